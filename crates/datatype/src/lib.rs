@@ -1,0 +1,1 @@
+//! Type maps, the pack cursor and reduction kernels.

@@ -1,0 +1,1 @@
+//! What Ferry needs from the operating system.
