@@ -1,1 +1,32 @@
-//! Type maps, the pack cursor and reduction kernels.
+//! Datatypes, the buffers they describe and the reductions on them.
+//!
+//! A [`Datatype`] is a type map. Its constructor also compiles it to a layout of runs and strided loops, which one
+//! seekable cursor walks to pack, unpack and list runs. Handles, names, attributes and envelopes are kept elsewhere.
+
+mod array;
+mod buffer;
+mod constructors;
+mod copy;
+mod cursor;
+mod datatype;
+mod error;
+mod external32;
+mod kernels;
+mod layout;
+mod pack;
+mod predefined;
+mod reduction;
+mod signature;
+mod storage;
+mod summary;
+mod type_map;
+
+pub use array::{Distribution, Order};
+pub use buffer::Buffer;
+pub use cursor::Runs;
+pub use datatype::{Datatype, MAX_DEPTH};
+pub use error::{Result, TypeError};
+pub use layout::Run;
+pub use predefined::{Group, Predefined};
+pub use reduction::{BuiltinOp, Reduction, UserFunction};
+pub use type_map::TypeMap;

@@ -1,0 +1,170 @@
+//! The portable data representation: big-endian, with fixed sizes and IEEE floating point.
+
+use crate::buffer::STAGE_BYTES;
+use crate::predefined::{Form, Scalar};
+use crate::{Buffer, Datatype, Predefined};
+
+const _: () = assert!(cfg!(target_endian = "little") && size_of::<std::ffi::c_long>() == 8);
+
+unsafe extern "C" {
+    safe fn ferry_long_double_to_binary128(value: &mut [u8; 16]);
+    safe fn ferry_binary128_to_long_double(value: &mut [u8; 16]);
+}
+
+impl Predefined {
+    pub const fn external32_size(self) -> usize {
+        match (self, self.pair()) {
+            (_, Some((value, index, _))) => value.external32_size() + index.external32_size(),
+            (Predefined::Long | Predefined::UnsignedLong, _) => 4,
+            (Predefined::Wchar, _) => 2,
+            _ => self.size(),
+        }
+    }
+
+    /// Converts packed native values. A value too wide for external32 keeps its low bytes.
+    ///
+    /// # Panics
+    /// Unless both slices hold the same number of values.
+    pub fn to_external32(self, native: &[u8], external: &mut [u8]) {
+        self.check_lengths(native, external);
+        if let Some((value, index, _)) = self.pair() {
+            for (from, to) in native.chunks(self.size()).zip(external.chunks_mut(self.external32_size())) {
+                value.to_external32(&from[..value.size()], &mut to[..value.external32_size()]);
+                index.to_external32(&from[value.size()..], &mut to[value.external32_size()..]);
+            }
+            return;
+        }
+        match (self, self.scalar()) {
+            (Predefined::Long | Predefined::UnsignedLong, _) => {
+                map(native, external, |value| (u64::from_ne_bytes(value) as u32).to_be_bytes())
+            }
+            (Predefined::Wchar, _) => map(native, external, |value| (u32::from_ne_bytes(value) as u16).to_be_bytes()),
+            (_, Scalar::CLongDouble) => map(native, external, |mut value| {
+                ferry_long_double_to_binary128(&mut value);
+                reversed(value)
+            }),
+            (_, scalar) => swap_bytes(scalar, native, external),
+        }
+    }
+
+    /// The inverse of [`Predefined::to_external32`].
+    pub fn from_external32(self, external: &[u8], native: &mut [u8]) {
+        self.check_lengths(native, external);
+        if let Some((value, index, _)) = self.pair() {
+            for (from, to) in external.chunks(self.external32_size()).zip(native.chunks_mut(self.size())) {
+                value.from_external32(&from[..value.external32_size()], &mut to[..value.size()]);
+                index.from_external32(&from[value.external32_size()..], &mut to[value.size()..]);
+            }
+            return;
+        }
+        match (self, self.scalar()) {
+            (Predefined::Long, _) => map(external, native, |value| i64::from(i32::from_be_bytes(value)).to_ne_bytes()),
+            (Predefined::UnsignedLong, _) => {
+                map(external, native, |value| u64::from(u32::from_be_bytes(value)).to_ne_bytes())
+            }
+            (Predefined::Wchar, _) => map(external, native, |value| u32::from(u16::from_be_bytes(value)).to_ne_bytes()),
+            (_, Scalar::CLongDouble) => map(external, native, |value| {
+                let mut value = reversed(value);
+                ferry_binary128_to_long_double(&mut value);
+                value
+            }),
+            (_, scalar) => swap_bytes(scalar, external, native),
+        }
+    }
+
+    fn check_lengths(self, native: &[u8], external: &[u8]) {
+        let values = native.len().checked_div(self.size()).unwrap_or(0);
+        assert_eq!((native.len(), external.len()), (values * self.size(), values * self.external32_size()));
+    }
+
+    fn scalar(self) -> Scalar {
+        match self.form() {
+            Form::Integer(scalar) | Form::Real(scalar) | Form::Complex(scalar) => scalar,
+            Form::Logical(scalar) | Form::Opaque(scalar) => scalar,
+            Form::Byte | Form::Pair(..) | Form::Marker => Scalar::U8,
+        }
+    }
+}
+
+fn map<const FROM: usize, const TO: usize>(from: &[u8], to: &mut [u8], convert: impl Fn([u8; FROM]) -> [u8; TO]) {
+    for (from, to) in from.as_chunks().0.iter().zip(to.as_chunks_mut().0) {
+        *to = convert(*from);
+    }
+}
+
+fn reversed<const N: usize>(mut bytes: [u8; N]) -> [u8; N] {
+    bytes.reverse();
+    bytes
+}
+
+fn swap_bytes(scalar: Scalar, from: &[u8], to: &mut [u8]) {
+    match scalar.size() {
+        2 => map(from, to, reversed::<2>),
+        4 => map(from, to, reversed::<4>),
+        8 => map(from, to, reversed::<8>),
+        16 => map(from, to, reversed::<16>),
+        _ => to.copy_from_slice(from),
+    }
+}
+
+impl Datatype {
+    /// The bytes of one item in external32, which are never more than its size.
+    #[inline]
+    pub fn external32_size(&self) -> usize {
+        self.summary().external32_size
+    }
+
+    /// The packed native bytes that `bytes` of external32 convert to, or `None` if they end within an element.
+    pub fn native_bytes_of_external32(&self, bytes: usize) -> Option<usize> {
+        self.convert(bytes, |summary| summary.external32_size, |summary| summary.size)
+    }
+}
+
+impl Buffer {
+    /// The bytes of the whole buffer in external32.
+    pub fn external32_len(&self) -> usize {
+        self.count() * self.datatype().external32_size()
+    }
+
+    /// Converts as many whole elements as fit in `out`.
+    pub fn pack_external32(&self, out: &mut [u8]) {
+        let mut stage = [0; STAGE_BYTES];
+        self.each_batch(out.len(), |basic, native, external| {
+            let stage = &mut stage[..native.len()];
+            self.pack(native.start, stage);
+            basic.to_external32(stage, &mut out[external]);
+        });
+    }
+
+    /// Converts as many whole elements as `data` holds and the buffer takes.
+    pub fn unpack_external32(&self, data: &[u8]) {
+        let mut stage = [0; STAGE_BYTES];
+        self.each_batch(data.len(), |basic, native, external| {
+            let stage = &mut stage[..native.len()];
+            basic.from_external32(&data[external], stage);
+            self.unpack(native.start, stage);
+        });
+    }
+
+    /// Visits elements of one type, a stage at a time, with their ranges in the native and the external32 stream.
+    fn each_batch(&self, external_len: usize, mut visit: impl FnMut(Predefined, Range, Range)) {
+        let (mut native, mut external) = (0, 0);
+        let mut series = |basic: Predefined, wanted: usize| {
+            let fitting = wanted.min((external_len - external) / basic.external32_size());
+            let batch = STAGE_BYTES / basic.size();
+            for first in (0..fitting).step_by(batch) {
+                let values = batch.min(fitting - first);
+                let ends = (native + values * basic.size(), external + values * basic.external32_size());
+                visit(basic, native..ends.0, external..ends.1);
+                (native, external) = ends;
+            }
+            fitting == wanted
+        };
+        match self.datatype().uniform().filter(|basic| basic.pair().is_none() && !self.is_empty()) {
+            Some(basic) => series(basic, self.len() / basic.size()),
+            None => self.datatype().type_map(self.count()).all(|(_, basic, repeat)| series(basic, repeat)),
+        };
+    }
+}
+
+type Range = std::ops::Range<usize>;
