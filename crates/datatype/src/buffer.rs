@@ -13,6 +13,9 @@ pub(crate) const STAGE_BYTES: usize = 8192;
 /// Scratch buffers up to this size start zeroed.
 const ZEROED_SCRATCH_BYTES: usize = 256;
 
+/// The most padding kept on each side of a scratch buffer's data.
+const SCRATCH_MARGIN_LIMIT: usize = 1024;
+
 const BYTE: Datatype = Datatype::predefined(Predefined::Byte);
 
 /// `count` items of a datatype at an address. Clones and slices refer to the same memory.
@@ -90,9 +93,11 @@ impl Buffer {
     pub fn scratch(count: usize, datatype: &Datatype) -> Result<Buffer> {
         count.checked_mul(datatype.size()).ok_or(TypeError::Overflow)?;
         let (lowest, span) = datatype.span(count).ok_or(TypeError::Overflow)?;
-        let lead = lowest.rem_euclid(ALIGNMENT as isize) as usize;
-        // A user's reduction may assign whole structs, so the padding of the last one must exist too.
-        let storage = Storage::new((lead + span).next_multiple_of(ALIGNMENT), span <= ZEROED_SCRATCH_BYTES)?;
+        // A user's reduction may assign whole structs, so the padding around the data must exist too.
+        let gap = datatype.extent().unsigned_abs().saturating_sub(datatype.true_extent() as usize);
+        let margin = gap.min(SCRATCH_MARGIN_LIMIT).next_multiple_of(ALIGNMENT);
+        let lead = margin + lowest.rem_euclid(ALIGNMENT as isize) as usize;
+        let storage = Storage::new(lead + span + margin, span <= ZEROED_SCRATCH_BYTES)?;
         let base = storage.start().wrapping_add(lead).wrapping_offset(lowest.wrapping_neg());
         Ok(Buffer::new(base, count, datatype, Some(storage)))
     }

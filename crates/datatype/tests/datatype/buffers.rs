@@ -1,0 +1,69 @@
+use ferry_datatype::{Buffer, Datatype, TypeError};
+
+use crate::{BYTE, INT, holding, random_bytes};
+
+#[test]
+fn runs_of_every_length_move_exactly() {
+    let memory = random_bytes(&mut fastrand::Rng::with_seed(1), 3000);
+    for len in 1..140 {
+        let column = Datatype::hvector(20, len, 150, &BYTE).unwrap();
+        let packed = Buffer::from_bytes(&memory).cast(1, &column).unwrap().to_vec();
+        assert!(packed.iter().eq(memory.chunks(150).flat_map(|row| &row[..len])));
+        let target = Buffer::zeroed(len + 2).unwrap();
+        target.unpack(1, &memory[..len]);
+        assert_eq!(target.to_vec(), [&[0], &memory[..len], &[0]].concat());
+    }
+}
+
+#[test]
+fn slices_share_the_memory_and_keep_it_alive() {
+    let whole = Buffer::from_bytes(&[0, 1, 2, 3, 4, 5, 6, 7]);
+    let second = whole.cast(2, &INT).unwrap().items(1, 1);
+    whole.byte_range(5, 2).unwrap().unpack(0, &[9, 9]);
+    drop(whole);
+    assert_eq!(second.to_vec(), [4, 9, 9, 7]);
+}
+
+#[test]
+fn views_stay_in_bounds() {
+    let bytes = Buffer::zeroed(12).unwrap();
+    let gappy = bytes.cast(1, &Datatype::hvector(2, 1, 8, &INT).unwrap()).unwrap();
+    assert!(bytes.byte_range(9, 4).is_none() && bytes.byte_range(usize::MAX, 2).is_none());
+    assert!(bytes.cast(4, &INT).is_none() && bytes.cast(usize::MAX, &INT).is_none());
+    assert!(bytes.cast(1, &Datatype::hvector(2, 1, -8, &INT).unwrap()).is_none());
+    assert!(gappy.byte_range(0, 1).is_none() && gappy.cast(1, &BYTE).is_none());
+    assert_eq!(Buffer::zeroed(usize::MAX).unwrap_err(), TypeError::OutOfMemory);
+    assert_eq!(Buffer::scratch(usize::MAX, &INT).unwrap_err(), TypeError::Overflow);
+}
+
+#[test]
+#[should_panic(expected = "items beyond the end")]
+fn items_stay_in_bounds() {
+    Buffer::zeroed(4).unwrap().items(2, 3);
+}
+
+#[test]
+#[should_panic(expected = "unpacking beyond the end")]
+fn unpacking_stays_in_bounds() {
+    Buffer::zeroed(4).unwrap().unpack(1, &[0; 4]);
+}
+
+#[test]
+fn bottom_takes_absolute_addresses() {
+    let values = [1u8, 2, 3];
+    let start = values.as_ptr().expose_provenance() as isize;
+    let absolute = Datatype::hindexed_block(1, &[start + 2, start], &BYTE).unwrap();
+    // SAFETY: the type names two bytes of `values`, which are only read.
+    assert_eq!(unsafe { Buffer::from_raw(std::ptr::null_mut(), 1, &absolute) }.to_vec(), [3, 1]);
+}
+
+#[test]
+fn copying_between_layouts_stops_at_the_shorter() {
+    let data = random_bytes(&mut fastrand::Rng::with_seed(2), 20_000);
+    let spaced = |extent| Datatype::resized(&INT, 0, extent).unwrap();
+    for (from, to) in [(4, 4), (4, 12), (-8, 4), (8, -12)] {
+        let target = holding(spaced(to), &[7; 20_008]);
+        target.copy_from(&holding(spaced(from), &data));
+        assert!(target.to_vec() == [&data[..], &[7; 8]].concat());
+    }
+}
