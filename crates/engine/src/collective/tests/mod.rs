@@ -1,0 +1,9 @@
+//! Every algorithm against a plain model, in a seeded simulator.
+
+mod case;
+mod costs;
+mod faults;
+mod inter;
+mod movement;
+mod reductions;
+mod simulator;
