@@ -4,6 +4,7 @@ use super::case::{Case, Operation};
 use super::movement::*;
 use super::reductions::*;
 use super::simulator::Report;
+use crate::collective;
 use crate::collective::tuning::*;
 
 const LARGE: usize = 4096;
@@ -112,4 +113,19 @@ fn scans() {
     let case = Case { operation: Operation::Compose, ..Case::plain(LARGE, 1) };
     expect(run_scan(case, false), LARGE * LOG - (LARGE - 1), LOG);
     expect(run_scan(case, true), (LARGE - 1) * LOG, LOG);
+}
+
+/// These futures are made and moved on every small call.
+#[test]
+fn the_futures_of_latency_bound_calls_are_small() {
+    Case::plain(1, 1).run(|team, case| async move {
+        let (data, sum) = (&case.blank(0, 1, 1).buffer, &case.operation.reduction());
+        let sizes = [
+            size_of_val(&collective::barrier(&team)),
+            size_of_val(&collective::bcast(&team, data, 0)),
+            size_of_val(&collective::allreduce(&team, None, data, sum)),
+        ];
+        assert!(sizes.iter().all(|&size| size <= 640), "{sizes:?}");
+        Ok(())
+    });
 }
