@@ -6,6 +6,7 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::Predefined;
+use crate::strided::Moves;
 
 /// A loop of at most this many runs is written out in the list that holds it.
 const UNROLL_LIMIT: usize = 8;
@@ -65,17 +66,19 @@ pub(crate) struct Table<T> {
     /// The packed offset of each entry.
     starts: Vec<usize>,
     pub size: usize,
+    /// The quickest way to copy a short list of runs.
+    pub moves: Option<Moves>,
 }
 
 impl<T> Table<T> {
-    fn new(entries: Vec<T>, size_of: impl Fn(&T) -> usize) -> Arc<Table<T>> {
+    fn new(entries: Vec<T>, size_of: impl Fn(&T) -> usize) -> Table<T> {
         let mut size = 0;
         let mut starts = Vec::with_capacity(entries.len());
         for entry in &entries {
             starts.push(size);
             size += size_of(entry);
         }
-        Arc::new(Table { entries, starts, size })
+        Table { entries, starts, size, moves: None }
     }
 
     /// The entry that holds a packed byte, and the byte's place in it.
@@ -167,9 +170,9 @@ impl Sequence {
     }
 
     fn into_table(self) -> Loop {
-        let body = match self.0.iter().map(Loop::as_run).collect() {
-            Some(runs) => Body::Runs(Table::new(runs, |run: &Run| run.len)),
-            None => Body::Loops(Table::new(self.0, |entry| entry.steps.count * entry.body.size())),
+        let body = match self.0.iter().map(Loop::as_run).collect::<Option<Vec<_>>>() {
+            Some(runs) => Body::Runs(Arc::new(Table { moves: Moves::new(&runs), ..Table::new(runs, |run| run.len) })),
+            None => Body::Loops(Arc::new(Table::new(self.0, |entry| entry.steps.count * entry.body.size()))),
         };
         Loop::once(0, body)
     }

@@ -18,6 +18,7 @@ mod predefined;
 mod reduction;
 mod signature;
 mod storage;
+mod strided;
 mod summary;
 mod type_map;
 

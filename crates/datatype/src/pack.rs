@@ -2,9 +2,10 @@
 
 use crate::cursor::{Cursor, Leaf, Pattern};
 use crate::layout::{Run, Steps, Table};
+use crate::strided;
 use crate::{Buffer, copy};
 
-/// A list of runs is repeated in batches of about this many bytes, one run at a time through the batch. The copy is
+/// A list of runs too long for [`strided::Moves`] is repeated in batches of about this many bytes, one run at a time through the batch. The copy is
 /// then chosen once a batch, and the batch stays in the first-level cache.
 const BATCH_BYTES: usize = 2048;
 
@@ -90,7 +91,31 @@ impl<const PACK: bool> Stream<PACK> {
     }
 
     /// Moves whole steps, for which there is room.
-    fn repeat(&mut self, mut steps: Steps, table: &Table<Run>) {
+    fn repeat(&mut self, steps: Steps, table: &Table<Run>) {
+        if let [head, tail] = table.entries[..]
+            && tail.end() == head.offset.wrapping_add(steps.stride)
+            && steps.count > 1
+        {
+            return self.repeat_joined(steps, head, tail);
+        }
+        let Some(moves) = &table.moves else { return self.repeat_in_batches(steps, table) };
+        let user = (self.base.wrapping_offset(steps.offset), steps.stride);
+        let (from, to) = Self::direct(user, (self.packed, table.size as isize));
+        // SAFETY: the moves cover just the table's runs and their packed bytes.
+        unsafe { moves.repeat(from, to, steps.count, PACK) };
+        self.advance(steps.count * table.size);
+    }
+
+    /// In an array of structs with one hole, the tail of each and the head of the next are one run.
+    fn repeat_joined(&mut self, steps: Steps, head: Run, tail: Run) {
+        let (joints, len) = (steps.count - 1, head.len + tail.len);
+        self.run(steps.offset, head, 0);
+        self.column(Steps { count: joints, ..steps.shifted(tail.offset) }, len, 0, len);
+        self.advance(joints * len);
+        self.run(steps.at(joints), tail, 0);
+    }
+
+    fn repeat_in_batches(&mut self, mut steps: Steps, table: &Table<Run>) {
         let batch = (BATCH_BYTES / table.size.max(steps.stride.unsigned_abs().min(128))).max(1);
         if batch.min(steps.count) < 4 {
             return (0..steps.count).for_each(|step| self.list(steps.at(step), table, 0));
@@ -113,7 +138,7 @@ impl<const PACK: bool> Stream<PACK> {
         let user = (self.base.wrapping_offset(steps.offset), steps.stride);
         let (from, to) = Self::direct(user, (self.packed.wrapping_add(at), pitch as isize));
         // SAFETY: the steps are runs of the buffer, and the callers have checked the room in the packed bytes.
-        unsafe { strided(from, to, steps.count, len) }
+        unsafe { strided::runs(from, to, steps.count, len) }
     }
 
     #[inline(always)]
@@ -126,40 +151,5 @@ impl<const PACK: bool> Stream<PACK> {
     #[inline(always)]
     fn direct<T>(user: T, packed: T) -> (T, T) {
         if PACK { (user, packed) } else { (packed, user) }
-    }
-}
-
-/// An address, and the distance from each run to the next.
-type Side = (*mut u8, isize);
-
-/// Copies `count` runs of `len` bytes, in a loop made for that length.
-///
-/// # Safety
-/// Every run must be readable in `from` and writable in `to`.
-unsafe fn strided(from: Side, to: Side, count: usize, len: usize) {
-    // SAFETY: each arm copies exactly `len` bytes of each run.
-    unsafe {
-        match len {
-            1 => each(from, to, count, |from, to| copy::fixed::<1>(from, to)),
-            2 => each(from, to, count, |from, to| copy::fixed::<2>(from, to)),
-            3 => each(from, to, count, |from, to| copy::both_ends::<2>(from, to, 3)),
-            4 => each(from, to, count, |from, to| copy::fixed::<4>(from, to)),
-            5..8 => each(from, to, count, |from, to| copy::both_ends::<4>(from, to, len)),
-            8 => each(from, to, count, |from, to| copy::fixed::<8>(from, to)),
-            9..16 => each(from, to, count, |from, to| copy::both_ends::<8>(from, to, len)),
-            16 => each(from, to, count, |from, to| copy::fixed::<16>(from, to)),
-            17..=32 => each(from, to, count, |from, to| copy::both_ends::<16>(from, to, len)),
-            33..=64 => each(from, to, count, |from, to| copy::both_ends::<32>(from, to, len)),
-            65..=128 => each(from, to, count, |from, to| copy::both_ends::<64>(from, to, len)),
-            _ => each(from, to, count, |from, to| std::ptr::copy(from, to, len)),
-        }
-    }
-}
-
-#[inline(always)]
-fn each((mut from, from_stride): Side, (mut to, to_stride): Side, count: usize, copy: impl Fn(*mut u8, *mut u8)) {
-    for _ in 0..count {
-        copy(from, to);
-        (from, to) = (from.wrapping_offset(from_stride), to.wrapping_offset(to_stride));
     }
 }

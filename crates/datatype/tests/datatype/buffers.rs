@@ -16,6 +16,29 @@ fn runs_of_every_length_move_exactly() {
 }
 
 #[test]
+fn arrays_of_structs_move_exactly() {
+    let mut rng = fastrand::Rng::with_seed(3);
+    for _ in 0..500 {
+        let shortest = 1 << rng.usize(..5);
+        let lengths: Vec<_> = (0..rng.usize(2..6)).map(|_| rng.usize(shortest..3 * shortest)).collect();
+        let offsets: Vec<_> = (0..lengths.len() as isize).map(|field| 50 * field).collect();
+        let fields = Datatype::hindexed(&lengths, &offsets, &BYTE).unwrap();
+        let item = Datatype::resized(&fields, 0, fields.extent() + rng.isize(0..2)).unwrap();
+        let (extent, cut) = (item.extent() as usize, rng.usize(..40 * item.size()));
+        let is_data = |at: usize| at % extent % 50 < lengths[at % extent / 50];
+        let memory = random_bytes(&mut rng, 40 * extent);
+        let packed = Buffer::from_bytes(&memory).cast(40, &item).unwrap().to_vec();
+        assert!(packed.iter().eq((0..memory.len()).filter(|&at| is_data(at)).map(|at| &memory[at])));
+
+        let target = Buffer::zeroed(memory.len()).unwrap();
+        let items = target.cast(40, &item).unwrap();
+        items.unpack(cut, &packed[cut..]);
+        items.unpack(0, &packed[..cut]);
+        assert!(target.to_vec().into_iter().eq((0..memory.len()).map(|at| if is_data(at) { memory[at] } else { 0 })));
+    }
+}
+
+#[test]
 fn slices_share_the_memory_and_keep_it_alive() {
     let whole = Buffer::from_bytes(&[0, 1, 2, 3, 4, 5, 6, 7]);
     let second = whole.cast(2, &INT).unwrap().items(1, 1);

@@ -18,10 +18,6 @@ pub fn from_binary128(predefined: P, values: &[u128]) -> Buffer {
     unpack(predefined, &values.iter().flat_map(|value| value.to_be_bytes()).collect::<Vec<_>>())
 }
 
-pub fn to_binary128(buffer: &Buffer) -> Vec<u128> {
-    pack(buffer).as_chunks().0.iter().copied().map(u128::from_be_bytes).collect()
-}
-
 #[test]
 fn known_bytes() {
     let cases: [(P, &[u8], &[u8]); 5] = [
@@ -45,7 +41,7 @@ fn known_bytes() {
 #[cfg(target_arch = "x86_64")]
 fn long_double_becomes_binary128() {
     let (extended, quadruple) = (0xbfff_c000_0000_0000_0000u128.to_ne_bytes(), 0xbfff_8000u128 << 96);
-    assert_eq!(to_binary128(&holding(P::LongDouble, &extended)), [quadruple]);
+    assert_eq!(pack(&holding(P::LongDouble, &extended)), quadruple.to_be_bytes());
     assert_eq!(from_binary128(P::LongDouble, &[quadruple]).to_vec(), extended);
 }
 

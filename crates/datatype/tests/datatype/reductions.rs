@@ -4,7 +4,7 @@ use fastrand::Rng;
 use ferry_datatype::{Buffer, BuiltinOp as Op, Datatype, Predefined as P, Reduction};
 use half::{bf16, f16};
 
-use crate::external32::{from_binary128, to_binary128};
+use crate::external32::from_binary128;
 use crate::{BYTE, INT, holding};
 
 /// Checks `op` on packed values: into a third buffer, in place on both sides and from a message, with the buffers
@@ -103,7 +103,7 @@ fn nonzero(rng: &mut Rng) -> i32 {
 
 #[test]
 fn reals() {
-    for predefined in [P::Real2, P::Bfloat16, P::Float, P::Double, P::Real16] {
+    for predefined in [P::Real2, P::Bfloat16, P::Float, P::Double, P::Real16, P::LongDouble] {
         for op in [Op::Max, Op::Min, Op::Sum, Op::Prod] {
             let model = |a: i32, b: i32| integer_model(op, a.into(), b.into()) as i32;
             against_model(op, predefined, nonzero, |value| encode(predefined, value), model);
@@ -114,29 +114,11 @@ fn reals() {
 #[test]
 fn complex_numbers() {
     let types = [(P::Complex4, P::Real2), (P::Complex, P::Float), (P::Complex16, P::Double), (P::Complex32, P::Real16)];
-    for (predefined, part) in types {
+    for (predefined, part) in types.into_iter().chain([(P::CLongDoubleComplex, P::LongDouble)]) {
         let draw = |rng: &mut Rng| (nonzero(rng), nonzero(rng));
         let encode = |(re, im)| [encode(part, re), encode(part, im)].concat();
         against_model(Op::Sum, predefined, draw, encode, |(a, b), (c, d)| (a + c, b + d));
         against_model(Op::Prod, predefined, draw, encode, |(a, b), (c, d)| (a * c - b * d, a * d + b * c));
-    }
-}
-
-/// Compared as values, because the spare bytes of a long double are unspecified.
-#[test]
-fn long_doubles() {
-    let (real, complex) = (P::LongDouble, P::CLongDoubleComplex);
-    let cases = [
-        (Op::Max, real, [3, 5]),
-        (Op::Min, real, [2, -4]),
-        (Op::Sum, complex, [5, 1]),
-        (Op::Prod, real, [6, -20]),
-        (Op::Prod, complex, [26, 7]),
-    ];
-    for (op, predefined, expected) in cases {
-        let [left, right] = [[3, -4], [2, 5]].map(|values| from_binary128(predefined, &values.map(binary128)));
-        Reduction::builtin(op, &predefined.into()).unwrap().apply(&left, &right);
-        assert_eq!(to_binary128(&right), expected.map(binary128), "{op:?} on {predefined:?}");
     }
 }
 
