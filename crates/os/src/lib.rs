@@ -1,1 +1,3 @@
 //! What Ferry needs from the operating system.
+
+pub mod topology;

@@ -1,0 +1,62 @@
+//! Ferry's commands in one program, which acts by the name it is called under, or by its first argument.
+
+mod failure;
+mod mpiexec;
+mod wrapper;
+
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use failure::{Context, Failure, Result};
+use wrapper::Language;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const HELP: &str = "\
+Usage: ferry COMMAND [ARGUMENT...]
+
+Commands, each also installed under its own name:
+  mpiexec, mpirun   Start an MPI job
+  mpicc             Compile and link a C program
+  mpicxx, mpic++    Compile and link a C++ program
+";
+
+/// Takes the arguments and gives the exit code.
+type Command = fn(&[OsString]) -> Result<u8>;
+
+fn command_named(path: &OsStr) -> Option<(&str, Command)> {
+    // A suffix is allowed, as in `mpiexec.ferry`, for systems that keep several MPIs.
+    let name = Path::new(path).file_stem()?.to_str()?;
+    let command: Command = match name {
+        "mpiexec" | "mpirun" => mpiexec::run,
+        "mpicc" => |args| wrapper::run(Language::C, args),
+        "mpicxx" | "mpic++" => |args| wrapper::run(Language::Cxx, args),
+        _ => return None,
+    };
+    Some((name, command))
+}
+
+fn without_command(args: &[OsString]) -> Result<u8> {
+    match args.first().map(|arg| arg.to_string_lossy()).as_deref() {
+        Some("-h" | "--help" | "help") => print(HELP),
+        Some("-V" | "--version") => print(format!("Ferry {VERSION}\n")),
+        Some(other) => Err(Failure::usage(format!("unknown command {other:?}; see ferry --help"))),
+        None => Err(Failure::usage("no command given; see ferry --help")),
+    }
+}
+
+/// Prints the whole answer of a command that then ends.
+fn print(text: impl AsRef<[u8]>) -> Result<u8> {
+    std::io::stdout().write_all(text.as_ref()).context("cannot write to standard output").map(|()| 0)
+}
+
+fn main() -> ExitCode {
+    let args: Vec<OsString> = std::env::args_os().collect();
+    let found = args.iter().take(2).enumerate().find_map(|(index, arg)| Some((command_named(arg)?, index + 1)));
+    let ((name, command), skipped) = found.unwrap_or((("ferry", without_command), 1));
+    ExitCode::from(command(args.get(skipped..).unwrap_or_default()).unwrap_or_else(|failure| {
+        let _ = writeln!(std::io::stderr(), "{name}: {}", failure.message);
+        failure.code
+    }))
+}

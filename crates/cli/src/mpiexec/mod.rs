@@ -1,0 +1,47 @@
+//! The launcher.
+//!
+//! `options` reads the command line, and `plan` settles what runs where. `guard` then forks the supervisor, which
+//! starts the ranks (`spawn`) and runs one event loop (`supervisor`) over their output (`output`), their requests
+//! (`pmi_server`) and their exits. `verdict` decides when the job has failed, and `reaper` ends what is left.
+
+mod config_file;
+mod exec;
+mod guard;
+mod hosts;
+mod options;
+mod output;
+mod placement;
+mod plan;
+mod pmi_server;
+mod reaper;
+mod signals;
+mod sink;
+mod spawn;
+mod supervisor;
+mod verdict;
+mod watch;
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use crate::failure::Result;
+use crate::{VERSION, print};
+use options::Request;
+use plan::Plan;
+
+pub fn run(args: &[OsString]) -> Result<u8> {
+    let options = match options::parse(args)? {
+        Request::Help => return print(include_str!("help.txt")),
+        Request::Version => return print(format!("mpiexec (Ferry) {VERSION}\n")),
+        Request::Run(options) => options,
+    };
+    if !options.quiet && !options.ignored.is_empty() {
+        let _ = writeln!(
+            std::io::stderr(),
+            "mpiexec: ignoring what Ferry does not support: {}",
+            options.ignored.join(", ")
+        );
+    }
+    let plan = Plan::new(*options)?;
+    guard::run(|lifeline| supervisor::run(&plan, lifeline))
+}

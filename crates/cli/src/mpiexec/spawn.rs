@@ -1,0 +1,190 @@
+//! Starting ranks, each with its descriptors and variables.
+
+use std::ffi::{CString, OsStr};
+use std::fs::File;
+use std::io::{self, IsTerminal};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+
+use ferry_os::topology;
+use ferry_pmi::environment::{self, Greeting};
+use rustix::fs::{MemfdFlags, fstat};
+use rustix::process::{Pid, Resource, Rlimit};
+use rustix::pty::{self, OpenptFlags};
+use rustix::{stdio, termios};
+
+use super::exec::Process;
+use super::placement;
+use super::plan::{Plan, Program};
+use crate::failure::{Context, Failure, Result};
+
+const FILES_PER_RANK: u64 = 3;
+const FILES_OF_SUPERVISOR: u64 = 14;
+/// Shell scripts redirect descriptors below this one as they please.
+const FIRST_INHERITED_FD: RawFd = 10;
+
+/// The supervisor's ends of a running rank.
+pub struct Rank {
+    pub pid: Pid,
+    pub pmi: UnixStream,
+    pub stdout: OwnedFd,
+    pub stderr: OwnedFd,
+}
+
+/// A program in the form that `exec` takes.
+pub struct Image {
+    appnum: usize,
+    executable: CString,
+    args: Vec<CString>,
+    variables: Vec<CString>,
+    wdir: Option<CString>,
+}
+
+/// What all ranks of a job start from.
+pub struct Spawner<'a> {
+    plan: &'a Plan,
+    cpus_of_rank: Vec<Vec<usize>>,
+    segment: OwnedFd,
+    /// Each rank gets its PMI socket under this descriptor's number, which is low however large the job.
+    null: OwnedFd,
+    users_file_limit: Rlimit,
+    on_terminal: bool,
+}
+
+impl Image {
+    pub fn new(appnum: usize, program: &Program) -> Result<Self> {
+        let c_string = |text: &OsStr| CString::new(text.as_bytes()).context(format_args!("cannot pass on {text:?}"));
+        let inherited = program.variables.iter().filter(|(name, _)| !RANK_VARIABLES.iter().any(|own| name == own));
+        Ok(Self {
+            appnum,
+            executable: c_string(program.executable.as_ref())?,
+            args: program.command.iter().map(|arg| c_string(arg)).collect::<Result<_>>()?,
+            variables: inherited
+                .map(|(name, value)| c_string(&[&**name, value].join(OsStr::new("="))))
+                .collect::<Result<_>>()?,
+            wdir: program.wdir.as_ref().map(|dir| c_string(dir.as_ref())).transpose()?,
+        })
+    }
+}
+
+const RANK_VARIABLES: [&str; 6] = [
+    environment::FD,
+    environment::RANK,
+    environment::SIZE,
+    environment::GREETING,
+    "MPI_LOCALRANKID",
+    "MPI_LOCALNRANKS",
+];
+
+impl<'a> Spawner<'a> {
+    pub fn new(plan: &'a Plan) -> Result<Self> {
+        let users_file_limit = raise_file_limit(plan.size)?;
+        let segment = rustix::fs::memfd_create("ferry-job", MemfdFlags::CLOEXEC).map_err(io::Error::from);
+        Ok(Self {
+            plan,
+            cpus_of_rank: placement::place(plan.binding, plan.size),
+            segment: segment.and_then(above_shell_range).context("cannot make the job's shared memory")?,
+            null: File::open("/dev/null").and_then(above_shell_range).context("cannot open /dev/null")?,
+            users_file_limit,
+            on_terminal: io::stdout().is_terminal(),
+        })
+    }
+
+    pub fn spawn(&self, image: &Image, rank: usize) -> Result<Rank> {
+        self.try_spawn(image, rank).map_err(|error| {
+            let hint = match error.raw_os_error() {
+                Some(libc::EMFILE | libc::ENFILE) => "see ulimit -n",
+                Some(libc::EAGAIN) => "too many processes; see ulimit -u",
+                Some(libc::ENOMEM) => "out of memory",
+                Some(libc::ENOENT) => {
+                    let program = format!("{} or its interpreter", image.executable.to_string_lossy());
+                    return Failure::cannot_run(program, error);
+                }
+                _ => return Failure::cannot_run(image.executable.to_string_lossy(), error),
+            };
+            Failure::new(1, format!("cannot start rank {rank} of {}: {error}; {hint}", self.plan.size))
+        })
+    }
+
+    fn try_spawn(&self, image: &Image, rank: usize) -> io::Result<Rank> {
+        let (pmi, ranks_pmi) = UnixStream::pair()?;
+        let (stdout, ranks_stdout) = self.stdout_channel()?;
+        let (stderr, ranks_stderr) = pipe()?;
+        let own_variables = self.variables_of(rank, image.appnum, &ranks_pmi)?;
+        let stdin = if self.plan.stdin_rank == Some(rank) { stdio::stdin() } else { self.null.as_fd() };
+        let process = Process {
+            executable: &image.executable,
+            args: &image.args.iter().map(CString::as_c_str).collect::<Vec<_>>(),
+            variables: &image.variables.iter().chain(&own_variables).map(CString::as_c_str).collect::<Vec<_>>(),
+            wdir: image.wdir.as_deref(),
+            descriptors: &[
+                (stdin, 0),
+                (ranks_stdout.as_fd(), 1),
+                (ranks_stderr.as_fd(), 2),
+                (ranks_pmi.as_fd(), self.null.as_raw_fd()),
+                (self.segment.as_fd(), self.segment.as_raw_fd()),
+            ],
+            affinity: self.cpus_of_rank.get(rank).map(|cpus| topology::mask_of(cpus)),
+            open_files: self.users_file_limit,
+        };
+        Ok(Rank { pid: process.start()?, pmi, stdout, stderr })
+    }
+
+    fn variables_of(&self, rank: usize, appnum: usize, socket: &UnixStream) -> io::Result<Vec<CString>> {
+        let Plan { job_id, size, universe_size, cores, .. } = *self.plan;
+        let greeting = Greeting {
+            job_id,
+            appnum,
+            universe_size,
+            cores,
+            segment_fd: self.segment.as_raw_fd(),
+            segment_inode: fstat(&self.segment)?.st_ino,
+            socket_inode: fstat(socket)?.st_ino,
+        };
+        let values: [&dyn std::fmt::Display; RANK_VARIABLES.len()] =
+            [&self.null.as_raw_fd(), &rank, &size, &greeting, &rank, &size];
+        RANK_VARIABLES.iter().zip(values).map(|(name, value)| Ok(CString::new(format!("{name}={value}"))?)).collect()
+    }
+
+    /// C and Fortran flush each line only to a terminal, so ranks get one when the user is looking at one.
+    fn stdout_channel(&self) -> io::Result<(OwnedFd, OwnedFd)> {
+        if self.on_terminal { pseudo_terminal().or_else(|_| pipe()) } else { pipe() }
+    }
+}
+
+/// Raises the soft limit on open files as far as the job needs, and gives the limit as it was.
+fn raise_file_limit(ranks: usize) -> Result<Rlimit> {
+    let limit = rustix::process::getrlimit(Resource::Nofile);
+    let needed = ranks as u64 * FILES_PER_RANK + FILES_OF_SUPERVISOR;
+    let hard = limit.maximum.unwrap_or(u64::MAX);
+    if needed > hard {
+        let message = format!("{ranks} ranks need {needed} open files, but the hard limit (ulimit -Hn) is {hard}");
+        return Err(Failure::new(1, message));
+    }
+    let raised = Rlimit { current: limit.current.map(|soft| soft.saturating_add(needed).min(hard)), ..limit };
+    // If the system refuses, the job may fit all the same; if not, starting a rank says why.
+    let _ = rustix::process::setrlimit(Resource::Nofile, raised);
+    Ok(limit)
+}
+
+fn above_shell_range(fd: impl AsFd) -> io::Result<OwnedFd> {
+    Ok(rustix::io::fcntl_dupfd_cloexec(fd, FIRST_INHERITED_FD)?)
+}
+
+fn pipe() -> io::Result<(OwnedFd, OwnedFd)> {
+    io::pipe().map(|(reader, writer)| (reader.into(), writer.into()))
+}
+
+/// Like a pipe, it changes no byte.
+fn pseudo_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let reader = pty::openpt(flags)?;
+    pty::unlockpt(&reader)?;
+    let writer = pty::ioctl_tiocgptpeer(&reader, flags)?;
+    let mut modes = termios::tcgetattr(&writer)?;
+    modes.make_raw();
+    termios::tcsetattr(&writer, termios::OptionalActions::Now, &modes)?;
+    termios::tcsetwinsize(&writer, termios::tcgetwinsize(stdio::stdout())?)?;
+    Ok((reader, writer))
+}

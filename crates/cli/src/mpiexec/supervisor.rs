@@ -1,0 +1,237 @@
+//! The life of a job: start the ranks, serve them until they exit or one fails, and leave nothing behind.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
+
+use rustix::io::Errno;
+use rustix::process::{Pid, RawPid, Signal};
+
+use super::guard::{Lifeline, Notice};
+use super::output::Output;
+use super::plan::Plan;
+use super::pmi_server::PmiServer;
+use super::signals::{self, SignalSet};
+use super::sink::Channel;
+use super::spawn::{Image, Rank, Spawner};
+use super::verdict::{Event, Verdict};
+use super::{reaper, watch};
+use crate::failure::{Context, Failure, Result};
+
+/// How long a process that a rank left behind, such as a `tee`, may go on writing.
+const LINGER: Duration = Duration::from_millis(500);
+/// How long a job that was told to end waits for a stalled reader of its output.
+const STALLED_READER: Duration = Duration::from_secs(1);
+/// What `timeout` exits with.
+const TIMED_OUT: u8 = 124;
+
+struct Supervisor<'a> {
+    plan: &'a Plan,
+    lifeline: Lifeline,
+    child_exits: OwnedFd,
+    /// The ranks that have not exited, by process id.
+    running: BTreeMap<RawPid, usize>,
+    pmi: PmiServer,
+    output: Output,
+    verdict: Verdict,
+    /// When the job will be ended, and why.
+    limit: Option<(Instant, Failure)>,
+    /// Set once a signal or the time limit has asked for the end.
+    hurried: bool,
+}
+
+pub fn run(plan: &Plan, lifeline: Lifeline) -> Result<u8> {
+    reaper::adopt_orphans();
+    let spawner = Spawner::new(plan)?;
+    let mut job = Supervisor::new(plan, lifeline).context("cannot set up the job")?;
+    let outcome = job.start_ranks(spawner).and_then(|()| job.serve().context("cannot watch the job"));
+    if let Err(failure) = outcome {
+        job.verdict.end(failure);
+    }
+    reaper::kill_children(job.pids());
+    reaper::kill_descendants();
+    job.deliver_rest().context("cannot write the job's output")?;
+    Ok(job.verdict.code())
+}
+
+impl<'a> Supervisor<'a> {
+    fn new(plan: &'a Plan, lifeline: Lifeline) -> io::Result<Self> {
+        let time_limit = |timeout: Duration| {
+            let message = format!("the job was ended at its time limit of {} s", timeout.as_secs_f64());
+            (Instant::now() + timeout, Failure::new(TIMED_OUT, message))
+        };
+        Ok(Self {
+            plan,
+            lifeline,
+            child_exits: SignalSet::of([Signal::CHILD]).descriptor()?,
+            running: BTreeMap::new(),
+            pmi: PmiServer::new(plan)?,
+            output: Output::new(plan.label)?,
+            verdict: Verdict::new(plan.size, &plan.host),
+            limit: plan.timeout.map(time_limit),
+            hurried: false,
+        })
+    }
+
+    fn start_ranks(&mut self, spawner: Spawner<'_>) -> Result<()> {
+        for (appnum, program) in self.plan.programs.iter().enumerate() {
+            let image = Image::new(appnum, program)?;
+            for rank in program.ranks.clone() {
+                self.attach(rank, appnum, spawner.spawn(&image, rank)?).context("cannot watch a rank")?;
+            }
+        }
+        leave_process_group();
+        Ok(())
+    }
+
+    fn attach(&mut self, rank: usize, appnum: usize, started: Rank) -> io::Result<()> {
+        self.running.insert(started.pid.as_raw_pid(), rank);
+        self.pmi.add(rank, appnum, started.pmi)?;
+        self.output.add(rank, Channel::Stdout, started.stdout)?;
+        self.output.add(rank, Channel::Stderr, started.stderr)
+    }
+
+    fn pids(&self) -> impl Iterator<Item = Pid> {
+        self.running.keys().copied().filter_map(Pid::from_raw)
+    }
+
+    fn serve(&mut self) -> io::Result<()> {
+        while !self.verdict.ended() && !self.running.is_empty() {
+            self.step(None)?;
+        }
+        self.limit = None;
+        let end = Instant::now() + LINGER;
+        while !self.verdict.ended() && !self.output.all_closed() && reaper::has_children() && Instant::now() < end {
+            self.step(Some(end))?;
+        }
+        Ok(())
+    }
+
+    /// One turn of the event loop.
+    fn step(&mut self, latest: Option<Instant>) -> io::Result<()> {
+        let deadlines = [latest, self.output.deadline(), self.limit.as_ref().map(|limit| limit.0)];
+        let interests = [
+            watch::readable(&self.lifeline),
+            self.pmi.interest(),
+            watch::readable(&self.child_exits),
+            self.output.interest(),
+            self.output.sink.interest(),
+        ];
+        let [notice, requests, exits, output, _] = watch::wait(interests, deadlines.into_iter().flatten().min())?;
+        if notice {
+            self.take_notice();
+        }
+        if requests {
+            self.pmi.serve_ready();
+            self.judge_requests();
+        }
+        if exits {
+            self.collect_exits();
+        }
+        if output {
+            self.output.read_ready();
+        }
+        self.act_on_deadlines();
+        self.flush();
+        Ok(())
+    }
+
+    fn take_notice(&mut self) {
+        match self.lifeline.receive() {
+            Notice::GuardDied => {
+                self.hurried = true;
+                self.verdict.end(Failure::new(signals::exit_code(libc::SIGKILL), ""));
+            }
+            Notice::Signal { signal, from_terminal } => {
+                for pid in self.pids().filter(|_| !from_terminal) {
+                    let _ = rustix::process::kill_process(pid, signal);
+                }
+                if signals::ENDING.contains(&signal) && !std::mem::replace(&mut self.hurried, true) {
+                    self.start_grace(signal.as_raw());
+                }
+            }
+        }
+    }
+
+    fn start_grace(&mut self, signal: i32) {
+        let (name, grace) = (signals::describe(signal), self.plan.grace);
+        let message = format!("killed the ranks that still ran {} s after {name}; see --grace", grace.as_secs_f64());
+        self.limit = Some((Instant::now() + grace, Failure::new(signals::exit_code(signal), message)));
+        self.verdict.interrupt(signal);
+    }
+
+    fn judge_requests(&mut self) {
+        for (rank, event) in self.pmi.take_events() {
+            self.verdict.record(rank, event);
+        }
+        if self.pmi.barrier_is_waiting() {
+            self.verdict.check_barrier();
+        }
+    }
+
+    fn collect_exits(&mut self) {
+        // Clear the signal first, so that a later exit raises it again.
+        let _ = rustix::io::read(&self.child_exits, &mut [0; size_of::<libc::signalfd_siginfo>()]);
+        while let Some((pid, exit)) = reaper::next_exited() {
+            if let Some(rank) = self.running.remove(&pid.as_raw_pid()) {
+                self.pmi.serve_rest(rank);
+                self.judge_requests();
+                self.verdict.record(rank, Event::Exited(exit));
+            }
+        }
+    }
+
+    fn act_on_deadlines(&mut self) {
+        let now = Instant::now();
+        self.output.expire(now);
+        if let Some((_, failure)) = self.limit.take_if(|limit| limit.0 <= now) {
+            self.hurried = true;
+            self.verdict.end(failure);
+        }
+    }
+
+    fn flush(&mut self) {
+        match self.output.sink.flush() {
+            Ok(()) => {}
+            // As in any pipeline, a reader that has seen enough needs no message.
+            Err(Errno::PIPE) => self.verdict.end(Failure::new(signals::exit_code(libc::SIGPIPE), "")),
+            Err(error) => self.verdict.end(Failure::new(1, format!("cannot write to standard output: {error}"))),
+        }
+    }
+
+    /// Writes out what the dead ranks left in their pipes, and then why the job ended.
+    fn deliver_rest(&mut self) -> io::Result<()> {
+        loop {
+            self.output.drain();
+            self.flush();
+            if !self.output.sink.is_empty() {
+                if !self.wait_for_reader()? {
+                    self.verdict.end(Failure::new(1, ""));
+                    return Ok(());
+                }
+            } else if self.output.all_closed() {
+                let Some(message) = self.verdict.take_message() else { return Ok(()) };
+                self.output.say(&message);
+            }
+        }
+    }
+
+    /// Tells whether to go on writing.
+    fn wait_for_reader(&mut self) -> io::Result<bool> {
+        let patience = self.hurried.then(|| Instant::now() + STALLED_READER);
+        let lifeline = watch::readable(&self.lifeline).filter(|_| !self.hurried);
+        let [notice, writable] = watch::wait([lifeline, self.output.sink.interest()], patience)?;
+        if notice {
+            self.take_notice();
+        }
+        Ok(notice || writable)
+    }
+}
+
+/// The ranks stay in mpiexec's process group, where they can read the terminal and obey its job control. The
+/// supervisor leaves, so as to outlive a SIGKILL to that group; it may still write to the terminal.
+fn leave_process_group() {
+    SignalSet::of([Signal::TTOU]).block();
+    let _ = rustix::process::setpgid(None, None);
+}

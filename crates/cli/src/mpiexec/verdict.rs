@@ -1,0 +1,195 @@
+//! Whether the job goes on, and its exit code, judged from what happens to its ranks. No I/O.
+
+use super::reaper::Exit;
+use super::signals;
+use crate::failure::Failure;
+
+#[derive(Debug)]
+pub enum Event {
+    Initialized,
+    Finalized,
+    Aborted(i32),
+    BrokeProtocol(String),
+    Exited(Exit),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Started,
+    Initialized,
+    Finalized,
+}
+
+pub struct Verdict {
+    host: String,
+    stages: Vec<Stage>,
+    uses_mpi: bool,
+    /// The first rank that exited without initializing, which is a fault only if another rank does initialize.
+    absentee: Option<(usize, u8)>,
+    first_finalized: Option<usize>,
+    /// The signal that asked mpiexec to end. Ranks are then expected to exit, in any way, and in their own time.
+    interruption: Option<i32>,
+    code: u8,
+    message: String,
+    ended: bool,
+}
+
+impl Verdict {
+    pub fn new(size: usize, host: &str) -> Self {
+        Self {
+            host: host.into(),
+            stages: vec![Stage::Started; size],
+            uses_mpi: false,
+            absentee: None,
+            first_finalized: None,
+            interruption: None,
+            code: 0,
+            message: String::new(),
+            ended: false,
+        }
+    }
+
+    /// Whether the ranks that still run have to be killed now.
+    pub fn ended(&self) -> bool {
+        self.ended
+    }
+
+    pub fn code(&self) -> u8 {
+        self.code
+    }
+
+    pub fn take_message(&mut self) -> Option<String> {
+        Some(std::mem::take(&mut self.message)).filter(|message| !message.is_empty())
+    }
+
+    /// Ends the job. The first cause gives the message, and the first code that is not zero stays.
+    pub fn end(&mut self, failure: Failure) {
+        if !std::mem::replace(&mut self.ended, true) {
+            self.note_code(failure.code);
+            self.message = failure.message;
+        }
+    }
+
+    pub fn interrupt(&mut self, signal: i32) {
+        self.interruption.get_or_insert(signal);
+    }
+
+    pub fn record(&mut self, rank: usize, event: Event) {
+        match event {
+            _ if self.ended => {}
+            Event::Initialized => self.initialized(rank),
+            Event::Finalized => {
+                self.stages[rank] = Stage::Finalized;
+                self.first_finalized.get_or_insert(rank);
+            }
+            Event::Aborted(code) => self.end(Failure::new(abort_exit_code(code), "")),
+            Event::BrokeProtocol(fault) => self.blame(rank, 1, &fault),
+            Event::Exited(exit) => match self.interruption {
+                Some(signal) => self.exited_on_request(rank, exit, signal),
+                None => self.exited(rank, exit),
+            },
+        }
+    }
+
+    /// Call while ranks wait in a PMI barrier, which needs every rank.
+    pub fn check_barrier(&mut self) {
+        if let Some(rank) = self.first_finalized {
+            self.blame(rank, 1, "called MPI_Finalize while other ranks wait for it in a PMI barrier");
+        }
+    }
+
+    fn initialized(&mut self, rank: usize) {
+        if std::mem::replace(&mut self.stages[rank], Stage::Initialized) != Stage::Started {
+            self.blame(rank, 1, "started a second MPI program; each mpiexec can run only one in each rank");
+        }
+        self.uses_mpi = true;
+        self.check_absentee();
+    }
+
+    fn exited(&mut self, rank: usize, exit: Exit) {
+        match (exit, self.stages[rank]) {
+            (Exit::Signal(number), _) => {
+                self.blame(rank, signals::exit_code(number), &format!("was killed by {}", signals::describe(number)));
+            }
+            (Exit::Code(code), Stage::Initialized) => {
+                self.blame(rank, code.max(1), &format!("exited with code {code} without calling MPI_Finalize"));
+            }
+            (Exit::Code(code), Stage::Finalized) => self.note_code(code),
+            (Exit::Code(code), Stage::Started) => {
+                self.note_code(code);
+                self.absentee.get_or_insert((rank, code));
+                self.check_absentee();
+            }
+        }
+    }
+
+    fn exited_on_request(&mut self, rank: usize, exit: Exit, signal: i32) {
+        self.note_code(match exit {
+            Exit::Code(0) if self.stages[rank] == Stage::Initialized => signals::exit_code(signal),
+            Exit::Code(code) => code,
+            Exit::Signal(number) => signals::exit_code(number),
+        });
+        if self.code != 0 {
+            self.message = format!("the job was ended by {}", signals::describe(signal));
+        }
+    }
+
+    fn check_absentee(&mut self) {
+        if let Some((rank, code)) = self.absentee.filter(|_| self.uses_mpi) {
+            self.blame(
+                rank,
+                code.max(1),
+                &format!("exited with code {code} without calling MPI_Init, which other ranks called"),
+            );
+        }
+    }
+
+    fn blame(&mut self, rank: usize, code: u8, fault: &str) {
+        self.end(Failure::new(code, format!("rank {rank} on {} {fault}", self.host)));
+    }
+
+    fn note_code(&mut self, code: u8) {
+        if self.code == 0 {
+            self.code = code;
+        }
+    }
+}
+
+/// An exit code has eight bits, and a failure must not turn into success by losing the others.
+fn abort_exit_code(code: i32) -> u8 {
+    (code as u8).max(u8::from(code != 0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Event::*;
+    use super::*;
+
+    fn after(events: impl IntoIterator<Item = (usize, Event)>) -> (bool, u8, String) {
+        let mut verdict = Verdict::new(2, "here");
+        events.into_iter().for_each(|(rank, event)| verdict.record(rank, event));
+        (verdict.ended(), verdict.code(), verdict.take_message().unwrap_or_default())
+    }
+
+    #[test]
+    fn a_rank_that_skips_init_is_a_fault_in_either_order() {
+        let exit = || (1, Exited(Exit::Code(0)));
+        assert_eq!(after([exit()]), (false, 0, String::new()));
+        for events in [[exit(), (0, Initialized)], [(0, Initialized), exit()]] {
+            let (ended, code, message) = after(events);
+            assert!(ended && code == 1 && message.contains("rank 1 on here") && message.contains("MPI_Init"));
+        }
+    }
+
+    #[test]
+    fn the_first_failing_rank_gives_the_code() {
+        let (ended, code, _) = after([(0, Exited(Exit::Code(3))), (1, Exited(Exit::Signal(9)))]);
+        assert_eq!((ended, code), (true, 3));
+        assert_eq!(after([(0, Aborted(0)), (1, Exited(Exit::Signal(9)))]), (true, 0, String::new()));
+    }
+
+    #[test]
+    fn a_nonzero_abort_code_stays_nonzero() {
+        assert_eq!([0, 43, 256, -1, i32::MIN].map(abort_exit_code), [0, 43, 1, 255, 1]);
+    }
+}

@@ -1,0 +1,214 @@
+//! The compiler wrappers: the system's compiler, with the flags that find Ferry.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::failure::{Context, Failure, Result};
+use crate::{VERSION, print};
+
+const LIBRARY: &str = "mpi_abi";
+
+#[derive(Clone, Copy)]
+pub enum Language {
+    C,
+    Cxx,
+}
+
+/// A question that a build system asks instead of compiling.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Query {
+    Command,
+    CompileCommand,
+    LinkCommand,
+    Compiler,
+    CompileFlags,
+    LinkFlags,
+    IncludeDirs,
+    LibraryDirs,
+    Libraries,
+    Version,
+}
+
+impl Query {
+    fn parse(arg: &OsStr) -> Option<Self> {
+        let name = arg.to_str()?.strip_prefix('-')?;
+        Some(match name.strip_prefix('-').unwrap_or(name) {
+            "show" | "showme" => Self::Command,
+            "compile-info" | "compile_info" => Self::CompileCommand,
+            "link-info" | "link_info" => Self::LinkCommand,
+            "showme:command" => Self::Compiler,
+            "showme:compile" | "show-compile-info" => Self::CompileFlags,
+            "showme:link" | "show-link-info" => Self::LinkFlags,
+            "showme:incdirs" => Self::IncludeDirs,
+            "showme:libdirs" => Self::LibraryDirs,
+            "showme:libs" => Self::Libraries,
+            "showme:version" => Self::Version,
+            _ => return None,
+        })
+    }
+}
+
+struct Wrapper {
+    compiler: Vec<OsString>,
+    include_dir: PathBuf,
+    library_dir: PathBuf,
+}
+
+pub fn run(language: Language, args: &[OsString]) -> Result<u8> {
+    let wrapper = Wrapper::new(language)?;
+    if let Some(query) = args.iter().find_map(|arg| Query::parse(arg)) {
+        let rest: Vec<_> = args.iter().filter(|arg| Query::parse(arg).is_none()).cloned().collect();
+        return print(shell_line(&wrapper.answer(query, &rest)));
+    }
+    let command = wrapper.command(args, has_input(args) && !stops_before_linking(args));
+    let error = Command::new(&command[0]).args(&command[1..]).exec();
+    Err(Failure::cannot_run(
+        format_args!("{} (set {} to choose a compiler)", command[0].display(), language.variable()),
+        error,
+    ))
+}
+
+impl Language {
+    fn variable(self) -> &'static str {
+        match self {
+            Self::C => "FERRY_CC",
+            Self::Cxx => "FERRY_CXX",
+        }
+    }
+
+    /// The compiler's command, which may have several words, as in `ccache gcc`.
+    fn compiler(self) -> Result<Vec<OsString>> {
+        let chosen = env::var_os(self.variable()).unwrap_or_default();
+        let words = shlex::bytes::split(chosen.as_bytes())
+            .ok_or_else(|| Failure::usage(format!("{} has an unclosed quote", self.variable())))?;
+        Ok(match self {
+            _ if !words.is_empty() => words.into_iter().map(OsString::from_vec).collect(),
+            Self::C => vec!["cc".into()],
+            Self::Cxx => vec!["c++".into()],
+        })
+    }
+}
+
+impl Wrapper {
+    fn new(language: Language) -> Result<Self> {
+        let executable = env::current_exe().context("cannot find where Ferry is installed")?;
+        let prefix = executable.ancestors().nth(2).unwrap_or(Path::new("/"));
+        Ok(Self {
+            compiler: language.compiler()?,
+            include_dir: prefix.join("include"),
+            library_dir: prefix.join("lib"),
+        })
+    }
+
+    fn compile_flags(&self) -> Vec<OsString> {
+        vec![joined("-I", &self.include_dir)]
+    }
+
+    fn link_flags(&self) -> Vec<OsString> {
+        let dir = &self.library_dir;
+        let mut flags = vec![joined("-L", dir)];
+        if dir.as_os_str().as_bytes().contains(&b',') {
+            // -Wl would split the path at its commas.
+            flags.extend(["-Xlinker".into(), joined("-rpath=", dir)]);
+        } else {
+            flags.push(joined("-Wl,-rpath,", dir));
+        }
+        flags.extend(["-Wl,--enable-new-dtags".into(), joined("-l", LIBRARY)]);
+        flags
+    }
+
+    /// Ferry's folders come first, so that another MPI in one of the user's cannot take its place.
+    fn command(&self, args: &[OsString], links: bool) -> Vec<OsString> {
+        let link_flags = if links { self.link_flags() } else { Vec::new() };
+        let (paths, library) = link_flags.split_at(link_flags.len().saturating_sub(1));
+        [&self.compiler, &self.compile_flags(), paths, args, library].concat()
+    }
+
+    fn answer(&self, query: Query, args: &[OsString]) -> Vec<OsString> {
+        match query {
+            Query::Command => self.command(args, !stops_before_linking(args)),
+            Query::CompileCommand => self.command(args, false),
+            Query::LinkCommand => self.command(args, true),
+            Query::Compiler => self.compiler.clone(),
+            Query::CompileFlags => self.compile_flags(),
+            Query::LinkFlags => self.link_flags(),
+            Query::IncludeDirs => vec![self.include_dir.clone().into()],
+            Query::LibraryDirs => vec![self.library_dir.clone().into()],
+            Query::Libraries => vec![LIBRARY.into()],
+            Query::Version => vec!["Ferry".into(), VERSION.into()],
+        }
+    }
+}
+
+fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
+    [flag.as_ref(), value.as_ref()].into_iter().collect()
+}
+
+/// The arguments, less those that the compiler only hands to another tool.
+fn compiler_args(args: &[OsString]) -> impl Iterator<Item = &[u8]> {
+    let mut handed_on = false;
+    args.iter().map(|arg| arg.as_bytes()).filter(move |&arg| {
+        let hands_on = !handed_on && matches!(arg, b"-Xlinker" | b"-Xassembler" | b"-Xpreprocessor" | b"-Xclang");
+        !std::mem::replace(&mut handed_on, hands_on)
+    })
+}
+
+fn stops_before_linking(args: &[OsString]) -> bool {
+    compiler_args(args).any(|arg| matches!(arg, b"-c" | b"-S" | b"-E" | b"-M" | b"-MM" | b"-fsyntax-only"))
+}
+
+/// Without input, as in `mpicc -v`, a library on the command line would start a link that fails.
+fn has_input(args: &[OsString]) -> bool {
+    compiler_args(args).any(|arg| !arg.starts_with(b"-") || arg == b"-" || arg.starts_with(b"-l"))
+}
+
+fn shell_line(words: &[OsString]) -> Vec<u8> {
+    let mut line = words.iter().map(|word| quoted(word.as_bytes())).collect::<Vec<_>>().join(&b' ');
+    line.push(b'\n');
+    line
+}
+
+/// Quotes only where a shell needs it, and as `-I"a b"`: the one form that CMake reads too.
+fn quoted(word: &[u8]) -> Vec<u8> {
+    if !word.is_empty() && word.iter().all(|byte| byte.is_ascii_alphanumeric() || b"+,-./:=@_%".contains(byte)) {
+        return word.to_vec();
+    }
+    let flag =
+        ["-I", "-L", "-Wl,"].map(str::as_bytes).into_iter().find(|flag| word.starts_with(flag)).unwrap_or_default();
+    let escaped = word[flag.len()..]
+        .iter()
+        .flat_map(|&byte| b"\"$\\`".contains(&byte).then_some(b'\\').into_iter().chain([byte]));
+    [flag, b"\"", &escaped.collect::<Vec<_>>(), b"\""].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(line: &str) -> Vec<OsString> {
+        line.split_whitespace().map(OsString::from).collect()
+    }
+
+    #[test]
+    fn only_a_link_gets_the_library() {
+        let links = |line| has_input(&words(line)) && !stops_before_linking(&words(line));
+        for line in ["a.c", "-MD a.c", "a.o -Xlinker -E", "-xc -", "-lmain"] {
+            assert!(links(line), "{line}");
+        }
+        for line in ["", "-v", "--version", "-c a.c", "a.c -E", "-MM a.c"] {
+            assert!(!links(line), "{line}");
+        }
+    }
+
+    #[test]
+    fn quoted_words_read_back_the_same() {
+        let words = ["-Wl,-rpath,/a", "-I/a b", "", "$x `y` \"z\" \\ 'q'"];
+        let line = String::from_utf8(shell_line(&words.map(OsString::from))).unwrap();
+        assert!(line.starts_with("-Wl,-rpath,/a -I\"/a b\" \"\" "), "{line}");
+        assert_eq!(shlex::split(&line).unwrap(), words);
+    }
+}
