@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::parent_id;
 
 use rustix::fs::OFlags;
 use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::net::{SocketAddrUnix, getpeername, sockopt};
+use rustix::net::sockopt;
 
 fn inspect<T>(fd: RawFd, query: impl FnOnce(BorrowedFd<'_>) -> Option<T>) -> Option<T> {
     // SAFETY: the number is not -1, and the queries change nothing; on a closed descriptor they fail with EBADF.
@@ -20,7 +21,7 @@ pub fn has_inode(fd: RawFd, inode: u64) -> bool {
 /// Whether `fd` is one end of a socket pair that another process made, as a launcher's is.
 pub fn is_socket_pair_from_elsewhere(fd: RawFd) -> bool {
     let from_elsewhere = inspect(fd, |fd| {
-        let peer = SocketAddrUnix::try_from(getpeername(fd).ok()??).ok()?;
+        let peer = UnixStream::from(fd.try_clone_to_owned().ok()?).peer_addr().ok()?;
         let maker = sockopt::socket_peercred(fd).ok().map(|credentials| credentials.pid);
         Some(peer.is_unnamed() && maker != Some(rustix::process::getpid()))
     });

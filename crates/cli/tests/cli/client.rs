@@ -1,0 +1,72 @@
+//! The PMI client under mpiexec. The ranks are this test program, running `rank_program`.
+
+use std::process::Command;
+
+use ferry_pmi::Client;
+
+use crate::{Outcome, bash};
+
+/// In `script`, `./rank` is an MPI program, which reports on standard output.
+fn with_rank(script: &str) -> Outcome {
+    bash(&format!(
+        r#"printf '#!/bin/bash\nexec "$TEST_PROGRAM" --ignored --nocapture rank_program 2>&1 > /dev/null' > rank
+        chmod +x rank; {script}"#
+    ))
+}
+
+#[test]
+#[ignore = "the other tests run it as a rank"]
+fn rank_program() {
+    let (facts, info) = (ferry_pmi::launch_facts(), ferry_pmi::env_info());
+    let (mut client, job) = match Client::connect() {
+        Ok(Some(joined)) => joined,
+        Ok(None) => return eprintln!("alone {facts:?} {info:?}"),
+        Err(error) => return eprintln!("{error}"),
+    };
+    assert_eq!(facts, Some((job.rank, job.size)));
+    let segment = job.segment.as_ref().map(|fd| rustix::fs::fstat(fd).unwrap().st_ino);
+    let shared = format!("{}-{segment:?}", job.id);
+    client.put(&format!("from{}", job.rank), &shared).unwrap();
+    assert!(client.put("key", "two words").is_err());
+    client.barrier().unwrap();
+    assert_eq!(client.get(&format!("from{}", (job.rank + 1) % job.size)).unwrap(), Some(shared));
+    assert_eq!(client.get("absent").unwrap(), None);
+    let maxprocs = &info.iter().find(|(key, _)| key == "maxprocs").unwrap().1;
+    eprintln!("{}/{} {:?} {:?} {maxprocs} {}", job.rank, job.size, job.appnum, job.universe_size, segment.is_some());
+    client.finalize().unwrap();
+    drop((client, job));
+    if let Ok(child) = std::env::var("CHILD") {
+        Command::new("bash").args(["-c", &child]).env_remove("CHILD").stdout(std::io::stderr()).status().unwrap();
+    }
+}
+
+#[test]
+fn ranks_share_an_id_a_segment_and_values() {
+    with_rank("mpiexec -usize 5 -n 2 ./rank : sh -c 'exec 3>&1 4>&1 9>&1; ./rank; true' | sort")
+        .prints("0/3 Some(0) Some(5) 2 true\n1/3 Some(0) Some(5) 2 true\n2/3 Some(1) Some(5) 1 true\n");
+}
+
+#[test]
+fn another_launcher_is_asked_for_the_same_facts() {
+    with_rank("mpiexec -usize 5 -n 2 env -u FERRY_JOB ./rank | sort")
+        .prints("0/2 Some(0) Some(5) 2 false\n1/2 Some(0) Some(5) 2 false\n");
+}
+
+#[test]
+fn a_ranks_child_is_a_job_of_its_own() {
+    with_rank(r#"CHILD='./rank; eval "./rank $PMI_FD< /dev/null"' mpiexec -usize 5 sh -c './rank; true'"#)
+        .prints("0/1 Some(0) Some(5) 1 true\nalone None []\nalone None []\n");
+    with_rank("./rank").prints("alone None []\n");
+}
+
+#[test]
+fn a_process_that_cannot_take_its_rank_says_why() {
+    for (script, fact) in [
+        ("mpiexec sh -c './rank; ./rank'", "already run"),
+        (r#"mpiexec bash -c 'eval "./rank $PMI_FD>&-"; true'"#, "closed descriptor"),
+        ("SLURM_STEP_NUM_TASKS=4 ./rank", "SLURM_STEP_NUM_TASKS=4"),
+    ] {
+        let outcome = with_rank(script);
+        assert!(outcome.stdout.contains(fact), "{outcome:?}");
+    }
+}
