@@ -12,6 +12,11 @@ use std::process::ExitCode;
 use failure::{Context, Failure, Result};
 use wrapper::Language;
 
+// With the unwinder linked in, mpiexec starts without loading libgcc_s.
+#[cfg(target_env = "gnu")]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const HELP: &str = "\
 Usage: ferry COMMAND [ARGUMENT...]
