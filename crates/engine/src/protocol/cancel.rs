@@ -1,0 +1,59 @@
+//! Ending an operation early.
+
+use ferry_datatype::Buffer;
+
+use super::frame::Frame;
+use super::inbound::Body;
+use super::operation::Stage;
+use super::outbound::Outgoing;
+use super::{Engine, OperationId, State};
+use crate::{Peer, Wire};
+
+impl<W: Wire> Engine<W> {
+    /// Cancels the operation if its data has not begun to move. Its outcome will tell.
+    pub fn cancel(&mut self, id: OperationId) {
+        let (state, id) = (&mut self.state, id.0);
+        let (peer, pattern) = (state.operations[id].peer, state.operations[id].envelope);
+        match state.operations[id].stage {
+            Stage::Posted => {
+                state.posted.remove(pattern, id);
+                state.operations.end(id, Stage::Cancelled);
+            }
+            Stage::Queued => {
+                state.links[peer.index()].ordered.retain(|&outgoing| outgoing != Outgoing::Send(id));
+                state.operations.end(id, Stage::Cancelled);
+            }
+            Stage::Offered => {
+                state.operations[id].stage = Stage::Withdrawing;
+                state.answer(peer, Frame::Withdraw { send: id });
+                self.flush();
+            }
+            Stage::Withdrawing | Stage::Sending | Stage::Receiving | Stage::Done | Stage::Cancelled => {}
+        }
+    }
+
+    /// Cancels and detaches the operation. Its buffer is not touched again, even if the peer carries on.
+    pub fn abandon(&mut self, id: OperationId) {
+        self.cancel(id);
+        let operation = &mut self.state.operations[id.0];
+        match operation.stage {
+            Stage::Receiving => (operation.buffer, operation.combine) = (Buffer::empty(), None),
+            Stage::Withdrawing | Stage::Sending => operation.buffer = Buffer::from_bytes(&operation.buffer.to_vec()),
+            _ => {}
+        }
+        self.detach(id);
+    }
+}
+
+impl State {
+    pub(super) fn on_withdraw(&mut self, from: Peer, send: u32) {
+        let unmatched = self.messages.iter().find(|(_, message)| {
+            message.from == from && !message.claimed && matches!(message.body, Body::Offered { send: s } if s == send)
+        });
+        if let Some((id, _)) = unmatched {
+            self.unexpected.remove(id as u32);
+            self.messages.remove(id);
+            self.answer(from, Frame::Withdrawn { send });
+        }
+    }
+}

@@ -1,0 +1,256 @@
+//! The receiving side.
+
+use ferry_datatype::Buffer;
+use smallvec::SmallVec;
+
+use super::frame::Frame;
+use super::operation::{Combine, Operation, Stage};
+use super::{Engine, OperationId, State};
+use crate::{Envelope, Header, Peer, Wire};
+
+/// A message that a matched probe has claimed.
+#[derive(Debug, PartialEq, Eq)]
+pub struct MessageId(u32);
+
+/// A message that came before its receive.
+pub(super) struct Message {
+    envelope: Envelope,
+    pub from: Peer,
+    size: usize,
+    pub body: Body,
+    /// Taken off the queue by a matched probe.
+    pub claimed: bool,
+}
+
+pub(super) enum Body {
+    /// What has come so far.
+    Eager(SmallVec<[u8; 32]>),
+    Offered {
+        send: u32,
+    },
+}
+
+/// Where the rest of a peer's current eager message goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Assembling {
+    Receive(u32),
+    Message(u32),
+}
+
+/// The result of trying to receive with no operation.
+pub enum Direct {
+    Done { tag: i32, len: usize },
+    /// Nothing has come yet.
+    Retry,
+    /// Only a posted receive will do.
+    Post,
+}
+
+impl<W: Wire> Engine<W> {
+    /// Receives straight from the wire, if nothing else is pending and the peer's next frame is the whole message.
+    #[inline(always)]
+    pub fn receive_direct(&mut self, from: Peer, pattern: Envelope, into: &Buffer) -> Direct {
+        let state = &self.state;
+        if !(state.posted.is_empty() && state.unexpected.is_empty() && state.backlogged.is_empty()) {
+            return Direct::Post;
+        }
+        let mut result = Direct::Post;
+        let arrived = self.wire.peek(
+            from,
+            #[inline(always)]
+            |header, payload| match Frame::whole_message(header, payload) {
+                Some(envelope) if pattern.accepts(&envelope) && payload.len() <= into.len() => {
+                    into.unpack(0, payload);
+                    result = Direct::Done { tag: envelope.tag, len: payload.len() };
+                    true
+                }
+                _ => false,
+            },
+        );
+        if arrived.is_some() { result } else { Direct::Retry }
+    }
+
+    #[inline(always)]
+    pub fn receive(&mut self, pattern: Envelope, into: Buffer, combine: Option<Box<Combine>>) -> OperationId {
+        let state = &mut self.state;
+        let id = state.operations.insert(Operation { combine, ..Operation::new(Stage::Posted, state.me, pattern, into) });
+        if state.unexpected.is_empty() {
+            state.posted.push(pattern, id);
+        } else {
+            self.match_or_post(pattern, id);
+        }
+        OperationId(id)
+    }
+
+    #[inline(never)]
+    fn match_or_post(&mut self, pattern: Envelope, receive: u32) {
+        match self.state.unexpected.take(&pattern) {
+            Some(message) => {
+                self.state.hand_over(message, receive);
+                self.flush();
+            }
+            None => self.state.posted.push(pattern, receive),
+        }
+    }
+
+    /// The envelope and size of the message that a receive with this pattern would get.
+    pub fn probe(&mut self, pattern: &Envelope) -> Option<(Envelope, usize)> {
+        let message = &self.state.messages[self.state.unexpected.first(pattern)? as usize];
+        Some((message.envelope, message.size))
+    }
+
+    /// Like `probe`, and keeps the message for `receive_claimed`.
+    pub fn claim(&mut self, pattern: &Envelope) -> Option<(Envelope, usize, MessageId)> {
+        let id = self.state.unexpected.take(pattern)?;
+        let message = &mut self.state.messages[id as usize];
+        message.claimed = true;
+        Some((message.envelope, message.size, MessageId(id)))
+    }
+
+    pub fn receive_claimed(&mut self, message: MessageId, into: Buffer) -> OperationId {
+        let Message { from, envelope, .. } = self.state.messages[message.0 as usize];
+        let id = self.state.operations.insert(Operation::new(Stage::Posted, from, envelope, into));
+        self.state.hand_over(message.0, id);
+        self.flush();
+        OperationId(id)
+    }
+}
+
+impl State {
+    #[inline(always)]
+    pub(super) fn deliver(&mut self, from: Peer, header: &Header, payload: &[u8]) {
+        match Frame::whole_message(header, payload) {
+            Some(envelope) => self.on_eager(from, envelope, payload.len(), payload),
+            None => self.deliver_other(from, header, payload),
+        }
+    }
+
+    #[inline(never)]
+    fn deliver_other(&mut self, from: Peer, header: &Header, payload: &[u8]) {
+        match Frame::decode(header).expect("the peer runs the same version of Ferry") {
+            Frame::Eager { envelope, size } => self.on_eager(from, envelope, size, payload),
+            Frame::More => self.on_more(from, payload),
+            Frame::Offer { envelope, size } => {
+                let send = u32::from_le_bytes(payload.try_into().expect("an offer names its send"));
+                match self.posted.take(&envelope) {
+                    Some(receive) => self.accept(receive, from, envelope, size, send),
+                    None => _ = self.keep(from, envelope, size, Body::Offered { send }),
+                }
+            }
+            Frame::Accept { send, receive, size } => self.on_accept(from, send, receive, size),
+            Frame::Data { receive } => _ = self.store(receive, payload),
+            Frame::Withdraw { send } => self.on_withdraw(from, send),
+            Frame::Withdrawn { send } => self.operations.end(send, Stage::Cancelled),
+            Frame::Pause => self.links[from.index()].paused = true,
+            Frame::Resume => self.links[from.index()].paused = false,
+        }
+    }
+
+    #[inline(always)]
+    fn on_eager(&mut self, from: Peer, envelope: Envelope, size: usize, start: &[u8]) {
+        match self.posted.take(&envelope) {
+            Some(receive) => self.begin_eager(receive, from, envelope, size, start),
+            None => self.keep_eager(from, envelope, size, start),
+        }
+    }
+
+    #[inline(always)]
+    fn begin_eager(&mut self, receive: u32, from: Peer, envelope: Envelope, size: usize, start: &[u8]) {
+        self.matched(receive, from, envelope, size).due = size;
+        if !self.store(receive, start) {
+            self.links[from.index()].assembling = Some(Assembling::Receive(receive));
+        }
+    }
+
+    fn on_more(&mut self, from: Peer, payload: &[u8]) {
+        let finished = match self.links[from.index()].assembling.expect("more follows an eager frame") {
+            Assembling::Receive(receive) => self.store(receive, payload),
+            Assembling::Message(id) => {
+                let Message { body: Body::Eager(bytes), size, .. } = &mut self.messages[id as usize] else {
+                    unreachable!("only eager messages are assembled")
+                };
+                bytes.extend_from_slice(payload);
+                bytes.len() == *size
+            }
+        };
+        if finished {
+            self.links[from.index()].assembling = None;
+        }
+    }
+
+    /// Returns whether that completed the receive.
+    #[inline(always)]
+    fn store(&mut self, receive: u32, bytes: &[u8]) -> bool {
+        let finished = self.operations[receive].store(bytes);
+        if finished {
+            self.operations.end(receive, Stage::Done);
+        }
+        finished
+    }
+
+    #[inline(always)]
+    fn matched(&mut self, receive: u32, from: Peer, envelope: Envelope, size: usize) -> &mut Operation {
+        let operation = &mut self.operations[receive];
+        (operation.stage, operation.peer, operation.envelope, operation.size) = (Stage::Receiving, from, envelope, size);
+        operation
+    }
+
+    fn accept(&mut self, receive: u32, from: Peer, envelope: Envelope, size: usize, send: u32) {
+        let to_myself = from == self.me;
+        let operation = self.matched(receive, from, envelope, size);
+        operation.due = size.min(operation.buffer.len());
+        let mut size = operation.due;
+        if to_myself && operation.combine.is_none() {
+            self.operations[receive].buffer.copy_from(&self.operations[send].buffer);
+            size = 0;
+        }
+        self.answer(from, Frame::Accept { send, receive, size });
+        if size == 0 {
+            self.operations.end(receive, Stage::Done);
+        }
+    }
+
+    #[inline(never)]
+    fn keep_eager(&mut self, from: Peer, envelope: Envelope, size: usize, start: &[u8]) {
+        let mut bytes = SmallVec::with_capacity(size);
+        bytes.extend_from_slice(start);
+        let id = self.keep(from, envelope, size, Body::Eager(bytes));
+        let link = &mut self.links[from.index()];
+        if start.len() < size {
+            link.assembling = Some(Assembling::Message(id));
+        }
+        self.unexpected_bytes += size + size_of::<Message>();
+        if self.unexpected_bytes > self.limits.unexpected && !std::mem::replace(&mut link.held_back, true) {
+            self.held_back.push(from);
+            self.answer(from, Frame::Pause);
+        }
+    }
+
+    fn keep(&mut self, from: Peer, envelope: Envelope, size: usize, body: Body) -> u32 {
+        let id = self.messages.insert(Message { envelope, from, size, body, claimed: false }) as u32;
+        self.unexpected.push(envelope, id);
+        id
+    }
+
+    /// Gives a message that came early to its receive.
+    fn hand_over(&mut self, message: u32, receive: u32) {
+        let Message { envelope, from, size, body, .. } = self.messages.remove(message as usize);
+        match body {
+            Body::Offered { send } => self.accept(receive, from, envelope, size, send),
+            Body::Eager(bytes) => {
+                self.begin_eager(receive, from, envelope, size, &bytes);
+                self.unexpected_bytes -= size + size_of::<Message>();
+                if self.unexpected_bytes <= self.limits.unexpected / 2 {
+                    self.resume_senders();
+                }
+            }
+        }
+    }
+
+    fn resume_senders(&mut self) {
+        while let Some(peer) = self.held_back.pop() {
+            self.links[peer.index()].held_back = false;
+            self.answer(peer, Frame::Resume);
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Moves messages over a [`Wire`]: eagerly when they are small, by offer and acceptance otherwise.
+//!
+//! Nothing here waits. A call does what can be done now, and [`Engine::progress`] does the rest.
+
+mod cancel;
+mod frame;
+mod inbound;
+mod operation;
+mod outbound;
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+use std::task::Waker;
+
+pub use frame::MAX_SIZE;
+pub use inbound::{Direct, MessageId};
+pub use operation::{Combine, Ending, OperationId, Outcome};
+use slab::Slab;
+
+use self::inbound::{Assembling, Message};
+use self::operation::{Operations, Waiter};
+use self::outbound::Outgoing;
+use crate::matching::{Posted, Unexpected};
+use crate::{Peer, Wire};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The largest message that is sent before its receive is known.
+    pub eager: usize,
+    /// The unexpected bytes that a process holds before it asks senders to keep theirs.
+    pub unexpected: usize,
+}
+
+pub struct Engine<W> {
+    wire: W,
+    state: State,
+}
+
+/// All but the wire, so that it can change while the wire lends out a frame.
+struct State {
+    me: Peer,
+    limits: Limits,
+    links: Vec<Link>,
+    /// The peers with frames that wait for room.
+    backlogged: Vec<Peer>,
+    operations: Operations,
+    posted: Posted,
+    unexpected: Unexpected,
+    messages: Slab<Message>,
+    unexpected_bytes: usize,
+    /// The peers that were asked to pause.
+    held_back: Vec<Peer>,
+}
+
+#[derive(Default)]
+struct Link {
+    /// Envelopes, eager data and answers, in order.
+    ordered: VecDeque<Outgoing>,
+    /// Accepted sends, as (send, receive). They yield to `ordered`, so that a long one delays nothing else.
+    bulk: VecDeque<(u32, u32)>,
+    backlogged: bool,
+    /// The peer asked us to pause.
+    paused: bool,
+    /// We asked the peer to pause.
+    held_back: bool,
+    assembling: Option<Assembling>,
+}
+
+impl<W: Wire> Engine<W> {
+    pub fn new(wire: W, me: Peer, peers: usize, limits: Limits) -> Self {
+        let state = State {
+            me,
+            limits,
+            links: std::iter::repeat_with(Link::default).take(peers).collect(),
+            backlogged: Vec::new(),
+            operations: Operations::default(),
+            posted: Posted::default(),
+            unexpected: Unexpected::default(),
+            messages: Slab::new(),
+            unexpected_bytes: 0,
+            held_back: Vec::new(),
+        };
+        Self { wire, state }
+    }
+
+    pub fn wire(&mut self) -> &mut W {
+        &mut self.wire
+    }
+
+    /// Takes in what has arrived and sends what now fits. Returns whether anything moved.
+    #[inline]
+    pub fn progress(&mut self) -> bool {
+        let received = self.wire.poll(|from, header, payload| self.state.deliver(from, header, payload));
+        self.flush() | received
+    }
+
+    /// The outcome, if the operation has ended.
+    #[inline(always)]
+    pub fn outcome(&self, id: OperationId) -> Option<Outcome> {
+        self.state.operations[id.0].outcome()
+    }
+
+    /// The outcome, if the operation has ended; it is then forgotten.
+    #[inline(always)]
+    pub fn take_outcome(&mut self, id: OperationId) -> Option<Outcome> {
+        let outcome = self.outcome(id)?;
+        self.state.operations.remove(id.0);
+        Some(outcome)
+    }
+
+    /// The waker is called from within the engine, so it must not enter it.
+    pub fn wake_when_ended(&mut self, id: OperationId, waker: &Waker) {
+        self.state.operations[id.0].waiter = Waiter::Task(waker.clone());
+    }
+
+    /// Lets the operation run to its end unobserved.
+    pub fn detach(&mut self, id: OperationId) {
+        if self.take_outcome(id).is_none() {
+            self.state.operations[id.0].waiter = Waiter::Gone;
+        }
+    }
+}

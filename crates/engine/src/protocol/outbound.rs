@@ -1,0 +1,168 @@
+//! The sending side.
+
+use ferry_datatype::Buffer;
+
+use super::frame::Frame;
+use super::operation::{Operation, Operations, Stage};
+use super::{Engine, OperationId, State};
+use crate::{Envelope, Peer, Wire};
+
+/// Frames sent to one peer in one go, so that a long send leaves time to receive.
+const BURST: usize = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outgoing {
+    Send(u32),
+    Control(Frame),
+}
+
+impl<W: Wire> Engine<W> {
+    /// Starts a send. `None` means that it is already complete.
+    #[inline(always)]
+    pub fn send(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> Option<OperationId> {
+        let (link, size) = (&self.state.links[to.index()], data.len());
+        let mut sent = None;
+        if !(link.backlogged | link.paused) && size <= self.state.limits.eager {
+            sent = self.wire.send(
+                to,
+                Frame::Eager { envelope, size }.encode(),
+                size,
+                #[inline(always)]
+                |out| data.pack(0, out),
+            );
+            if sent == Some(size) {
+                return None;
+            }
+        }
+        Some(self.queue_send(to, envelope, data.clone(), sent, false))
+    }
+
+    /// Starts a send that completes only once it is matched.
+    pub fn send_synchronous(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> OperationId {
+        self.queue_send(to, envelope, data.clone(), None, true)
+    }
+
+    #[inline(never)]
+    fn queue_send(
+        &mut self,
+        to: Peer,
+        envelope: Envelope,
+        data: Buffer,
+        sent: Option<usize>,
+        synchronous: bool,
+    ) -> OperationId {
+        let stage = if sent.is_some() { Stage::Sending } else { Stage::Queued };
+        let operation = Operation { moved: sent.unwrap_or(0), synchronous, ..Operation::new(stage, to, envelope, data) };
+        let id = self.state.operations.insert(operation);
+        self.state.enqueue(to, Outgoing::Send(id));
+        self.flush_link(to);
+        OperationId(id)
+    }
+
+    /// Sends what now fits. Returns whether anything went.
+    #[inline(always)]
+    pub(super) fn flush(&mut self) -> bool {
+        !self.state.backlogged.is_empty() && self.flush_backlog()
+    }
+
+    #[inline(never)]
+    fn flush_backlog(&mut self) -> bool {
+        let mut moved = false;
+        for at in (0..self.state.backlogged.len()).rev() {
+            let peer = self.state.backlogged[at];
+            moved |= self.flush_link(peer);
+            let link = &mut self.state.links[peer.index()];
+            if link.ordered.is_empty() && link.bulk.is_empty() {
+                link.backlogged = false;
+                self.state.backlogged.swap_remove(at);
+            }
+        }
+        moved
+    }
+
+    fn flush_link(&mut self, to: Peer) -> bool {
+        let mut moved = false;
+        while self.send_ordered(to).is_some() {
+            moved = true;
+        }
+        if self.state.links[to.index()].ordered.is_empty() {
+            moved |= (0..BURST).map_while(|_| self.send_bulk(to)).count() > 0;
+        }
+        moved
+    }
+
+    /// Sends one frame. `None` if there is none, or no room.
+    fn send_ordered(&mut self, to: Peer) -> Option<()> {
+        let State { links, operations, limits, .. } = &mut self.state;
+        let link = &mut links[to.index()];
+        let finished = match *link.ordered.front()? {
+            Outgoing::Control(frame) => self.wire.send(to, frame.encode(), 0, |_| {}).map(|_| true)?,
+            Outgoing::Send(id) => {
+                let Operation { envelope, size, stage, synchronous, .. } = operations[id];
+                if stage == Stage::Sending {
+                    send_piece(&mut self.wire, operations, id, Frame::More)?
+                } else if synchronous || link.paused || size > limits.eager {
+                    let (offer, number) = (Frame::Offer { envelope, size }, id.to_le_bytes());
+                    self.wire.send(to, offer.encode(), number.len(), |out| out.copy_from_slice(&number))?;
+                    operations[id].stage = Stage::Offered;
+                    true
+                } else {
+                    send_piece(&mut self.wire, operations, id, Frame::Eager { envelope, size })?
+                }
+            }
+        };
+        if finished {
+            link.ordered.pop_front();
+        }
+        Some(())
+    }
+
+    fn send_bulk(&mut self, to: Peer) -> Option<()> {
+        let bulk = &mut self.state.links[to.index()].bulk;
+        let &(send, receive) = bulk.front()?;
+        if send_piece(&mut self.wire, &mut self.state.operations, send, Frame::Data { receive })? {
+            bulk.pop_front();
+        }
+        Some(())
+    }
+}
+
+/// Sends the next part of the operation's data. Returns whether that completed it, or `None` if there was no room.
+fn send_piece(wire: &mut impl Wire, operations: &mut Operations, id: u32, frame: Frame) -> Option<bool> {
+    let send = &mut operations[id];
+    send.moved += wire.send(send.peer, frame.encode(), send.due - send.moved, |out| send.buffer.pack(send.moved, out))?;
+    send.stage = Stage::Sending;
+    let finished = send.moved == send.due;
+    if finished {
+        operations.end(id, Stage::Done);
+    }
+    Some(finished)
+}
+
+impl State {
+    pub(super) fn enqueue(&mut self, to: Peer, outgoing: Outgoing) {
+        self.links[to.index()].ordered.push_back(outgoing);
+        self.mark_backlogged(to);
+    }
+
+    pub(super) fn answer(&mut self, to: Peer, frame: Frame) {
+        self.enqueue(to, Outgoing::Control(frame));
+    }
+
+    /// The peer has accepted `size` bytes of an offer.
+    pub(super) fn on_accept(&mut self, from: Peer, send: u32, receive: u32, size: usize) {
+        if size == 0 {
+            return self.operations.end(send, Stage::Done);
+        }
+        let operation = &mut self.operations[send];
+        (operation.stage, operation.due) = (Stage::Sending, size);
+        self.links[from.index()].bulk.push_back((send, receive));
+        self.mark_backlogged(from);
+    }
+
+    fn mark_backlogged(&mut self, peer: Peer) {
+        if !std::mem::replace(&mut self.links[peer.index()].backlogged, true) {
+            self.backlogged.push(peer);
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! What the engine needs from a transport: ordered, reliable frames between peers.
+
+/// A process that this one can reach, numbered from 0. It is a peer of itself too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Peer(pub u32);
+
+impl Peer {
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The engine's part of a frame. Transports carry it unread.
+pub type Header = [u64; 3];
+
+/// Payloads are cut only at multiples of this, so no reduction item is ever split, and one this short goes whole.
+pub const GRAIN: usize = 32;
+
+pub trait Wire {
+    /// Sends one frame with as much of `len` bytes of payload as suits the transport, written by `fill`.
+    /// Returns how much that was, or `None` if there is no room for a frame now.
+    fn send(&mut self, to: Peer, header: Header, len: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize>;
+
+    /// Hands over frames that have arrived, a bounded number of them. Returns whether there were any.
+    fn poll(&mut self, deliver: impl FnMut(Peer, &Header, &[u8])) -> bool;
+
+    /// Shows the next frame from one peer, and removes it if `take` returns true.
+    /// Returns `None` if none has arrived, and `Some(false)` also where looking is not cheap.
+    fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool>;
+}

@@ -1,0 +1,32 @@
+//! Facts about this process, and its abrupt end.
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// Writes out what the program has printed through C's `stdio`.
+pub fn flush_c_output() {
+    // SAFETY: a null stream means every output stream.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
+/// Ends the process without running exit handlers, which might call MPI again.
+pub fn exit_at_once(code: i32) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(code) }
+}
+
+/// Seconds on the monotonic clock, which all processes of a host share.
+#[inline]
+pub fn monotonic_seconds() -> f64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is a valid place for the result.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+    now.tv_sec as f64 + now.tv_nsec as f64 * 1e-9
+}
+
+/// The monotonic clock's resolution in seconds.
+pub fn clock_resolution() -> f64 {
+    let step = rustix::time::clock_getres(rustix::time::ClockId::Monotonic);
+    step.tv_sec as f64 + step.tv_nsec as f64 * 1e-9
+}

@@ -1,0 +1,187 @@
+//! Receiving through shared memory.
+//!
+//! The rings of a few recent senders are *watched*: polled directly, with no doorbell. All others announce
+//! themselves in the mailbox. A sender checks whether it is watched with no fence after its frame, so a frame can slip
+//! past just as the watch ends. Every sweep and every nap therefore looks at all rings that were ever watched.
+
+use std::ptr::NonNull;
+
+use ferry_engine::{Header, Peer};
+
+use super::mailbox::{Doorbell, Mailbox};
+use super::pool::{POOL_BYTES, UNIT};
+use super::ring::{Consumer, INLINE};
+use super::segment::Segment;
+
+const MOST_WATCHED: usize = 12;
+/// Frames taken from one ring in one poll.
+const BURST: usize = 64;
+/// Polls between sweeps, which end the watch on rings that have gone quiet.
+const SWEEP_INTERVAL: u32 = 1 << 14;
+
+pub struct Inbox {
+    mailbox: &'static Mailbox,
+    links: Vec<Link>,
+    watched: Vec<usize>,
+    ever_watched: Vec<usize>,
+    polls_to_sweep: u32,
+}
+
+// SAFETY: the links point into the process-wide mapping.
+unsafe impl Send for Inbox {}
+
+struct Link {
+    ring: Consumer,
+    pool: NonNull<u8>,
+    doorbell: Doorbell,
+    consumed_at_sweep: u32,
+    watched: bool,
+    ever_watched: bool,
+}
+
+impl Inbox {
+    /// # Safety
+    /// No other process or inbox receives as `me` in this segment.
+    pub unsafe fn new(segment: &Segment, me: usize, ranks: usize) -> Self {
+        let link = |from| Link {
+            // SAFETY: only `me` reads its rings, by the caller's promise.
+            ring: unsafe { Consumer::new(segment.ring(from, me)) },
+            pool: segment.pool(from),
+            doorbell: Doorbell(segment.mailbox(from)),
+            consumed_at_sweep: 0,
+            watched: false,
+            ever_watched: false,
+        };
+        let (mailbox, links) = (segment.mailbox(me), (0..ranks).map(link).collect());
+        Self { mailbox, links, watched: Vec::new(), ever_watched: Vec::new(), polls_to_sweep: SWEEP_INTERVAL }
+    }
+
+    pub fn doorbell(&self) -> Doorbell {
+        Doorbell(self.mailbox)
+    }
+
+    #[inline(always)]
+    pub fn peek(&mut self, from: usize, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
+        let link = &mut self.links[from];
+        if link.watched { link.pop_if(take) } else { Some(false) }
+    }
+
+    #[inline(always)]
+    pub fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {
+        let mut frames = 0;
+        for &from in &self.watched {
+            let link = &mut self.links[from];
+            if link.ring.has_frame() {
+                frames += link.drain(from, &mut deliver);
+            }
+        }
+        self.polls_to_sweep -= 1;
+        if self.polls_to_sweep == 0 {
+            self.sweep();
+        }
+        if self.mailbox.has_announcements() {
+            frames += self.poll_announced(&mut deliver);
+        }
+        frames > 0
+    }
+
+    #[inline(never)]
+    fn poll_announced(&mut self, deliver: &mut impl FnMut(Peer, &Header, &[u8])) -> usize {
+        let (mailbox, mut frames) = (self.mailbox, 0);
+        mailbox.take_announced(|from| {
+            self.watch(from);
+            let drained = self.links[from].drain(from, deliver);
+            if drained == BURST {
+                mailbox.announce(from);
+            }
+            frames += drained;
+        });
+        frames
+    }
+
+    fn watch(&mut self, from: usize) {
+        let link = &mut self.links[from];
+        if link.watched || self.watched.len() == MOST_WATCHED || self.mailbox.is_armed() {
+            return;
+        }
+        link.set_watched(true);
+        self.watched.push(from);
+        if !std::mem::replace(&mut link.ever_watched, true) {
+            self.ever_watched.push(from);
+        }
+    }
+
+    #[cold]
+    fn sweep(&mut self) {
+        self.polls_to_sweep = SWEEP_INTERVAL;
+        self.watched.retain(|&from| {
+            let link = &mut self.links[from];
+            if std::mem::replace(&mut link.consumed_at_sweep, link.ring.consumed()) == link.ring.consumed() {
+                link.set_watched(false);
+            }
+            link.watched
+        });
+        self.announce_unwatched_frames();
+    }
+
+    /// Ends every watch, so that any new frame rings the doorbell. Returns the epoch to sleep on.
+    pub fn arm(&mut self) -> u32 {
+        for from in self.watched.drain(..) {
+            self.links[from].set_watched(false);
+        }
+        let epoch = self.mailbox.arm();
+        self.announce_unwatched_frames();
+        epoch
+    }
+
+    fn announce_unwatched_frames(&self) {
+        let waiting = |&&from: &&usize| !self.links[from].watched && self.links[from].ring.has_frame();
+        self.ever_watched.iter().filter(waiting).for_each(|&from| self.mailbox.announce(from));
+    }
+}
+
+impl Link {
+    fn set_watched(&mut self, watched: bool) {
+        self.watched = watched;
+        self.ring.set_watched(watched);
+    }
+
+    #[inline(never)]
+    fn drain(&mut self, from: usize, deliver: &mut impl FnMut(Peer, &Header, &[u8])) -> usize {
+        for frames in 0..BURST {
+            let popped = self.pop_if(
+                #[inline(always)]
+                |header, payload| {
+                    deliver(Peer(from as u32), header, payload);
+                    true
+                },
+            );
+            if popped.is_none() {
+                return frames;
+            }
+        }
+        BURST
+    }
+
+    #[inline(always)]
+    fn pop_if(&mut self, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
+        let taken = self.ring.pop_if(
+            #[inline(always)]
+            |frame| {
+                let (len, offset) = (frame.len as usize, frame.block as usize * UNIT);
+                let payload = if len <= INLINE {
+                    &frame.inline[..len]
+                } else {
+                    assert!(offset + len <= POOL_BYTES, "shared memory was overwritten");
+                    // SAFETY: in the sender's pool, and lent to us until this cell is consumed.
+                    unsafe { std::slice::from_raw_parts(self.pool.as_ptr().add(offset), len) }
+                };
+                take(&{ frame.header }, payload)
+            },
+        )?;
+        if taken && self.ring.take_wish_for_room() {
+            self.doorbell.ring();
+        }
+        Some(taken)
+    }
+}

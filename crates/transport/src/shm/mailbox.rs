@@ -1,0 +1,136 @@
+//! How senders get the attention of a process that does not poll their ring, or sleeps. All zero is a valid start.
+
+use crate::sync::{Acquire, AtomicU32, AtomicU64, Relaxed, Release, SeqCst, fence};
+
+/// The most ranks on one host.
+pub const MAX_RANKS: usize = 64 * 64;
+
+#[repr(C, align(128))]
+pub struct Mailbox {
+    /// Odd while a thread sleeps or is about to. Sleepers wait on this word.
+    epoch: AtomicU32,
+    claimed: AtomicU32,
+    /// A bit for each word of `senders` that may be non-zero, so that polling reads one word at any job size.
+    summary: AtomicU64,
+    senders: [AtomicU64; MAX_RANKS / 64],
+}
+
+impl Mailbox {
+    /// True for the first process that asks.
+    pub fn claim(&self) -> bool {
+        self.claimed.swap(1, Relaxed) == 0
+    }
+
+    /// Says that `sender`'s ring has frames. Call `rouse` next.
+    pub fn announce(&self, sender: usize) {
+        // Partners: the swaps in `take_announced`.
+        self.senders[sender / 64].fetch_or(1 << (sender % 64), Release);
+        self.summary.fetch_or(1 << (sender / 64), Release);
+    }
+
+    #[inline(always)]
+    pub fn has_announcements(&self) -> bool {
+        self.summary.load(Relaxed) != 0
+    }
+
+    pub fn take_announced(&self, mut each: impl FnMut(usize)) {
+        for word in bits(self.summary.swap(0, Acquire)) {
+            bits(self.senders[word].swap(0, Acquire)).for_each(|bit| each(word * 64 + bit));
+        }
+    }
+
+    /// Declares the intent to sleep. Look for work once more, then sleep while the epoch is the one returned.
+    pub fn arm(&self) -> u32 {
+        let epoch = self.epoch.fetch_or(1, Relaxed) | 1;
+        fence(SeqCst); // Partner: `rouse`. Either it sees the odd epoch, or we see what preceded it.
+        epoch
+    }
+
+    #[inline(always)]
+    pub fn is_armed(&self) -> bool {
+        self.epoch.load(Relaxed) & 1 == 1
+    }
+
+    /// Ends the current sleep, if any. Returns whether the caller must wake the futex.
+    pub fn rouse(&self) -> bool {
+        fence(SeqCst); // Partner: `arm`.
+        let epoch = self.epoch.load(Relaxed);
+        epoch & 1 == 1 && self.epoch.compare_exchange(epoch, epoch.wrapping_add(1), Relaxed, Relaxed).is_ok()
+    }
+}
+
+fn bits(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = (word != 0).then(|| word.trailing_zeros() as usize);
+        word &= word.wrapping_sub(1);
+        bit
+    })
+}
+
+/// Lets threads sleep until a process's mailbox is roused.
+#[derive(Clone, Copy)]
+pub struct Doorbell(pub(super) &'static Mailbox);
+
+impl Doorbell {
+    /// Wakes every thread that sleeps here.
+    pub fn ring(self) {
+        if self.0.rouse() {
+            #[cfg(not(loom))]
+            ferry_os::futex::wake_all(&self.0.epoch);
+        }
+    }
+
+    #[inline(always)]
+    pub fn has_sleepers(self) -> bool {
+        self.0.is_armed()
+    }
+
+    /// `epoch` comes from `SharedMemory::prepare_to_sleep`.
+    #[cfg(not(loom))]
+    pub fn sleep(self, epoch: u32, limit: std::time::Duration) {
+        ferry_os::futex::wait(&self.0.epoch, epoch, limit);
+    }
+}
+
+#[cfg(all(test, loom))]
+mod tests {
+    use super::*;
+
+    fn mailbox() -> &'static Mailbox {
+        let senders = std::array::from_fn(|_| AtomicU64::new(0));
+        Box::leak(Box::new(Mailbox { epoch: AtomicU32::new(0), claimed: AtomicU32::new(0), summary: AtomicU64::new(0), senders }))
+    }
+
+    #[test]
+    fn a_sleeper_sees_the_frame_or_is_roused() {
+        loom::model(|| {
+            let (mailbox, (mut producer, consumer)) = (mailbox(), crate::shm::ring::tests::ends(1));
+            let sender = loom::thread::spawn(move || {
+                assert!(producer.push(|frame| frame.len = 1));
+                mailbox.announce(70);
+                mailbox.rouse()
+            });
+            mailbox.arm();
+            let mut seen = false;
+            if mailbox.has_announcements() {
+                mailbox.take_announced(|sender| seen = sender == 70 && consumer.has_frame());
+                assert!(seen, "an announced frame is visible");
+            }
+            assert!(sender.join().unwrap() || seen);
+        });
+    }
+
+    #[test]
+    fn no_announcement_is_lost() {
+        loom::model(|| {
+            let mailbox = mailbox();
+            let senders = [3, 5].map(|sender| loom::thread::spawn(move || mailbox.announce(sender)));
+            let mut heard = Vec::new();
+            mailbox.take_announced(|sender| heard.push(sender));
+            senders.into_iter().for_each(|sender| sender.join().unwrap());
+            mailbox.take_announced(|sender| heard.push(sender));
+            heard.sort();
+            assert_eq!(heard, [3, 5]);
+        });
+    }
+}

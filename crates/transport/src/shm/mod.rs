@@ -1,0 +1,115 @@
+//! Frames between the processes of one host. A new segment is all zero and ready, so joining needs no barrier.
+
+mod inbox;
+mod mailbox;
+mod outbox;
+mod pool;
+mod ring;
+mod segment;
+
+use std::io;
+use std::os::fd::BorrowedFd;
+
+use ferry_engine::{Header, Peer, Wire};
+pub use mailbox::{Doorbell, MAX_RANKS};
+
+use self::inbox::Inbox;
+use self::outbox::Outbox;
+use self::segment::Segment;
+
+pub struct SharedMemory {
+    outbox: Outbox,
+    inbox: Inbox,
+}
+
+impl SharedMemory {
+    /// Joins the segment in `file` as rank `me`, which only one process can ever do.
+    pub fn join(file: BorrowedFd<'_>, me: usize, ranks: usize) -> io::Result<Self> {
+        if ranks > MAX_RANKS {
+            return Err(io::Error::other(format!("{ranks} ranks on one host exceed the limit of {MAX_RANKS}")));
+        }
+        let segment = Segment::map(file, ranks)?;
+        if !segment.mailbox(me).claim() {
+            return Err(io::Error::other(format!("another process has already been rank {me} of this job")));
+        }
+        // SAFETY: the claim makes this the only user of the rank's rings and pool.
+        Ok(unsafe { Self { outbox: Outbox::new(&segment, me, ranks), inbox: Inbox::new(&segment, me, ranks) } })
+    }
+
+    pub fn doorbell(&self) -> Doorbell {
+        self.inbox.doorbell()
+    }
+
+    /// From now on a new frame, or new room for ours, rings the doorbell. Poll once more, then sleep on the epoch
+    /// returned. Either may slip past in this very instant, so the first nap must be short.
+    pub fn prepare_to_sleep(&mut self) -> u32 {
+        self.outbox.ask_for_room();
+        self.inbox.arm()
+    }
+}
+
+impl Wire for SharedMemory {
+    #[inline(always)]
+    fn send(&mut self, to: Peer, header: Header, len: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
+        self.outbox.send(to.index(), header, len, fill)
+    }
+
+    #[inline(always)]
+    fn poll(&mut self, deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {
+        self.inbox.poll(deliver)
+    }
+
+    #[inline(always)]
+    fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
+        self.inbox.peek(from.index(), take)
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::os::fd::AsFd;
+
+    use super::*;
+
+    fn job(ranks: usize) -> Vec<SharedMemory> {
+        let file = ferry_os::memory_file("test").unwrap();
+        let job = (0..ranks).map(|me| SharedMemory::join(file.as_fd(), me, ranks).unwrap()).collect();
+        assert!(SharedMemory::join(file.as_fd(), 0, ranks).is_err(), "a rank joins once");
+        job
+    }
+
+    #[test]
+    fn receivers_that_never_poll_do_not_stall_another() {
+        let mut job = job(20);
+        for idle in 2..20 {
+            while job[0].send(Peer(idle), [0; 3], 1 << 20, |out| out.fill(9)).is_some() {}
+        }
+        let message: Vec<u8> = (0..100_000_u32).map(|at| (at % 251) as u8).collect();
+        let (mut sent, mut received) = (0, Vec::new());
+        while sent < message.len() {
+            let rest = &message[sent..];
+            sent += job[0].send(Peer(1), [0; 3], rest.len(), |out| out.copy_from_slice(&rest[..out.len()])).unwrap();
+            assert!(job[1].poll(|_, _, payload| received.extend_from_slice(payload)));
+        }
+        assert_eq!(received, message);
+    }
+
+    #[test]
+    fn every_sender_is_heard_in_order_watched_or_not() {
+        let mut job = job(70);
+        let mut heard = [0; 70];
+        for round in 0..50 {
+            for sender in &mut job {
+                sender.send(Peer(0), [round, 0, 0], 0, |_| {}).unwrap();
+            }
+            if round % 7 == 0 {
+                job[0].prepare_to_sleep();
+            }
+            job[0].poll(|from, header, _| {
+                assert_eq!(header[0], heard[from.index()]);
+                heard[from.index()] += 1;
+            });
+            assert_eq!(heard, [round + 1; 70]);
+        }
+    }
+}

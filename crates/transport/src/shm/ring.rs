@@ -1,0 +1,218 @@
+//! An ordered ring of cells from one process to another. All zero is an empty ring.
+//!
+//! A cell is published by its stamp, in the same cache line as the start of its payload, so a short message costs
+//! the receiver one cache miss.
+
+use ferry_engine::Header;
+
+use crate::sync::{Acquire, AtomicU32, Relaxed, Release, UnsafeCell};
+
+/// The payload bytes that fit in a cell.
+pub const INLINE: usize = 96;
+
+/// Two cache lines, which processors fetch as a pair.
+#[repr(C, align(128))]
+pub struct Cell {
+    /// How many cells had been written, this one included.
+    stamp: AtomicU32,
+    frame: UnsafeCell<Frame>,
+}
+
+#[repr(C, packed(4))]
+pub struct Frame {
+    pub len: u16,
+    /// The block of the sender's pool that holds a payload longer than `INLINE`.
+    pub block: u16,
+    pub header: Header,
+    pub inline: [u8; INLINE],
+}
+
+#[repr(C, align(128))]
+struct Line<T>(T);
+
+#[repr(C)]
+pub struct Control {
+    progress: Line<Progress>,
+    /// Set while the receiver polls this ring, so that the sender need not ring its doorbell.
+    watched: Line<AtomicU32>,
+}
+
+#[repr(C)]
+struct Progress {
+    consumed: AtomicU32,
+    /// Set by a sender that is about to sleep until there is room.
+    wants_room: AtomicU32,
+}
+
+// SAFETY: the stamps and the consumed count hand each frame from one side to the other.
+unsafe impl Sync for Cell {}
+
+#[derive(Clone, Copy)]
+pub struct Ring {
+    control: &'static Control,
+    cells: &'static [Cell],
+}
+
+impl Ring {
+    pub fn new(control: &'static Control, cells: &'static [Cell]) -> Self {
+        assert!(cells.len().is_power_of_two());
+        Self { control, cells }
+    }
+
+    #[inline(always)]
+    fn cell(&self, count: u32) -> &'static Cell {
+        // SAFETY: the length is a power of two, so the masked index is below it.
+        unsafe { self.cells.get_unchecked(count as usize & (self.cells.len() - 1)) }
+    }
+}
+
+pub struct Producer {
+    ring: Ring,
+    written: u32,
+    /// The value of `written` at which the ring is full, as far as is known.
+    full_at: u32,
+}
+
+impl Producer {
+    /// # Safety
+    /// The ring is empty, and has no other producer.
+    pub unsafe fn new(ring: Ring) -> Self {
+        Self { ring, written: 0, full_at: ring.cells.len() as u32 }
+    }
+
+    #[inline(always)]
+    pub fn has_room(&mut self) -> bool {
+        if self.written == self.full_at {
+            self.consumed();
+        }
+        self.written != self.full_at
+    }
+
+    /// How many cells the receiver is done with, payloads included.
+    #[inline]
+    pub fn consumed(&mut self) -> u32 {
+        let consumed = self.ring.control.progress.0.consumed.load(Acquire); // Partner: `Consumer::pop_if`.
+        self.full_at = consumed.wrapping_add(self.ring.cells.len() as u32);
+        consumed
+    }
+
+    pub fn written(&self) -> u32 {
+        self.written
+    }
+
+    /// Returns false if the ring is full.
+    #[inline(always)]
+    pub fn push(&mut self, write: impl FnOnce(&mut Frame)) -> bool {
+        if !self.has_room() {
+            return false;
+        }
+        let cell = self.ring.cell(self.written);
+        // SAFETY: there is room, so the receiver has left this cell and will not look before the stamp changes.
+        cell.frame.with_mut(
+            #[inline(always)]
+            |frame| write(unsafe { &mut *frame }),
+        );
+        self.written = self.written.wrapping_add(1);
+        cell.stamp.store(self.written, Release); // Partner: `Consumer::has_frame`.
+        true
+    }
+
+    #[inline(always)]
+    pub fn is_watched(&self) -> bool {
+        self.ring.control.watched.0.load(Relaxed) != 0
+    }
+
+    pub fn ask_for_room(&self) {
+        self.ring.control.progress.0.wants_room.store(1, Relaxed);
+    }
+}
+
+pub struct Consumer {
+    ring: Ring,
+    consumed: u32,
+}
+
+impl Consumer {
+    /// # Safety
+    /// The ring has no other consumer, and never had one.
+    pub unsafe fn new(ring: Ring) -> Self {
+        Self { ring, consumed: 0 }
+    }
+
+    #[inline(always)]
+    pub fn has_frame(&self) -> bool {
+        self.ring.cell(self.consumed).stamp.load(Acquire) == self.consumed.wrapping_add(1) // Partner: `Producer::push`.
+    }
+
+    /// Shows the next frame, and removes it if `take` returns true. `None` if the ring is empty.
+    #[inline(always)]
+    pub fn pop_if(&mut self, take: impl FnOnce(&Frame) -> bool) -> Option<bool> {
+        if !self.has_frame() {
+            return None;
+        }
+        // SAFETY: the stamp says that the sender wrote this cell, and it stays away until `consumed` passes it.
+        let taken = self.ring.cell(self.consumed).frame.with(
+            #[inline(always)]
+            |frame| take(unsafe { &*frame }),
+        );
+        if taken {
+            self.consumed = self.consumed.wrapping_add(1);
+            self.ring.control.progress.0.consumed.store(self.consumed, Release); // Partner: `Producer::consumed`.
+        }
+        Some(taken)
+    }
+
+    pub fn consumed(&self) -> u32 {
+        self.consumed
+    }
+
+    /// Whether the sender sleeps for want of room. It is told once.
+    #[inline(always)]
+    pub fn take_wish_for_room(&self) -> bool {
+        let wish = &self.ring.control.progress.0.wants_room;
+        wish.load(Relaxed) != 0 && wish.swap(0, Relaxed) != 0
+    }
+
+    pub fn set_watched(&self, watched: bool) {
+        self.ring.control.watched.0.store(watched.into(), Relaxed);
+    }
+}
+
+#[cfg(all(test, loom))]
+pub mod tests {
+    use super::*;
+
+    pub fn ends(cells: usize) -> (Producer, Consumer) {
+        let frame = || Frame { len: 0, block: 0, header: [0; 3], inline: [0; INLINE] };
+        let cells = (0..cells).map(|_| Cell { stamp: AtomicU32::new(0), frame: UnsafeCell::new(frame()) });
+        let progress = Line(Progress { consumed: AtomicU32::new(0), wants_room: AtomicU32::new(0) });
+        let control = Box::leak(Box::new(Control { progress, watched: Line(AtomicU32::new(0)) }));
+        let ring = Ring::new(control, cells.collect::<Vec<_>>().leak());
+        // SAFETY: the ring is new, and gets one end of each kind.
+        unsafe { (Producer::new(ring), Consumer::new(ring)) }
+    }
+
+    #[test]
+    fn frames_arrive_in_order_across_laps() {
+        for cells in [1, 2] {
+            loom::model(move || {
+                let (mut producer, mut consumer) = ends(cells);
+                let sender = loom::thread::spawn(move || {
+                    for number in 1..=3 {
+                        while !producer.push(|frame| (frame.len, frame.inline[95]) = (number, number as u8)) {
+                            loom::thread::yield_now();
+                        }
+                    }
+                });
+                for number in 1..=3 {
+                    let expected = |frame: &Frame| (frame.len, frame.inline[95]) == (number, number as u8);
+                    while consumer.pop_if(expected).map(|right| assert!(right)).is_none() {
+                        loom::thread::yield_now();
+                    }
+                }
+                sender.join().unwrap();
+                assert!(!consumer.has_frame());
+            });
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Where things lie in the job's shared memory: all mailboxes, all pools, then all rings by receiver.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::ptr::NonNull;
+
+use ferry_os::Mapping;
+
+use super::mailbox::Mailbox;
+use super::pool::POOL_BYTES;
+use super::ring::{Cell, Control, Ring};
+
+const PAGE: usize = 4096;
+
+/// Mapped for the life of the process, since peers may look at it at any time.
+pub struct Segment {
+    mapping: &'static Mapping,
+    ranks: usize,
+}
+
+impl Segment {
+    pub fn map(file: BorrowedFd<'_>, ranks: usize) -> io::Result<Self> {
+        let len = rings_offset(ranks) + ranks * ranks * ring_bytes(ranks);
+        Ok(Self { mapping: Box::leak(Box::new(Mapping::new(file, len)?)), ranks })
+    }
+
+    pub fn mailbox(&self, rank: usize) -> &'static Mailbox {
+        assert!(rank < self.ranks);
+        // SAFETY: in the mapping and aligned; a mailbox is atomics, valid when zero.
+        unsafe { self.mapping.start().cast::<Mailbox>().add(rank).as_ref() }
+    }
+
+    /// The start of `POOL_BYTES` bytes.
+    pub fn pool(&self, rank: usize) -> NonNull<u8> {
+        assert!(rank < self.ranks);
+        // SAFETY: in the mapping.
+        unsafe { self.mapping.start().add(pools_offset(self.ranks) + rank * POOL_BYTES) }
+    }
+
+    pub fn ring(&self, from: usize, to: usize) -> Ring {
+        assert!(from < self.ranks && to < self.ranks);
+        let offset = rings_offset(self.ranks) + (to * self.ranks + from) * ring_bytes(self.ranks);
+        // SAFETY: in the mapping and aligned; both types are valid when zero, and are only changed through cells.
+        unsafe {
+            let control = self.mapping.start().add(offset).cast::<Control>();
+            let cells = std::slice::from_raw_parts(control.add(1).cast::<Cell>().as_ptr(), ring_cells(self.ranks));
+            Ring::new(control.as_ref(), cells)
+        }
+    }
+}
+
+/// Rings take memory with the square of the ranks once all have talked, so larger jobs get shorter ones.
+fn ring_cells(ranks: usize) -> usize {
+    match ranks {
+        0..=16 => 256,
+        17..=64 => 64,
+        _ => 16,
+    }
+}
+
+fn ring_bytes(ranks: usize) -> usize {
+    size_of::<Control>() + ring_cells(ranks) * size_of::<Cell>()
+}
+
+fn pools_offset(ranks: usize) -> usize {
+    (ranks * size_of::<Mailbox>()).next_multiple_of(PAGE)
+}
+
+fn rings_offset(ranks: usize) -> usize {
+    pools_offset(ranks) + ranks * POOL_BYTES
+}
