@@ -1,0 +1,105 @@
+//! A communicator as the engine's algorithms see it.
+
+use std::pin::Pin;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll};
+
+use ferry_datatype::{Buffer, Reduction};
+use ferry_engine::collective::Team;
+use ferry_engine::{Combine, Ending, Envelope, Fault};
+
+use crate::comm::{Comm, Lane};
+use crate::group::Group;
+use crate::p2p::{Route, Transfer};
+use crate::runtime;
+
+/// One collective call on a communicator. Its number is the tag of its messages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Call(i32);
+
+impl Call {
+    pub(super) const LAST: Call = Call(i32::MIN);
+}
+
+impl Comm {
+    /// Take this when the program makes the call, not when a task gets to run: that order is the same on all members.
+    #[inline]
+    pub fn next_call(&self) -> Call {
+        // The standard forbids two threads to start collective calls on one communicator at once.
+        let number = self.calls.load(Relaxed);
+        self.calls.store(number.wrapping_add(1), Relaxed);
+        Call(number as i32 & i32::MAX)
+    }
+
+    /// The team that addresses the remote group of an intercommunicator, and otherwise the group.
+    #[inline]
+    pub fn team(&self, call: Call) -> CommTeam<'_> {
+        CommTeam { group: self.addressed(), rank: self.rank(), context: self.context().lane(Lane::Collective), call }
+    }
+
+    /// The team of this side of an intercommunicator.
+    pub fn local_team(&self, call: Call) -> CommTeam<'_> {
+        CommTeam { group: self.group(), rank: self.rank(), context: self.context().lane(Lane::LocalCollective), call }
+    }
+}
+
+pub struct CommTeam<'a> {
+    group: &'a Group,
+    rank: usize,
+    context: u64,
+    call: Call,
+}
+
+impl CommTeam<'_> {
+    #[inline(always)]
+    fn envelope(&self, source: usize) -> Envelope {
+        Envelope { context: self.context, source: source as i32, tag: self.call.0 }
+    }
+}
+
+impl Team for CommTeam<'_> {
+    type Transfer = Step;
+
+    #[inline]
+    fn rank(&self) -> usize {
+        self.rank
+    }
+
+    #[inline]
+    fn size(&self) -> usize {
+        self.group.size()
+    }
+
+    #[inline]
+    fn crowded(&self) -> bool {
+        runtime::is_crowded()
+    }
+
+    fn send(&self, to: usize, data: &Buffer) -> Step {
+        Step(Transfer::send(Route { peer: self.group.peer(to), envelope: self.envelope(self.rank) }, data))
+    }
+
+    fn receive(&self, from: usize, into: &Buffer) -> Step {
+        Step(Transfer::receive(self.envelope(from), into.clone(), None))
+    }
+
+    fn receive_combined(&self, from: usize, reduction: &Reduction, incoming_is_left: bool, own: &Buffer, out: &Buffer) -> Step {
+        let combine = Box::new(Combine { reduction: reduction.clone(), incoming_is_left, own: own.clone() });
+        Step(Transfer::receive(self.envelope(from), out.clone(), Some(combine)))
+    }
+}
+
+/// One message of a collective call.
+pub struct Step(Transfer);
+
+impl Future for Step {
+    type Output = Result<(), Fault>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(&mut self.0).poll(context).map(|outcome| match outcome.ending {
+            Ending::Failed(fault) => Err(fault),
+            Ending::Delivered | Ending::Cancelled => Ok(()),
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! Communicators.
+
+mod context;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+
+pub use context::{ContextId, Lane};
+use ferry_engine::Peer;
+
+use crate::error::{Errhandler, Error, HandlerSlot, Raises, Target};
+use crate::group::Group;
+use crate::object::Identity;
+use crate::p2p::SendBuffer;
+use crate::runtime::Process;
+use crate::status::Rank;
+use crate::error;
+
+pub struct Comm {
+    identity: Identity,
+    context: ContextId,
+    rank: usize,
+    group: Arc<Group>,
+    /// The group that ranks in messages refer to: the remote one, or else `group`.
+    addressed: Arc<Group>,
+    is_inter: bool,
+    handler: HandlerSlot,
+    /// The collective calls made so far, which all members count alike.
+    pub(crate) calls: AtomicU32,
+    pub send_buffer: SendBuffer,
+}
+
+crate::object!(Comm);
+
+impl Raises for Comm {
+    fn handler(&self) -> &HandlerSlot {
+        &self.handler
+    }
+}
+
+impl Comm {
+    /// This process must be in `group`.
+    pub fn new(context: ContextId, group: Arc<Group>, remote: Option<Arc<Group>>, handler: Arc<Errhandler>) -> Self {
+        Self {
+            identity: Identity::default(),
+            context,
+            rank: group.rank().expect("a communicator holds the process that makes it"),
+            is_inter: remote.is_some(),
+            addressed: remote.unwrap_or_else(|| group.clone()),
+            group,
+            handler: HandlerSlot::new(Target::Communicator, handler),
+            calls: AtomicU32::new(0),
+            send_buffer: SendBuffer::default(),
+        }
+    }
+
+    /// `MPI_COMM_WORLD` and `MPI_COMM_SELF`.
+    pub(crate) fn predefined_pair(process: &Process) -> (Arc<Comm>, Arc<Comm>) {
+        let make = |name, first: usize, size| {
+            let (context, group) = (ContextId::from_seed((process.job.id, name)), Group::consecutive(Peer(first as u32), size));
+            Arc::new(Comm { identity: Identity::predefined(name), ..Comm::new(context, group, None, Errhandler::fatal()) })
+        };
+        (make("MPI_COMM_WORLD", 0, process.job.size), make("MPI_COMM_SELF", process.job.rank, 1))
+    }
+
+    #[inline(always)]
+    pub fn context(&self) -> ContextId {
+        self.context
+    }
+
+    #[inline(always)]
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.group.size()
+    }
+
+    #[inline(always)]
+    pub fn group(&self) -> &Arc<Group> {
+        &self.group
+    }
+
+    /// The remote group of an intercommunicator, and otherwise the group.
+    #[inline(always)]
+    pub fn addressed(&self) -> &Arc<Group> {
+        &self.addressed
+    }
+
+    #[inline(always)]
+    pub fn is_inter(&self) -> bool {
+        self.is_inter
+    }
+
+    /// The error for a rank that is not in the addressed group.
+    #[cold]
+    #[inline(never)]
+    pub fn no_such_rank(&self, argument: &str, rank: Rank) -> Error {
+        let whose = if self.is_inter { "remote group" } else { "communicator" };
+        error!(Rank, "{argument} is {rank}: the {whose} has ranks 0 to {}", self.addressed.size() - 1)
+    }
+}

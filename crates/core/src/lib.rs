@@ -1,0 +1,17 @@
+//! What MPI means, in safe Rust. It knows no ABI: no C types, handle values or constants.
+#![forbid(unsafe_code)]
+
+pub mod collective;
+pub mod comm;
+pub mod error;
+pub mod group;
+pub mod info;
+pub mod object;
+pub mod p2p;
+pub mod progress;
+pub mod request;
+pub mod runtime;
+pub mod status;
+pub mod sync;
+pub mod task;
+pub mod types;

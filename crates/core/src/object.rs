@@ -1,0 +1,90 @@
+//! What all objects that programs hold handles to have in common.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// An index and a generation, so that a freed or made-up handle is recognised. Its top two bits are set, which keeps
+/// it apart from every ABI's predefined handles, and it fits a Fortran integer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Handle(u32);
+
+impl Handle {
+    const INDEX_BITS: u32 = 23;
+    const MARK: u32 = 0b11 << 30;
+    /// The most objects of one kind that can be alive at once.
+    pub const LIMIT: usize = 1 << Self::INDEX_BITS;
+
+    /// The first handle of a slot. Kinds start at different generations, so that a mix-up usually shows.
+    #[inline(always)]
+    pub const fn first(index: usize, generation: u32) -> Self {
+        Self(Self::MARK | generation << Self::INDEX_BITS | index as u32)
+    }
+
+    /// The handle that the slot's next object gets.
+    #[inline(always)]
+    pub fn successor(self) -> Self {
+        Self(self.0.wrapping_add(1 << Self::INDEX_BITS) | Self::MARK)
+    }
+
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0 as usize % Self::LIMIT
+    }
+
+    #[inline(always)]
+    pub fn to_int(self) -> i32 {
+        self.0 as i32
+    }
+
+    #[inline(always)]
+    pub fn from_int(value: i32) -> Option<Self> {
+        (value as u32 >= Self::MARK).then_some(Self(value as u32))
+    }
+}
+
+/// How the program knows an object, so that it gets the same handle back from queries and in callbacks.
+#[derive(Debug, Default)]
+pub struct Identity {
+    predefined: Option<&'static str>,
+    handle: AtomicU32,
+}
+
+impl Identity {
+    /// For the object that the constant `name` stands for.
+    pub const fn predefined(name: &'static str) -> Self {
+        Self { predefined: Some(name), handle: AtomicU32::new(0) }
+    }
+
+    #[inline]
+    pub fn predefined_name(&self) -> Option<&'static str> {
+        self.predefined
+    }
+
+    /// `None` if the object is predefined, or the program holds no handle to it.
+    #[inline]
+    pub fn handle(&self) -> Option<Handle> {
+        Handle::from_int(self.handle.load(Relaxed) as i32)
+    }
+
+    #[inline]
+    pub fn set_handle(&self, handle: Option<Handle>) {
+        self.handle.store(handle.map_or(0, |handle| handle.0), Relaxed);
+    }
+}
+
+pub trait Object: Send + Sync + 'static {
+    fn identity(&self) -> &Identity;
+}
+
+/// Implements [`Object`] for a type with an `identity` field.
+#[macro_export]
+macro_rules! object {
+    ($type:ty) => {
+        impl $crate::object::Object for $type {
+            #[inline]
+            fn identity(&self) -> &$crate::object::Identity {
+                &self.identity
+            }
+        }
+    };
+}

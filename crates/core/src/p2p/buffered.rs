@@ -1,0 +1,109 @@
+//! Buffered sends.
+//!
+//! The attached buffer is an allowance: copies live on the heap, and only while the transport has not taken them. So
+//! fragmentation never fails a send that the standard's model would accept.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use ferry_datatype::Buffer;
+
+use super::{Route, Transfer};
+use crate::comm::Comm;
+use crate::error::Result;
+use crate::request::Pending;
+use crate::status::Completion;
+use crate::sync::Mutex;
+use crate::task::{self, Task};
+use crate::{ensure, error, progress};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attachment {
+    Memory { address: usize, size: usize },
+    /// `MPI_BUFFER_AUTOMATIC`.
+    Automatic,
+}
+
+/// The place for a buffer on the process, a communicator or a session.
+#[derive(Default)]
+pub struct SendBuffer(Mutex<Option<Box<Attached>>>);
+
+struct Attached {
+    attachment: Attachment,
+    used: Arc<AtomicUsize>,
+    sends: VecDeque<Arc<Task>>,
+}
+
+impl SendBuffer {
+    pub fn of_process() -> &'static SendBuffer {
+        static BUFFER: SendBuffer = SendBuffer(Mutex::new(None));
+        &BUFFER
+    }
+
+    pub fn attach(&self, attachment: Attachment) -> Result<()> {
+        let mut slot = self.0.lock();
+        ensure!(slot.is_none(), Buffer, "a buffer is already attached");
+        *slot = Some(Box::new(Attached { attachment, used: Arc::default(), sends: VecDeque::new() }));
+        Ok(())
+    }
+
+    /// Waits for the buffered sends. `None` if no buffer was attached.
+    pub fn detach(&self) -> Result<Option<Attachment>> {
+        let flushed = task::block_on(self.flush());
+        let attached = self.0.lock().take();
+        flushed.map(|()| attached.map(|attached| attached.attachment))
+    }
+
+    /// Ends when the sends that are buffered now have left.
+    pub fn flush(&self) -> impl Future<Output = Result<()>> + Send + use<> {
+        let sends = self.0.lock().as_ref().map(|attached| attached.sends.clone()).unwrap_or_default();
+        async move {
+            for send in sends {
+                send.join().await.into_result()?;
+            }
+            Ok(())
+        }
+    }
+
+    /// `None` if no buffer is attached here.
+    fn send(&self, route: Route, data: &Buffer) -> Option<Result<()>> {
+        Some(self.0.lock().as_mut()?.send(route, data))
+    }
+}
+
+impl Attached {
+    fn send(&mut self, route: Route, data: &Buffer) -> Result<()> {
+        let (len, used) = (data.len(), self.used.clone());
+        if let Attachment::Memory { size, .. } = self.attachment {
+            let free = size - used.load(Relaxed);
+            ensure!(len <= free, Buffer, "the message has {len} bytes, and the attached buffer has {free} of {size} free");
+        }
+        let copy = Buffer::zeroed(len)?;
+        copy.copy_from(data);
+        used.fetch_add(len, Relaxed);
+        let transfer = Transfer::send(route, &copy);
+        self.sends.push_back(task::spawn(async move {
+            let outcome = transfer.await;
+            used.fetch_sub(len, Relaxed);
+            Completion::from(outcome)
+        }));
+        if self.sends.len() == self.sends.capacity() {
+            self.sends.retain(|send| !send.is_complete());
+            self.sends.reserve(self.sends.len());
+        }
+        Ok(())
+    }
+}
+
+impl Comm {
+    pub(super) fn buffered_send(&self, route: Route, data: &Buffer) -> Result<()> {
+        // Earlier sends may have been taken by now, which frees their share.
+        while progress::advance() {}
+        [&self.send_buffer, SendBuffer::of_process()]
+            .into_iter()
+            .find_map(|buffer| buffer.send(route, data))
+            .unwrap_or_else(|| Err(error!(Buffer, "no buffer is attached; call MPI_Buffer_attach first")))
+    }
+}

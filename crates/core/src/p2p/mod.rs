@@ -1,0 +1,15 @@
+//! Point-to-point communication.
+
+mod address;
+mod buffered;
+mod probe;
+mod receive;
+mod send;
+mod sendrecv;
+mod transfer;
+
+pub use address::{Route, Selector};
+pub use buffered::{Attachment, SendBuffer};
+pub use probe::Message;
+pub use send::Mode;
+pub use transfer::Transfer;

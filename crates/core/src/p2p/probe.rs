@@ -1,0 +1,64 @@
+//! Probes and matched probes.
+
+use std::sync::{Arc, LazyLock};
+
+use ferry_datatype::Buffer;
+use ferry_engine::MessageId;
+
+use super::Selector;
+use crate::comm::Comm;
+use crate::error;
+use crate::error::Result;
+use crate::object::Identity;
+use crate::progress::locked;
+use crate::request::Activity;
+use crate::status::Status;
+use crate::sync::Mutex;
+
+/// A message that a matched probe has set aside.
+pub struct Message {
+    identity: Identity,
+    claimed: Mutex<Option<(MessageId, Arc<Comm>)>>,
+}
+
+crate::object!(Message);
+
+impl Comm {
+    /// Looks among the messages that have arrived. It makes no progress.
+    pub fn probe(&self, selector: Option<Selector>) -> Result<Option<Status>> {
+        let Some(Selector { pattern, .. }) = selector else { return Ok(Some(Status::FROM_NULL)) };
+        let found = locked(|local| local.engine.probe(&pattern));
+        Ok(found.map(|(envelope, size)| Status::of_message(envelope.source, envelope.tag, size)))
+    }
+
+    /// Like `probe`, and keeps other receives from getting the message.
+    pub fn claim(self: &Arc<Self>, selector: Option<Selector>) -> Result<Option<(Status, Arc<Message>)>> {
+        let Some(Selector { pattern, .. }) = selector else { return Ok(Some((Status::FROM_NULL, Message::no_proc()))) };
+        Ok(locked(|local| local.engine.claim(&pattern)).map(|(envelope, size, id)| {
+            let message = Message { identity: Identity::default(), claimed: Mutex::new(Some((id, self.clone()))) };
+            (Status::of_message(envelope.source, envelope.tag, size), Arc::new(message))
+        }))
+    }
+}
+
+impl Message {
+    pub fn no_proc() -> Arc<Message> {
+        static NO_PROC: LazyLock<Arc<Message>> = LazyLock::new(|| {
+            Arc::new(Message { identity: Identity::predefined("MPI_MESSAGE_NO_PROC"), claimed: Mutex::new(None) })
+        });
+        NO_PROC.clone()
+    }
+
+    /// The communicator that it came on, until it is received.
+    pub fn comm(&self) -> Option<Arc<Comm>> {
+        self.claimed.lock().as_ref().map(|(_, comm)| comm.clone())
+    }
+
+    pub fn start_receive(&self, into: Buffer) -> Result<Activity> {
+        if self.identity.predefined_name().is_some() {
+            return Ok(Activity::FromNull);
+        }
+        let (id, comm) = self.claimed.lock().take().ok_or_else(|| error!(Request, "message was already received"))?;
+        Ok(Activity::Transfer(locked(|local| local.engine.receive_claimed(id, into)), comm))
+    }
+}

@@ -1,0 +1,57 @@
+//! Receiving, in every form.
+
+use std::sync::Arc;
+
+use ferry_datatype::Buffer;
+use ferry_engine::{Direct, Envelope};
+
+use super::{Selector, Transfer};
+use crate::comm::Comm;
+use crate::error::Result;
+use crate::progress::locked;
+use crate::request::{Activity, Request};
+use crate::runtime;
+use crate::status::{Completion, Status};
+
+/// How often a blocking receive looks at its one sender before it attends to everything else: a few microseconds.
+const DIRECT_LOOKS: u32 = 1000;
+
+impl Comm {
+    #[inline(always)]
+    pub fn receive(&self, selector: Option<Selector>, into: &Buffer) -> Completion {
+        let Some(Selector { peer, pattern }) = selector else { return Status::FROM_NULL.into() };
+        if let Some(peer) = peer {
+            for look in 0..DIRECT_LOOKS {
+                match locked(
+                    #[inline(always)]
+                    |local| local.engine.receive_direct(peer, pattern, into),
+                ) {
+                    Direct::Done { tag, len } => return Status::of_message(pattern.source, tag, len).into(),
+                    Direct::Retry if look > 0 || !runtime::is_crowded() => {}
+                    Direct::Retry | Direct::Post => break,
+                }
+            }
+        }
+        post_and_wait(pattern, into)
+    }
+
+    #[inline(always)]
+    pub fn start_receive(self: &Arc<Self>, selector: Option<Selector>, into: Buffer) -> Activity {
+        let Some(Selector { pattern, .. }) = selector else { return Activity::FromNull };
+        let id = locked(
+            #[inline(always)]
+            |local| local.engine.receive(pattern, into, None),
+        );
+        Activity::Transfer(id, self.clone())
+    }
+
+    pub fn persistent_receive(self: &Arc<Self>, selector: Option<Selector>, into: Buffer) -> Result<Request> {
+        let comm = self.clone();
+        Request::persistent(Arc::new(move || Ok(comm.start_receive(selector, into.clone()))))
+    }
+}
+
+#[inline(never)]
+fn post_and_wait(pattern: Envelope, into: &Buffer) -> Completion {
+    Transfer::receive(pattern, into.clone(), None).wait().into()
+}

@@ -1,0 +1,115 @@
+//! The engine's lock, and waiting: spin, then yield, then sleep. No thread waits while it holds the lock.
+
+use std::time::{Duration, Instant};
+
+use ferry_engine::Engine;
+use ferry_os::BiasedLock;
+use ferry_transport::{Doorbell, SharedMemory};
+
+use crate::request::Requests;
+use crate::{runtime, task};
+
+/// Polls before the first yield: some tens of microseconds.
+const SPINS: u32 = 2000;
+/// Waking costs about a hundredth of this.
+const YIELD_TIME: Duration = Duration::from_millis(4);
+const CROWDED_YIELDS: u32 = 48;
+/// Short, since a frame can slip past the doorbell just as the first nap begins.
+const FIRST_NAP: Duration = Duration::from_millis(1);
+const LONGEST_NAP: Duration = Duration::from_millis(500);
+
+/// All that the one lock guards.
+pub(crate) struct Local {
+    pub engine: Engine<SharedMemory>,
+    pub requests: Requests,
+    doorbell: Doorbell,
+}
+
+static LOCAL: BiasedLock<Option<Local>> = BiasedLock::new(None);
+
+pub(crate) fn install(mut engine: Engine<SharedMemory>) {
+    let doorbell = engine.wire().doorbell();
+    *LOCAL.lock() = Some(Local { engine, requests: Requests::default(), doorbell });
+}
+
+/// Runs `work` under the lock. It must not wait, call the program back, or drop a [`crate::p2p::Transfer`].
+#[inline(always)]
+pub(crate) fn locked<R>(work: impl FnOnce(&mut Local) -> R) -> R {
+    work(LOCAL.lock().as_mut().expect("MPI has been started"))
+}
+
+/// Moves messages and tasks along, without waiting. Returns whether anything happened.
+pub fn advance() -> bool {
+    let (moved, doorbell) = locked(|local| (local.engine.progress(), local.doorbell));
+    let worked = task::run_ready() | moved;
+    if worked && doorbell.has_sleepers() {
+        doorbell.ring();
+    }
+    worked
+}
+
+/// For routines that programs call in a loop, such as `MPI_Test`: lets another rank run if cores are short.
+pub fn advance_politely() {
+    if !advance() && runtime::is_crowded() {
+        std::thread::yield_now();
+    }
+}
+
+/// Call this after changing, outside of `advance`, something that another thread may be waiting for.
+pub fn wake_waiters() {
+    runtime::process().doorbell.ring();
+}
+
+/// Makes progress until `ready` gives a value.
+#[inline]
+pub fn wait_until<T>(mut ready: impl FnMut() -> Option<T>) -> T {
+    let mut patience = Patience::Polling(0);
+    loop {
+        if let Some(value) = ready() {
+            return value;
+        }
+        if advance() {
+            patience = Patience::Polling(0);
+        } else {
+            patience.relax();
+        }
+    }
+}
+
+enum Patience {
+    /// How many polls have found nothing.
+    Polling(u32),
+    Yielding {
+        since: Instant,
+    },
+    /// The doorbell is armed. If one more look finds nothing, the thread sleeps.
+    Armed {
+        epoch: u32,
+        nap: Duration,
+    },
+    Woken { nap: Duration },
+}
+
+impl Patience {
+    fn relax(&mut self) {
+        match *self {
+            Patience::Polling(polls) if runtime::is_crowded() => {
+                std::thread::yield_now();
+                *self = if polls < CROWDED_YIELDS { Patience::Polling(polls + 1) } else { Self::arm(FIRST_NAP) };
+            }
+            Patience::Polling(polls) if polls < SPINS && !LOCAL.is_contended() => *self = Patience::Polling(polls + 1),
+            Patience::Polling(_) => *self = Patience::Yielding { since: Instant::now() },
+            Patience::Yielding { since } if since.elapsed() < YIELD_TIME => std::thread::yield_now(),
+            Patience::Yielding { .. } => *self = Self::arm(FIRST_NAP),
+            Patience::Armed { epoch, nap } => {
+                runtime::process().doorbell.sleep(epoch, nap);
+                *self = Patience::Woken { nap };
+            }
+            Patience::Woken { nap } => *self = Self::arm(LONGEST_NAP.min(nap * 8)),
+        }
+    }
+
+    fn arm(nap: Duration) -> Self {
+        Patience::Armed { epoch: locked(|local| local.engine.wire().prepare_to_sleep()), nap }
+    }
+}

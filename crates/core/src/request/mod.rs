@@ -1,0 +1,175 @@
+//! Requests: the program's handles to operations that are under way.
+
+mod activity;
+mod generalized;
+mod table;
+
+use std::any::Any;
+use std::sync::Arc;
+
+pub use activity::{Activity, Pending, Persistent};
+pub use generalized::{Callbacks, Generalized};
+pub(crate) use table::Requests;
+
+use crate::error::Result;
+use crate::object::Handle;
+use crate::progress::{self, locked};
+use crate::status::Completion;
+use crate::{ensure, error};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Inactive,
+    Pending,
+    Complete,
+}
+
+/// What testing a request found.
+pub enum Tested {
+    Inactive,
+    Pending,
+    /// The request is gone, unless it is persistent.
+    Complete { completion: Completion, freed: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Request(pub Handle);
+
+impl Request {
+    #[inline(always)]
+    pub fn new(activity: Activity) -> Result<Request> {
+        locked(
+            #[inline(always)]
+            |local| {
+                let (request, slot) = local.requests.insert()?;
+                slot.activity.get_or_insert(activity);
+                Ok(request)
+            },
+        )
+    }
+
+    pub fn persistent(persistent: Arc<dyn Persistent>) -> Result<Request> {
+        locked(|local| {
+            let (request, slot) = local.requests.insert()?;
+            slot.persistent = Some(persistent);
+            Ok(request)
+        })
+    }
+
+    pub fn start(self) -> Result<()> {
+        let persistent = locked(|local| {
+            let slot = local.requests.get(self)?;
+            let persistent = slot.persistent.clone().ok_or_else(|| error!(Request, "request is not persistent"))?;
+            ensure!(slot.activity.is_none(), Request, "request is already active");
+            Ok(persistent)
+        })?;
+        let activity = persistent.start()?;
+        locked(|local| local.requests.get(self).map(|slot| slot.activity = Some(activity)))
+    }
+
+    /// The operation behind the request, if it is a `T`.
+    pub fn downcast<T: Any + Send + Sync>(self) -> Result<Option<Arc<T>>> {
+        let operation = locked(|local| -> Result<Option<Arc<dyn Any + Send + Sync>>> {
+            let slot = local.requests.get(self)?;
+            Ok(match (&slot.persistent, &slot.activity) {
+                (Some(persistent), _) => Some(persistent.clone()),
+                (None, Some(Activity::Other(pending))) => Some(pending.clone()),
+                _ => None,
+            })
+        })?;
+        Ok(operation.and_then(|operation| operation.downcast().ok()))
+    }
+
+    /// Makes no progress, and changes nothing.
+    #[inline]
+    pub fn state(self) -> Result<State> {
+        locked(|local| {
+            Ok(match &local.requests.get(self)?.activity {
+                None => State::Inactive,
+                Some(activity) if activity.is_complete(&local.engine) => State::Complete,
+                Some(_) => State::Pending,
+            })
+        })
+    }
+
+    /// Completes the request if its operation has ended. Makes no progress.
+    #[inline(always)]
+    pub fn test(self) -> Result<Tested> {
+        let mut outcome = None;
+        let ended = locked(
+            #[inline(always)]
+            |local| -> Result<Result<(Activity, bool), Tested>> {
+                let slot = local.requests.get(self)?;
+                let complete = match &slot.activity {
+                    None => return Ok(Err(Tested::Inactive)),
+                    Some(Activity::Transfer(id, _)) => {
+                        outcome = local.engine.take_outcome(*id);
+                        outcome.is_some()
+                    }
+                    Some(other) => other.is_complete(&local.engine),
+                };
+                let Some(activity) = slot.activity.take_if(|_| complete) else { return Ok(Err(Tested::Pending)) };
+                let freed = slot.persistent.is_none();
+                if freed {
+                    local.requests.remove(self);
+                }
+                Ok(Ok((activity, freed)))
+            },
+        )?;
+        Ok(match ended {
+            Ok((activity, freed)) => Tested::Complete { completion: activity.conclude(outcome), freed },
+            Err(unfinished) => unfinished,
+        })
+    }
+
+    /// Like `test`, and leaves the request as it is.
+    pub fn peek(self) -> Result<Tested> {
+        let copy = locked(|local| -> Result<_> {
+            Ok(local.requests.get(self)?.activity.as_ref().map(|activity| {
+                let outcome = if let Activity::Transfer(id, _) = activity { local.engine.outcome(*id) } else { None };
+                activity.is_complete(&local.engine).then(|| (activity.clone(), outcome))
+            }))
+        })?;
+        Ok(match copy {
+            None => Tested::Inactive,
+            Some(None) => Tested::Pending,
+            Some(Some((activity, outcome))) => Tested::Complete { completion: activity.completion(outcome), freed: false },
+        })
+    }
+
+    /// Waits until the request is not pending.
+    #[inline(never)]
+    pub fn settle(self) {
+        progress::wait_until(|| (!matches!(self.state(), Ok(State::Pending))).then_some(()));
+    }
+
+    pub fn cancel(self) -> Result<()> {
+        match locked(|local| local.requests.get(self).map(|slot| slot.activity.clone()))? {
+            Some(Activity::Other(pending)) => return pending.cancel(),
+            Some(Activity::Transfer(..)) => locked(|local| {
+                // Look again: another thread may have completed it meanwhile.
+                if let Ok(Some(Activity::Transfer(id, _))) = local.requests.get(self).map(|slot| &slot.activity) {
+                    local.engine.cancel(*id);
+                }
+            }),
+            _ => {}
+        }
+        progress::wake_waiters();
+        Ok(())
+    }
+
+    /// An operation that is under way runs to its end.
+    pub fn free(self) -> Result<()> {
+        let (activity, _persistent) = locked(|local| -> Result<_> {
+            let slot = local.requests.get(self)?;
+            let contents = (slot.activity.take(), slot.persistent.take());
+            local.requests.remove(self);
+            if let Some(Activity::Transfer(id, _)) = contents.0 {
+                local.engine.detach(id);
+            }
+            Ok(contents)
+        })?;
+        if let Some(Activity::Other(pending)) = activity { pending.release() } else { Ok(()) }
+    }
+}
+

@@ -1,0 +1,66 @@
+//! The requests of this process, by handle.
+
+use std::sync::Arc;
+
+use super::{Activity, Persistent, Request};
+use crate::error;
+use crate::error::{Error, Result};
+use crate::object::Handle;
+
+pub(super) struct Slot {
+    /// The handle that the slot has, or will have next.
+    handle: Handle,
+    in_use: bool,
+    /// `None` for a persistent request that is inactive.
+    pub activity: Option<Activity>,
+    pub persistent: Option<Arc<dyn Persistent>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Requests {
+    slots: Vec<Slot>,
+    free: Vec<u32>,
+}
+
+impl Requests {
+    #[inline(always)]
+    pub(super) fn insert(&mut self) -> Result<(Request, &mut Slot)> {
+        let index = match self.free.pop() {
+            Some(index) => index as usize,
+            None => self.grow()?,
+        };
+        let slot = &mut self.slots[index];
+        slot.in_use = true;
+        Ok((Request(slot.handle), slot))
+    }
+
+    #[cold]
+    fn grow(&mut self) -> Result<usize> {
+        let index = self.slots.len();
+        if index == Handle::LIMIT {
+            return Err(error!(NoMem, "{index} requests are alive, which is the limit; are they never completed or freed?"));
+        }
+        self.slots.push(Slot { handle: Handle::first(index, 0), in_use: false, activity: None, persistent: None });
+        Ok(index)
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&mut self, request: Request) -> Result<&mut Slot> {
+        let slot = self.slots.get_mut(request.0.index()).filter(|slot| slot.handle == request.0 && slot.in_use);
+        slot.ok_or_else(|| stale(request))
+    }
+
+    /// The slot must have been emptied.
+    #[inline(always)]
+    pub(super) fn remove(&mut self, request: Request) {
+        let slot = &mut self.slots[request.0.index()];
+        (slot.handle, slot.in_use) = (slot.handle.successor(), false);
+        self.free.push(request.0.index() as u32);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn stale(request: Request) -> Error {
+    error!(Request, "request is {:#x}: it was completed or freed, or never was a request", request.0.to_int())
+}

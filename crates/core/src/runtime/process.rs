@@ -1,0 +1,82 @@
+//! This process's place in its job: the launcher, the transport, and the way out.
+
+use std::fmt::Display;
+use std::io::Write;
+use std::os::fd::AsFd;
+use std::sync::OnceLock;
+
+use ferry_engine::{Engine, Limits, Peer};
+use ferry_pmi::{Client, Job};
+use ferry_transport::{Doorbell, SharedMemory};
+
+use crate::error::Result;
+use crate::sync::Mutex;
+use crate::{error, progress};
+
+const LIMITS: Limits = Limits { eager: 64 << 10, unexpected: 64 << 20 };
+
+pub struct Process {
+    pub job: Job,
+    pub(crate) doorbell: Doorbell,
+    launcher: Mutex<Option<Client>>,
+}
+
+static PROCESS: OnceLock<Process> = OnceLock::new();
+
+pub(super) fn start() -> Result<&'static Process> {
+    let (launcher, job) = match Client::connect().map_err(|cause| error!(Other, "{cause}"))? {
+        Some((client, job)) => (Some(client), job),
+        None => (None, job_of_one()?),
+    };
+    let segment = job.segment.as_ref().ok_or_else(|| error!(Other, "start this program with Ferry's mpiexec"))?;
+    let wire = SharedMemory::join(segment.as_fd(), job.rank, job.size).map_err(no_shared_memory)?;
+    let doorbell = wire.doorbell();
+    progress::install(Engine::new(wire, Peer(job.rank as u32), job.size, LIMITS));
+    Ok(PROCESS.get_or_init(|| Process { job, doorbell, launcher: Mutex::new(launcher) }))
+}
+
+fn job_of_one() -> Result<Job> {
+    let segment = Some(ferry_os::memory_file("ferry").map_err(no_shared_memory)?);
+    Ok(Job { id: fastrand::u64(..), rank: 0, size: 1, appnum: None, universe_size: None, cores: 1, segment })
+}
+
+fn no_shared_memory(cause: std::io::Error) -> error::Error {
+    error!(NoMem, "cannot map the job's shared memory: {cause}")
+}
+
+#[inline]
+pub fn process() -> &'static Process {
+    PROCESS.get().expect("MPI has been started")
+}
+
+/// Whether ranks outnumber cores, so that a rank that spins keeps another from running.
+#[inline]
+pub fn is_crowded() -> bool {
+    process().job.size > process().job.cores
+}
+
+impl Process {
+    pub(super) fn leave_job(&self) -> Result<()> {
+        let launcher = self.launcher.lock().take();
+        launcher.map_or(Ok(()), |mut client| client.finalize()).map_err(|cause| error!(Other, "{cause}"))
+    }
+}
+
+/// Says why, in one write so that ranks do not interleave, and ends the job.
+pub fn die(code: i32, reason: impl Display) -> ! {
+    ferry_os::flush_c_output();
+    let rank = PROCESS.get().map(|process| process.job.rank).or(ferry_pmi::launch_facts().map(|(rank, _)| rank));
+    let report = format!("ferry: rank {} on {}: {reason}\n", rank.unwrap_or(0), ferry_os::host_name());
+    let _ = std::io::stderr().write_all(report.as_bytes());
+    if let Some(mut launcher) = PROCESS.get().and_then(|process| process.launcher.try_lock())
+        && let Some(client) = launcher.as_mut()
+    {
+        client.abort(code);
+    }
+    // Only the low byte reaches the shell, and a failure must not look like success.
+    ferry_os::exit_at_once(if code != 0 && code % 256 == 0 { 1 } else { code })
+}
+
+pub fn abort(code: i32) -> ! {
+    die(code, format_args!("the program called MPI_Abort with error code {code}"))
+}
