@@ -87,7 +87,9 @@ enum Patience {
         epoch: u32,
         nap: Duration,
     },
-    Woken { nap: Duration },
+    Woken {
+        nap: Duration,
+    },
 }
 
 impl Patience {

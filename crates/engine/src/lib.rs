@@ -3,5 +3,11 @@
 
 pub mod collective;
 mod fault;
+mod matching;
+mod protocol;
+mod wire;
 
 pub use fault::Fault;
+pub use matching::Envelope;
+pub use protocol::{Combine, Direct, Ending, Engine, Limits, MAX_SIZE, MessageId, OperationId, Outcome};
+pub use wire::{GRAIN, Header, Peer, Wire};

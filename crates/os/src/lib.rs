@@ -1,3 +1,11 @@
 //! What Ferry needs from the operating system.
 
+pub mod futex;
+mod lock;
+mod mapping;
+mod process;
 pub mod topology;
+
+pub use lock::{BiasedLock, Guard};
+pub use mapping::{Mapping, memory_file};
+pub use process::{clock_resolution, exit_at_once, flush_c_output, host_name, monotonic_seconds};

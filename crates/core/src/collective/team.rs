@@ -83,7 +83,14 @@ impl Team for CommTeam<'_> {
         Step(Transfer::receive(self.envelope(from), into.clone(), None))
     }
 
-    fn receive_combined(&self, from: usize, reduction: &Reduction, incoming_is_left: bool, own: &Buffer, out: &Buffer) -> Step {
+    fn receive_combined(
+        &self,
+        from: usize,
+        reduction: &Reduction,
+        incoming_is_left: bool,
+        own: &Buffer,
+        out: &Buffer,
+    ) -> Step {
         let combine = Box::new(Combine { reduction: reduction.clone(), incoming_is_left, own: own.clone() });
         Step(Transfer::receive(self.envelope(from), out.clone(), Some(combine)))
     }

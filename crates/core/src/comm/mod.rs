@@ -8,13 +8,13 @@ use std::sync::atomic::AtomicU32;
 pub use context::{ContextId, Lane};
 use ferry_engine::Peer;
 
+use crate::error;
 use crate::error::{Errhandler, Error, HandlerSlot, Raises, Target};
 use crate::group::Group;
 use crate::object::Identity;
 use crate::p2p::SendBuffer;
 use crate::runtime::Process;
 use crate::status::Rank;
-use crate::error;
 
 pub struct Comm {
     identity: Identity,
@@ -57,8 +57,12 @@ impl Comm {
     /// `MPI_COMM_WORLD` and `MPI_COMM_SELF`.
     pub(crate) fn predefined_pair(process: &Process) -> (Arc<Comm>, Arc<Comm>) {
         let make = |name, first: usize, size| {
-            let (context, group) = (ContextId::from_seed((process.job.id, name)), Group::consecutive(Peer(first as u32), size));
-            Arc::new(Comm { identity: Identity::predefined(name), ..Comm::new(context, group, None, Errhandler::fatal()) })
+            let (context, group) =
+                (ContextId::from_seed((process.job.id, name)), Group::consecutive(Peer(first as u32), size));
+            Arc::new(Comm {
+                identity: Identity::predefined(name),
+                ..Comm::new(context, group, None, Errhandler::fatal())
+            })
         };
         (make("MPI_COMM_WORLD", 0, process.job.size), make("MPI_COMM_SELF", process.job.rank, 1))
     }

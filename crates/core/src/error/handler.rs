@@ -22,7 +22,10 @@ pub enum Action {
     Abort,
     Return,
     /// Calls the program's function at this address.
-    Call { target: Target, function: usize },
+    Call {
+        target: Target,
+        function: usize,
+    },
 }
 
 #[derive(Debug)]
@@ -34,8 +37,12 @@ pub struct Errhandler {
 crate::object!(Errhandler);
 
 static PREDEFINED: LazyLock<[Arc<Errhandler>; 3]> = LazyLock::new(|| {
-    [("MPI_ERRORS_ARE_FATAL", Action::Abort), ("MPI_ERRORS_ABORT", Action::Abort), ("MPI_ERRORS_RETURN", Action::Return)]
-        .map(|(name, action)| Arc::new(Errhandler { identity: Identity::predefined(name), action }))
+    [
+        ("MPI_ERRORS_ARE_FATAL", Action::Abort),
+        ("MPI_ERRORS_ABORT", Action::Abort),
+        ("MPI_ERRORS_RETURN", Action::Return),
+    ]
+    .map(|(name, action)| Arc::new(Errhandler { identity: Identity::predefined(name), action }))
 });
 
 impl Errhandler {

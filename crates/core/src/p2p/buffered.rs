@@ -21,7 +21,10 @@ use crate::{ensure, error, progress};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Attachment {
-    Memory { address: usize, size: usize },
+    Memory {
+        address: usize,
+        size: usize,
+    },
     /// `MPI_BUFFER_AUTOMATIC`.
     Automatic,
 }
@@ -78,7 +81,11 @@ impl Attached {
         let (len, used) = (data.len(), self.used.clone());
         if let Attachment::Memory { size, .. } = self.attachment {
             let free = size - used.load(Relaxed);
-            ensure!(len <= free, Buffer, "the message has {len} bytes, and the attached buffer has {free} of {size} free");
+            ensure!(
+                len <= free,
+                Buffer,
+                "the message has {len} bytes, and the attached buffer has {free} of {size} free"
+            );
         }
         let copy = Buffer::zeroed(len)?;
         copy.copy_from(data);

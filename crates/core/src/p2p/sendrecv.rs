@@ -12,13 +12,25 @@ use crate::task;
 
 impl Comm {
     #[inline]
-    pub fn sendrecv(&self, route: Option<Route>, data: &Buffer, selector: Option<Selector>, into: &Buffer) -> Completion {
+    pub fn sendrecv(
+        &self,
+        route: Option<Route>,
+        data: &Buffer,
+        selector: Option<Selector>,
+        into: &Buffer,
+    ) -> Completion {
         let send = route.map(|route| Transfer::send(route, data));
         let received = self.receive(selector, into);
         with_send(received, send.map(|send| send.wait().into()))
     }
 
-    pub fn start_sendrecv(self: &Arc<Self>, route: Option<Route>, data: &Buffer, selector: Option<Selector>, into: Buffer) -> Activity {
+    pub fn start_sendrecv(
+        self: &Arc<Self>,
+        route: Option<Route>,
+        data: &Buffer,
+        selector: Option<Selector>,
+        into: Buffer,
+    ) -> Activity {
         let receive = selector.map(|selector| Transfer::receive(selector.pattern, into, None));
         let (send, comm) = (route.map(|route| Transfer::send(route, data)), self.clone());
         task::spawn(async move {

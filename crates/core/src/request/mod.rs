@@ -29,7 +29,10 @@ pub enum Tested {
     Inactive,
     Pending,
     /// The request is gone, unless it is persistent.
-    Complete { completion: Completion, freed: bool },
+    Complete {
+        completion: Completion,
+        freed: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,7 +136,9 @@ impl Request {
         Ok(match copy {
             None => Tested::Inactive,
             Some(None) => Tested::Pending,
-            Some(Some((activity, outcome))) => Tested::Complete { completion: activity.completion(outcome), freed: false },
+            Some(Some((activity, outcome))) => {
+                Tested::Complete { completion: activity.completion(outcome), freed: false }
+            }
         })
     }
 
@@ -172,4 +177,3 @@ impl Request {
         if let Some(Activity::Other(pending)) = activity { pending.release() } else { Ok(()) }
     }
 }
-

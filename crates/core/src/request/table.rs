@@ -38,7 +38,10 @@ impl Requests {
     fn grow(&mut self) -> Result<usize> {
         let index = self.slots.len();
         if index == Handle::LIMIT {
-            return Err(error!(NoMem, "{index} requests are alive, which is the limit; are they never completed or freed?"));
+            return Err(error!(
+                NoMem,
+                "{index} requests are alive, which is the limit; are they never completed or freed?"
+            ));
         }
         self.slots.push(Slot { handle: Handle::first(index, 0), in_use: false, activity: None, persistent: None });
         Ok(index)

@@ -5,16 +5,32 @@ use crate::{Envelope, Header};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Frame {
     /// A message that is sent unasked. The payload is its start, and `More` frames bring the rest.
-    Eager { envelope: Envelope, size: usize },
+    Eager {
+        envelope: Envelope,
+        size: usize,
+    },
     More,
     /// A message that stays with the sender until it is accepted. The payload is the send's number.
-    Offer { envelope: Envelope, size: usize },
+    Offer {
+        envelope: Envelope,
+        size: usize,
+    },
     /// An offer was matched: send `size` bytes of it.
-    Accept { send: u32, receive: u32, size: usize },
-    Data { receive: u32 },
+    Accept {
+        send: u32,
+        receive: u32,
+        size: usize,
+    },
+    Data {
+        receive: u32,
+    },
     /// The sender cancels an offer. The answer is `Withdrawn`, unless an `Accept` is or will be on its way.
-    Withdraw { send: u32 },
-    Withdrawn { send: u32 },
+    Withdraw {
+        send: u32,
+    },
+    Withdrawn {
+        send: u32,
+    },
     /// The receiver holds too much unexpected data: only offer from now on.
     Pause,
     Resume,

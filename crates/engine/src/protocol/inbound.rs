@@ -39,7 +39,10 @@ pub(super) enum Assembling {
 
 /// The result of trying to receive with no operation.
 pub enum Direct {
-    Done { tag: i32, len: usize },
+    Done {
+        tag: i32,
+        len: usize,
+    },
     /// Nothing has come yet.
     Retry,
     /// Only a posted receive will do.
@@ -73,7 +76,8 @@ impl<W: Wire> Engine<W> {
     #[inline(always)]
     pub fn receive(&mut self, pattern: Envelope, into: Buffer, combine: Option<Box<Combine>>) -> OperationId {
         let state = &mut self.state;
-        let id = state.operations.insert(Operation { combine, ..Operation::new(Stage::Posted, state.me, pattern, into) });
+        let id =
+            state.operations.insert(Operation { combine, ..Operation::new(Stage::Posted, state.me, pattern, into) });
         if state.unexpected.is_empty() {
             state.posted.push(pattern, id);
         } else {
@@ -191,7 +195,8 @@ impl State {
     #[inline(always)]
     fn matched(&mut self, receive: u32, from: Peer, envelope: Envelope, size: usize) -> &mut Operation {
         let operation = &mut self.operations[receive];
-        (operation.stage, operation.peer, operation.envelope, operation.size) = (Stage::Receiving, from, envelope, size);
+        (operation.stage, operation.peer, operation.envelope, operation.size) =
+            (Stage::Receiving, from, envelope, size);
         operation
     }
 

@@ -52,7 +52,8 @@ impl<W: Wire> Engine<W> {
         synchronous: bool,
     ) -> OperationId {
         let stage = if sent.is_some() { Stage::Sending } else { Stage::Queued };
-        let operation = Operation { moved: sent.unwrap_or(0), synchronous, ..Operation::new(stage, to, envelope, data) };
+        let operation =
+            Operation { moved: sent.unwrap_or(0), synchronous, ..Operation::new(stage, to, envelope, data) };
         let id = self.state.operations.insert(operation);
         self.state.enqueue(to, Outgoing::Send(id));
         self.flush_link(to);
@@ -130,7 +131,8 @@ impl<W: Wire> Engine<W> {
 /// Sends the next part of the operation's data. Returns whether that completed it, or `None` if there was no room.
 fn send_piece(wire: &mut impl Wire, operations: &mut Operations, id: u32, frame: Frame) -> Option<bool> {
     let send = &mut operations[id];
-    send.moved += wire.send(send.peer, frame.encode(), send.due - send.moved, |out| send.buffer.pack(send.moved, out))?;
+    send.moved +=
+        wire.send(send.peer, frame.encode(), send.due - send.moved, |out| send.buffer.pack(send.moved, out))?;
     send.stage = Stage::Sending;
     let finished = send.moved == send.due;
     if finished {

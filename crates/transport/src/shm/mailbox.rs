@@ -98,7 +98,12 @@ mod tests {
 
     fn mailbox() -> &'static Mailbox {
         let senders = std::array::from_fn(|_| AtomicU64::new(0));
-        Box::leak(Box::new(Mailbox { epoch: AtomicU32::new(0), claimed: AtomicU32::new(0), summary: AtomicU64::new(0), senders }))
+        Box::leak(Box::new(Mailbox {
+            epoch: AtomicU32::new(0),
+            claimed: AtomicU32::new(0),
+            summary: AtomicU64::new(0),
+            senders,
+        }))
     }
 
     #[test]

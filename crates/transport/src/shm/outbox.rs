@@ -79,11 +79,17 @@ impl Outbox {
         }
         let Some(block) = self.borrow_block(to, len) else {
             // Receivers that are busy elsewhere may hold the whole pool, and must not stall this one.
-            return if self.links[to].loans.is_empty() { self.send_inline(to, header, INLINE, fill) } else { self.no_room(to) };
+            return if self.links[to].loans.is_empty() {
+                self.send_inline(to, header, INLINE, fill)
+            } else {
+                self.no_room(to)
+            };
         };
         let (link, len) = (&mut self.links[to], len.min(block.capacity()));
         // SAFETY: the block lies in our pool, and no receiver holds it.
-        fill(unsafe { std::slice::from_raw_parts_mut(self.pool_start.as_ptr().add(block.number as usize * UNIT), len) });
+        fill(unsafe {
+            std::slice::from_raw_parts_mut(self.pool_start.as_ptr().add(block.number as usize * UNIT), len)
+        });
         link.loans.record(link.ring.written(), block);
         link.ring.push(|frame| (frame.len, frame.block, frame.header) = (len as u16, block.number, header));
         link.notify(self.me);

@@ -1,0 +1,99 @@
+//! Generates the exported functions and the names of the constants from `api/`.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use ferry_table::{Api, Constant, Form, Parameter, Passing, Routine};
+
+fn main() -> Result<()> {
+    println!("cargo::rerun-if-changed=../../api");
+    let (api, out) = (Api::read(Path::new("../../api"))?, PathBuf::from(std::env::var("OUT_DIR")?));
+    std::fs::write(out.join("constants.rs"), constants(&api.constants)?)?;
+    std::fs::write(out.join("exports.rs"), exports(&api.routines)?)?;
+    Ok(())
+}
+
+fn constants(constants: &[Constant]) -> Result<String> {
+    let names: Vec<_> = constants.iter().map(|constant| &constant.name).collect();
+    let mut text = format!("pub(super) static NAMES: [&str; ROWS] = {names:?};\n");
+    writeln!(text, "pub(super) const ROWS: usize = {};", names.len())?;
+    for (index, Constant { name, c_type, .. }) in constants.iter().enumerate() {
+        let run = constants[index..].iter().take_while(|later| later.c_type == *c_type).count();
+        let name = name.strip_prefix("MPI_").unwrap_or(name);
+        let guard = if name.starts_with(|first: char| first.is_ascii_digit()) { "_" } else { "" };
+        writeln!(text, "pub const {guard}{name}: Constant = Constant {{ index: {index}, run: {run} }};")?;
+    }
+    Ok(text)
+}
+
+/// A module for each chapter, in which the table's `= body` is resolved.
+fn exports(routines: &[Routine]) -> Result<String> {
+    let mut text = String::new();
+    for chapter in routines.chunk_by(|a, b| a.chapter == b.chapter) {
+        writeln!(text, "mod {} {{\nuse super::*;", chapter[0].chapter)?;
+        chapter.iter().try_for_each(|routine| writeln!(text, "{}", export(routine)))?;
+        text += "}\n";
+    }
+    Ok(text)
+}
+
+fn export(routine: &Routine) -> String {
+    let Routine { name, chapter, body, anytime, .. } = routine;
+    let declare = |parameter: &Parameter| {
+        let rust_type = if parameter.is_by_value() { scalar_type(parameter.shape.passing) } else { "*mut u8" };
+        format!("r#{}: {rust_type}", parameter.name)
+    };
+    let declarations = routine.parameters.iter().map(declare).collect::<Vec<_>>().join(", ");
+    let returns = routine.returns.as_ref().map_or("i32", |kind| scalar_type(kind.shape.passing));
+    let owner = routine
+        .owner()
+        .map_or("Owner::NONE".into(), |owner| format!("Owner::of::<kind::{}>({})", owner.kind.name, raw(owner)));
+    let (call, cast) = if routine.returns.is_some() { ("value", " as _") } else { ("code", "") };
+    format!(
+        "#[unsafe(no_mangle)]
+pub unsafe extern \"C-unwind\" fn P{name}({declarations}) -> {returns} {{
+    entry::{call}(&entry::Routine {{ name: {name:?}, anytime: {anytime} }}, move || unsafe {{ {owner} }},
+        #[inline(always)] move || unsafe {{ crate::routines::{chapter}::{body}({}) }}){cast}
+}}",
+        arguments(routine)
+    )
+}
+
+fn arguments(routine: &Routine) -> String {
+    let convert = |parameter| format!("Argument::from_c({})?", raw(parameter));
+    let mut arguments: Vec<_> = routine.parameters.iter().map(convert).collect();
+    if let Some(form) = routine.form {
+        let own = arguments.split_off(arguments.len() - form.parameters().len()).join(", ");
+        arguments.push(match form {
+            Form::Blocking => "Form::Blocking".into(),
+            Form::Nonblocking => format!("Form::Nonblocking({own})"),
+            Form::Persistent { hinted: false } => format!("Form::Persistent({own})"),
+            Form::Persistent { hinted: true } => format!("Form::hinted({own})"),
+        });
+    }
+    arguments.join(", ")
+}
+
+fn raw(parameter: &Parameter) -> String {
+    let name = &parameter.name;
+    if parameter.is_by_value() {
+        return format!("Scalar {{ value: r#{name} as i64, name: &{name:?} }}");
+    }
+    let enlarged = parameter.kind.large.as_ref().is_some_and(|large| large.c_type == parameter.shape.c_type);
+    let width = match parameter.shape.passing {
+        Passing::Handle => "Width::Handle",
+        Passing::Long | Passing::Double => "Width::Long",
+        Passing::Pointer if enlarged => "Width::Long",
+        Passing::Int | Passing::Pointer => "Width::Int",
+    };
+    format!("Pointer {{ address: r#{name}, width: {width}, name: &{name:?} }}")
+}
+
+fn scalar_type(passing: Passing) -> &'static str {
+    match passing {
+        Passing::Int => "i32",
+        Passing::Double => "f64",
+        Passing::Long | Passing::Handle | Passing::Pointer => "i64",
+    }
+}

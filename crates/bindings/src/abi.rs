@@ -1,0 +1,62 @@
+//! The constants of the ABI that this library was linked for.
+
+/// One row of `api/constants.txt`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Constant {
+    index: u16,
+    /// The rows from here on that have the same C type.
+    run: u16,
+}
+
+/// Every constant, without its `MPI_`.
+#[allow(dead_code)]
+pub mod c {
+    use super::Constant;
+
+    include!(concat!(env!("OUT_DIR"), "/constants.rs"));
+}
+
+// SAFETY: the installer generates both arrays, read-only, from the same table as `ROWS`.
+unsafe extern "C" {
+    safe static ferry_constants: [i64; c::ROWS];
+    safe static ferry_fortran_constants: [i32; c::ROWS];
+}
+
+/// The value of a constant that the ABI lacks.
+const ABSENT: i64 = i64::MIN;
+
+impl Constant {
+    #[inline(always)]
+    pub fn value(self) -> i64 {
+        ferry_constants[self.index as usize]
+    }
+
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        self.value() as usize
+    }
+
+    pub fn exists(self) -> bool {
+        self.value() != ABSENT
+    }
+
+    /// The integer that stands for this handle in Fortran.
+    pub fn fortran(self) -> i32 {
+        ferry_fortran_constants[self.index as usize]
+    }
+
+    pub fn name(self) -> &'static str {
+        c::NAMES[self.index as usize]
+    }
+
+    /// This constant and those of its C type that follow it: from a null handle, all handles of its type.
+    pub fn and_kin(self) -> impl Iterator<Item = Constant> {
+        (0..self.run).map(move |nth| Constant { index: self.index + nth, run: self.run - nth })
+    }
+}
+
+/// Drops what a register holds beyond the ABI's handle.
+#[inline(always)]
+pub fn trim_handle(raw: i64) -> i64 {
+    raw & c::HANDLE_MASK.value()
+}

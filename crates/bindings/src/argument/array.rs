@@ -1,0 +1,65 @@
+//! Arrays of integers or handles.
+
+use std::marker::PhantomData;
+
+use ferry_core::error::{Error, Result};
+
+use super::{Argument, Decode, Encode, Name, Pointer};
+use crate::abi::Constant;
+
+/// Its length comes from other arguments. It may be null as long as no item is touched.
+pub struct Array<T>(Pointer, PhantomData<T>);
+
+impl<T> Argument<Pointer> for Array<T> {
+    #[inline(always)]
+    unsafe fn from_c(raw: Pointer) -> Result<Self> {
+        Ok(Self(raw, PhantomData))
+    }
+}
+
+impl<T> Array<T> {
+    /// Whether the program passed a sentinel such as `MPI_UNWEIGHTED`.
+    pub fn is(&self, sentinel: Constant) -> bool {
+        self.0.address as i64 == sentinel.value()
+    }
+
+    /// For an output, before the routine does anything that cannot be undone.
+    pub fn check_room(&self, len: usize) -> Result<()> {
+        if len > 0 { self.0.non_null().map(drop) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    pub fn set(&self, index: usize, value: T) -> Result<()>
+    where
+        T: Encode,
+    {
+        // SAFETY: the body keeps to the length that the standard gives this array.
+        unsafe { self.0.non_null()?.store(index, value.encode()?) }
+    }
+
+    pub fn write(&self, values: impl IntoIterator<Item = T>) -> Result<()>
+    where
+        T: Encode,
+    {
+        values.into_iter().enumerate().try_for_each(|(index, value)| self.set(index, value))
+    }
+}
+
+impl<T: Decode> Array<T> {
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Result<T> {
+        // SAFETY: the body keeps to the length that the standard gives this array.
+        let value = unsafe { self.0.non_null()?.load(index) };
+        T::decode(value).map_err(|error| blame::<T>(error, self.0.name, index, value))
+    }
+
+    pub fn read(&self, len: usize) -> Result<Vec<T>> {
+        (0..len).map(|index| self.get(index)).collect()
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn blame<T: Decode>(error: Error, name: Name, index: usize, value: i64) -> Error {
+    error.argument(format_args!("{name}[{index}]"), T::show(value))
+}

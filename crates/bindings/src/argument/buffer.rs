@@ -1,0 +1,79 @@
+//! The program's buffers.
+
+use ferry_core::error;
+use ferry_core::error::{Error, Result};
+use ferry_core::types::Type;
+use ferry_datatype::Buffer;
+use ferry_engine::MAX_SIZE;
+
+use super::{Argument, Count, Name, Pointer};
+use crate::abi::{Constant, c};
+
+/// No data lies below here, since Linux leaves the first page unmapped.
+const LOWEST_ADDRESS: usize = 4096;
+
+/// A `void *`: a buffer, a sentinel such as `MPI_IN_PLACE`, or a value that is passed on unread.
+#[derive(Clone, Copy)]
+pub struct Address(Pointer);
+
+impl Argument<Pointer> for Address {
+    #[inline(always)]
+    unsafe fn from_c(raw: Pointer) -> Result<Self> {
+        Ok(Self(raw))
+    }
+}
+
+impl Address {
+    #[inline(always)]
+    pub fn get(self) -> usize {
+        self.0.address as usize
+    }
+
+    #[inline(always)]
+    pub fn is(self, sentinel: Constant) -> bool {
+        self.get() as i64 == sentinel.value()
+    }
+
+    /// `count` items at this address.
+    #[inline(always)]
+    pub fn holding(self, count: Count, datatype: &Type) -> Result<Buffer> {
+        self.holding_at(0, count, datatype)
+    }
+
+    /// `count` items that start `offset` bytes from this address.
+    #[inline(always)]
+    pub fn holding_at(self, offset: isize, Count(count): Count, datatype: &Type) -> Result<Buffer> {
+        let (map, is_odd) = (datatype.map(), (self.get() as isize) < LOWEST_ADDRESS as isize);
+        if !datatype.is_committed() || count.checked_mul(map.size()).is_none_or(|len| len > MAX_SIZE) || is_odd {
+            check_closely(self.get(), self.0.name, offset, count, datatype)?;
+        }
+        // SAFETY: the program promises this memory until the operation completes, and the size does not overflow.
+        Ok(unsafe { Buffer::from_raw(self.0.address.wrapping_offset(offset), count, map) })
+    }
+
+    /// Stores an address where this one points.
+    pub fn write_address(self, address: usize) -> Result<()> {
+        // SAFETY: the program passed the place of a pointer.
+        unsafe { self.0.non_null()?.address.cast::<usize>().write_unaligned(address) };
+        Ok(())
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn check_closely(address: usize, name: Name, offset: isize, count: usize, datatype: &Type) -> Result<(), Error> {
+    let map = datatype.map();
+    let first_byte = address.wrapping_add_signed(offset).wrapping_add_signed(map.true_lower_bound());
+    Err(match count.checked_mul(map.size()) {
+        _ if !datatype.is_committed() => error!(Type, "the datatype of {name} is not committed; call MPI_Type_commit"),
+        None | Some(MAX_SIZE..) => {
+            error!(Count, "count is {count}: that many items of {} bytes fit in no memory", map.size())
+        }
+        Some(0) => return Ok(()),
+        _ if address as i64 == c::IN_PLACE.value() => {
+            error!(Buffer, "{name} is MPI_IN_PLACE, which is not allowed here")
+        }
+        _ if first_byte < LOWEST_ADDRESS => error!(Buffer, "{name} is a null pointer, but count is {count}"),
+        _ => return Ok(()),
+    })
+}

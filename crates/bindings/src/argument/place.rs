@@ -1,0 +1,86 @@
+//! Pointers to one integer or handle.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use ferry_core::error::Result;
+
+use super::value::decode_named;
+use super::{Argument, Decode, Encode, Pointer, Width};
+use crate::handle::{self, Kind, Ref};
+
+/// Where a result goes. It is not null.
+pub struct Out<T>(Pointer, PhantomData<T>);
+
+impl<T> Argument<Pointer> for Out<T> {
+    #[inline(always)]
+    unsafe fn from_c(raw: Pointer) -> Result<Self> {
+        Ok(Self(raw.non_null()?, PhantomData))
+    }
+}
+
+/// `None` for a null pointer.
+impl<T> Argument<Pointer> for Option<Out<T>> {
+    unsafe fn from_c(raw: Pointer) -> Result<Self> {
+        Ok((!raw.address.is_null()).then_some(Out(raw, PhantomData)))
+    }
+}
+
+impl<T: Encode> Out<T> {
+    #[inline(always)]
+    pub fn write(&self, value: T) -> Result<()> {
+        // SAFETY: the program passed a place for one item.
+        unsafe { self.0.store(0, value.encode()?) }
+    }
+}
+
+impl Out<Option<usize>> {
+    /// Writes `MPI_UNDEFINED` for a value that does not fit, as the standard asks of sizes and counts.
+    pub fn write_if_it_fits(&self, value: Option<usize>) -> Result<()> {
+        let most = if self.0.width == Width::Int { i32::MAX as usize } else { i64::MAX as usize };
+        self.write(value.filter(|&value| value <= most))
+    }
+}
+
+/// A value that the routine reads and then replaces. It is not null.
+pub struct InOut<T>(Pointer, PhantomData<T>);
+
+impl<T> Argument<Pointer> for InOut<T> {
+    #[inline(always)]
+    unsafe fn from_c(raw: Pointer) -> Result<Self> {
+        Ok(Self(raw.non_null()?, PhantomData))
+    }
+}
+
+impl<T: Decode> InOut<T> {
+    #[inline(always)]
+    pub fn read(&self) -> Result<T> {
+        // SAFETY: the program passed one item.
+        decode_named(unsafe { self.0.load(0) }, self.0.name)
+    }
+
+    #[inline(always)]
+    pub fn write(&self, value: impl Encode) -> Result<()> {
+        // SAFETY: the program passed one item.
+        unsafe { self.0.store(0, value.encode()?) }
+    }
+}
+
+impl<T: Kind> InOut<Ref<T>> {
+    /// The object, which the program must be allowed to free.
+    #[inline]
+    pub fn freeable(&self) -> Result<Arc<T>> {
+        let object = self.read()?;
+        handle::check_freeable(&**object, self.0.name)?;
+        Ok(object.share())
+    }
+
+    /// Gives up the handle and sets it to null. The object lives on while anything else uses it.
+    #[inline]
+    pub fn free(&self) -> Result<()> {
+        let object = self.read()?;
+        handle::check_freeable(&**object, self.0.name)?;
+        handle::release(object);
+        self.write(None::<Arc<T>>)
+    }
+}

@@ -1,0 +1,72 @@
+//! Error codes as numbers and as text.
+//!
+//! A routine returns the bare class, so that programs which compare codes with classes work.
+
+use std::cell::RefCell;
+
+use ferry_core::error::{Class, Code, Error, Result};
+
+use crate::abi::{Constant, c};
+use crate::argument::{Decode, Encode};
+
+fn constant(class: Class) -> Constant {
+    c::SUCCESS.and_kin().find(|constant| constant.name() == class.name()).expect("every class is in the table")
+}
+
+impl Encode for Code {
+    fn encode(self) -> Result<i64> {
+        Ok(match self {
+            Code::Success => 0,
+            Code::Class(class) => constant(class).value(),
+            Code::Added(nth) => c::ERR_LASTCODE.value() + 1 + i64::from(nth),
+            Code::Unknown(number) => number.into(),
+        })
+    }
+}
+
+impl Decode for Code {
+    fn decode(number: i64) -> Result<Code> {
+        Ok(code_of(number as i32))
+    }
+}
+
+pub fn code_of(number: i32) -> Code {
+    if number == 0 {
+        return Code::Success;
+    }
+    let name = c::SUCCESS.and_kin().find(|constant| constant.value() == number.into()).map(Constant::name);
+    let class = Class::ALL.iter().find(|class| Some(class.name()) == name).map(|&class| Code::Class(class));
+    let added = u32::try_from(i64::from(number) - c::ERR_LASTCODE.value() - 1).ok().map(Code::Added);
+    added.or(class).unwrap_or(Code::Unknown(number))
+}
+
+/// Turns what one of the program's callbacks returned into a result.
+pub fn from_callback(number: i32, callback: &str) -> Result<()> {
+    match code_of(number) {
+        Code::Success => Ok(()),
+        code => Err(Error::new(code, format_args!("the program's {callback} returned {number}"))),
+    }
+}
+
+pub fn describe(code: Code) -> String {
+    match code {
+        Code::Success => "MPI_SUCCESS: no error".into(),
+        Code::Class(class) => format!("{}: {}", class.name(), class.meaning()),
+        Code::Added(_) | Code::Unknown(_) => "an error code of the program's own".into(),
+    }
+}
+
+thread_local! {
+    static LATEST: RefCell<Option<(Code, String)>> = const { RefCell::new(None) };
+}
+
+/// Keeps the details of this thread's latest error, which a bare class cannot carry.
+pub fn remember(routine: &str, error: &Error) {
+    // Exit handlers may call MPI after the thread's variables are gone.
+    let _ = LATEST.try_with(|latest| latest.replace(Some((error.code(), format!("{routine}: {error}")))));
+}
+
+/// The details of this thread's latest error, if it had this code.
+pub fn latest(code: Code) -> Option<String> {
+    LATEST.try_with(|latest| latest.borrow().clone()).ok()?.filter(|(had, _)| *had == code).map(|(_, details)| details)
+}

@@ -1,0 +1,65 @@
+//! The kinds of object that have handles.
+
+use std::sync::Arc;
+
+pub use ferry_core::comm::Comm;
+use ferry_core::error::Class;
+pub use ferry_core::error::Errhandler;
+pub use ferry_core::group::Group;
+pub use ferry_core::info::Info;
+pub use ferry_core::p2p::Message;
+use ferry_core::runtime;
+pub use ferry_core::types::Type;
+use ferry_datatype::Predefined;
+
+use super::Kind;
+use super::table::{Ledger, Table};
+use crate::abi::{Constant, c};
+
+/// Each row: the type, its null handle, its error class, its noun, whether its predefined objects may be passed to the
+/// routine that frees, and the predefined object of a given name.
+macro_rules! kinds {
+    ($($type:ty, $null:ident, $class:ident, $noun:literal, $frees_predefined:literal, $predefined:expr;)*) => {$(
+        impl Kind for $type {
+            const NULL: Constant = c::$null;
+            const CLASS: Class = Class::$class;
+            const NOUN: &str = $noun;
+            const FREES_PREDEFINED: bool = $frees_predefined;
+
+            #[inline(always)]
+            fn table() -> &'static Table {
+                static TABLE: Table = Table::new();
+                &TABLE
+            }
+
+            #[inline(always)]
+            fn ledger() -> &'static Ledger {
+                static LEDGER: Ledger = Ledger::new();
+                &LEDGER
+            }
+
+            fn predefined(name: &str) -> Option<Arc<Self>> {
+                let find: fn(&str) -> Option<Arc<Self>> = $predefined;
+                find(name)
+            }
+        }
+    )*};
+}
+
+kinds! {
+    Comm, COMM_NULL, Comm, "communicator", false, predefined_comm;
+    Errhandler, ERRHANDLER_NULL, Errhandler, "error handler", true, Errhandler::predefined;
+    Group, GROUP_NULL, Group, "group", true, |name| (name == "MPI_GROUP_EMPTY").then(Group::empty);
+    Info, INFO_NULL, Info, "info object", false, |name| (name == "MPI_INFO_ENV").then(Info::environment);
+    Message, MESSAGE_NULL, Request, "message", true, |name| (name == "MPI_MESSAGE_NO_PROC").then(Message::no_proc);
+    Type, DATATYPE_NULL, Type, "datatype", false, |name| Predefined::from_name(name).map(Type::predefined);
+}
+
+fn predefined_comm(name: &str) -> Option<Arc<Comm>> {
+    let world = runtime::world().ok()?;
+    match name {
+        "MPI_COMM_WORLD" => Some(world.comm_world.clone()),
+        "MPI_COMM_SELF" => Some(world.comm_self.clone()),
+        _ => None,
+    }
+}

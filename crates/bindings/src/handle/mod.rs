@@ -1,0 +1,181 @@
+//! Handles: how the program names objects. A freed, stale or made-up one gives an error, never a crash.
+
+pub mod kinds;
+mod request;
+mod table;
+
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use ferry_core::error::{Class, Error, Result};
+use ferry_core::object::{Handle, Identity, Object};
+use ferry_core::{ensure, error};
+use table::{Ledger, Table};
+
+use crate::abi::{Constant, trim_handle};
+use crate::argument::{Decode, Encode, Name};
+
+/// A kind of object that has handles. `kinds.rs` lists them.
+pub trait Kind: Object {
+    const NULL: Constant;
+    /// Of the error for a bad handle.
+    const CLASS: Class;
+    const NOUN: &str;
+    /// Whether a routine that frees may be given a predefined object.
+    const FREES_PREDEFINED: bool;
+
+    fn table() -> &'static Table;
+    fn ledger() -> &'static Ledger;
+    fn predefined(name: &str) -> Option<Arc<Self>>;
+}
+
+/// An object that the program named, for the length of the call. It costs no reference count: the standard forbids
+/// freeing a handle while another call uses it. Use `share` for anything that outlives the call or calls the program.
+pub struct Ref<T>(ManuallyDrop<Arc<T>>);
+
+impl<T> Deref for Ref<T> {
+    type Target = Arc<T>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Arc<T> {
+        &self.0
+    }
+}
+
+impl<T> Ref<T> {
+    #[inline]
+    pub fn share(&self) -> Arc<T> {
+        Arc::clone(&self.0)
+    }
+}
+
+impl<T: Kind> Decode for Ref<T> {
+    #[inline(always)]
+    fn decode(value: i64) -> Result<Self> {
+        let raw = trim_handle(value);
+        let object = match T::table().cached(raw) {
+            Some(object) => object,
+            None => resolve::<T>(raw)?,
+        };
+        // SAFETY: the table holds a reference from `Arc::<T>::into_raw`, which this one never drops.
+        Ok(Ref(ManuallyDrop::new(unsafe { Arc::from_raw(object.cast()) })))
+    }
+
+    fn show(value: i64) -> String {
+        show(T::NULL, value)
+    }
+}
+
+/// `None` for the null handle.
+impl<T: Kind> Decode for Option<Ref<T>> {
+    #[inline]
+    fn decode(value: i64) -> Result<Self> {
+        (trim_handle(value) != T::NULL.value()).then(|| Ref::decode(value)).transpose()
+    }
+
+    fn show(value: i64) -> String {
+        show(T::NULL, value)
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn resolve<T: Kind>(raw: i64) -> Result<*const ()> {
+    let predefined = || {
+        let (nth, constant) = T::NULL.and_kin().enumerate().find(|(_, constant)| constant.value() == raw)?;
+        T::table().find_predefined(nth, raw, || Some(Arc::into_raw(T::predefined(constant.name())?).cast()))
+    };
+    let object = table::dynamic(raw).map_or_else(predefined, |handle| T::table().find(handle));
+    object.ok_or_else(|| bad_handle(T::NULL, T::CLASS, T::NOUN, raw))
+}
+
+fn bad_handle(null: Constant, class: Class, noun: &str, raw: i64) -> Error {
+    match raw {
+        _ if raw == null.value() => Error::new(class, format_args!("a real {noun} is needed")),
+        _ if table::dynamic(raw).is_some() => Error::new(class, format_args!("this {noun} was freed, or never made")),
+        _ => Error::new(class, format_args!("that is no {noun} that can be used now")),
+    }
+}
+
+fn show(null: Constant, value: i64) -> String {
+    let constant = null.and_kin().find(|constant| constant.value() == trim_handle(value));
+    constant.map_or_else(|| format!("{:#x}", trim_handle(value)), |constant| constant.name().into())
+}
+
+/// Gives the program a handle, which it must free. An object that already has one gets the same again.
+impl<T: Kind> Encode for Arc<T> {
+    #[inline]
+    fn encode(self) -> Result<i64> {
+        if self.identity().predefined_name().is_some() {
+            let raw = existing(self.identity(), T::NULL);
+            ensure!(raw != T::NULL.value(), UnsupportedOperation, "this ABI has no name for the {}", T::NOUN);
+            return Ok(raw);
+        }
+        let generation = T::CLASS as u32 * 11 % 128;
+        let acquired = T::table().acquire(T::ledger(), self.identity(), Arc::as_ptr(&self).cast(), generation);
+        let (handle, is_new) = acquired.ok_or_else(|| too_many(T::NOUN))?;
+        if is_new {
+            let _kept_by_the_table = Arc::into_raw(self);
+        }
+        Ok(table::raw(handle))
+    }
+}
+
+#[cold]
+fn too_many(noun: &str) -> Error {
+    error!(NoMem, "{} {noun} handles are alive, which is the limit; are they never freed?", Handle::LIMIT)
+}
+
+/// `None` is the null handle.
+impl<T: Kind> Encode for Option<Arc<T>> {
+    #[inline]
+    fn encode(self) -> Result<i64> {
+        self.map_or(Ok(T::NULL.value()), Encode::encode)
+    }
+}
+
+/// The handle that the program holds for an object, or else the null handle.
+pub fn existing(identity: &Identity, null: Constant) -> i64 {
+    let named = |name| null.and_kin().find(|constant| constant.name() == name && constant.exists());
+    let predefined = identity.predefined_name().and_then(named).map(Constant::value);
+    predefined.or(identity.handle().map(table::raw)).unwrap_or(null.value())
+}
+
+#[inline]
+pub fn check_freeable<T: Kind>(object: &T, argument: Name) -> Result<()> {
+    match object.identity().predefined_name() {
+        Some(name) if !T::FREES_PREDEFINED => {
+            Err(Error::new(T::CLASS, format_args!("{argument} is {name}: a predefined {} cannot be freed", T::NOUN)))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Takes back one of the program's handles to the object.
+#[inline]
+pub fn release<T: Kind>(object: Ref<T>) {
+    if T::table().release(T::ledger(), object.identity()) {
+        drop(ManuallyDrop::into_inner(object.0));
+    }
+}
+
+/// Gives one of the program's callbacks a handle to the object, even if the program has freed its own.
+pub fn lend<T: Kind, R>(object: &Arc<T>, call: impl FnOnce(i64) -> R) -> Result<R> {
+    let raw = object.clone().encode()?;
+    let result = call(raw);
+    release(Ref::<T>::decode(raw)?);
+    Ok(result)
+}
+
+/// The Fortran integer for a handle of the kind whose null handle is given. It need not be valid.
+pub fn to_int(null: Constant, value: i64) -> i32 {
+    let constant = || null.and_kin().find(|constant| constant.value() == trim_handle(value));
+    table::dynamic(trim_handle(value)).map(Handle::to_int).or_else(|| Some(constant()?.fortran())).unwrap_or(-1)
+}
+
+/// The reverse of `to_int`. A number that is no handle gives one that no routine accepts.
+pub fn from_int(null: Constant, number: i32) -> i64 {
+    let constant = || null.and_kin().find(|constant| constant.fortran() == number && constant.exists());
+    Handle::from_int(number).map(table::raw).or_else(|| Some(constant()?.value())).unwrap_or(trim_handle(-1))
+}

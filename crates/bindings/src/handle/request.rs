@@ -1,0 +1,50 @@
+//! Request handles. The core keeps their table, under the engine's lock.
+
+use ferry_core::error::{Class, Error, Result};
+use ferry_core::request::Request;
+
+use super::{bad_handle, show, table};
+use crate::abi::{c, trim_handle};
+use crate::argument::{Decode, Encode};
+
+impl Decode for Request {
+    #[inline(always)]
+    fn decode(value: i64) -> Result<Self> {
+        table::dynamic(trim_handle(value)).map(Request).ok_or_else(|| not_a_request(value))
+    }
+
+    fn show(value: i64) -> String {
+        show(c::REQUEST_NULL, value)
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn not_a_request(value: i64) -> Error {
+    bad_handle(c::REQUEST_NULL, Class::Request, "request", trim_handle(value))
+}
+
+impl Decode for Option<Request> {
+    #[inline(always)]
+    fn decode(value: i64) -> Result<Self> {
+        if trim_handle(value) == c::REQUEST_NULL.value() { Ok(None) } else { Request::decode(value).map(Some) }
+    }
+
+    fn show(value: i64) -> String {
+        Request::show(value)
+    }
+}
+
+impl Encode for Request {
+    #[inline(always)]
+    fn encode(self) -> Result<i64> {
+        Ok(table::raw(self.0))
+    }
+}
+
+impl Encode for Option<Request> {
+    #[inline(always)]
+    fn encode(self) -> Result<i64> {
+        self.map_or(Ok(c::REQUEST_NULL.value()), Encode::encode)
+    }
+}

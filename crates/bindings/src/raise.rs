@@ -1,0 +1,108 @@
+//! Gives an error to its handler.
+
+use std::sync::Arc;
+
+use ferry_core::comm::Comm;
+use ferry_core::error::{Action, Code, Error, Raises, Target};
+use ferry_core::runtime;
+
+use crate::abi::{Constant, c};
+use crate::argument::{Decode, Encode, Source};
+use crate::codes;
+use crate::entry::Routine;
+use crate::handle::{self, Kind, Ref};
+
+/// The `owner` kinds of `api/kinds.txt`.
+#[allow(non_camel_case_types)]
+pub mod kind {
+    pub type comm = ferry_core::comm::Comm;
+}
+
+/// A kind of object with an error handler.
+pub trait Owns: Kind + Raises {
+    const TARGET: Target;
+
+    /// Who gets the error where the handle itself is bad. `None` means `MPI_COMM_SELF`.
+    fn stand_in() -> Option<Arc<dyn Raises>> {
+        None
+    }
+}
+
+impl Owns for Comm {
+    const TARGET: Target = Target::Communicator;
+}
+
+/// The argument whose handler gets a routine's errors. It is looked up only when there is one.
+pub struct Owner {
+    raw: i64,
+    find: fn(i64) -> Option<Arc<dyn Raises>>,
+}
+
+impl Owner {
+    pub const NONE: Owner = Owner { raw: 0, find: |_| None };
+
+    /// # Safety
+    /// A pointer must be null or readable.
+    #[inline(always)]
+    pub unsafe fn of<T: Owns>(argument: impl Source) -> Owner {
+        let find = |raw| Ref::<T>::decode(raw).map_or_else(|_| T::stand_in(), |object| Some(object.share() as _));
+        // SAFETY: the caller's promise.
+        Owner { raw: unsafe { argument.value_or_zero() }, find }
+    }
+}
+
+#[cold]
+#[inline(never)]
+pub fn too_early_or_late(routine: &Routine) -> ! {
+    fatal(routine.name, &runtime::not_running())
+}
+
+/// Returns the code for the routine to return.
+#[cold]
+#[inline(never)]
+pub fn raise(routine: &Routine, error: Error, owner: Owner) -> i32 {
+    let comm_self = || runtime::world().ok().map(|world| world.comm_self.clone() as _);
+    match error.owner().or_else(|| (owner.find)(owner.raw)).or_else(comm_self) {
+        Some(owner) => invoke(routine.name, error, owner),
+        None => fatal(routine.name, &error),
+    }
+}
+
+/// Calls the object's handler, holding nothing: it may `longjmp` or throw.
+pub fn invoke(routine: &str, error: Error, owner: Arc<dyn Raises>) -> i32 {
+    let code = number(error.code());
+    let action = owner.handler().get().action;
+    codes::remember(routine, &error);
+    match action {
+        Action::Abort => fatal(routine, &error),
+        Action::Return => {}
+        Action::Call { target, function } => {
+            // Little-endian, so a 32-bit handle is the start of this.
+            let mut handle = handle::existing(owner.identity(), null_handle(target));
+            drop((error, owner));
+            // SAFETY: the program registered this address as a handler for this kind of object.
+            unsafe {
+                let function: unsafe extern "C-unwind" fn(*mut i64, *mut i32, ...) = std::mem::transmute(function);
+                function(&mut handle, &mut { code }, std::ptr::null::<u8>());
+            }
+        }
+    }
+    code
+}
+
+fn null_handle(target: Target) -> Constant {
+    match target {
+        Target::Communicator => c::COMM_NULL,
+        Target::Window => c::WIN_NULL,
+        Target::File => c::FILE_NULL,
+        Target::Session => c::SESSION_NULL,
+    }
+}
+
+fn number(code: Code) -> i32 {
+    code.encode().map_or(c::ERR_INTERN.value(), |number| number) as i32
+}
+
+fn fatal(routine: &str, error: &Error) -> ! {
+    runtime::die(number(error.code()).max(1), format_args!("{routine}: {error} ({})", codes::describe(error.code())))
+}

@@ -1,0 +1,257 @@
+//! Waiting for requests and testing them: one, any, all or some.
+
+use ferry_core::progress::{advance_politely, wait_until};
+use ferry_core::request::{State, Tested};
+
+use super::prelude::*;
+
+type Requests = Array<Option<Request>>;
+
+/// `Request::test` completes a request, and `Request::peek` leaves it as it is.
+trait Look: Fn(Request) -> Result<Tested> + Copy {}
+impl<F: Fn(Request) -> Result<Tested> + Copy> Look for F {}
+
+#[inline(always)]
+fn look_at(request: Option<Request>, look: impl Look) -> Result<Tested> {
+    match request {
+        Some(request) => look(request),
+        None => Ok(Tested::Inactive),
+    }
+}
+
+/// Waits for the request, then completes it.
+#[inline(always)]
+fn finish(request: Request) -> Result<Tested> {
+    loop {
+        match request.test()? {
+            Tested::Pending => request.settle(),
+            ended => return Ok(ended),
+        }
+    }
+}
+
+/// Reports on one request. `forget` sets the program's handle to null.
+#[inline(always)]
+fn report(tested: Tested, status: StatusOut, forget: impl FnOnce() -> Result<()>) -> Result<()> {
+    match tested {
+        Tested::Pending => Ok(()),
+        Tested::Inactive => status.write_empty(),
+        Tested::Complete { completion, freed } => {
+            if freed {
+                forget()?;
+            }
+            status.report(completion)
+        }
+    }
+}
+
+#[inline(always)]
+pub fn wait(request: InOut<Option<Request>>, status: StatusOut) -> Result<()> {
+    report(look_at(request.read()?, finish)?, status, || request.write(None::<Request>))
+}
+
+pub fn test(request: InOut<Option<Request>>, flag: Out<bool>, status: StatusOut) -> Result<()> {
+    let tested = look_once(request.read()?, Request::test, flag)?;
+    report(tested, status, || request.write(None::<Request>))
+}
+
+pub fn request_get_status(request: Option<Request>, flag: Out<bool>, status: StatusOut) -> Result<()> {
+    report(look_once(request, Request::peek, flag)?, status, || Ok(()))
+}
+
+fn look_once(request: Option<Request>, look: impl Look, flag: Out<bool>) -> Result<Tested> {
+    if request.map(Request::state).transpose()? == Some(State::Pending) {
+        advance_politely();
+    }
+    let tested = look_at(request, look)?;
+    flag.write(!matches!(tested, Tested::Pending))?;
+    Ok(tested)
+}
+
+#[inline]
+fn state_at(requests: &Requests, index: usize) -> Result<State> {
+    let state = requests.get(index)?.map_or(Ok(State::Inactive), Request::state);
+    state.map_err(|error| error.context(format_args!("array_of_requests[{index}]")))
+}
+
+/// The first complete request, `Some(None)` if none is active, and `None` if the active ones are all pending.
+fn first_complete(count: usize, requests: &Requests) -> Result<Option<Option<usize>>> {
+    let mut any_active = false;
+    for index in 0..count {
+        match state_at(requests, index)? {
+            State::Complete => return Ok(Some(Some(index))),
+            State::Pending => any_active = true,
+            State::Inactive => {}
+        }
+    }
+    Ok((!any_active).then_some(None))
+}
+
+fn report_any(
+    found: Option<usize>,
+    requests: &Requests,
+    look: impl Look,
+    index: Out<Option<usize>>,
+    status: StatusOut,
+) -> Result<()> {
+    index.write(found)?;
+    let Some(at) = found else { return status.write_empty() };
+    report(look_at(requests.get(at)?, look)?, status, || requests.set(at, None))
+}
+
+pub fn waitany(Count(count): Count, requests: Requests, index: Out<Option<usize>>, status: StatusOut) -> Result<()> {
+    let found = wait_until(|| first_complete(count, &requests).transpose())?;
+    report_any(found, &requests, Request::test, index, status)
+}
+
+fn look_for_any(
+    count: usize,
+    requests: Requests,
+    look: impl Look,
+    index: Out<Option<usize>>,
+    flag: Out<bool>,
+    status: StatusOut,
+) -> Result<()> {
+    advance_politely();
+    let found = first_complete(count, &requests)?;
+    flag.write(found.is_some())?;
+    match found {
+        Some(found) => report_any(found, &requests, look, index, status),
+        None => index.write(None),
+    }
+}
+
+pub fn testany(
+    Count(count): Count,
+    requests: Requests,
+    index: Out<Option<usize>>,
+    flag: Out<bool>,
+    status: StatusOut,
+) -> Result<()> {
+    look_for_any(count, requests, Request::test, index, flag, status)
+}
+
+pub fn request_get_status_any(
+    Count(count): Count,
+    requests: Requests,
+    index: Out<Option<usize>>,
+    flag: Out<bool>,
+    status: StatusOut,
+) -> Result<()> {
+    look_for_any(count, requests, Request::peek, index, flag, status)
+}
+
+/// Reports on the requests at `indices`, into consecutive statuses. Their error fields are written only if one fails.
+#[inline(always)]
+fn report_each(
+    indices: impl Iterator<Item = usize>,
+    requests: &Requests,
+    look: impl Look,
+    statuses: &Statuses,
+) -> Result<()> {
+    let mut failure = None;
+    for (nth, at) in indices.enumerate() {
+        let status = statuses.at(nth)?;
+        let outcome = report(look_at(requests.get(at)?, look)?, status, || requests.set(at, None));
+        if outcome.is_err() || failure.is_some() {
+            note_error(outcome, at, nth, statuses, &mut failure)?;
+        }
+    }
+    failure.map_or(Ok(()), Err)
+}
+
+#[cold]
+fn note_error(
+    outcome: Result<()>,
+    at: usize,
+    nth: usize,
+    statuses: &Statuses,
+    failure: &mut Option<Error>,
+) -> Result<()> {
+    statuses.at(nth)?.write_error(outcome.as_ref().map_or_else(Error::code, |()| Code::Success))?;
+    if let (Err(error), None) = (outcome, &failure) {
+        (0..nth).try_for_each(|earlier| statuses.at(earlier)?.write_error(Code::Success))?;
+        *failure = Some(error.context(format_args!("array_of_requests[{at}] failed")).reclassified(Class::InStatus));
+    }
+    Ok(())
+}
+
+pub fn waitall(Count(count): Count, requests: Requests, statuses: Statuses) -> Result<()> {
+    report_each(0..count, &requests, finish, &statuses)
+}
+
+fn look_for_all(count: usize, requests: Requests, look: impl Look, flag: Out<bool>, statuses: Statuses) -> Result<()> {
+    advance_politely();
+    for index in 0..count {
+        if state_at(&requests, index)? == State::Pending {
+            return flag.write(false);
+        }
+    }
+    flag.write(true)?;
+    report_each(0..count, &requests, look, &statuses)
+}
+
+pub fn testall(Count(count): Count, requests: Requests, flag: Out<bool>, statuses: Statuses) -> Result<()> {
+    look_for_all(count, requests, Request::test, flag, statuses)
+}
+
+pub fn request_get_status_all(
+    Count(count): Count,
+    requests: Requests,
+    flag: Out<bool>,
+    statuses: Statuses,
+) -> Result<()> {
+    look_for_all(count, requests, Request::peek, flag, statuses)
+}
+
+fn report_some(
+    count: usize,
+    requests: Requests,
+    look: impl Look,
+    outcount: Out<Option<usize>>,
+    indices: Array<usize>,
+    statuses: Statuses,
+) -> Result<()> {
+    let (mut complete, mut any_active) = (Vec::new(), false);
+    for index in 0..count {
+        let state = state_at(&requests, index)?;
+        any_active |= state != State::Inactive;
+        complete.extend((state == State::Complete).then_some(index));
+    }
+    outcount.write(any_active.then_some(complete.len()))?;
+    indices.write(complete.iter().copied())?;
+    report_each(complete.into_iter(), &requests, look, &statuses)
+}
+
+pub fn waitsome(
+    Count(count): Count,
+    requests: Requests,
+    outcount: Out<Option<usize>>,
+    indices: Array<usize>,
+    statuses: Statuses,
+) -> Result<()> {
+    wait_until(|| first_complete(count, &requests).transpose())?;
+    report_some(count, requests, Request::test, outcount, indices, statuses)
+}
+
+pub fn testsome(
+    Count(count): Count,
+    requests: Requests,
+    outcount: Out<Option<usize>>,
+    indices: Array<usize>,
+    statuses: Statuses,
+) -> Result<()> {
+    advance_politely();
+    report_some(count, requests, Request::test, outcount, indices, statuses)
+}
+
+pub fn request_get_status_some(
+    Count(count): Count,
+    requests: Requests,
+    outcount: Out<Option<usize>>,
+    indices: Array<usize>,
+    statuses: Statuses,
+) -> Result<()> {
+    advance_politely();
+    report_some(count, requests, Request::peek, outcount, indices, statuses)
+}

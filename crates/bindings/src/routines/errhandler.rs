@@ -1,0 +1,26 @@
+//! Error handlers, for every kind of object that has one.
+
+use super::prelude::*;
+use crate::raise::{self, Owns};
+
+pub fn create<T: Owns>(function: Pointer, errhandler: Out<Arc<Errhandler>>) -> Result<()> {
+    errhandler.write(Errhandler::user(T::TARGET, function.non_null()?.address as usize))
+}
+
+pub fn set<T: Owns>(object: Ref<T>, errhandler: Ref<Errhandler>) -> Result<()> {
+    object.handler().set(errhandler.share())
+}
+
+pub fn get<T: Owns>(object: Ref<T>, errhandler: Out<Arc<Errhandler>>) -> Result<()> {
+    errhandler.write(object.handler().get())
+}
+
+pub fn call<T: Owns>(object: Ref<T>, errorcode: Code) -> Result<()> {
+    let error = Error::new(errorcode, format_args!("the program called the {}'s error handler", T::NOUN));
+    raise::invoke("an error was raised", error, object.share());
+    Ok(())
+}
+
+pub fn errhandler_free(errhandler: InOut<Ref<Errhandler>>) -> Result<()> {
+    errhandler.free()
+}

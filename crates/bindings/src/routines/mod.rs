@@ -1,0 +1,29 @@
+//! The bodies of the routines: one module for each file in `api/routines`.
+
+pub mod comm;
+pub mod completion;
+pub mod environment;
+pub mod errhandler;
+pub mod info;
+pub mod p2p;
+pub mod probe;
+pub mod request;
+pub mod send_buffer;
+pub mod startup;
+pub mod status;
+
+/// What nearly every body needs.
+#[allow(unused_imports)]
+mod prelude {
+    pub use std::sync::Arc;
+
+    pub use ferry_core::error::{Class, Code, Error, Result};
+    pub use ferry_core::request::Request;
+    pub use ferry_core::status::{Completion, Rank, Status, Tag};
+    pub use ferry_core::{ensure, error};
+
+    pub use crate::abi::c;
+    pub use crate::argument::*;
+    pub use crate::handle::Ref;
+    pub use crate::handle::kinds::*;
+}

@@ -1,0 +1,67 @@
+//! The buffers of buffered sends.
+
+use ferry_core::p2p::{Attachment, SendBuffer};
+use ferry_core::task;
+
+use super::prelude::*;
+
+pub fn attach(place: &SendBuffer, buffer: Address, size: Late<usize>) -> Result<()> {
+    if buffer.is(c::BUFFER_AUTOMATIC) {
+        return place.attach(Attachment::Automatic);
+    }
+    let (address, size) = (buffer.get(), size.get()?);
+    ensure!(address != 0 || size == 0, Buffer, "buffer is a null pointer, but size is {size}");
+    place.attach(Attachment::Memory { address, size })
+}
+
+/// With no buffer attached it gives a null one, which libraries rely on to save and restore the program's.
+pub fn detach(place: &SendBuffer, buffer_addr: Address, size: Out<Option<usize>>) -> Result<()> {
+    buffer_addr.write_address(0)?;
+    let (address, len) = match place.detach()? {
+        Some(Attachment::Memory { address, size }) => (address, size),
+        Some(Attachment::Automatic) => (c::BUFFER_AUTOMATIC.size(), 0),
+        None => (0, 0),
+    };
+    buffer_addr.write_address(address)?;
+    size.write_if_it_fits(Some(len))
+}
+
+pub fn flush(place: &SendBuffer) -> Result<()> {
+    task::block_on(place.flush())
+}
+
+pub fn iflush(place: &SendBuffer, request: Out<Request>) -> Result<()> {
+    request.write(Request::new(task::spawn(place.flush()).into())?)
+}
+
+pub fn buffer_attach(buffer: Address, size: Late<usize>) -> Result<()> {
+    attach(SendBuffer::of_process(), buffer, size)
+}
+
+pub fn buffer_detach(buffer_addr: Address, size: Out<Option<usize>>) -> Result<()> {
+    detach(SendBuffer::of_process(), buffer_addr, size)
+}
+
+pub fn buffer_flush() -> Result<()> {
+    flush(SendBuffer::of_process())
+}
+
+pub fn buffer_iflush(request: Out<Request>) -> Result<()> {
+    iflush(SendBuffer::of_process(), request)
+}
+
+pub fn comm_attach_buffer(comm: Ref<Comm>, buffer: Address, size: Late<usize>) -> Result<()> {
+    attach(&comm.send_buffer, buffer, size)
+}
+
+pub fn comm_detach_buffer(comm: Ref<Comm>, buffer_addr: Address, size: Out<Option<usize>>) -> Result<()> {
+    detach(&comm.send_buffer, buffer_addr, size)
+}
+
+pub fn comm_flush_buffer(comm: Ref<Comm>) -> Result<()> {
+    flush(&comm.send_buffer)
+}
+
+pub fn comm_iflush_buffer(comm: Ref<Comm>, request: Out<Request>) -> Result<()> {
+    iflush(&comm.send_buffer, request)
+}

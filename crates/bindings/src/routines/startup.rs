@@ -1,0 +1,39 @@
+//! Starting and ending.
+
+use ferry_core::runtime::{self, ThreadLevel};
+
+use super::prelude::*;
+
+pub fn init(_argc: Pointer, _argv: Pointer) -> Result<()> {
+    runtime::init(ThreadLevel::Single)
+}
+
+pub fn init_thread(_argc: Pointer, _argv: Pointer, required: ThreadLevel, provided: Out<ThreadLevel>) -> Result<()> {
+    runtime::init(required)?;
+    provided.write(required)
+}
+
+pub fn finalize() -> Result<()> {
+    runtime::finalize()
+}
+
+pub fn initialized(flag: Out<bool>) -> Result<()> {
+    flag.write(runtime::is_initialized())
+}
+
+pub fn finalized(flag: Out<bool>) -> Result<()> {
+    flag.write(runtime::is_finalized())
+}
+
+pub fn query_thread(provided: Out<ThreadLevel>) -> Result<()> {
+    provided.write(runtime::world()?.thread_level)
+}
+
+pub fn is_thread_main(flag: Out<bool>) -> Result<()> {
+    flag.write(runtime::world()?.is_main_thread())
+}
+
+/// Ends the whole job, whatever the communicator.
+pub fn abort(_comm: Late<Ref<Comm>>, errorcode: i32) -> Result<()> {
+    runtime::abort(errorcode)
+}

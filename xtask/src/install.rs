@@ -1,0 +1,62 @@
+//! Lays out a prefix: commands, headers, and one library for each ABI.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use ferry_table::Api;
+use xshell::{Shell, cmd};
+
+use crate::{header, library, root, shell, target};
+
+const COMMANDS: [&str; 5] = ["mpiexec", "mpirun", "mpicc", "mpicxx", "mpic++"];
+
+#[derive(Clone, Copy)]
+pub enum Profile {
+    Release,
+    Quick,
+}
+
+impl Profile {
+    fn name(self) -> &'static str {
+        match self {
+            Profile::Release => "release",
+            Profile::Quick => "quick",
+        }
+    }
+}
+
+/// Installs under `target/`, and returns the prefix.
+pub fn in_target(profile: Profile) -> Result<PathBuf> {
+    let prefix = target().join(profile.name()).join("prefix");
+    install(&prefix, profile)?;
+    Ok(prefix)
+}
+
+pub fn install(prefix: &Path, profile: Profile) -> Result<()> {
+    let (sh, profile) = (shell()?, profile.name());
+    cmd!(sh, "cargo build --profile {profile} -p ferry-bindings -p ferry-cli").quiet().run()?;
+    let (api, built) = (Api::read(&root().join("api"))?, target().join(profile));
+    let (bin, lib) = (sh.create_dir(prefix.join("bin"))?, sh.create_dir(prefix.join("lib"))?);
+
+    replace(&sh, &built.join("ferry"), &bin.join("ferry"))?;
+    COMMANDS.iter().try_for_each(|name| link(&sh, "ferry", &bin.join(name)))?;
+    header::write_all(&sh, &api, 0, &prefix.join("include"))?;
+    for (column, abi) in api.abis.iter().enumerate() {
+        replace(&sh, &library::link(&sh, &api, column, &built)?, &lib.join(&abi.soname))?;
+    }
+    link(&sh, &api.abis[0].soname, &lib.join("libmpi_abi.so"))
+}
+
+/// Programs that are running keep the old file.
+fn replace(sh: &Shell, from: &Path, to: &Path) -> Result<()> {
+    let draft = to.with_added_extension("new");
+    sh.copy_file(from, &draft)?;
+    Ok(std::fs::rename(draft, to)?)
+}
+
+fn link(sh: &Shell, original: &str, link: &Path) -> Result<()> {
+    if link.is_symlink() || link.exists() {
+        std::fs::remove_file(sh.current_dir().join(link))?;
+    }
+    Ok(std::os::unix::fs::symlink(original, link)?)
+}

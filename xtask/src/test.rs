@@ -1,0 +1,52 @@
+//! Everything that CI runs.
+
+use std::path::Path;
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::install::{self, Profile};
+use crate::{programs, root, shell, target};
+
+pub fn all() -> Result<()> {
+    let sh = shell()?;
+    cmd!(sh, "cargo fmt --all --check").run()?;
+    cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings").run()?;
+    cmd!(sh, "cargo test --workspace --exclude ferry-bindings").run()?;
+    loom(&sh)?;
+    let prefix = install::in_target(Profile::Release)?;
+    headers_are_clean(&sh, &prefix)?;
+    examples(&sh, &prefix)?;
+    programs::run(&prefix, None, &[])
+}
+
+/// The flag would rebuild everything else too, so these tests have a folder of their own.
+fn loom(sh: &Shell) -> Result<()> {
+    let folder = target().join("loom");
+    Ok(cmd!(sh, "cargo test -p ferry-transport --lib --target-dir {folder}").env("RUSTFLAGS", "--cfg loom").run()?)
+}
+
+fn headers_are_clean(sh: &Shell, prefix: &Path) -> Result<()> {
+    let c = ["c89", "c99", "c11", "c17"].map(|standard| ("mpicc", "c", standard));
+    let cxx = ["c++98", "c++11", "c++20"].map(|standard| ("mpicxx", "c++", standard));
+    for (wrapper, language, standard) in c.into_iter().chain(cxx) {
+        cmd!(
+            sh,
+            "{prefix}/bin/{wrapper} -std={standard} -pedantic -Wall -Wextra -Werror -fsyntax-only -x {language} -"
+        )
+        .stdin("#include <mpi.h>\n#include <mpi-ext.h>\n")
+        .run()?;
+    }
+    Ok(())
+}
+
+/// Each example checks its own answer.
+fn examples(sh: &Shell, prefix: &Path) -> Result<()> {
+    for source in sh.read_dir(root().join("examples"))? {
+        let (program, text) = (target().join("programs/example"), sh.read_file(&source)?);
+        let options = programs::words(&text, "mpiexec");
+        programs::compile(prefix, &source, &program, &["-Wall", "-Werror"])?;
+        cmd!(sh, "timeout -k 5 60 {prefix}/bin/mpiexec {options...} -n 4 {program}").run()?;
+    }
+    Ok(())
+}
