@@ -1,11 +1,13 @@
 //! What MPI means, in safe Rust. It knows no ABI: no C types, handle values or constants.
 #![forbid(unsafe_code)]
 
+pub mod attribute;
 pub mod collective;
 pub mod comm;
 pub mod error;
 pub mod group;
 pub mod info;
+pub mod name;
 pub mod object;
 pub mod p2p;
 pub mod progress;

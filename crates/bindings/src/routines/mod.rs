@@ -1,10 +1,12 @@
 //! The bodies of the routines: one module for each file in `api/routines`.
 
+pub mod attribute;
 pub mod comm;
 pub mod completion;
 pub mod environment;
 pub mod errhandler;
 pub mod info;
+pub mod name;
 pub mod p2p;
 pub mod probe;
 pub mod request;

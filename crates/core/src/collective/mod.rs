@@ -1,5 +1,6 @@
 //! Collective operations: the engine's algorithms, run on communicators.
 
+pub mod internal;
 mod team;
 
 pub use team::{Call, CommTeam};

@@ -5,6 +5,10 @@
 //! that any two share an id is two in a billion.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::runtime;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ContextId(u64);
@@ -26,6 +30,17 @@ impl ContextId {
         let mut hasher = DefaultHasher::new();
         seed.hash(&mut hasher);
         Self(hasher.finish() & !(LANES - 1))
+    }
+
+    /// One that no other call in any process gives. A leader makes it and tells the others.
+    pub fn unique() -> Self {
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let job = &runtime::process().job;
+        Self::from_seed(("unique", job.id, job.rank, MADE.fetch_add(1, Relaxed)))
+    }
+
+    pub fn to_bytes(self) -> [u8; 8] {
+        self.0.to_le_bytes()
     }
 
     #[inline(always)]

@@ -3,14 +3,17 @@
 mod context;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 pub use context::{ContextId, Lane};
 use ferry_engine::Peer;
 
+use crate::attribute::{Attributes, Cached};
 use crate::error;
 use crate::error::{Errhandler, Error, HandlerSlot, Raises, Target};
 use crate::group::Group;
+use crate::name::{Name, Named};
 use crate::object::Identity;
 use crate::p2p::SendBuffer;
 use crate::runtime::Process;
@@ -27,7 +30,11 @@ pub struct Comm {
     handler: HandlerSlot,
     /// The collective calls made so far, which all members count alike.
     pub(crate) calls: AtomicU32,
+    /// The context ids derived so far, which all members count alike.
+    offspring: AtomicU64,
     pub send_buffer: SendBuffer,
+    attributes: Attributes<Comm>,
+    name: Name,
 }
 
 crate::object!(Comm);
@@ -35,6 +42,19 @@ crate::object!(Comm);
 impl Raises for Comm {
     fn handler(&self) -> &HandlerSlot {
         &self.handler
+    }
+}
+
+impl Cached for Comm {
+    #[inline]
+    fn attributes(&self) -> &Attributes<Self> {
+        &self.attributes
+    }
+}
+
+impl Named for Comm {
+    fn name_slot(&self) -> &Name {
+        &self.name
     }
 }
 
@@ -50,7 +70,10 @@ impl Comm {
             group,
             handler: HandlerSlot::new(Target::Communicator, handler),
             calls: AtomicU32::new(0),
+            offspring: AtomicU64::new(0),
             send_buffer: SendBuffer::default(),
+            attributes: Attributes::new(),
+            name: Name::default(),
         }
     }
 
@@ -65,6 +88,26 @@ impl Comm {
             })
         };
         (make("MPI_COMM_WORLD", 0, process.job.size), make("MPI_COMM_SELF", process.job.rank, 1))
+    }
+
+    /// A new id, the same on all members, with no message. It counts as a collective call.
+    #[inline]
+    pub fn next_context(&self) -> ContextId {
+        // The standard forbids two threads to start collective calls on one communicator at once.
+        let nth = self.offspring.load(Relaxed);
+        self.offspring.store(nth + 1, Relaxed);
+        ContextId::from_seed((self.context, nth))
+    }
+
+    /// A duplicate for the library's own messages, as of a window or a file: no attributes, hints or topology.
+    /// It counts as a collective call, and sends no message.
+    pub fn private_copy(&self) -> Arc<Comm> {
+        Arc::new(Comm::new(self.next_context(), self.group.clone(), self.remote_group().cloned(), self.handler.get()))
+    }
+
+    #[inline]
+    pub fn remote_group(&self) -> Option<&Arc<Group>> {
+        self.is_inter.then_some(&self.addressed)
     }
 
     #[inline(always)]

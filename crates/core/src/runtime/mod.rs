@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 use std::thread::ThreadId;
 
+use ferry_engine::Peer;
 pub use process::{Process, abort, die, is_crowded, process};
 
 use crate::comm::Comm;
@@ -77,6 +78,15 @@ pub fn not_running() -> Error {
 
 pub fn world() -> Result<&'static World> {
     WORLD.get().filter(|_| !is_finalized()).ok_or_else(not_running)
+}
+
+/// Whether that process runs on this host. Nothing else decides it.
+pub fn shares_host(_peer: Peer) -> bool {
+    true
+}
+
+pub fn job_is_on_one_host() -> bool {
+    (0..process().job.size).all(|rank| shares_host(Peer(rank as u32)))
 }
 
 impl World {

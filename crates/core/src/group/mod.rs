@@ -1,5 +1,7 @@
 //! Groups: ordered sets of processes. They never change, so queries take no lock.
 
+mod bytes;
+
 use std::sync::{Arc, LazyLock};
 
 use ferry_engine::Peer;

@@ -1,0 +1,115 @@
+//! Attributes and their keyvals, for every kind of object that has them.
+
+use ferry_core::attribute::{self, Attributes, Cached, CopyCallback, DeleteCallback, Key, Keyval, Value};
+use ferry_core::runtime;
+
+use super::prelude::*;
+use crate::abi::Constant;
+use crate::codes;
+use crate::handle::{self, Kind};
+
+/// A kind of object with attributes, as the program sees it.
+pub trait Caches: Kind + Cached {
+    const PREDEFINED_KEYS: &[Constant] = &[];
+
+    /// For one of `PREDEFINED_KEYS`. An integer must come from [`Attributes::keep`].
+    fn predefined_attribute(&self, _key: Constant) -> Option<Value> {
+        None
+    }
+}
+
+/// Every communicator has them, as programs expect.
+impl Caches for Comm {
+    const PREDEFINED_KEYS: &[Constant] =
+        &[c::TAG_UB, c::IO, c::HOST, c::WTIME_IS_GLOBAL, c::APPNUM, c::LASTUSEDCODE, c::UNIVERSE_SIZE];
+
+    fn predefined_attribute(&self, key: Constant) -> Option<Value> {
+        static OF_ALL: Attributes<Comm> = Attributes::new();
+        let job = &runtime::process().job;
+        let value = match key {
+            c::TAG_UB => Tag::UPPER_BOUND,
+            c::IO => c::ANY_SOURCE.value() as i32,
+            c::HOST => c::PROC_NULL.value() as i32,
+            c::WTIME_IS_GLOBAL => runtime::job_is_on_one_host().into(),
+            c::APPNUM => job.appnum? as i32,
+            c::UNIVERSE_SIZE => job.universe_size? as i32,
+            _ => c::ERR_LASTCODE.value() as i32,
+        };
+        Some(OF_ALL.keep(key.value() as Key, Value::int(value)))
+    }
+}
+
+type CopyFunction = unsafe extern "C-unwind" fn(i64, Key, usize, usize, *mut usize, *mut i32) -> i32;
+type DeleteFunction = unsafe extern "C-unwind" fn(i64, Key, usize, usize) -> i32;
+
+fn copy_callback<T: Caches>(function: usize, extra_state: usize) -> CopyCallback<T> {
+    match function {
+        0 => Box::new(|_, _, _| Ok(None)),
+        _ if function == c::COMM_DUP_FN.size() => Box::new(|_, _, value| Ok(Some(value.clone()))),
+        _ => Box::new(move |object, key, value| {
+            let (mut copy, mut flag) = (0, 0);
+            // SAFETY: the program registered this address as a copy callback for this kind of object.
+            let code = handle::lend(object, |handle| unsafe {
+                let function = std::mem::transmute::<usize, CopyFunction>(function);
+                function(handle, key, extra_state, value.address(), &mut copy, &mut flag)
+            })?;
+            codes::from_callback(code, "attribute copy callback")?;
+            // A pointer to an integer of the library's must keep it alive.
+            Ok((flag != 0).then(|| if copy == value.address() { value.clone() } else { Value::Address(copy) }))
+        }),
+    }
+}
+
+fn delete_callback<T: Caches>(function: usize, extra_state: usize) -> DeleteCallback<T> {
+    if function == 0 {
+        return Box::new(|_, _, _| Ok(()));
+    }
+    Box::new(move |object, key, value| {
+        // SAFETY: the program registered this address as a delete callback for this kind of object.
+        let code = handle::lend(object, |handle| unsafe {
+            std::mem::transmute::<usize, DeleteFunction>(function)(handle, key, value.address(), extra_state)
+        })?;
+        codes::from_callback(code, "attribute delete callback")
+    })
+}
+
+/// A key of the program's own making.
+pub fn own_key(key: Key) -> Result<Key> {
+    match c::KEYVAL_INVALID.and_kin().find(|constant| constant.value() == key.into()) {
+        Some(c::KEYVAL_INVALID) => Err(error!(Keyval, "keyval is MPI_KEYVAL_INVALID")),
+        Some(named) => Err(error!(Keyval, "keyval is {}: it can only be read, on its kind of object", named.name())),
+        None => Ok(key),
+    }
+}
+
+/// The value of a predefined attribute or of one of the program's.
+pub fn value_of<T: Caches>(object: &T, keyval: Key) -> Result<Option<Value>> {
+    match T::PREDEFINED_KEYS.iter().find(|key| key.value() == keyval.into()) {
+        Some(&key) => Ok(object.predefined_attribute(key)),
+        None => attribute::get(object, own_key(keyval)?),
+    }
+}
+
+pub fn create_keyval<T: Caches>(copy: Address, delete: Address, keyval: Out<Key>, extra_state: Address) -> Result<()> {
+    let extra_state = extra_state.get();
+    keyval
+        .write(Keyval::<T>::create(copy_callback(copy.get(), extra_state), delete_callback(delete.get(), extra_state))?)
+}
+
+pub fn free_keyval<T: Caches>(keyval: InOut<Key>) -> Result<()> {
+    Keyval::<T>::find(own_key(keyval.read()?)?)?.free();
+    keyval.write(c::KEYVAL_INVALID.value())
+}
+
+pub fn set<T: Caches>(object: Ref<T>, keyval: Key, attribute_val: Address) -> Result<()> {
+    attribute::set(&object.share(), own_key(keyval)?, Value::Address(attribute_val.get()))
+}
+
+pub fn get<T: Caches>(object: Ref<T>, keyval: Key, attribute_val: Address, flag: Out<bool>) -> Result<()> {
+    let written = value_of(&**object, keyval)?.map(|value| attribute_val.write_address(value.address())).transpose()?;
+    flag.write(written.is_some())
+}
+
+pub fn delete<T: Caches>(object: Ref<T>, keyval: Key) -> Result<()> {
+    attribute::delete(&object.share(), own_key(keyval)?)
+}
