@@ -9,6 +9,7 @@ pub mod group;
 pub mod info;
 pub mod name;
 pub mod object;
+pub mod op;
 pub mod p2p;
 pub mod progress;
 pub mod request;

@@ -4,6 +4,7 @@
 //! valid as the standard demands for this routine; bodies keep to the lengths that the standard gives.
 
 mod array;
+mod blocks;
 mod buffer;
 mod form;
 mod place;
@@ -12,6 +13,7 @@ mod text;
 mod value;
 
 pub use array::Array;
+pub use blocks::{Items, typed_blocks};
 pub use buffer::Address;
 use ferry_core::error;
 use ferry_core::error::{Error, Result};

@@ -7,6 +7,7 @@ use ferry_core::error::Class;
 pub use ferry_core::error::Errhandler;
 pub use ferry_core::group::Group;
 pub use ferry_core::info::Info;
+pub use ferry_core::op::Op;
 pub use ferry_core::p2p::Message;
 use ferry_core::runtime;
 pub use ferry_core::types::Type;
@@ -52,6 +53,7 @@ kinds! {
     Group, GROUP_NULL, Group, "group", true, |name| (name == "MPI_GROUP_EMPTY").then(Group::empty);
     Info, INFO_NULL, Info, "info object", false, |name| (name == "MPI_INFO_ENV").then(Info::environment);
     Message, MESSAGE_NULL, Request, "message", true, |name| (name == "MPI_MESSAGE_NO_PROC").then(Message::no_proc);
+    Op, OP_NULL, Op, "reduction operation", false, Op::predefined;
     Type, DATATYPE_NULL, Type, "datatype", false, |name| Predefined::from_name(name).map(Type::predefined);
 }
 

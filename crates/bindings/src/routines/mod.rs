@@ -1,14 +1,17 @@
 //! The bodies of the routines: one module for each file in `api/routines`.
 
 pub mod attribute;
+pub mod collective;
 pub mod comm;
 pub mod completion;
 pub mod environment;
 pub mod errhandler;
 pub mod info;
 pub mod name;
+pub mod op;
 pub mod p2p;
 pub mod probe;
+pub mod reduction;
 pub mod request;
 pub mod send_buffer;
 pub mod startup;

@@ -21,7 +21,7 @@ pub fn cancel(request: InOut<Request>) -> Result<()> {
 
 pub fn request_free(request: InOut<Request>) -> Result<()> {
     let freed = request.read()?;
-    freed.state()?;
+    freed.check_freeable()?;
     request.write(None::<Request>)?;
     freed.free()
 }

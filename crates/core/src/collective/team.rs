@@ -19,6 +19,11 @@ pub struct Call(i32);
 
 impl Call {
     pub(super) const LAST: Call = Call(i32::MIN);
+
+    /// For a persistent request: a tag that later calls do not reach when their numbers wrap around.
+    pub(super) fn lasting(self) -> Call {
+        Call(-2 - self.0 % (1 << 30))
+    }
 }
 
 impl Comm {

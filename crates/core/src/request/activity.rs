@@ -33,6 +33,10 @@ pub trait Pending: Any + Send + Sync {
         Ok(())
     }
 
+    fn check_freeable(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The program has given up the request, complete or not.
     fn release(&self) -> Result<()> {
         Ok(())

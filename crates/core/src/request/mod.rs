@@ -163,6 +163,13 @@ impl Request {
         Ok(())
     }
 
+    pub fn check_freeable(self) -> Result<()> {
+        locked(|local| match &local.requests.get(self)?.activity {
+            Some(Activity::Other(pending)) => pending.check_freeable(),
+            _ => Ok(()),
+        })
+    }
+
     /// An operation that is under way runs to its end.
     pub fn free(self) -> Result<()> {
         let (activity, _persistent) = locked(|local| -> Result<_> {

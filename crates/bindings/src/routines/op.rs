@@ -1,0 +1,47 @@
+//! Reduction operations.
+
+use std::mem::transmute;
+
+use ferry_core::runtime;
+use ferry_datatype::Buffer;
+
+use super::prelude::*;
+use crate::handle;
+
+/// The count and the handle are little-endian, so the 32-bit ones are the starts of these.
+type UserFunction = unsafe extern "C-unwind" fn(*mut u8, *mut u8, *mut i64, *mut i64);
+
+pub fn op_create(user_fn: Pointer, commute: bool, op: Out<Arc<Op>>) -> Result<()> {
+    // SAFETY: the standard gives the argument this type.
+    let function = unsafe { transmute::<*mut u8, UserFunction>(user_fn.non_null()?.address) };
+    let most = if user_fn.width == Width::Long { i64::MAX as usize } else { i32::MAX as usize };
+    op.write(Op::user(commute, move |left, right, datatype| {
+        let called = handle::lend(datatype, |handle| call_in_pieces(function, most, left, right, handle));
+        called.unwrap_or_else(|error| runtime::die(1, format_args!("cannot call a reduction function: {error}")));
+    }))
+}
+
+fn call_in_pieces(function: UserFunction, most: usize, left: &Buffer, right: &Buffer, datatype: i64) {
+    let count = left.count().min(right.count());
+    for first in (0..count).step_by(most) {
+        let piece = most.min(count - first);
+        let (left, right) = (left.items(first, piece), right.items(first, piece));
+        // SAFETY: both buffers hold that many items of the datatype.
+        unsafe { function(left.base(), right.base(), &mut (piece as i64), &mut { datatype }) };
+    }
+}
+
+pub fn op_free(op: InOut<Ref<Op>>) -> Result<()> {
+    op.free()
+}
+
+pub fn op_commutative(op: Ref<Op>, commute: Out<bool>) -> Result<()> {
+    commute.write(op.is_commutative())
+}
+
+pub fn reduce_local(inbuf: Address, inoutbuf: Address, count: Count, datatype: Ref<Type>, op: Ref<Op>) -> Result<()> {
+    let (left, right) = (inbuf.holding(count, &datatype)?, inoutbuf.holding(count, &datatype)?);
+    ensure!(left.base() != right.base() || left.is_empty(), Buffer, "inbuf and inoutbuf are the same buffer");
+    op.reduction(&datatype)?.apply(&left, &right);
+    Ok(())
+}

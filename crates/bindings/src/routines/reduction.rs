@@ -1,0 +1,151 @@
+//! The collectives that combine data.
+
+use ferry_core::collective::{Allreduce, Bystander, Exscan, Operands, Reduce, ReduceScatter, Scan};
+use ferry_datatype::Buffer;
+
+use super::collective::aliased;
+use super::prelude::*;
+
+/// For a call whose buffers matter alike on all ranks, so that all refuse the same address in both.
+#[inline(always)]
+fn operands(
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Count,
+    datatype: Ref<Type>,
+    op: &Op,
+    comm: &Comm,
+) -> Result<Operands> {
+    let in_place = sendbuf.is(c::IN_PLACE) && !comm.is_inter();
+    let send = if in_place { None } else { Some(sendbuf.holding(count, &datatype)?) };
+    let receive = recvbuf.holding(count, &datatype)?;
+    if sendbuf.get() == recvbuf.get() && !receive.is_empty() {
+        return Err(aliased());
+    }
+    Ok(Operands { send, receive, reduction: op.reduction(&datatype)? })
+}
+
+/// Where only some ranks would notice the same address in both buffers, an error would leave the others waiting.
+#[inline(always)]
+fn is_in_place(sendbuf: Address, recvbuf: Address) -> bool {
+    sendbuf.is(c::IN_PLACE) || sendbuf.get() == recvbuf.get()
+}
+
+#[inline(always)]
+pub fn reduce(
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Late<Count>,
+    datatype: Late<Ref<Type>>,
+    op: Late<Ref<Op>>,
+    root: Rank,
+    comm: Ref<Comm>,
+    form: Form,
+) -> Result<()> {
+    let root = comm.root(root)?;
+    if !root.is_here() && !root.has_share() {
+        return form.apply(Bystander, comm);
+    }
+    let (count, datatype) = (count.get()?, datatype.get()?);
+    let used_if = |used, address: Address| if used { address.holding(count, &datatype) } else { Ok(Buffer::empty()) };
+    let in_place = root.allows_in_place() && is_in_place(sendbuf, recvbuf);
+    let send = if in_place { None } else { Some(used_if(root.has_share(), sendbuf)?) };
+    let (receive, reduction) = (used_if(root.is_here(), recvbuf)?, op.get()?.reduction(&datatype)?);
+    form.apply(Reduce(Operands { send, receive, reduction }, root), comm)
+}
+
+#[inline(always)]
+pub fn allreduce(
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Count,
+    datatype: Ref<Type>,
+    op: Ref<Op>,
+    comm: Ref<Comm>,
+    form: Form,
+) -> Result<()> {
+    form.apply(Allreduce(operands(sendbuf, recvbuf, count, datatype, &op, &comm)?), comm)
+}
+
+/// `total` items go in, and `own` come out.
+fn scattered(
+    (sendbuf, total): (Address, Count),
+    (recvbuf, own): (Address, Count),
+    datatype: Ref<Type>,
+    op: &Op,
+    comm: &Comm,
+) -> Result<Operands> {
+    let reduction = op.reduction(&datatype)?;
+    let in_place = if own.0 == 0 { sendbuf.is(c::IN_PLACE) } else { is_in_place(sendbuf, recvbuf) };
+    if in_place && !comm.is_inter() {
+        return Ok(Operands { send: None, receive: recvbuf.holding(total, &datatype)?, reduction });
+    }
+    Ok(Operands {
+        send: Some(sendbuf.holding(total, &datatype)?),
+        receive: recvbuf.holding(own, &datatype)?,
+        reduction,
+    })
+}
+
+pub fn reduce_scatter_block(
+    sendbuf: Address,
+    recvbuf: Address,
+    recvcount: Count,
+    datatype: Ref<Type>,
+    op: Ref<Op>,
+    comm: Ref<Comm>,
+    form: Form,
+) -> Result<()> {
+    let operands = scattered((sendbuf, recvcount.times(comm.size())?), (recvbuf, recvcount), datatype, &op, &comm)?;
+    form.apply(ReduceScatter(operands, None), comm)
+}
+
+pub fn reduce_scatter(
+    sendbuf: Address,
+    recvbuf: Address,
+    recvcounts: Array<Count>,
+    datatype: Ref<Type>,
+    op: Ref<Op>,
+    comm: Ref<Comm>,
+    form: Form,
+) -> Result<()> {
+    let counts: Vec<_> = recvcounts.read(comm.size())?.into_iter().map(|Count(count)| count).collect();
+    let total = counts.iter().copied().try_fold(0, usize::checked_add);
+    let total = total.ok_or_else(|| error!(Count, "recvcounts add up to more than fits in any memory"))?;
+    let operands = scattered((sendbuf, Count(total)), (recvbuf, Count(counts[comm.rank()])), datatype, &op, &comm)?;
+    form.apply(ReduceScatter(operands, Some(counts)), comm)
+}
+
+fn check_scannable(comm: &Comm) -> Result<()> {
+    ensure!(!comm.is_inter(), Comm, "comm is an intercommunicator, on which scans are not defined");
+    Ok(())
+}
+
+pub fn scan(
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Count,
+    datatype: Ref<Type>,
+    op: Ref<Op>,
+    comm: Ref<Comm>,
+    form: Form,
+) -> Result<()> {
+    check_scannable(&comm)?;
+    form.apply(Scan(operands(sendbuf, recvbuf, count, datatype, &op, &comm)?), comm)
+}
+
+pub fn exscan(
+    sendbuf: Address,
+    recvbuf: Address,
+    count: Count,
+    datatype: Ref<Type>,
+    op: Ref<Op>,
+    comm: Ref<Comm>,
+    form: Form,
+) -> Result<()> {
+    check_scannable(&comm)?;
+    let send = if is_in_place(sendbuf, recvbuf) { None } else { Some(sendbuf.holding(count, &datatype)?) };
+    let receive =
+        if comm.rank() == 0 && send.is_some() { Buffer::empty() } else { recvbuf.holding(count, &datatype)? };
+    form.apply(Exscan(Operands { send, receive, reduction: op.reduction(&datatype)? }), comm)
+}

@@ -1,0 +1,77 @@
+//! The blocking, nonblocking and persistent forms, which any collective has.
+
+use std::sync::Arc;
+
+use ferry_engine::Fault;
+
+use super::Call;
+use crate::comm::Comm;
+use crate::error;
+use crate::error::{Error, Result};
+use crate::request::{Activity, Pending, Request};
+use crate::status::Completion;
+use crate::task::{self, Task};
+
+/// The checked arguments of a collective call. It reads its buffers each time that it runs.
+pub trait Collective: Send + Sync + Sized + 'static {
+    fn run(&self, comm: &Comm, call: Call) -> impl Future<Output = Result<(), Fault>> + Send;
+
+    #[inline]
+    fn complete(&self, comm: &Comm) -> Result<()> {
+        Ok(task::block_on(self.run(comm, comm.next_call()))?)
+    }
+
+    fn start(self, comm: Arc<Comm>) -> Result<Request> {
+        let call = comm.next_call();
+        Request::new(launch(Arc::new(self), comm, call))
+    }
+
+    /// Every start is the same call, so ranks may start their requests in different orders. Successive starts stay
+    /// apart because messages arrive in order.
+    fn persist(self, comm: Arc<Comm>) -> Result<Request> {
+        let (collective, call) = (Arc::new(self), comm.next_call().lasting());
+        Request::persistent(Arc::new(move || Ok(launch(collective.clone(), comm.clone(), call))))
+    }
+}
+
+fn launch(collective: Arc<impl Collective>, comm: Arc<Comm>, call: Call) -> Activity {
+    comm.clone().start_collective(async move { Ok(collective.run(&comm, call).await?) })
+}
+
+impl Comm {
+    /// Runs the work of a nonblocking collective call, whose request can be neither cancelled nor freed.
+    pub fn start_collective(self: Arc<Self>, work: impl Future<Output = Result<()>> + Send + 'static) -> Activity {
+        Activity::Other(Arc::new(Running { task: task::spawn(work), comm: self }))
+    }
+}
+
+struct Running {
+    task: Arc<Task>,
+    comm: Arc<Comm>,
+}
+
+impl Running {
+    fn cannot_be(&self, what: &str) -> Error {
+        error!(Request, "request is an active collective operation, which cannot be {what}; wait for it")
+            .raised_on(self.comm.clone())
+    }
+}
+
+impl Pending for Running {
+    fn is_complete(&self) -> bool {
+        self.task.is_complete()
+    }
+
+    fn completion(&self) -> Completion {
+        let Completion { status, error } = self.task.completion();
+        Completion { status, error: error.map(|error| error.raised_on(self.comm.clone())) }
+    }
+
+    fn cancel(&self) -> Result<()> {
+        Err(self.cannot_be("cancelled"))
+    }
+
+    fn check_freeable(&self) -> Result<()> {
+        Err(self.cannot_be("freed"))
+    }
+}

@@ -1,0 +1,125 @@
+//! The collectives that move data. `None` for a buffer means in place, and an unused one is empty.
+
+use ferry_datatype::Buffer;
+use ferry_engine::Fault;
+use ferry_engine::collective::{self as within, inter};
+
+use super::{Call, Collective, Root, across};
+use crate::comm::Comm;
+
+type Result = std::result::Result<(), Fault>;
+
+/// A block for each rank of the addressed group.
+pub enum Blocks {
+    /// One buffer, cut into equal parts.
+    Even(Buffer),
+    Listed(Vec<Buffer>),
+}
+
+pub struct Barrier;
+
+impl Collective for Barrier {
+    async fn run(&self, comm: &Comm, call: Call) -> Result {
+        if comm.is_inter() { across!(comm, call, barrier()) } else { within::barrier(&comm.team(call)).await }
+    }
+}
+
+pub struct Bcast {
+    pub data: Buffer,
+    pub root: Root,
+}
+
+impl Collective for Bcast {
+    async fn run(&self, comm: &Comm, call: Call) -> Result {
+        match self.root {
+            Root::Within { rank, .. } => within::bcast(&comm.team(call), &self.data, rank).await,
+            Root::Across(root) => across!(comm, call, bcast(&self.data, root)),
+        }
+    }
+}
+
+pub struct Gather {
+    pub send: Option<Buffer>,
+    pub receive: Blocks,
+    pub root: Root,
+}
+
+impl Collective for Gather {
+    async fn run(&self, comm: &Comm, call: Call) -> Result {
+        let (team, send) = (&comm.team(call), self.send.as_ref());
+        match (self.root, &self.receive) {
+            (Root::Within { rank, .. }, Blocks::Even(all)) => within::gather(team, send, all, rank).await,
+            (Root::Within { rank, .. }, Blocks::Listed(all)) => within::gatherv(team, send, all, rank).await,
+            (Root::Across(root), Blocks::Even(all)) => inter::gather(team, given(send), all, root).await,
+            (Root::Across(root), Blocks::Listed(all)) => inter::gatherv(team, given(send), all, root).await,
+        }
+    }
+}
+
+pub struct Scatter {
+    pub send: Blocks,
+    pub receive: Option<Buffer>,
+    pub root: Root,
+}
+
+impl Collective for Scatter {
+    async fn run(&self, comm: &Comm, call: Call) -> Result {
+        let (team, receive) = (&comm.team(call), self.receive.as_ref());
+        match (self.root, &self.send) {
+            (Root::Within { rank, .. }, Blocks::Even(all)) => within::scatter(team, all, receive, rank).await,
+            (Root::Within { rank, .. }, Blocks::Listed(all)) => within::scatterv(team, all, receive, rank).await,
+            (Root::Across(root), Blocks::Even(all)) => inter::scatter(team, all, given(receive), root).await,
+            (Root::Across(root), Blocks::Listed(all)) => inter::scatterv(team, all, given(receive), root).await,
+        }
+    }
+}
+
+pub struct Allgather {
+    pub send: Option<Buffer>,
+    pub receive: Blocks,
+}
+
+impl Collective for Allgather {
+    async fn run(&self, comm: &Comm, call: Call) -> Result {
+        let send = self.send.as_ref();
+        match &self.receive {
+            Blocks::Even(all) if comm.is_inter() => across!(comm, call, allgather(given(send), all)),
+            Blocks::Listed(all) if comm.is_inter() => across!(comm, call, allgatherv(given(send), all)),
+            Blocks::Even(all) => within::allgather(&comm.team(call), send, all).await,
+            Blocks::Listed(all) => within::allgatherv(&comm.team(call), send, all).await,
+        }
+    }
+}
+
+pub struct Alltoall {
+    pub send: Option<Buffer>,
+    pub receive: Buffer,
+}
+
+impl Collective for Alltoall {
+    async fn run(&self, comm: &Comm, call: Call) -> Result {
+        if comm.is_inter() {
+            return across!(comm, call, alltoall(given(self.send.as_ref()), &self.receive));
+        }
+        within::alltoall(&comm.team(call), self.send.as_ref(), &self.receive).await
+    }
+}
+
+/// Also the w form.
+pub struct Alltoallv {
+    pub send: Option<Vec<Buffer>>,
+    pub receive: Vec<Buffer>,
+}
+
+impl Collective for Alltoallv {
+    async fn run(&self, comm: &Comm, call: Call) -> Result {
+        if comm.is_inter() {
+            return across!(comm, call, alltoallv(given(self.send.as_deref()), &self.receive));
+        }
+        within::alltoallv(&comm.team(call), self.send.as_deref(), &self.receive).await
+    }
+}
+
+pub(super) fn given<T>(buffer: Option<T>) -> T {
+    buffer.expect("nothing is in place on an intercommunicator")
+}
