@@ -15,6 +15,8 @@ pub fn write_all(sh: &Shell, api: &Api, column: usize, folder: &Path) -> Result<
         if column > 0 && file == "mpi.h" {
             text = with_foreign_types(&text, api, column);
         }
+        let conversions = sh.read_file(crate::root().join("api/include/conversions.h.in"))?;
+        text = text.replace("@CONVERSIONS@", if column == 0 { &conversions } else { "" });
         let constants = api.constants.iter().filter(|constant| constant.name.starts_with(prefix));
         let constants: String = constants.filter_map(|constant| definition(constant, column)).collect();
         let text = text.replace("@CONSTANTS@", &constants).replace("@ROUTINES@", &prototypes(api, column, prefix)?);

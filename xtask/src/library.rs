@@ -81,7 +81,7 @@ impl Parts {
             Value::Number(number) => number.to_string(),
             Value::Variable(number) => {
                 self.exported.insert(constant.name.clone());
-                writeln!(self.definitions, "void *const {} = (void *){number};", constant.name)?;
+                writeln!(self.definitions, "void *{} = (void *){number};", constant.name)?;
                 number.to_string()
             }
             Value::Object { symbol, .. } => {

@@ -4,7 +4,7 @@
 
 use std::cell::RefCell;
 
-use ferry_core::error::{Class, Code, Error, Result};
+use ferry_core::error::{Class, Code, Error, Result, added};
 
 use crate::abi::{Constant, c};
 use crate::argument::{Decode, Encode};
@@ -13,14 +13,18 @@ fn constant(class: Class) -> Constant {
     c::SUCCESS.and_kin().find(|constant| constant.name() == class.name()).expect("every class is in the table")
 }
 
+pub fn number(code: Code) -> i32 {
+    match code {
+        Code::Success => 0,
+        Code::Class(class) => constant(class).value() as i32,
+        Code::Added(nth) => (c::ERR_LASTCODE.value() + 1 + i64::from(nth)) as i32,
+        Code::Unknown(number) => number,
+    }
+}
+
 impl Encode for Code {
     fn encode(self) -> Result<i64> {
-        Ok(match self {
-            Code::Success => 0,
-            Code::Class(class) => constant(class).value(),
-            Code::Added(nth) => c::ERR_LASTCODE.value() + 1 + i64::from(nth),
-            Code::Unknown(number) => number.into(),
-        })
+        Ok(number(self).into())
     }
 }
 
@@ -52,7 +56,13 @@ pub fn describe(code: Code) -> String {
     match code {
         Code::Success => "MPI_SUCCESS: no error".into(),
         Code::Class(class) => format!("{}: {}", class.name(), class.meaning()),
-        Code::Added(_) | Code::Unknown(_) => "an error code of the program's own".into(),
+        Code::Added(_) | Code::Unknown(_) => {
+            let own = format!("the program's own error code {}", number(code));
+            match added::string_of(code).unwrap_or_default().as_slice() {
+                [] => own,
+                string => format!("{own}: {}", String::from_utf8_lossy(string)),
+            }
+        }
     }
 }
 

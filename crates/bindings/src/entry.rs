@@ -36,7 +36,7 @@ pub fn value<T: Default>(
 #[inline(always)]
 fn run<T>(routine: &Routine, body: impl FnOnce() -> Result<T>) -> Result<T> {
     if !routine.anytime && !runtime::is_running() {
-        raise::too_early_or_late(routine);
+        return Err(runtime::not_running());
     }
     body()
 }

@@ -3,6 +3,7 @@
 //! Each is unsafe for one reason: the caller must pass pointers that are valid as the standard demands.
 #![allow(non_snake_case, unused_unsafe, clippy::all, clippy::undocumented_unsafe_blocks)]
 
+use crate::abi::c;
 use crate::argument::{Argument, Form, Pointer, Scalar, Width};
 use crate::entry;
 #[allow(unused_imports, reason = "for the type arguments of generic bodies")]

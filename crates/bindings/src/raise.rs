@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use ferry_core::comm::Comm;
-use ferry_core::error::{Action, Code, Error, Raises, Target};
+use ferry_core::error::{Action, Errhandler, Error, Raises, Target};
 use ferry_core::runtime;
 
 use crate::abi::{Constant, c};
-use crate::argument::{Decode, Encode, Source};
-use crate::codes;
+use crate::argument::{Decode, Source};
+use crate::codes::{self, number};
 use crate::entry::Routine;
 use crate::handle::{self, Kind, Ref};
 
@@ -51,19 +51,19 @@ impl Owner {
     }
 }
 
-#[cold]
-#[inline(never)]
-pub fn too_early_or_late(routine: &Routine) -> ! {
-    fatal(routine.name, &runtime::not_running())
-}
-
 /// Returns the code for the routine to return.
 #[cold]
 #[inline(never)]
 pub fn raise(routine: &Routine, error: Error, owner: Owner) -> i32 {
     let comm_self = || runtime::world().ok().map(|world| world.comm_self.clone() as _);
-    match error.owner().or_else(|| (owner.find)(owner.raw)).or_else(comm_self) {
+    // A handle that outlived MPI_Finalize has no handler any more.
+    let named = || (routine.anytime || runtime::is_running()).then(|| (owner.find)(owner.raw)).flatten();
+    match error.owner().or_else(named).or_else(comm_self) {
         Some(owner) => invoke(routine.name, error, owner),
+        None if Errhandler::initial().action == Action::Return => {
+            codes::remember(routine.name, &error);
+            number(error.code())
+        }
         None => fatal(routine.name, &error),
     }
 }
@@ -97,10 +97,6 @@ fn null_handle(target: Target) -> Constant {
         Target::File => c::FILE_NULL,
         Target::Session => c::SESSION_NULL,
     }
-}
-
-fn number(code: Code) -> i32 {
-    code.encode().map_or(c::ERR_INTERN.value(), |number| number) as i32
 }
 
 fn fatal(routine: &str, error: &Error) -> ! {

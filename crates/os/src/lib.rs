@@ -8,4 +8,4 @@ pub mod topology;
 
 pub use lock::{BiasedLock, Guard};
 pub use mapping::{Mapping, memory_file};
-pub use process::{clock_resolution, exit_at_once, flush_c_output, host_name, monotonic_seconds};
+pub use process::{clock_resolution, exit_at_once, flush_c_output, host_name, line_buffer_c_output, monotonic_seconds};

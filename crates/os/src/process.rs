@@ -10,6 +10,22 @@ pub fn flush_c_output() {
     unsafe { libc::fflush(std::ptr::null_mut()) };
 }
 
+/// Makes C's `stdout` line-buffered if it is a pipe, unless the program has used it or chosen its buffering.
+pub fn line_buffer_c_output() {
+    // SAFETY: the C library declares them so, in `stdio.h` and `stdio_ext.h`.
+    unsafe extern "C" {
+        static mut stdout: *mut libc::FILE;
+        fn __fbufsize(stream: *mut libc::FILE) -> usize;
+    }
+    let is_pipe = rustix::fs::fstat(std::io::stdout()).is_ok_and(|file| file.st_mode & libc::S_IFMT == libc::S_IFIFO);
+    // SAFETY: a stream with no buffer yet is unused, and so may still be given one.
+    unsafe {
+        if is_pipe && __fbufsize(stdout) == 0 && libc::fileno(stdout) == libc::STDOUT_FILENO {
+            libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0);
+        }
+    }
+}
+
 /// Ends the process without running exit handlers, which might call MPI again.
 pub fn exit_at_once(code: i32) -> ! {
     // SAFETY: `_exit` has no preconditions.

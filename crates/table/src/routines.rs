@@ -132,7 +132,8 @@ impl Routine {
 
     /// The parameter whose error handler gets the routine's errors.
     pub fn owner(&self) -> Option<&Parameter> {
-        self.parameters.iter().find(|parameter| parameter.kind.is_owner && parameter.direction != Direction::Out)
+        let owns = |parameter: &&Parameter| parameter.kind.is_owner && parameter.direction != Direction::Out;
+        self.parameters.iter().find(owns).filter(|_| self.returns.is_none())
     }
 
     /// The C declaration, under the given name.

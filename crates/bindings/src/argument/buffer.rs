@@ -53,9 +53,18 @@ impl Address {
 
     /// Stores an address where this one points.
     pub fn write_address(self, address: usize) -> Result<()> {
-        // SAFETY: the program passed the place of a pointer.
-        unsafe { self.0.non_null()?.address.cast::<usize>().write_unaligned(address) };
+        self.write_bytes(&address.to_ne_bytes())
+    }
+
+    pub fn write_bytes(self, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the body keeps to the size that the standard gives this place.
+        unsafe { self.0.non_null()?.address.copy_from(bytes.as_ptr(), bytes.len()) };
         Ok(())
+    }
+
+    pub fn read_bytes(self, len: usize) -> Result<Vec<u8>> {
+        // SAFETY: the body keeps to the size that the standard gives this place.
+        Ok(unsafe { std::slice::from_raw_parts(self.0.non_null()?.address, len) }.to_vec())
     }
 }
 

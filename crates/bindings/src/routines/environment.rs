@@ -23,3 +23,8 @@ pub fn wtime() -> Result<f64> {
 pub fn wtick() -> Result<f64> {
     Ok(ferry_os::clock_resolution())
 }
+
+/// It is there for profilers to intercept.
+pub fn pcontrol(_level: i32) -> Result<()> {
+    Ok(())
+}

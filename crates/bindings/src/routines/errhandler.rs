@@ -1,5 +1,7 @@
 //! Error handlers, for every kind of object that has one.
 
+use ferry_core::error::Target;
+
 use super::prelude::*;
 use crate::raise::{self, Owns};
 
@@ -17,7 +19,13 @@ pub fn get<T: Owns>(object: Ref<T>, errhandler: Out<Arc<Errhandler>>) -> Result<
 
 pub fn call<T: Owns>(object: Ref<T>, errorcode: Code) -> Result<()> {
     let error = Error::new(errorcode, format_args!("the program called the {}'s error handler", T::NOUN));
-    raise::invoke("an error was raised", error, object.share());
+    let routine = match T::TARGET {
+        Target::Communicator => "MPI_Comm_call_errhandler",
+        Target::Window => "MPI_Win_call_errhandler",
+        Target::File => "MPI_File_call_errhandler",
+        Target::Session => "MPI_Session_call_errhandler",
+    };
+    raise::invoke(routine, error, object.share());
     Ok(())
 }
 

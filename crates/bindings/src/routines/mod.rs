@@ -1,12 +1,16 @@
 //! The bodies of the routines: one module for each file in `api/routines`.
 
+pub mod abi;
 pub mod attribute;
 pub mod collective;
 pub mod comm;
 pub mod completion;
+pub mod conversion;
 pub mod environment;
 pub mod errhandler;
+pub mod error_code;
 pub mod info;
+pub mod memory;
 pub mod name;
 pub mod op;
 pub mod p2p;

@@ -7,6 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use ferry_pmi::environment::INFO_PREFIX;
+
 use super::placement::Binding;
 use super::{config_file, hosts};
 use crate::failure::{Failure, Result};
@@ -165,6 +167,7 @@ impl Parser {
             "usize" => self.options.universe_size = Some(self.count()?),
             "timeout" => self.options.timeout = Some(self.seconds()?).filter(|limit| !limit.is_zero()),
             "grace" => self.options.grace = Some(self.seconds()?),
+            "initial-errhandler" => self.initial_errhandler()?,
             "configfile" | "app" => self.config_file()?,
             "q" | "quiet" => self.options.quiet = true,
             _ => return Ok(false),
@@ -214,6 +217,16 @@ impl Parser {
         let (name, value) = self.variable()?;
         let setting = if self.options.apps.is_empty() { &mut self.options.shared } else { &mut self.app.setting };
         setting.variables.extend(value.or_else(|| env::var_os(&name)).map(|value| (name, value)));
+        Ok(())
+    }
+
+    fn initial_errhandler(&mut self) -> Result<()> {
+        const HANDLERS: [&str; 3] = ["mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"];
+        let handler = self.text()?.to_lowercase();
+        if !HANDLERS.contains(&handler.as_str()) {
+            return Err(self.bad(&format!("one of {}", HANDLERS.join(", ")), handler.as_ref()));
+        }
+        self.options.shared.variables.push((format!("{INFO_PREFIX}MPI_INITIAL_ERRHANDLER").into(), handler.into()));
         Ok(())
     }
 

@@ -84,7 +84,7 @@ impl Comm {
                 (ContextId::from_seed((process.job.id, name)), Group::consecutive(Peer(first as u32), size));
             Arc::new(Comm {
                 identity: Identity::predefined(name),
-                ..Comm::new(context, group, None, Errhandler::fatal())
+                ..Comm::new(context, group, None, Errhandler::initial())
             })
         };
         (make("MPI_COMM_WORLD", 0, process.job.size), make("MPI_COMM_SELF", process.job.rank, 1))

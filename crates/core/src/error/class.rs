@@ -85,4 +85,22 @@ classes! {
     ProcFailed = "MPIX_ERR_PROC_FAILED", "a process has failed";
     ProcFailedPending = "MPIX_ERR_PROC_FAILED_PENDING", "a possible sender has failed";
     Revoked = "MPIX_ERR_REVOKED", "communicator revoked";
+    ToolCannotInit = "MPI_T_ERR_CANNOT_INIT", "the tool interface cannot be initialized now";
+    ToolNotAccessible = "MPI_T_ERR_NOT_ACCESSIBLE", "not accessible now";
+    ToolNotInitialized = "MPI_T_ERR_NOT_INITIALIZED", "the tool interface is not initialized";
+    ToolNotSupported = "MPI_T_ERR_NOT_SUPPORTED", "not supported";
+    ToolMemory = "MPI_T_ERR_MEMORY", "out of memory";
+    ToolInvalid = "MPI_T_ERR_INVALID", "invalid use of the tool interface";
+    ToolInvalidIndex = "MPI_T_ERR_INVALID_INDEX", "invalid index";
+    ToolInvalidItem = "MPI_T_ERR_INVALID_ITEM", "invalid item";
+    ToolInvalidSession = "MPI_T_ERR_INVALID_SESSION", "invalid tool session";
+    ToolInvalidHandle = "MPI_T_ERR_INVALID_HANDLE", "invalid tool handle";
+    ToolInvalidName = "MPI_T_ERR_INVALID_NAME", "no such name";
+    ToolOutOfHandles = "MPI_T_ERR_OUT_OF_HANDLES", "no handle is left";
+    ToolOutOfSessions = "MPI_T_ERR_OUT_OF_SESSIONS", "no tool session is left";
+    ToolCvarSetNotNow = "MPI_T_ERR_CVAR_SET_NOT_NOW", "the variable cannot be set now";
+    ToolCvarSetNever = "MPI_T_ERR_CVAR_SET_NEVER", "the variable can no longer be set";
+    ToolPvarNoWrite = "MPI_T_ERR_PVAR_NO_WRITE", "the variable cannot be written or reset";
+    ToolPvarNoStartstop = "MPI_T_ERR_PVAR_NO_STARTSTOP", "the variable cannot be started or stopped";
+    ToolPvarNoAtomic = "MPI_T_ERR_PVAR_NO_ATOMIC", "the variable cannot be read and reset at once";
 }

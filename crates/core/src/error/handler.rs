@@ -58,6 +58,15 @@ impl Errhandler {
         PREDEFINED[0].clone()
     }
 
+    /// What the launcher chose for the predefined communicators, and for errors while MPI is not running.
+    pub fn initial() -> Arc<Self> {
+        static INITIAL: LazyLock<Arc<Errhandler>> = LazyLock::new(|| {
+            let chosen = ferry_pmi::env_info().into_iter().find(|(key, _)| key == "mpi_initial_errhandler");
+            chosen.and_then(|(_, name)| Errhandler::predefined(&name.to_uppercase())).unwrap_or_else(Errhandler::fatal)
+        });
+        INITIAL.clone()
+    }
+
     pub fn returning() -> Arc<Self> {
         PREDEFINED[2].clone()
     }

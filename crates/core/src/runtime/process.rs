@@ -30,6 +30,10 @@ pub(super) fn start() -> Result<&'static Process> {
     };
     let segment = job.segment.as_ref().ok_or_else(|| error!(Other, "start this program with Ferry's mpiexec"))?;
     let wire = SharedMemory::join(segment.as_fd(), job.rank, job.size).map_err(no_shared_memory)?;
+    if launcher.is_some() {
+        // A rank that is killed then loses no finished line.
+        ferry_os::line_buffer_c_output();
+    }
     let doorbell = wire.doorbell();
     progress::install(Engine::new(wire, Peer(job.rank as u32), job.size, LIMITS));
     Ok(PROCESS.get_or_init(|| Process { job, doorbell, launcher: Mutex::new(launcher) }))

@@ -1,0 +1,66 @@
+//! Error classes, codes and strings.
+
+use ferry_core::error::added;
+
+use super::prelude::*;
+use crate::codes;
+
+/// Runs `work` on the code, and names the argument in its error.
+fn on_code<T>(argument: &str, number: i32, work: impl FnOnce(Code) -> Result<T>) -> Result<T> {
+    work(codes::code_of(number)).map_err(|error| error.argument(argument, number))
+}
+
+/// The standard lists it among the classes, though no error has it.
+fn is_last_code(number: i32) -> bool {
+    i64::from(number) == c::ERR_LASTCODE.value()
+}
+
+pub fn error_class(errorcode: i32, errorclass: Out<Code>) -> Result<()> {
+    let class = |code| if is_last_code(errorcode) { Ok(code) } else { added::class_of(code) };
+    errorclass.write(on_code("errorcode", errorcode, class)?)
+}
+
+pub fn error_string(errorcode: i32, string: StrOut, resultlen: Out<usize>) -> Result<()> {
+    let text = on_code("errorcode", errorcode, |code| match code {
+        _ if is_last_code(errorcode) => Ok("MPI_ERR_LASTCODE: the last predefined error code".into()),
+        Code::Success | Code::Class(_) => Ok(with_latest(code).into_bytes()),
+        Code::Added(_) | Code::Unknown(_) => added::string_of(code),
+    })?;
+    resultlen.write(string.write(text, c::MAX_ERROR_STRING.size())?)
+}
+
+fn with_latest(code: Code) -> String {
+    let meaning = codes::describe(code);
+    let Some(details) = codes::latest(code) else { return meaning };
+    let text = format!("{meaning}; this thread's latest such error was in {details}");
+    if text.len() < c::MAX_ERROR_STRING.size() {
+        return text;
+    }
+    format!("{}...", &text[..text.floor_char_boundary(c::MAX_ERROR_STRING.size() - 4)])
+}
+
+pub fn add_error_class(errorclass: Out<Code>) -> Result<()> {
+    errorclass.write(added::add_class()?)
+}
+
+pub fn add_error_code(errorclass: i32, errorcode: Out<Code>) -> Result<()> {
+    errorcode.write(on_code("errorclass", errorclass, added::add_code)?)
+}
+
+pub fn add_error_string(errorcode: i32, Str(string): Str) -> Result<()> {
+    let (len, limit) = (string.len(), c::MAX_ERROR_STRING.size());
+    ensure!(len <= limit, Arg, "string has {len} bytes, and MPI_MAX_ERROR_STRING is {limit}");
+    on_code("errorcode", errorcode, |code| added::set_string(code, string))
+}
+
+pub fn remove_error_class(errorclass: i32) -> Result<()> {
+    on_code("errorclass", errorclass, added::remove_class)
+}
+
+pub fn remove_error_code(errorcode: i32) -> Result<()> {
+    on_code("errorcode", errorcode, added::remove_code)
+}
+
+pub fn remove_error_string(errorcode: i32) -> Result<()> {
+    on_code("errorcode", errorcode, added::remove_string)
+}
