@@ -23,7 +23,58 @@ pub(crate) unsafe fn dense(from: *const u8, to: *mut u8, len: usize) {
         } else if len <= 32 {
             both_ends::<16>(from, to, len);
         } else {
-            std::ptr::copy(from, to, len);
+            long(from, to, len);
+        }
+    }
+}
+
+/// From here the C library may copy with `rep movsb`.
+#[cfg(target_arch = "x86_64")]
+const STRING_MOVE_BYTES: usize = 2048;
+
+/// # Safety
+/// As for [`dense`].
+#[inline(never)]
+unsafe fn long(from: *const u8, to: *mut u8, len: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if len >= STRING_MOVE_BYTES && from.addr().abs_diff(to.addr()) >= len && *x86::PREFERS_VECTORS {
+        // SAFETY: the processor has AVX2, the ranges are apart and long enough, and the caller vouches for them.
+        return unsafe { x86::by_vectors(from, to, len) };
+    }
+    // SAFETY: the caller's promise.
+    unsafe { std::ptr::copy(from, to, len) }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::{__cpuid, __m256i};
+    use std::sync::LazyLock;
+
+    /// On AMD processors `rep movsb` is five times slower when the target lies a few bytes after the source modulo
+    /// 4 KiB, which is just how a buffer from `malloc` lies against a block of shared memory.
+    pub static PREFERS_VECTORS: LazyLock<bool> =
+        LazyLock::new(|| is_x86_feature_detected!("avx2") && __cpuid(0).ebx == u32::from_le_bytes(*b"Auth"));
+
+    type Step = [__m256i; 4];
+    const STEP: usize = size_of::<Step>();
+
+    /// # Safety
+    /// AVX2 is present, and the two ranges are valid, apart and at least `STEP` bytes long.
+    #[target_feature(enable = "avx2")]
+    pub unsafe fn by_vectors(from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: every step lies within `len` bytes, and those of the loop start on a cache line of the target.
+        unsafe {
+            super::fixed::<STEP>(from, to);
+            let mut at = STEP - to.addr() % 64;
+            while at + STEP < len {
+                let vectors = from.add(at).cast::<Step>().read_unaligned();
+                for (nth, vector) in vectors.into_iter().enumerate() {
+                    // Volatile, or the compiler turns the loop back into a call of `memcpy`.
+                    to.add(at).cast::<__m256i>().add(nth).write_volatile(vector);
+                }
+                at += STEP;
+            }
+            super::fixed::<STEP>(from.add(len - STEP), to.add(len - STEP));
         }
     }
 }
@@ -47,5 +98,22 @@ pub(crate) unsafe fn both_ends<const N: usize>(from: *const u8, to: *mut u8, len
         let tail = from.add(len - N).cast::<MaybeUninit<[u8; N]>>().read();
         fixed::<N>(from, to);
         to.add(len - N).cast::<MaybeUninit<[u8; N]>>().write(tail);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn exactly_the_range_is_copied_at_any_length_and_alignment() {
+        let source: Vec<u8> = (0..2500).map(|at| (at % 251) as u8 + 1).collect();
+        for len in (0..70).chain(2040..2310) {
+            for shift in [0, 1, 16, 63, 64] {
+                let mut target = vec![0; 2500];
+                // SAFETY: both vectors hold the range.
+                unsafe { super::dense(source[3..].as_ptr(), target[shift..].as_mut_ptr(), len) };
+                assert_eq!(target[shift..shift + len], source[3..3 + len]);
+                assert!(target[..shift].iter().chain(&target[shift + len..]).all(|&byte| byte == 0));
+            }
+        }
     }
 }

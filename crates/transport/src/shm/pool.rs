@@ -8,10 +8,10 @@ const KIB: usize = 1024;
 /// Blocks are named by their offset in these units.
 pub const UNIT: usize = KIB;
 /// Block size and count, smallest first.
-const CLASSES: [(usize, usize); 3] = [(2 * KIB, 128), (8 * KIB, 64), (32 * KIB, 48)];
+const CLASSES: [(usize, usize); 3] = [(2 * KIB, 64), (8 * KIB, 64), (32 * KIB, 32)];
 pub const POOL_BYTES: usize = class_start(CLASSES.len());
-/// Keeps a pipeline within the caches, and one slow receiver from taking the whole pool.
-const MOST_LENT_TO_ONE: usize = 256 * KIB;
+/// Keeps one slow receiver from taking the whole pool.
+const MOST_LENT_TO_ONE: usize = 512 * KIB;
 /// Up to here, small pieces pay: the receiver starts copying sooner.
 const MOST_IN_SMALL_PIECES: usize = 64 * KIB;
 
@@ -54,7 +54,8 @@ impl Loans {
 }
 
 pub struct Pool {
-    free: [Vec<Block>; CLASSES.len()],
+    /// Reused oldest first: writing a block is cheaper once it has left its last reader's cache.
+    free: [VecDeque<Block>; CLASSES.len()],
 }
 
 impl Pool {
@@ -62,7 +63,7 @@ impl Pool {
         let blocks = |class: usize| {
             let (size, count) = CLASSES[class];
             let block = |nth| Block { number: ((class_start(class) + nth * size) / UNIT) as u16, class: class as u8 };
-            (0..count).rev().map(block).collect()
+            (0..count).map(block).collect()
         };
         Self { free: std::array::from_fn(blocks) }
     }
@@ -70,18 +71,18 @@ impl Pool {
     /// A block of the best size for the next piece of `len` bytes.
     pub fn take_fitting(&mut self, len: usize) -> Option<Block> {
         let class = usize::from(len > CLASSES[0].0) + usize::from(len > MOST_IN_SMALL_PIECES);
-        self.free[class].pop()
+        self.free[class].pop_front()
     }
 
     pub fn take_any(&mut self) -> Option<Block> {
-        self.free.iter_mut().rev().find_map(Vec::pop)
+        self.free.iter_mut().rev().find_map(VecDeque::pop_front)
     }
 
     /// Takes back the blocks of the first `consumed` cells.
     pub fn reclaim(&mut self, loans: &mut Loans, consumed: u32) {
         while let Some((_, block)) = loans.blocks.pop_front_if(|(cell, _)| consumed.wrapping_sub(*cell) as i32 > 0) {
             loans.bytes -= block.capacity();
-            self.free[block.class as usize].push(block);
+            self.free[block.class as usize].push_back(block);
         }
     }
 }
