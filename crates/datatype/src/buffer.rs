@@ -128,6 +128,12 @@ impl Buffer {
         self.base
     }
 
+    /// Whether it keeps memory or a derived datatype alive, so that dropping it matters.
+    #[inline(always)]
+    pub fn holds_references(&self) -> bool {
+        self.storage.is_some() || self.datatype.is_derived()
+    }
+
     /// The address of the data, if it is one run in packed order. An empty buffer is dense.
     #[inline(always)]
     pub fn dense_start(&self) -> Option<*mut u8> {

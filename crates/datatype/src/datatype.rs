@@ -168,6 +168,11 @@ impl Datatype {
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn is_derived(&self) -> bool {
+        matches!(self.0, Kind::Derived(_))
+    }
+
     pub(crate) fn layout(&self) -> &Layout {
         static LAYOUTS: LazyLock<Vec<Layout>> =
             LazyLock::new(|| Predefined::ALL.iter().copied().map(Layout::predefined).collect());

@@ -137,8 +137,11 @@ impl Encode for bool {
 impl Decode for Rank {
     #[inline(always)]
     fn decode(value: i64) -> Result<Self> {
+        if value >= 0 {
+            return Ok(Rank::Number(value as i32));
+        }
+        std::hint::cold_path();
         Ok(match value {
-            0.. => Rank::Number(value as i32),
             _ if value == c::ANY_SOURCE.value() => Rank::Any,
             _ if value == c::PROC_NULL.value() => Rank::Null,
             _ if value == c::ROOT.value() => Rank::Root,
@@ -162,7 +165,11 @@ impl Encode for Rank {
 impl Decode for Tag {
     #[inline(always)]
     fn decode(value: i64) -> Result<Self> {
-        Ok(if value < 0 && value == c::ANY_TAG.value() { Tag::Any } else { Tag::Number(value as i32) })
+        if value >= 0 {
+            return Ok(Tag::Number(value as i32));
+        }
+        std::hint::cold_path();
+        Ok(if value == c::ANY_TAG.value() { Tag::Any } else { Tag::Number(value as i32) })
     }
 }
 

@@ -20,13 +20,21 @@ fn look_at(request: Option<Request>, look: impl Look) -> Result<Tested> {
 }
 
 /// Waits for the request, then completes it.
-#[inline(always)]
 fn finish(request: Request) -> Result<Tested> {
+    request.settle();
+    request.test()
+}
+
+/// Waits for the request, and completes it if it is that of a message that ended well. That is the common case.
+#[inline(always)]
+fn finish_message(request: Option<Request>) -> Option<Status> {
+    let (request, mut settled) = (request?, false);
     loop {
-        match request.test()? {
-            Tested::Pending => request.settle(),
-            ended => return Ok(ended),
+        let status = request.take_delivered();
+        if status.is_some() || std::mem::replace(&mut settled, true) {
+            return status;
         }
+        request.settle();
     }
 }
 
@@ -47,6 +55,13 @@ fn report(tested: Tested, status: StatusOut, forget: impl FnOnce() -> Result<()>
 
 #[inline(always)]
 pub fn wait(request: InOut<Option<Request>>, status: StatusOut) -> Result<()> {
+    let Some(delivered) = finish_message(request.read()?) else { return wait_in_general(request, status) };
+    request.write(None::<Request>)?;
+    status.write(delivered)
+}
+
+#[inline(never)]
+fn wait_in_general(request: InOut<Option<Request>>, status: StatusOut) -> Result<()> {
     report(look_at(request.read()?, finish)?, status, || request.write(None::<Request>))
 }
 
@@ -141,16 +156,16 @@ pub fn request_get_status_any(
     look_for_any(count, requests, Request::peek, index, flag, status)
 }
 
-/// Reports on the requests at `indices`, into consecutive statuses. Their error fields are written only if one fails.
-#[inline(always)]
+/// Reports on the requests at `indices`, as (status, request). Error fields are written only if one fails.
+#[inline(never)]
 fn report_each(
-    indices: impl Iterator<Item = usize>,
+    indices: impl Iterator<Item = (usize, usize)>,
     requests: &Requests,
     look: impl Look,
     statuses: &Statuses,
 ) -> Result<()> {
     let mut failure = None;
-    for (nth, at) in indices.enumerate() {
+    for (nth, at) in indices {
         let status = statuses.at(nth)?;
         let outcome = report(look_at(requests.get(at)?, look)?, status, || requests.set(at, None));
         if outcome.is_err() || failure.is_some() {
@@ -177,7 +192,14 @@ fn note_error(
 }
 
 pub fn waitall(Count(count): Count, requests: Requests, statuses: Statuses) -> Result<()> {
-    report_each(0..count, &requests, finish, &statuses)
+    for at in 0..count {
+        let Some(delivered) = finish_message(requests.get(at)?) else {
+            return report_each((at..count).zip(at..), &requests, finish, &statuses);
+        };
+        requests.set(at, None)?;
+        statuses.at(at)?.write(delivered)?;
+    }
+    Ok(())
 }
 
 fn look_for_all(count: usize, requests: Requests, look: impl Look, flag: Out<bool>, statuses: Statuses) -> Result<()> {
@@ -188,7 +210,7 @@ fn look_for_all(count: usize, requests: Requests, look: impl Look, flag: Out<boo
         }
     }
     flag.write(true)?;
-    report_each(0..count, &requests, look, &statuses)
+    report_each((0..count).enumerate(), &requests, look, &statuses)
 }
 
 pub fn testall(Count(count): Count, requests: Requests, flag: Out<bool>, statuses: Statuses) -> Result<()> {
@@ -220,7 +242,7 @@ fn report_some(
     }
     outcount.write(any_active.then_some(complete.len()))?;
     indices.write(complete.iter().copied())?;
-    report_each(complete.into_iter(), &requests, look, &statuses)
+    report_each(complete.into_iter().enumerate(), &requests, look, &statuses)
 }
 
 pub fn waitsome(

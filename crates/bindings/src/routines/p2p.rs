@@ -10,7 +10,7 @@ fn send_in_mode(mode: Mode, data: Buffer, dest: Rank, tag: Tag, comm: Ref<Comm>,
     let route = comm.route(dest, tag)?;
     match form {
         Form::Blocking => comm.send(mode, route, &data),
-        Form::Nonblocking(request) => request.write(Request::new(comm.start_send(mode, route, &data)?)?),
+        Form::Nonblocking(request) => request.write(comm.request_send(mode, route, &data)?),
         Form::Persistent(request) => request.write(comm.persistent_send(mode, route, data)?),
     }
 }
@@ -75,7 +75,7 @@ pub fn irecv(
     comm: Ref<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.write(Request::new(comm.start_receive(comm.selector(source, tag)?, buf.holding(count, &datatype)?))?)
+    request.write(comm.request_receive(comm.selector(source, tag)?, buf.holding(count, &datatype)?)?)
 }
 
 pub fn recv_init(

@@ -8,7 +8,7 @@ use ferry_engine::{Direct, Envelope};
 use super::{Selector, Transfer};
 use crate::comm::Comm;
 use crate::error::Result;
-use crate::progress::locked;
+use crate::progress::{Local, locked};
 use crate::request::{Activity, Request};
 use crate::runtime;
 use crate::status::{Completion, Status};
@@ -36,13 +36,22 @@ impl Comm {
     }
 
     #[inline(always)]
-    pub fn start_receive(self: &Arc<Self>, selector: Option<Selector>, into: Buffer) -> Activity {
-        let Some(Selector { pattern, .. }) = selector else { return Activity::FromNull };
-        let id = locked(
+    pub fn request_receive(self: &Arc<Self>, selector: Option<Selector>, into: Buffer) -> Result<Request> {
+        let Some(Selector { pattern, .. }) = selector else { return Request::new(Activity::FromNull) };
+        locked(
             #[inline(always)]
-            |local| local.engine.receive(pattern, into, None),
-        );
-        Activity::Transfer(id, self.clone())
+            move |Local { engine, requests, .. }| {
+                requests.insert(
+                    #[inline(always)]
+                    move || Some(Activity::Transfer(engine.receive(pattern, into, None), self.clone())),
+                )
+            },
+        )
+    }
+
+    fn start_receive(self: &Arc<Self>, selector: Option<Selector>, into: Buffer) -> Activity {
+        let Some(Selector { pattern, .. }) = selector else { return Activity::FromNull };
+        Activity::Transfer(locked(|local| local.engine.receive(pattern, into, None)), self.clone())
     }
 
     pub fn persistent_receive(self: &Arc<Self>, selector: Option<Selector>, into: Buffer) -> Result<Request> {

@@ -8,7 +8,7 @@ use ferry_engine::OperationId;
 use super::{Route, Transfer};
 use crate::comm::Comm;
 use crate::error::Result;
-use crate::progress::locked;
+use crate::progress::{Local, locked};
 use crate::request::{Activity, Request};
 use crate::status::Completion;
 
@@ -41,8 +41,31 @@ impl Comm {
     }
 
     #[inline(always)]
-    pub fn start_send(self: &Arc<Self>, mode: Mode, route: Option<Route>, data: &Buffer) -> Result<Activity> {
-        Ok(self.begin_send(mode, route, data)?.map_or(Activity::Done, |id| Activity::Transfer(id, self.clone())))
+    pub fn request_send(self: &Arc<Self>, mode: Mode, route: Option<Route>, data: &Buffer) -> Result<Request> {
+        let (Mode::Standard, Some(Route { peer, envelope })) = (mode, route) else {
+            return Request::new(self.start_send(mode, route, data)?);
+        };
+        locked(
+            #[inline(always)]
+            |Local { engine, requests, .. }| {
+                requests.insert(
+                    #[inline(always)]
+                    || Some(self.sending(engine.send(peer, envelope, data))),
+                )
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn sending(self: &Arc<Self>, send: Option<OperationId>) -> Activity {
+        match send {
+            Some(id) => Activity::Transfer(id, self.clone()),
+            None => Activity::Done,
+        }
+    }
+
+    fn start_send(self: &Arc<Self>, mode: Mode, route: Option<Route>, data: &Buffer) -> Result<Activity> {
+        Ok(self.sending(self.begin_send(mode, route, data)?))
     }
 
     pub fn persistent_send(self: &Arc<Self>, mode: Mode, route: Option<Route>, data: Buffer) -> Result<Request> {

@@ -14,7 +14,7 @@ pub(crate) use table::Requests;
 use crate::error::Result;
 use crate::object::Handle;
 use crate::progress::{self, locked};
-use crate::status::Completion;
+use crate::status::{Completion, Status};
 use crate::{ensure, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,22 +39,15 @@ pub enum Tested {
 pub struct Request(pub Handle);
 
 impl Request {
-    #[inline(always)]
     pub fn new(activity: Activity) -> Result<Request> {
-        locked(
-            #[inline(always)]
-            |local| {
-                let (request, slot) = local.requests.insert()?;
-                slot.activity.get_or_insert(activity);
-                Ok(request)
-            },
-        )
+        let mut activity = Some(activity);
+        locked(|local| local.requests.insert(|| activity.take()))
     }
 
     pub fn persistent(persistent: Arc<dyn Persistent>) -> Result<Request> {
         locked(|local| {
-            let (request, slot) = local.requests.insert()?;
-            slot.persistent = Some(persistent);
+            let request = local.requests.insert(|| None)?;
+            local.requests.get(request)?.persistent = Some(persistent.clone());
             Ok(request)
         })
     }
@@ -95,8 +88,33 @@ impl Request {
         })
     }
 
-    /// Completes the request if its operation has ended. Makes no progress.
+    /// The common case of `test`: completes and frees the request of one message, if that has ended well.
     #[inline(always)]
+    pub fn take_delivered(self) -> Option<Status> {
+        let mut last_use = None;
+        locked(
+            #[inline(always)]
+            |local| {
+                let slot = local.requests.find(self).filter(|slot| slot.persistent.is_none())?;
+                let status = match slot.activity {
+                    Some(Activity::Done) => Status::EMPTY,
+                    Some(Activity::Transfer(id, _)) => {
+                        let (source, tag, len) = local.engine.take_delivered(id)?;
+                        Status::of_message(source, tag, len)
+                    }
+                    _ => return None,
+                };
+                match slot.activity.take() {
+                    Some(Activity::Transfer(_, comm)) => last_use = Some(comm),
+                    done => std::mem::forget(done),
+                }
+                local.requests.remove(self);
+                Some(status)
+            },
+        )
+    }
+
+    /// Completes the request if its operation has ended. Makes no progress.
     pub fn test(self) -> Result<Tested> {
         let mut outcome = None;
         let ended = locked(

@@ -23,15 +23,18 @@ pub(crate) struct Requests {
 }
 
 impl Requests {
+    /// A request for the activity that `start` returns. It is called only if there is room for one.
     #[inline(always)]
-    pub(super) fn insert(&mut self) -> Result<(Request, &mut Slot)> {
+    pub(crate) fn insert(&mut self, start: impl FnOnce() -> Option<Activity>) -> Result<Request> {
         let index = match self.free.pop() {
             Some(index) => index as usize,
             None => self.grow()?,
         };
         let slot = &mut self.slots[index];
+        // A free slot is empty, so there is nothing to drop.
+        std::mem::forget(std::mem::replace(&mut slot.activity, start()));
         slot.in_use = true;
-        Ok((Request(slot.handle), slot))
+        Ok(Request(slot.handle))
     }
 
     #[cold]
@@ -48,9 +51,13 @@ impl Requests {
     }
 
     #[inline(always)]
+    pub(super) fn find(&mut self, request: Request) -> Option<&mut Slot> {
+        self.slots.get_mut(request.0.index()).filter(|slot| slot.handle == request.0 && slot.in_use)
+    }
+
+    #[inline(always)]
     pub(super) fn get(&mut self, request: Request) -> Result<&mut Slot> {
-        let slot = self.slots.get_mut(request.0.index()).filter(|slot| slot.handle == request.0 && slot.in_use);
-        slot.ok_or_else(|| stale(request))
+        self.find(request).ok_or_else(|| stale(request))
     }
 
     /// The slot must have been emptied.

@@ -28,7 +28,7 @@ impl<W: Wire> Engine<W> {
                 state.answer(peer, Frame::Withdraw { send: id });
                 self.flush();
             }
-            Stage::Withdrawing | Stage::Sending | Stage::Receiving | Stage::Done | Stage::Cancelled => {}
+            _ => {}
         }
     }
 

@@ -76,18 +76,21 @@ impl<W: Wire> Engine<W> {
     #[inline(always)]
     pub fn receive(&mut self, pattern: Envelope, into: Buffer, combine: Option<Box<Combine>>) -> OperationId {
         let state = &mut self.state;
-        let id =
-            state.operations.insert(Operation { combine, ..Operation::new(Stage::Posted, state.me, pattern, into) });
+        let (id, receive) = state.operations.insert(Stage::Posted, state.me, pattern, into);
+        if combine.is_some() {
+            receive.combine = combine;
+        }
         if state.unexpected.is_empty() {
             state.posted.push(pattern, id);
         } else {
-            self.match_or_post(pattern, id);
+            self.match_or_post(id);
         }
         OperationId(id)
     }
 
     #[inline(never)]
-    fn match_or_post(&mut self, pattern: Envelope, receive: u32) {
+    fn match_or_post(&mut self, receive: u32) {
+        let pattern = self.state.operations[receive].envelope;
         match self.state.unexpected.take(&pattern) {
             Some(message) => {
                 self.state.hand_over(message, receive);
@@ -113,7 +116,7 @@ impl<W: Wire> Engine<W> {
 
     pub fn receive_claimed(&mut self, message: MessageId, into: Buffer) -> OperationId {
         let Message { from, envelope, .. } = self.state.messages[message.0 as usize];
-        let id = self.state.operations.insert(Operation::new(Stage::Posted, from, envelope, into));
+        let (id, _) = self.state.operations.insert(Stage::Posted, from, envelope, into);
         self.state.hand_over(message.0, id);
         self.flush();
         OperationId(id)

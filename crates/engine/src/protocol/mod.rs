@@ -19,7 +19,7 @@ pub use operation::{Combine, Ending, OperationId, Outcome};
 use slab::Slab;
 
 use self::inbound::{Assembling, Message};
-use self::operation::{Operations, Waiter};
+use self::operation::{Operation, Operations, Stage, Waiter};
 use self::outbound::Outgoing;
 use crate::matching::{Posted, Unexpected};
 use crate::{Peer, Wire};
@@ -107,6 +107,16 @@ impl<W: Wire> Engine<W> {
         let outcome = self.outcome(id)?;
         self.state.operations.remove(id.0);
         Some(outcome)
+    }
+
+    /// The common case of `take_outcome`: source, tag and length, if the operation has ended well.
+    #[inline(always)]
+    pub fn take_delivered(&mut self, id: OperationId) -> Option<(i32, i32, usize)> {
+        let Operation { stage: Stage::Done, size, envelope, ref buffer, .. } = self.state.operations[id.0] else {
+            return None;
+        };
+        (size <= buffer.len()).then(|| self.state.operations.remove(id.0))?;
+        Some((envelope.source, envelope.tag, size))
     }
 
     /// The waker is called from within the engine, so it must not enter it.

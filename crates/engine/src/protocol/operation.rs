@@ -1,9 +1,9 @@
 //! A send or a receive that is under way.
 
+use std::mem::{ManuallyDrop, forget, replace};
 use std::task::Waker;
 
 use ferry_datatype::{Buffer, Reduction};
-use slab::Slab;
 
 use crate::{Envelope, Fault, Peer};
 
@@ -49,6 +49,8 @@ pub(super) enum Stage {
     Receiving,
     Done,
     Cancelled,
+    /// The slot holds no operation.
+    Vacant,
 }
 
 pub(super) enum Waiter {
@@ -75,26 +77,43 @@ pub(super) struct Operation {
 }
 
 impl Operation {
-    #[inline(always)]
-    pub fn new(stage: Stage, peer: Peer, envelope: Envelope, buffer: Buffer) -> Self {
-        let (size, waiter) = (buffer.len(), Waiter::Polls);
-        Self { buffer, combine: None, envelope, peer, stage, synchronous: false, size, due: size, moved: 0, waiter }
+    fn vacant() -> Self {
+        Self {
+            buffer: Buffer::empty(),
+            combine: None,
+            envelope: Envelope { context: 0, source: 0, tag: 0 },
+            peer: Peer(0),
+            stage: Stage::Vacant,
+            synchronous: false,
+            size: 0,
+            due: 0,
+            moved: 0,
+            waiter: Waiter::Polls,
+        }
     }
 
     /// Takes the next bytes of the message, dropping those beyond the buffer. Returns whether they were the last.
     #[inline(always)]
     pub fn store(&mut self, bytes: &[u8]) -> bool {
-        let room = self.buffer.len().saturating_sub(self.moved);
-        let kept = &bytes[..bytes.len().min(room)];
-        match &self.combine {
-            _ if kept.is_empty() => {}
-            None => self.buffer.unpack(self.moved, kept),
-            Some(combine) => {
-                combine.reduction.combine_bytes(kept, combine.incoming_is_left, &combine.own, &self.buffer, self.moved)
-            }
+        if self.combine.is_none() && self.moved + bytes.len() <= self.buffer.len() {
+            self.buffer.unpack(self.moved, bytes);
+        } else {
+            self.combine_or_truncate(bytes);
         }
         self.moved += bytes.len();
         self.moved >= self.due
+    }
+
+    #[inline(never)]
+    fn combine_or_truncate(&self, bytes: &[u8]) {
+        let kept = &bytes[..bytes.len().min(self.buffer.len().saturating_sub(self.moved))];
+        match self.combine.as_deref() {
+            _ if kept.is_empty() => {}
+            None => self.buffer.unpack(self.moved, kept),
+            Some(Combine { reduction, incoming_is_left, own }) => {
+                reduction.combine_bytes(kept, *incoming_is_left, own, &self.buffer, self.moved)
+            }
+        }
     }
 
     #[inline(always)]
@@ -110,18 +129,46 @@ impl Operation {
     }
 }
 
+/// A slab whose slots are filled and emptied in place, which spares a small message two moves of the whole struct.
+/// A vacant slot owns nothing.
 #[derive(Default)]
-pub(super) struct Operations(Slab<Operation>);
+pub(super) struct Operations {
+    slots: Vec<Operation>,
+    free: Vec<u32>,
+}
 
 impl Operations {
+    /// The caller sets `size` and `due`, and for a send `synchronous`.
     #[inline(always)]
-    pub fn insert(&mut self, operation: Operation) -> u32 {
-        self.0.insert(operation) as u32
+    pub fn insert(&mut self, stage: Stage, peer: Peer, envelope: Envelope, buffer: Buffer) -> (u32, &mut Operation) {
+        // With no clean-up on unwinding, the buffer stays in registers.
+        let buffer = ManuallyDrop::new(buffer);
+        let id = self.free.pop().unwrap_or_else(|| self.grow());
+        let slot = &mut self[id];
+        forget(replace(&mut slot.buffer, ManuallyDrop::into_inner(buffer)));
+        (slot.stage, slot.peer, slot.envelope, slot.moved) = (stage, peer, envelope, 0);
+        (id, slot)
+    }
+
+    #[cold]
+    fn grow(&mut self) -> u32 {
+        self.slots.push(Operation::vacant());
+        self.slots.len() as u32 - 1
     }
 
     #[inline(always)]
     pub fn remove(&mut self, id: u32) {
-        self.0.remove(id as usize);
+        let slot = &mut self[id];
+        slot.stage = Stage::Vacant;
+        if slot.buffer.holds_references() || slot.combine.is_some() || !matches!(slot.waiter, Waiter::Polls) {
+            Self::clear(slot);
+        }
+        self.free.push(id);
+    }
+
+    #[inline(never)]
+    fn clear(slot: &mut Operation) {
+        *slot = Operation::vacant();
     }
 
     #[inline(always)]
@@ -141,13 +188,13 @@ impl std::ops::Index<u32> for Operations {
 
     #[inline(always)]
     fn index(&self, id: u32) -> &Operation {
-        &self.0[id as usize]
+        &self.slots[id as usize]
     }
 }
 
 impl std::ops::IndexMut<u32> for Operations {
     #[inline(always)]
     fn index_mut(&mut self, id: u32) -> &mut Operation {
-        &mut self.0[id as usize]
+        &mut self.slots[id as usize]
     }
 }

@@ -34,27 +34,29 @@ impl<W: Wire> Engine<W> {
                 return None;
             }
         }
-        Some(self.queue_send(to, envelope, data.clone(), sent, false))
+        Some(self.queue_send(to, envelope.context, (envelope.source, envelope.tag), data, sent, false))
     }
 
     /// Starts a send that completes only once it is matched.
     pub fn send_synchronous(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> OperationId {
-        self.queue_send(to, envelope, data.clone(), None, true)
+        self.queue_send(to, envelope.context, (envelope.source, envelope.tag), data, None, true)
     }
 
+    /// Takes the envelope in parts, so that `send` keeps it in registers.
     #[inline(never)]
     fn queue_send(
         &mut self,
         to: Peer,
-        envelope: Envelope,
-        data: Buffer,
+        context: u64,
+        (source, tag): (i32, i32),
+        data: &Buffer,
         sent: Option<usize>,
         synchronous: bool,
     ) -> OperationId {
         let stage = if sent.is_some() { Stage::Sending } else { Stage::Queued };
-        let operation =
-            Operation { moved: sent.unwrap_or(0), synchronous, ..Operation::new(stage, to, envelope, data) };
-        let id = self.state.operations.insert(operation);
+        let (size, envelope) = (data.len(), Envelope { context, source, tag });
+        let (id, send) = self.state.operations.insert(stage, to, envelope, data.clone());
+        (send.size, send.due, send.moved, send.synchronous) = (size, size, sent.unwrap_or(0), synchronous);
         self.state.enqueue(to, Outgoing::Send(id));
         self.flush_link(to);
         OperationId(id)

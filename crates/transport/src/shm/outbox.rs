@@ -50,7 +50,7 @@ impl Outbox {
     #[inline(always)]
     pub fn send(&mut self, to: usize, header: Header, len: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
         if len > INLINE {
-            return self.send_long(to, header, len, fill);
+            return self.send_long(to, header[0], (header[1], header[2]), len, fill);
         }
         self.send_inline(to, header, len, fill)
     }
@@ -72,8 +72,17 @@ impl Outbox {
         Some(len)
     }
 
+    /// Takes the header in parts, so that `send` keeps it in registers.
     #[inline(never)]
-    fn send_long(&mut self, to: usize, header: Header, len: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
+    fn send_long(
+        &mut self,
+        to: usize,
+        first: u64,
+        rest: (u64, u64),
+        len: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> Option<usize> {
+        let header = [first, rest.0, rest.1];
         if !self.links[to].ring.has_room() {
             return self.no_room(to);
         }
@@ -147,7 +156,7 @@ impl Link {
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn ring_doorbell(&self, me: usize) {
         self.mailbox.announce(me);
         Doorbell(self.mailbox).ring();

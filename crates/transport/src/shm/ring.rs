@@ -51,18 +51,19 @@ unsafe impl Sync for Cell {}
 pub struct Ring {
     control: &'static Control,
     cells: &'static [Cell],
+    mask: u32,
 }
 
 impl Ring {
     pub fn new(control: &'static Control, cells: &'static [Cell]) -> Self {
         assert!(cells.len().is_power_of_two());
-        Self { control, cells }
+        Self { control, cells, mask: cells.len() as u32 - 1 }
     }
 
     #[inline(always)]
     fn cell(&self, count: u32) -> &'static Cell {
         // SAFETY: the length is a power of two, so the masked index is below it.
-        unsafe { self.cells.get_unchecked(count as usize & (self.cells.len() - 1)) }
+        unsafe { self.cells.get_unchecked((count & self.mask) as usize) }
     }
 }
 
