@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use ferry_engine::Engine;
 use ferry_os::BiasedLock;
-use ferry_transport::{Doorbell, SharedMemory};
+use ferry_transport::{Doorbell, Transport};
 
 use crate::request::Requests;
 use crate::{runtime, task};
@@ -20,14 +20,14 @@ const LONGEST_NAP: Duration = Duration::from_millis(500);
 
 /// All that the one lock guards.
 pub(crate) struct Local {
-    pub engine: Engine<SharedMemory>,
+    pub engine: Engine<Transport>,
     pub requests: Requests,
     doorbell: Doorbell,
 }
 
 static LOCAL: BiasedLock<Option<Local>> = BiasedLock::new(None);
 
-pub(crate) fn install(mut engine: Engine<SharedMemory>) {
+pub(crate) fn install(mut engine: Engine<Transport>) {
     let doorbell = engine.wire().doorbell();
     *LOCAL.lock() = Some(Local { engine, requests: Requests::default(), doorbell });
 }

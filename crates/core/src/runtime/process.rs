@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use ferry_engine::{Engine, Limits, Peer};
 use ferry_pmi::{Client, Job};
-use ferry_transport::{Doorbell, SharedMemory};
+use ferry_transport::{Doorbell, SharedMemory, Transport};
 
 use crate::error::Result;
 use crate::sync::Mutex;
@@ -35,7 +35,7 @@ pub(super) fn start() -> Result<&'static Process> {
         ferry_os::line_buffer_c_output();
     }
     let doorbell = wire.doorbell();
-    progress::install(Engine::new(wire, Peer(job.rank as u32), job.size, LIMITS));
+    progress::install(Engine::new(Transport::new(wire), Peer(job.rank as u32), job.size, LIMITS));
     Ok(PROCESS.get_or_init(|| Process { job, doorbell, launcher: Mutex::new(launcher) }))
 }
 

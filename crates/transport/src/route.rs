@@ -1,0 +1,41 @@
+//! Picks the way to each peer.
+
+use ferry_engine::{Header, Peer, Wire};
+
+use crate::{Doorbell, SharedMemory};
+
+pub struct Transport {
+    shared: SharedMemory,
+}
+
+impl Transport {
+    pub fn new(shared: SharedMemory) -> Self {
+        Self { shared }
+    }
+
+    pub fn doorbell(&self) -> Doorbell {
+        self.shared.doorbell()
+    }
+
+    /// See [`SharedMemory::prepare_to_sleep`].
+    pub fn prepare_to_sleep(&mut self) -> u32 {
+        self.shared.prepare_to_sleep()
+    }
+}
+
+impl Wire for Transport {
+    #[inline(always)]
+    fn send(&mut self, to: Peer, header: Header, len: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
+        self.shared.send(to, header, len, fill)
+    }
+
+    #[inline(always)]
+    fn poll(&mut self, deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {
+        self.shared.poll(deliver)
+    }
+
+    #[inline(always)]
+    fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
+        self.shared.peek(from, take)
+    }
+}
