@@ -72,6 +72,7 @@ fn arguments(routine: &Routine) -> String {
             Form::Persistent { hinted: true } => format!("Form::hinted({own})"),
         });
     }
+    arguments.extend(routine.told_if_large.then(|| routine.is_large.to_string()));
     arguments.join(", ")
 }
 

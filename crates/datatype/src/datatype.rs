@@ -100,6 +100,11 @@ impl Datatype {
         self.summary().extent
     }
 
+    /// The distance that so many extents make.
+    pub fn bytes_across(&self, items: isize) -> Result<isize> {
+        items.checked_mul(self.extent()).ok_or(TypeError::Overflow)
+    }
+
     #[inline]
     pub fn true_lower_bound(&self) -> isize {
         self.summary().true_lower

@@ -146,6 +146,28 @@ impl Buffer {
         });
     }
 
+    /// [`Buffer::pack_external32`] into another buffer.
+    pub fn copy_to_external32(&self, out: &Buffer) {
+        let (mut stage, mut converted) = ([0; STAGE_BYTES], [0; STAGE_BYTES]);
+        self.each_batch(out.len(), |basic, native, external| {
+            let (stage, converted) = (&mut stage[..native.len()], &mut converted[..external.len()]);
+            self.pack(native.start, stage);
+            basic.to_external32(stage, converted);
+            out.unpack(external.start, converted);
+        });
+    }
+
+    /// [`Buffer::unpack_external32`] from another buffer.
+    pub fn copy_from_external32(&self, data: &Buffer) {
+        let (mut stage, mut converted) = ([0; STAGE_BYTES], [0; STAGE_BYTES]);
+        self.each_batch(data.len(), |basic, native, external| {
+            let (stage, converted) = (&mut stage[..external.len()], &mut converted[..native.len()]);
+            data.pack(external.start, stage);
+            basic.from_external32(stage, converted);
+            self.unpack(native.start, converted);
+        });
+    }
+
     /// Visits elements of one type, a stage at a time, with their ranges in the native and the external32 stream.
     fn each_batch(&self, external_len: usize, mut visit: impl FnMut(Predefined, Range, Range)) {
         let (mut native, mut external) = (0, 0);

@@ -37,8 +37,7 @@ pub(crate) static PREDEFINED: [Summary; Predefined::ALL.len()] = {
 /// How the bounds of a new type follow from its members.
 #[derive(Clone, Copy)]
 pub(crate) enum Bounds {
-    Tight,
-    /// Padded as a C compiler pads a struct.
+    /// Padded as a C compiler pads a struct, unless a member has an explicit upper bound.
     Aligned,
     Explicit {
         lower: isize,
@@ -133,7 +132,7 @@ impl Summary {
                 span = Span { lower: Some(lower), upper: Some(lower.checked_add(extent).ok_or(TypeError::Overflow)?) };
             }
             Bounds::Aligned if !self.explicit_upper => span.pad(self.alignment)?,
-            Bounds::Aligned | Bounds::Tight => {}
+            Bounds::Aligned => {}
         }
         (self.lower, self.extent) = span.lower_and_extent()?;
         Ok(())

@@ -17,6 +17,8 @@ pub struct Routine {
     /// `Some` if the body serves several forms. The last parameters are then the form's own.
     pub form: Option<Form>,
     pub is_large: bool,
+    /// The body takes `is_large` as its last argument.
+    pub told_if_large: bool,
     /// May be called while MPI is not running.
     pub anytime: bool,
     pub variadic: bool,
@@ -76,6 +78,7 @@ impl Routine {
             body: body.map_or_else(|| stem.to_lowercase(), String::from),
             form: None,
             is_large: stem.ends_with("_c"),
+            told_if_large: false,
             anytime: false,
             variadic: words().any(|word| word == "..."),
             only: None,
@@ -98,6 +101,7 @@ impl Routine {
         while let Some(word) = words.next() {
             match word.split_once('=').unwrap_or((word, "")) {
                 ("->", "") => self.returns = Some(find(kinds, words.next().unwrap_or_default())?),
+                ("told_if_large", "") => self.told_if_large = true,
                 ("anytime", "") => self.anytime = true,
                 ("forms", style @ ("" | "unhinted")) => {
                     persistent = Some(Form::Persistent { hinted: style.is_empty() })

@@ -39,6 +39,8 @@ impl Caches for Comm {
     }
 }
 
+impl Caches for Type {}
+
 type CopyFunction = unsafe extern "C-unwind" fn(i64, Key, usize, usize, *mut usize, *mut i32) -> i32;
 type DeleteFunction = unsafe extern "C-unwind" fn(i64, Key, usize, usize) -> i32;
 

@@ -6,6 +6,7 @@ pub mod collective;
 pub mod comm;
 pub mod completion;
 pub mod conversion;
+pub mod datatype;
 pub mod environment;
 pub mod errhandler;
 pub mod error_code;
@@ -14,12 +15,14 @@ pub mod memory;
 pub mod name;
 pub mod op;
 pub mod p2p;
+pub mod pack;
 pub mod probe;
 pub mod reduction;
 pub mod request;
 pub mod send_buffer;
 pub mod startup;
 pub mod status;
+pub mod type_constructors;
 
 /// What nearly every body needs.
 #[allow(unused_imports)]

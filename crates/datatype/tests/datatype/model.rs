@@ -114,10 +114,10 @@ pub fn random_type(rng: &mut Rng, depth: usize) -> (Datatype, Map) {
             let (types, maps): (Vec<_>, Vec<_>) = others.chain([(old, old_map)]).unzip();
             let lengths: Vec<_> = types.iter().map(|_| small(rng)).collect();
             let offsets = place_blocks(rng, &mut map, &lengths, &maps);
-            map.pad();
             Datatype::structure(&lengths, &offsets, &types)
         }
     };
+    map.pad();
     (datatype.unwrap(), map)
 }
 

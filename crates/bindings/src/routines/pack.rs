@@ -1,0 +1,84 @@
+//! Packing, in the native representation and in external32.
+
+use ferry_datatype::{Buffer, Predefined};
+
+use super::prelude::*;
+
+/// Gives `convert` the `len` bytes at `position` of a packed buffer, and moves `position` past them.
+fn advance(packed: Address, size: usize, position: InOut<usize>, len: usize, convert: impl Fn(&Buffer)) -> Result<()> {
+    let start = position.read()?;
+    ensure!(start <= size, Arg, "position is {start}: the packed buffer has only {size} bytes");
+    ensure!(len <= size - start, Truncate, "the data takes {len} bytes, but position is {start} of {size}");
+    // Where `position` is large enough, it would hide a null pointer.
+    packed.holding(Count(len), Type::named(Predefined::Byte))?;
+    convert(&packed.holding_at(start as isize, Count(len), Type::named(Predefined::Byte))?);
+    position.write(start + len)
+}
+
+pub fn pack(
+    inbuf: Address,
+    incount: Count,
+    datatype: Ref<Type>,
+    outbuf: Address,
+    outsize: usize,
+    position: InOut<usize>,
+    _: Ref<Comm>,
+) -> Result<()> {
+    let data = inbuf.holding(incount, &datatype)?;
+    advance(outbuf, outsize, position, data.len(), |packed| packed.copy_from(&data))
+}
+
+pub fn unpack(
+    inbuf: Address,
+    insize: usize,
+    position: InOut<usize>,
+    outbuf: Address,
+    outcount: Count,
+    datatype: Ref<Type>,
+    _: Ref<Comm>,
+) -> Result<()> {
+    let data = outbuf.holding(outcount, &datatype)?;
+    advance(inbuf, insize, position, data.len(), |packed| data.copy_from(packed))
+}
+
+pub fn pack_size(Count(incount): Count, datatype: Ref<Type>, _: Ref<Comm>, size: Out<Option<usize>>) -> Result<()> {
+    size.write_if_it_fits(incount.checked_mul(datatype.map().size()))
+}
+
+fn check_external32(datarep: Str) -> Result<()> {
+    ensure!(datarep.0 == b"external32", UnsupportedDatarep, "datarep is {:?}: it must be external32", datarep.lossy());
+    Ok(())
+}
+
+pub fn pack_external(
+    datarep: Str,
+    inbuf: Address,
+    incount: Count,
+    datatype: Ref<Type>,
+    outbuf: Address,
+    outsize: usize,
+    position: InOut<usize>,
+) -> Result<()> {
+    check_external32(datarep)?;
+    let data = inbuf.holding(incount, &datatype)?;
+    advance(outbuf, outsize, position, data.external32_len(), |packed| data.copy_to_external32(packed))
+}
+
+pub fn unpack_external(
+    datarep: Str,
+    inbuf: Address,
+    insize: usize,
+    position: InOut<usize>,
+    outbuf: Address,
+    outcount: Count,
+    datatype: Ref<Type>,
+) -> Result<()> {
+    check_external32(datarep)?;
+    let data = outbuf.holding(outcount, &datatype)?;
+    advance(inbuf, insize, position, data.external32_len(), |packed| data.copy_from_external32(packed))
+}
+
+pub fn pack_external_size(datarep: Str, incount: Count, datatype: Ref<Type>, size: Out<Option<usize>>) -> Result<()> {
+    check_external32(datarep)?;
+    size.write_if_it_fits(incount.0.checked_mul(datatype.map().external32_size()))
+}

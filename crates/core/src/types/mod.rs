@@ -1,0 +1,123 @@
+//! Datatypes as programs hold them: a type map, with its recipe, name and attributes.
+
+mod fortran;
+mod recipe;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+use ferry_datatype::{Datatype, Predefined};
+pub use fortran::{TypeClass, fortran_complex, fortran_integer, fortran_real};
+pub use recipe::{Combiner, Recipe};
+
+use crate::attribute::{self, Attributes, Cached};
+use crate::ensure;
+use crate::error::Result;
+use crate::name::{Name, Named};
+use crate::object::Identity;
+
+pub struct Type {
+    identity: Identity,
+    map: Datatype,
+    committed: AtomicBool,
+    recipe: Arc<Recipe>,
+    name: Name,
+    attributes: Attributes<Type>,
+}
+
+crate::object!(Type);
+
+impl Named for Type {
+    fn name_slot(&self) -> &Name {
+        &self.name
+    }
+}
+
+impl Cached for Type {
+    fn attributes(&self) -> &Attributes<Type> {
+        &self.attributes
+    }
+}
+
+impl Type {
+    fn new(identity: Identity, map: Datatype, committed: bool, recipe: Arc<Recipe>) -> Arc<Type> {
+        let (name, attributes) = Default::default();
+        Arc::new(Type { identity, map, committed: committed.into(), recipe, name, attributes })
+    }
+
+    pub fn named(which: Predefined) -> &'static Arc<Type> {
+        static MADE: [OnceLock<Arc<Type>>; Predefined::ALL.len()] = [const { OnceLock::new() }; _];
+        MADE[which as usize].get_or_init(|| {
+            let recipe = Recipe::new(Combiner::Named, false, []);
+            Type::new(Identity::predefined(which.name()), which.into(), true, recipe.into())
+        })
+    }
+
+    pub fn predefined(which: Predefined) -> Arc<Type> {
+        Type::named(which).clone()
+    }
+
+    pub fn derived(map: Datatype, recipe: Recipe) -> Arc<Type> {
+        Type::new(Identity::default(), map, false, recipe.into())
+    }
+
+    /// The pair type for `MPI_MINLOC` and `MPI_MAXLOC`, if there is one.
+    pub fn pair_of(value: &Type, index: &Type) -> Option<Arc<Type>> {
+        let parts = (value.map.as_predefined()?, index.map.as_predefined()?);
+        let fits = |which: &Predefined| which.pair().is_some_and(|(value, index, _)| (value, index) == parts);
+        let is_standard = |which: &Predefined| !matches!(which, Predefined::TwoComplex | Predefined::TwoDoubleComplex);
+        Predefined::ALL.iter().copied().find(fits).filter(is_standard).map(Type::predefined)
+    }
+
+    #[inline(always)]
+    pub fn map(&self) -> &Datatype {
+        &self.map
+    }
+
+    #[inline(always)]
+    pub fn is_committed(&self) -> bool {
+        self.committed.load(Relaxed)
+    }
+
+    pub fn recipe(&self) -> &Recipe {
+        &self.recipe
+    }
+
+    /// Whether it is named, or stands for a Fortran kind.
+    pub fn is_predefined(&self) -> bool {
+        use Combiner::*;
+        matches!(self.recipe.combiner, Named | F90Integer | F90Real | F90Complex)
+    }
+
+    pub fn commit(&self) {
+        self.map.commit();
+        self.committed.store(true, Relaxed);
+    }
+
+    /// The same type map, with no name or attributes.
+    fn twin(&self, recipe: Arc<Recipe>) -> Arc<Type> {
+        Type::new(Identity::default(), self.map.clone(), self.is_committed(), recipe)
+    }
+
+    /// What a query gives to the program. A derived type comes as a new object, whose freeing leaves this one alone.
+    pub fn equivalent(self: &Arc<Self>) -> Arc<Type> {
+        if self.is_predefined() { self.clone() } else { self.twin(self.recipe.clone()) }
+    }
+
+    pub fn duplicate(self: &Arc<Self>) -> Result<Arc<Type>> {
+        let copy = self.twin(Recipe::new(Combiner::Dup, false, [self.clone()]).into());
+        attribute::copy_all(self, &copy)?;
+        Ok(copy)
+    }
+
+    /// What freeing does before the handle goes.
+    pub fn retire(self: &Arc<Self>) -> Result<()> {
+        ensure!(
+            !self.is_predefined(),
+            Type,
+            "datatype stands for a Fortran kind: it is predefined and cannot be freed"
+        );
+        attribute::delete_all(self)
+    }
+}
