@@ -5,4 +5,4 @@ mod shm;
 mod sync;
 
 pub use route::Transport;
-pub use shm::{Doorbell, MAX_RANKS, SharedMemory};
+pub use shm::{Board, Doorbell, MAX_RANKS, NOTICE_BYTES, Seating, SharedMemory};

@@ -13,6 +13,10 @@ impl Transport {
         Self { shared }
     }
 
+    pub fn seating(&self) -> &'static crate::Seating {
+        self.shared.seating()
+    }
+
     pub fn doorbell(&self) -> Doorbell {
         self.shared.doorbell()
     }

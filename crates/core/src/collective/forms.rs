@@ -16,8 +16,19 @@ use crate::task::{self, Task};
 pub trait Collective: Send + Sync + Sized + 'static {
     fn run(&self, comm: &Comm, call: Call) -> impl Future<Output = Result<(), Fault>> + Send;
 
-    #[inline]
+    /// The blocking form by shared flags, where the collective has one and it applies.
+    #[inline(always)]
+    fn by_flags(&self, _comm: &Comm) -> Result<Option<()>> {
+        Ok(None)
+    }
+
+    #[inline(always)]
     fn complete(&self, comm: &Comm) -> Result<()> {
+        self.by_flags(comm)?.map_or_else(|| self.by_messages(comm), Ok)
+    }
+
+    #[inline(never)]
+    fn by_messages(&self, comm: &Comm) -> Result<()> {
         Ok(task::block_on(self.run(comm, comm.next_call()))?)
     }
 

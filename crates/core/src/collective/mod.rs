@@ -1,5 +1,6 @@
 //! Collective operations: the engine's algorithms, run on communicators.
 
+mod flags;
 mod forms;
 pub mod internal;
 mod movement;
@@ -7,6 +8,7 @@ mod reduction;
 mod root;
 mod team;
 
+pub(crate) use flags::Flags;
 pub use forms::Collective;
 pub use movement::{Allgather, Alltoall, Alltoallv, Barrier, Bcast, Blocks, Gather, Scatter};
 pub use reduction::{Allreduce, Bystander, Exscan, Operands, Reduce, ReduceScatter, Scan};

@@ -19,6 +19,11 @@ pub enum Blocks {
 pub struct Barrier;
 
 impl Collective for Barrier {
+    #[inline(always)]
+    fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
+        comm.next_round(0)?.map(|round| round.barrier()).transpose()
+    }
+
     async fn run(&self, comm: &Comm, call: Call) -> Result {
         if comm.is_inter() { across!(comm, call, barrier()) } else { within::barrier(&comm.team(call)).await }
     }
@@ -80,6 +85,16 @@ pub struct Allgather {
 }
 
 impl Collective for Allgather {
+    fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
+        let (Blocks::Even(all), false) = (&self.receive, comm.is_inter()) else { return Ok(None) };
+        let count = all.count() / comm.size();
+        let own = self.send.clone().unwrap_or_else(|| all.items(comm.rank() * count, count));
+        if own.len() * comm.size() != all.len() {
+            return Ok(None);
+        }
+        comm.next_round(own.len())?.map(|round| round.allgather(&own, all)).transpose()
+    }
+
     async fn run(&self, comm: &Comm, call: Call) -> Result {
         let send = self.send.as_ref();
         match &self.receive {

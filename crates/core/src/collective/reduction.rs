@@ -39,6 +39,14 @@ impl Collective for Reduce {
 pub struct Allreduce(pub Operands);
 
 impl Collective for Allreduce {
+    #[inline(always)]
+    fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
+        if !self.0.reduction.is_builtin() {
+            return Ok(None);
+        }
+        comm.next_round(self.0.receive.len())?.map(|round| round.allreduce(&self.0)).transpose()
+    }
+
     async fn run(&self, comm: &Comm, call: Call) -> Result {
         let (send, receive, reduction) = self.0.parts();
         if comm.is_inter() {

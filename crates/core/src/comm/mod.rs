@@ -10,6 +10,7 @@ pub use context::{ContextId, Lane};
 use ferry_engine::Peer;
 
 use crate::attribute::{Attributes, Cached};
+use crate::collective::Flags;
 use crate::error;
 use crate::error::{Errhandler, Error, HandlerSlot, Raises, Target};
 use crate::group::Group;
@@ -30,6 +31,7 @@ pub struct Comm {
     handler: HandlerSlot,
     /// The collective calls made so far, which all members count alike.
     pub(crate) calls: AtomicU32,
+    pub(crate) flags: Flags,
     /// The context ids derived so far, which all members count alike.
     offspring: AtomicU64,
     pub send_buffer: SendBuffer,
@@ -70,6 +72,7 @@ impl Comm {
             group,
             handler: HandlerSlot::new(Target::Communicator, handler),
             calls: AtomicU32::new(0),
+            flags: Flags::default(),
             offspring: AtomicU64::new(0),
             send_buffer: SendBuffer::default(),
             attributes: Attributes::new(),

@@ -94,3 +94,8 @@ impl World {
         self.main_thread == std::thread::current().id()
     }
 }
+
+/// Whether the peer maps this job's shared memory.
+pub fn shares_segment(peer: Peer) -> bool {
+    peer.index() < process().job.size
+}

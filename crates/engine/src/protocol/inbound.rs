@@ -53,7 +53,7 @@ impl<W: Wire> Engine<W> {
     /// Receives straight from the wire, if nothing else is pending and the peer's next frame is the whole message.
     #[inline(always)]
     pub fn receive_direct(&mut self, from: Peer, pattern: Envelope, into: &Buffer) -> Direct {
-        let state = &self.state;
+        let state = &mut self.state;
         if !(state.posted.is_empty() && state.unexpected.is_empty() && state.backlogged.is_empty()) {
             return Direct::Post;
         }
@@ -62,7 +62,9 @@ impl<W: Wire> Engine<W> {
             from,
             #[inline(always)]
             |header, payload| match Frame::whole_message(header, payload) {
-                Some(envelope) if pattern.accepts(&envelope) && payload.len() <= into.len() => {
+                Some(envelope)
+                    if pattern.accepts(&envelope) && payload.len() <= into.len() && state.may_skip_progress() =>
+                {
                     into.unpack(0, payload);
                     result = Direct::Done { tag: envelope.tag, len: payload.len() };
                     true
@@ -124,6 +126,13 @@ impl<W: Wire> Engine<W> {
 }
 
 impl State {
+    /// False now and then, so that a steady stream from one peer does not starve the others.
+    #[inline(always)]
+    fn may_skip_progress(&mut self) -> bool {
+        self.direct_receives = self.direct_receives.wrapping_add(1);
+        self.direct_receives != 0
+    }
+
     #[inline(always)]
     pub(super) fn deliver(&mut self, from: Peer, header: &Header, payload: &[u8]) {
         match Frame::whole_message(header, payload) {

@@ -51,6 +51,7 @@ struct State {
     unexpected_bytes: usize,
     /// The peers that were asked to pause.
     held_back: Vec<Peer>,
+    direct_receives: u8,
 }
 
 #[derive(Default)]
@@ -80,6 +81,7 @@ impl<W: Wire> Engine<W> {
             messages: Slab::new(),
             unexpected_bytes: 0,
             held_back: Vec::new(),
+            direct_receives: 0,
         };
         Self { wire, state }
     }

@@ -1,5 +1,6 @@
 //! Frames between the processes of one host. A new segment is all zero and ready, so joining needs no barrier.
 
+mod board;
 mod inbox;
 mod mailbox;
 mod outbox;
@@ -10,6 +11,7 @@ mod segment;
 use std::io;
 use std::os::fd::BorrowedFd;
 
+pub use board::{Board, NOTICE_BYTES, Seating};
 use ferry_engine::{Header, Peer, Wire};
 pub use mailbox::{Doorbell, MAX_RANKS};
 
@@ -20,6 +22,7 @@ use self::segment::Segment;
 pub struct SharedMemory {
     outbox: Outbox,
     inbox: Inbox,
+    seating: &'static Seating,
 }
 
 impl SharedMemory {
@@ -32,8 +35,16 @@ impl SharedMemory {
         if !segment.mailbox(me).claim() {
             return Err(io::Error::other(format!("another process has already been rank {me} of this job")));
         }
+        let seats = (0..ranks).map(|rank| (segment.seats(rank), Doorbell(segment.mailbox(rank)))).collect();
+        let seating = Box::leak(Box::new(Seating::new(seats, me)));
         // SAFETY: the claim makes this the only user of the rank's rings and pool.
-        Ok(unsafe { Self { outbox: Outbox::new(&segment, me, ranks), inbox: Inbox::new(&segment, me, ranks) } })
+        Ok(unsafe {
+            Self { outbox: Outbox::new(&segment, me, ranks), inbox: Inbox::new(&segment, me, ranks), seating }
+        })
+    }
+
+    pub fn seating(&self) -> &'static Seating {
+        self.seating
     }
 
     pub fn doorbell(&self) -> Doorbell {

@@ -1,4 +1,4 @@
-//! Where things lie in the job's shared memory: all mailboxes, all pools, then all rings by receiver.
+//! Where things lie in the job's shared memory: all mailboxes, all seats, all pools, then all rings by receiver.
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 
 use ferry_os::Mapping;
 
+use super::board::{SEATS, Seat};
 use super::mailbox::Mailbox;
 use super::pool::POOL_BYTES;
 use super::ring::{Cell, Control, Ring};
@@ -28,6 +29,12 @@ impl Segment {
         assert!(rank < self.ranks);
         // SAFETY: in the mapping and aligned; a mailbox is atomics, valid when zero.
         unsafe { self.mapping.start().cast::<Mailbox>().add(rank).as_ref() }
+    }
+
+    pub fn seats(&self, rank: usize) -> &'static [Seat; SEATS] {
+        assert!(rank < self.ranks);
+        // SAFETY: in the mapping and aligned; seats are atomics, valid when zero.
+        unsafe { self.mapping.start().add(seats_offset(self.ranks)).cast::<[Seat; SEATS]>().add(rank).as_ref() }
     }
 
     /// The start of `POOL_BYTES` bytes.
@@ -62,8 +69,12 @@ fn ring_bytes(ranks: usize) -> usize {
     size_of::<Control>() + ring_cells(ranks) * size_of::<Cell>()
 }
 
-fn pools_offset(ranks: usize) -> usize {
+fn seats_offset(ranks: usize) -> usize {
     (ranks * size_of::<Mailbox>()).next_multiple_of(PAGE)
+}
+
+fn pools_offset(ranks: usize) -> usize {
+    (seats_offset(ranks) + ranks * size_of::<[Seat; SEATS]>()).next_multiple_of(PAGE)
 }
 
 fn rings_offset(ranks: usize) -> usize {
