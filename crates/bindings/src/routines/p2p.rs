@@ -75,7 +75,7 @@ pub fn irecv(
     comm: Ref<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.write(comm.request_receive(comm.selector(source, tag)?, buf.holding(count, &datatype)?)?)
+    request.write(comm.request_receive(comm.selector(source, tag)?, &buf.holding(count, &datatype)?)?)
 }
 
 pub fn recv_init(

@@ -36,14 +36,14 @@ impl Comm {
     }
 
     #[inline(always)]
-    pub fn request_receive(self: &Arc<Self>, selector: Option<Selector>, into: Buffer) -> Result<Request> {
+    pub fn request_receive(self: &Arc<Self>, selector: Option<Selector>, into: &Buffer) -> Result<Request> {
         let Some(Selector { pattern, .. }) = selector else { return Request::new(Activity::FromNull) };
         locked(
             #[inline(always)]
             move |Local { engine, requests, .. }| {
                 requests.insert(
                     #[inline(always)]
-                    move || Some(Activity::Transfer(engine.receive(pattern, into, None), self.clone())),
+                    move || Some(Activity::Transfer(engine.receive(pattern, into.clone(), None), self.clone())),
                 )
             },
         )

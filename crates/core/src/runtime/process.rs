@@ -29,7 +29,10 @@ pub(super) fn start() -> Result<&'static Process> {
         None => (None, job_of_one()?),
     };
     let segment = job.segment.as_ref().ok_or_else(|| error!(Other, "start this program with Ferry's mpiexec"))?;
-    let wire = SharedMemory::join(segment.as_fd(), job.rank, job.size).map_err(no_shared_memory)?;
+    let mut wire = SharedMemory::join(segment.as_fd(), job.rank, job.size).map_err(no_shared_memory)?;
+    if job.size > job.cores {
+        wire.share_caches();
+    }
     if launcher.is_some() {
         // A rank that is killed then loses no finished line.
         ferry_os::line_buffer_c_output();

@@ -43,6 +43,11 @@ impl SharedMemory {
         })
     }
 
+    /// Says that ranks outnumber cores.
+    pub fn share_caches(&mut self) {
+        self.outbox.share_caches();
+    }
+
     pub fn seating(&self) -> &'static Seating {
         self.seating
     }

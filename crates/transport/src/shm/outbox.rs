@@ -110,7 +110,7 @@ impl Outbox {
 
     fn borrow_block(&mut self, to: usize, len: usize) -> Option<Block> {
         let link = &mut self.links[to];
-        if link.loans.is_at_limit() {
+        if link.loans.is_at_limit() || self.pool.reuses_at_once {
             self.pool.reclaim(&mut link.loans, link.ring.consumed());
             if link.loans.is_at_limit() {
                 return None;
@@ -137,6 +137,10 @@ impl Outbox {
             self.congested.push(to);
         }
         None
+    }
+
+    pub fn share_caches(&mut self) {
+        self.pool.reuses_at_once = true;
     }
 
     /// Asks the receivers that had no room to wake us when they make some.

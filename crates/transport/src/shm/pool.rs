@@ -54,8 +54,10 @@ impl Loans {
 }
 
 pub struct Pool {
-    /// Reused oldest first: writing a block is cheaper once it has left its last reader's cache.
     free: [VecDeque<Block>; CLASSES.len()],
+    /// Blocks are normally reused oldest first: one is cheaper to write once it has left its last reader's cache.
+    /// Where ranks share cores, and so caches, it pays to keep using the same few.
+    pub reuses_at_once: bool,
 }
 
 impl Pool {
@@ -65,7 +67,7 @@ impl Pool {
             let block = |nth| Block { number: ((class_start(class) + nth * size) / UNIT) as u16, class: class as u8 };
             (0..count).map(block).collect()
         };
-        Self { free: std::array::from_fn(blocks) }
+        Self { free: std::array::from_fn(blocks), reuses_at_once: false }
     }
 
     /// A block of the best size for the next piece of `len` bytes.
@@ -82,7 +84,8 @@ impl Pool {
     pub fn reclaim(&mut self, loans: &mut Loans, consumed: u32) {
         while let Some((_, block)) = loans.blocks.pop_front_if(|(cell, _)| consumed.wrapping_sub(*cell) as i32 > 0) {
             loans.bytes -= block.capacity();
-            self.free[block.class as usize].push_back(block);
+            let free = &mut self.free[block.class as usize];
+            if self.reuses_at_once { free.push_front(block) } else { free.push_back(block) }
         }
     }
 }

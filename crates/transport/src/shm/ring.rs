@@ -10,6 +10,9 @@ use crate::sync::{Acquire, AtomicU32, Relaxed, Release, UnsafeCell};
 /// The payload bytes that fit in a cell.
 pub const INLINE: usize = 96;
 
+/// Stores leave a core in order, so a burst would wait for each cell's cache line in turn unless it was asked for early.
+const PREFETCH_DISTANCE: u32 = 6;
+
 /// Two cache lines, which processors fetch as a pair.
 #[repr(C, align(128))]
 pub struct Cell {
@@ -115,6 +118,7 @@ impl Producer {
         );
         self.written = self.written.wrapping_add(1);
         cell.stamp.store(self.written, Release); // Partner: `Consumer::has_frame`.
+        prefetch_for_writing(self.ring.cell(self.written.wrapping_add(PREFETCH_DISTANCE)));
         true
     }
 
@@ -125,6 +129,17 @@ impl Producer {
 
     pub fn ask_for_room(&self) {
         self.ring.control.progress.0.wants_room.store(1, Relaxed);
+    }
+}
+
+#[inline(always)]
+fn prefetch_for_writing(cell: &Cell) {
+    // SAFETY: a prefetch changes nothing that a program can see.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("prefetchw [{}]", in(reg) cell, options(nostack, preserves_flags, readonly));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) cell, options(nostack, preserves_flags, readonly));
     }
 }
 
