@@ -67,29 +67,26 @@ pub fn run(language: Language, args: &[OsString]) -> Result<u8> {
     let command = wrapper.command(args, has_input(args) && !stops_before_linking(args));
     let error = Command::new(&command[0]).args(&command[1..]).exec();
     Err(Failure::cannot_run(
-        format_args!("{} (set {} to choose a compiler)", command[0].display(), language.variable()),
+        format_args!("{} (set {} to choose a compiler)", command[0].display(), language.setting().name),
         error,
     ))
 }
 
 impl Language {
-    fn variable(self) -> &'static str {
+    fn setting(self) -> &'static ferry_settings::Row {
         match self {
-            Self::C => "FERRY_CC",
-            Self::Cxx => "FERRY_CXX",
+            Self::C => &ferry_settings::CC.row,
+            Self::Cxx => &ferry_settings::CXX.row,
         }
     }
 
     /// The compiler's command, which may have several words, as in `ccache gcc`.
     fn compiler(self) -> Result<Vec<OsString>> {
-        let chosen = env::var_os(self.variable()).unwrap_or_default();
+        let chosen = self.setting().text();
         let words = shlex::bytes::split(chosen.as_bytes())
-            .ok_or_else(|| Failure::usage(format!("{} has an unclosed quote", self.variable())))?;
-        Ok(match self {
-            _ if !words.is_empty() => words.into_iter().map(OsString::from_vec).collect(),
-            Self::C => vec!["cc".into()],
-            Self::Cxx => vec!["c++".into()],
-        })
+            .ok_or_else(|| Failure::usage(format!("{} has an unclosed quote", self.setting().name)))?;
+        let words: Vec<_> = words.into_iter().map(OsString::from_vec).collect();
+        Ok(if words.is_empty() { vec![self.setting().default.into()] } else { words })
     }
 }
 

@@ -11,8 +11,6 @@ use crate::{runtime, task};
 
 /// Polls before the first yield: some tens of microseconds.
 const SPINS: u32 = 2000;
-/// Waking costs about a hundredth of this.
-const YIELD_TIME: Duration = Duration::from_millis(4);
 const CROWDED_YIELDS: u32 = 48;
 /// Short, since a frame can slip past the doorbell just as the first nap begins.
 const FIRST_NAP: Duration = Duration::from_millis(1);
@@ -101,7 +99,9 @@ impl Patience {
             }
             Patience::Polling(polls) if polls < SPINS && !LOCAL.is_contended() => *self = Patience::Polling(polls + 1),
             Patience::Polling(_) => *self = Patience::Yielding { since: Instant::now() },
-            Patience::Yielding { since } if since.elapsed() < YIELD_TIME => std::thread::yield_now(),
+            Patience::Yielding { since } if since.elapsed() < ferry_settings::SPIN_TIME.get() => {
+                std::thread::yield_now()
+            }
             Patience::Yielding { .. } => *self = Self::arm(FIRST_NAP),
             Patience::Armed { epoch, nap } => {
                 runtime::process().doorbell.sleep(epoch, nap);

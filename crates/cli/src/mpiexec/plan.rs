@@ -54,6 +54,7 @@ impl Plan {
             size = program.ranks.end;
             programs.push(program);
         }
+        report_bad_settings(&mut programs);
         Ok(Self {
             job_id: random_id()?,
             programs,
@@ -96,6 +97,15 @@ impl Program {
         ];
         let fitting = facts.into_iter().filter(|(_, value)| (1..INFO_VALUE_MAX).contains(&value.len()));
         self.variables.extend(fitting.map(|(key, value)| (format!("{INFO_PREFIX}{key}").into(), value)));
+    }
+}
+
+fn report_bad_settings(programs: &mut [Program]) {
+    let report = ferry_settings::Report::of(programs.iter().flat_map(|program| &program.variables));
+    let Some(names) = report.names() else { return };
+    report.print();
+    for program in programs {
+        program.variables.insert(ferry_settings::REPORTED.into(), names.as_str().into());
     }
 }
 

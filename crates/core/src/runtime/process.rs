@@ -13,7 +13,9 @@ use crate::error::Result;
 use crate::sync::Mutex;
 use crate::{error, progress};
 
-const LIMITS: Limits = Limits { eager: 64 << 10, unexpected: 64 << 20 };
+pub(crate) fn limits() -> Limits {
+    Limits { eager: ferry_settings::EAGER_LIMIT.get(), unexpected: ferry_settings::UNEXPECTED_LIMIT.get() }
+}
 
 pub struct Process {
     pub job: Job,
@@ -33,12 +35,16 @@ pub(super) fn start() -> Result<&'static Process> {
     if job.size > job.cores {
         wire.share_caches();
     }
+    let wire = SharedMemory::join(segment.as_fd(), job.rank, job.size).map_err(no_shared_memory)?;
+    if job.rank == 0 {
+        ferry_settings::Report::of_this_process().print();
+    }
     if launcher.is_some() {
         // A rank that is killed then loses no finished line.
         ferry_os::line_buffer_c_output();
     }
     let doorbell = wire.doorbell();
-    progress::install(Engine::new(Transport::new(wire), Peer(job.rank as u32), job.size, LIMITS));
+    progress::install(Engine::new(Transport::new(wire), Peer(job.rank as u32), job.size, limits()));
     Ok(PROCESS.get_or_init(|| Process { job, doorbell, launcher: Mutex::new(launcher) }))
 }
 

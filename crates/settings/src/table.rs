@@ -1,0 +1,37 @@
+//! The settings. After a change here, `BLESS=1 cargo test -p ferry-settings` rewrites `docs/settings.md`.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use crate::Kind::*;
+use crate::Read::*;
+use crate::{Row, Setting};
+
+/// Each row: the name without `FERRY_`, what `get` returns, the kind, the default as a user would write it, when it is
+/// read, its `MPI_T` category, and its description. A `Switch` gives a `bool`, and a `Choice` its position.
+macro_rules! settings {
+    ($($name:ident: $type:ty, $kind:expr, $default:literal, $read:ident, $category:literal, $description:literal;)*) => {
+        $(
+            #[doc = $description]
+            pub static $name: Setting<$type> = Setting::new(
+                Row::new(concat!("FERRY_", stringify!($name)), $kind, $default, $read, $category, $description),
+            );
+        )*
+
+        pub static ALL: &[&Row] = &[$(&$name.row),*];
+    };
+}
+
+settings! {
+    EAGER_LIMIT: usize, Bytes { most: 1 << 30 }, "64K", EachUse, "messages",
+        "The largest message that is sent before its receive is posted.";
+    UNEXPECTED_LIMIT: usize, Bytes { most: 1 << 40 }, "64M", EachUse, "messages",
+        "How much unexpected data a rank holds before it asks senders to keep theirs.";
+    SPIN_TIME: Duration, Time, "4ms", EachUse, "waiting",
+        "How long a waiting rank polls before it sleeps, when each rank has a core.";
+    CC: OsString, Text, "cc", ByCommand, "commands", "The command that mpicc runs.";
+    CXX: OsString, Text, "c++", ByCommand, "commands", "The command that mpicxx runs.";
+}
+
+/// What Ferry's processes tell each other. A name that ends in `_` stands for all that start so.
+pub(crate) const INTERNAL: &[&str] = &["FERRY_JOB", "FERRY_INFO_", crate::REPORTED];
