@@ -35,7 +35,6 @@ pub(super) fn start() -> Result<&'static Process> {
     if job.size > job.cores {
         wire.share_caches();
     }
-    let wire = SharedMemory::join(segment.as_fd(), job.rank, job.size).map_err(no_shared_memory)?;
     if job.rank == 0 {
         ferry_settings::Report::of_this_process().print();
     }
