@@ -16,6 +16,7 @@ use crate::handle::{self, Kind, Ref};
 #[allow(non_camel_case_types)]
 pub mod kind {
     pub type comm = ferry_core::comm::Comm;
+    pub type session = ferry_core::session::Session;
 }
 
 /// A kind of object with an error handler.
@@ -30,6 +31,10 @@ pub trait Owns: Kind + Raises {
 
 impl Owns for Comm {
     const TARGET: Target = Target::Communicator;
+}
+
+impl Owns for ferry_core::session::Session {
+    const TARGET: Target = Target::Session;
 }
 
 /// The argument whose handler gets a routine's errors. It is looked up only when there is one.

@@ -1,6 +1,7 @@
 //! What Ferry needs from the operating system.
 
 pub mod futex;
+pub mod hardware;
 mod lock;
 mod mapping;
 mod process;
@@ -8,4 +9,6 @@ pub mod topology;
 
 pub use lock::{BiasedLock, Guard};
 pub use mapping::{Mapping, memory_file};
-pub use process::{clock_resolution, exit_at_once, flush_c_output, host_name, line_buffer_c_output, monotonic_seconds};
+pub use process::{
+    at_exit, clock_resolution, exit_at_once, flush_c_output, host_name, line_buffer_c_output, monotonic_seconds,
+};

@@ -26,6 +26,12 @@ pub fn line_buffer_c_output() {
     }
 }
 
+/// Has `handler` called when the process exits in the usual way.
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: `atexit` has no preconditions.
+    unsafe { libc::atexit(handler) };
+}
+
 /// Ends the process without running exit handlers, which might call MPI again.
 pub fn exit_at_once(code: i32) -> ! {
     // SAFETY: `_exit` has no preconditions.

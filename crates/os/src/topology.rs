@@ -49,7 +49,7 @@ fn group_by_core(cpus: &[usize], read: impl Fn(usize, &str) -> Option<String>) -
 }
 
 /// Reads the kernel's list format, such as `0-3,8`.
-fn parse_cpu_list(text: &str) -> Option<Vec<usize>> {
+pub(crate) fn parse_cpu_list(text: &str) -> Option<Vec<usize>> {
     let mut cpus = Vec::new();
     for range in text.trim().split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));

@@ -136,6 +136,14 @@ impl Client {
         self.command("cmd=barrier_in\n", "barrier_out").map(drop)
     }
 
+    /// Tells Ferry's mpiexec whether an exit would now be a fault, in case it comes with no `finalize`, as by `_exit`.
+    pub fn report_use(&mut self, is_in_use: bool) -> Result<(), PmiError> {
+        if self.ferry_launcher {
+            self.send(if is_in_use { "cmd=ferry_reopened\n" } else { "cmd=ferry_closed\n" })?;
+        }
+        Ok(())
+    }
+
     /// Tells the launcher that this rank may now exit.
     pub fn finalize(&mut self) -> Result<(), PmiError> {
         if !self.ferry_launcher {

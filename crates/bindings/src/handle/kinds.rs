@@ -10,6 +10,7 @@ pub use ferry_core::info::Info;
 pub use ferry_core::op::Op;
 pub use ferry_core::p2p::Message;
 use ferry_core::runtime;
+pub use ferry_core::session::Session;
 pub use ferry_core::types::Type;
 use ferry_datatype::Predefined;
 
@@ -54,6 +55,7 @@ kinds! {
     Info, INFO_NULL, Info, "info object", false, |name| (name == "MPI_INFO_ENV").then(Info::environment);
     Message, MESSAGE_NULL, Request, "message", true, |name| (name == "MPI_MESSAGE_NO_PROC").then(Message::no_proc);
     Op, OP_NULL, Op, "reduction operation", false, Op::predefined;
+    Session, SESSION_NULL, Session, "session", false, |_| None;
     Type, DATATYPE_NULL, Type, "datatype", false, |name| Predefined::from_name(name).map(Type::predefined);
 }
 

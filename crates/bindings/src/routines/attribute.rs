@@ -33,7 +33,7 @@ impl Caches for Comm {
             c::WTIME_IS_GLOBAL => runtime::job_is_on_one_host().into(),
             c::APPNUM => job.appnum? as i32,
             c::UNIVERSE_SIZE => job.universe_size? as i32,
-            _ => c::ERR_LASTCODE.value() as i32,
+            _ => error::last_used_code().map_or(c::ERR_LASTCODE.value() as i32, codes::number),
         };
         Some(OF_ALL.keep(key.value() as Key, Value::int(value)))
     }

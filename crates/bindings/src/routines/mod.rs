@@ -10,6 +10,7 @@ pub mod datatype;
 pub mod environment;
 pub mod errhandler;
 pub mod error_code;
+pub mod group;
 pub mod info;
 pub mod memory;
 pub mod name;
@@ -20,8 +21,10 @@ pub mod probe;
 pub mod reduction;
 pub mod request;
 pub mod send_buffer;
+pub mod session;
 pub mod startup;
 pub mod status;
+pub mod topology;
 pub mod type_constructors;
 
 /// What nearly every body needs.

@@ -4,12 +4,17 @@ use ferry_core::runtime::{self, ThreadLevel};
 
 use super::prelude::*;
 
+fn start(thread_level: ThreadLevel) -> Result<()> {
+    runtime::init(thread_level)?;
+    super::group::prepare_empty_group()
+}
+
 pub fn init(_argc: Pointer, _argv: Pointer) -> Result<()> {
-    runtime::init(ThreadLevel::Single)
+    start(ThreadLevel::Single)
 }
 
 pub fn init_thread(_argc: Pointer, _argv: Pointer, required: ThreadLevel, provided: Out<ThreadLevel>) -> Result<()> {
-    runtime::init(required)?;
+    start(required)?;
     provided.write(required)
 }
 

@@ -167,6 +167,13 @@ impl Parser {
             "usize" => self.options.universe_size = Some(self.count()?),
             "timeout" => self.options.timeout = Some(self.seconds()?).filter(|limit| !limit.is_zero()),
             "grace" => self.options.grace = Some(self.seconds()?),
+            "memory-alloc-kinds" => {
+                let kinds = self.text()?;
+                self.options
+                    .shared
+                    .variables
+                    .push((format!("{INFO_PREFIX}MPI_MEMORY_ALLOC_KINDS").into(), kinds.into()));
+            }
             "initial-errhandler" => self.initial_errhandler()?,
             "configfile" | "app" => self.config_file()?,
             "q" | "quiet" => self.options.quiet = true,

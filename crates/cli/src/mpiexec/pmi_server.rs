@@ -109,6 +109,8 @@ impl PmiServer {
             Some("get") => self.get(request),
             Some("barrier_in") => return self.enter_barrier(rank),
             Some("abort") => return self.events.push((rank, Event::Aborted(request.number("exitcode").unwrap_or(1)))),
+            Some("ferry_closed") => return self.events.push((rank, Event::Closed)),
+            Some("ferry_reopened") => return self.events.push((rank, Event::Reopened)),
             Some("finalize") => {
                 self.events.push((rank, Event::Finalized));
                 "finalize_ack rc=0".into()

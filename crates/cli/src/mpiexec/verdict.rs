@@ -7,6 +7,9 @@ use crate::failure::Failure;
 #[derive(Debug)]
 pub enum Event {
     Initialized,
+    /// The rank has nothing of MPI open, but may open a session again.
+    Closed,
+    Reopened,
     Finalized,
     Aborted(i32),
     BrokeProtocol(String),
@@ -78,6 +81,8 @@ impl Verdict {
         match event {
             _ if self.ended => {}
             Event::Initialized => self.initialized(rank),
+            Event::Closed => self.stages[rank] = Stage::Finalized,
+            Event::Reopened => self.stages[rank] = Stage::Initialized,
             Event::Finalized => {
                 self.stages[rank] = Stage::Finalized;
                 self.first_finalized.get_or_insert(rank);

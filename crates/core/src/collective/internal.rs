@@ -42,6 +42,20 @@ pub fn allgatherv_bytes(comm: &Comm, own: &[u8]) -> impl Future<Output = Result<
     }
 }
 
+/// What each rank had for this one, given what this one has for each.
+pub fn alltoallv_bytes(comm: &Comm, letters: &[Vec<u8>]) -> impl Future<Output = Result<Vec<Vec<u8>>>> + Send {
+    let team = comm.local_team(comm.next_call());
+    async move {
+        let lengths = Buffer::from_bytes(&letters.iter().flat_map(|letter| length_of(letter)).collect::<Vec<_>>());
+        algorithms::alltoall(&team, None, &lengths).await?;
+        let blocks =
+            lengths.to_vec().as_chunks().0.iter().map(|&length| room_for(length)).collect::<Result<Vec<_>>>()?;
+        let letters: Vec<_> = letters.iter().map(|letter| Buffer::from_bytes(letter)).collect();
+        algorithms::alltoallv(&team, Some(&letters), &blocks).await?;
+        Ok(blocks.iter().map(Buffer::to_vec).collect())
+    }
+}
+
 /// The root's bytes. Those that the others pass are ignored.
 pub fn bcast_bytes(comm: &Comm, bytes: &[u8], root: usize) -> impl Future<Output = Result<Vec<u8>>> + Send {
     let team = comm.local_team(comm.next_call());
@@ -68,6 +82,14 @@ pub async fn swap_with(team: &impl Team, partner: usize, bytes: &[u8]) -> Result
         send.await?;
     }
     Ok(theirs.to_vec())
+}
+
+pub fn to_bytes(words: impl IntoIterator<Item = i32>) -> Vec<u8> {
+    words.into_iter().flat_map(i32::to_le_bytes).collect()
+}
+
+pub fn to_words(bytes: &[u8]) -> Vec<i32> {
+    bytes.as_chunks().0.iter().map(|&word| i32::from_le_bytes(word)).collect()
 }
 
 async fn allgather(team: &impl Team, own: &[u8]) -> Result<Vec<u8>> {

@@ -1,6 +1,10 @@
 //! Communicators.
 
 mod context;
+mod create;
+mod hints;
+mod inter;
+mod split;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,6 +12,10 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 pub use context::{ContextId, Lane};
 use ferry_engine::Peer;
+pub use hints::Assertion;
+use hints::Hints;
+pub use inter::Bridge;
+pub use split::{SplitType, hardware_resources};
 
 use crate::attribute::{Attributes, Cached};
 use crate::collective::Flags;
@@ -18,7 +26,9 @@ use crate::name::{Name, Named};
 use crate::object::Identity;
 use crate::p2p::SendBuffer;
 use crate::runtime::Process;
+use crate::session::Session;
 use crate::status::Rank;
+use crate::topology::Topology;
 
 pub struct Comm {
     identity: Identity,
@@ -37,6 +47,8 @@ pub struct Comm {
     pub send_buffer: SendBuffer,
     attributes: Attributes<Comm>,
     name: Name,
+    hints: Hints,
+    pub(crate) topology: Option<Arc<Topology>>,
 }
 
 crate::object!(Comm);
@@ -62,6 +74,7 @@ impl Named for Comm {
 
 impl Comm {
     /// This process must be in `group`.
+    #[inline]
     pub fn new(context: ContextId, group: Arc<Group>, remote: Option<Arc<Group>>, handler: Arc<Errhandler>) -> Self {
         Self {
             identity: Identity::default(),
@@ -77,6 +90,8 @@ impl Comm {
             send_buffer: SendBuffer::default(),
             attributes: Attributes::new(),
             name: Name::default(),
+            hints: Hints::default(),
+            topology: None,
         }
     }
 
@@ -105,7 +120,22 @@ impl Comm {
     /// A duplicate for the library's own messages, as of a window or a file: no attributes, hints or topology.
     /// It counts as a collective call, and sends no message.
     pub fn private_copy(&self) -> Arc<Comm> {
-        Arc::new(Comm::new(self.next_context(), self.group.clone(), self.remote_group().cloned(), self.handler.get()))
+        Arc::new(self.child(self.next_context(), self.group.clone(), self.remote_group().cloned()))
+    }
+
+    /// A communicator that inherits this one's error handler.
+    #[inline]
+    pub fn child(&self, context: ContextId, group: Arc<Group>, remote: Option<Arc<Group>>) -> Comm {
+        Comm::new(context, group, remote, self.handler.get())
+    }
+
+    /// `None` in the World Model.
+    pub fn session(&self) -> Option<&Arc<Session>> {
+        self.group.session()
+    }
+
+    pub fn topology(&self) -> Option<&Topology> {
+        self.topology.as_deref()
     }
 
     #[inline]

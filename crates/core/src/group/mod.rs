@@ -1,13 +1,17 @@
 //! Groups: ordered sets of processes. They never change, so queries take no lock.
 
+mod algebra;
 mod bytes;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
+pub use algebra::{Comparison, Selection};
 use ferry_engine::Peer;
+use rustc_hash::FxHashMap;
 
 use crate::object::Identity;
 use crate::runtime;
+use crate::session::Session;
 
 pub struct Group {
     identity: Identity,
@@ -15,6 +19,7 @@ pub struct Group {
     /// This process's rank, if it is a member.
     rank: Option<usize>,
     members: Members,
+    session: Option<Arc<Session>>,
 }
 
 crate::object!(Group);
@@ -22,36 +27,42 @@ crate::object!(Group);
 enum Members {
     /// Consecutive peers, which take no memory at any job size.
     From(Peer),
-    Listed(Box<[Peer]>),
+    /// With the rank of each, made when first asked for.
+    Listed(Box<[Peer]>, OnceLock<FxHashMap<usize, usize>>),
 }
 
 impl Group {
     pub fn empty() -> Arc<Group> {
         static EMPTY: LazyLock<Arc<Group>> = LazyLock::new(|| {
             let identity = Identity::predefined("MPI_GROUP_EMPTY");
-            Arc::new(Group { identity, size: 0, rank: None, members: Members::From(Peer(0)) })
+            Arc::new(Group { identity, size: 0, rank: None, members: Members::From(Peer(0)), session: None })
         });
         EMPTY.clone()
     }
 
     pub fn consecutive(first: Peer, size: usize) -> Arc<Group> {
         let rank = runtime::process().job.rank.checked_sub(first.index()).filter(|&rank| rank < size);
-        Arc::new(Group { identity: Identity::default(), size, rank, members: Members::From(first) })
+        Arc::new(Group { identity: Identity::default(), size, rank, members: Members::From(first), session: None })
     }
 
     /// The peers must be distinct.
     pub fn of(peers: Vec<Peer>) -> Arc<Group> {
-        match peers.first() {
-            None => Group::empty(),
-            Some(&first) if peers.windows(2).all(|pair| pair[0].0 + 1 == pair[1].0) => {
-                Group::consecutive(first, peers.len())
-            }
-            Some(_) => {
-                let rank = peers.iter().position(|peer| peer.index() == runtime::process().job.rank);
-                let (size, members) = (peers.len(), Members::Listed(peers.into()));
-                Arc::new(Group { identity: Identity::default(), size, rank, members })
-            }
-        }
+        Group::in_session(None, peers)
+    }
+
+    pub(crate) fn in_session(session: Option<&Arc<Session>>, peers: Vec<Peer>) -> Arc<Group> {
+        let Some(&first) = peers.first() else { return Group::empty() };
+        let (size, own) = (peers.len(), runtime::process().job.rank);
+        let rank = peers.iter().position(|peer| peer.index() == own);
+        let is_consecutive = peers.windows(2).all(|pair| pair[0].0 + 1 == pair[1].0);
+        let members =
+            if is_consecutive { Members::From(first) } else { Members::Listed(peers.into(), OnceLock::new()) };
+        Arc::new(Group { identity: Identity::default(), size, rank, members, session: session.cloned() })
+    }
+
+    /// The session that it derives from, if any.
+    pub fn session(&self) -> Option<&Arc<Session>> {
+        self.session.as_ref()
     }
 
     #[inline(always)]
@@ -68,8 +79,22 @@ impl Group {
     pub fn peer(&self, rank: usize) -> Peer {
         match &self.members {
             Members::From(first) => Peer(first.0 + rank as u32),
-            Members::Listed(peers) => peers[rank],
+            Members::Listed(peers, _) => peers[rank],
         }
+    }
+
+    pub fn rank_of(&self, peer: Peer) -> Option<usize> {
+        match &self.members {
+            Members::From(first) => peer.index().checked_sub(first.index()).filter(|&rank| rank < self.size),
+            Members::Listed(peers, ranks) => {
+                let index = || peers.iter().map(|peer| peer.index()).zip(0..).collect();
+                ranks.get_or_init(index).get(&peer.index()).copied()
+            }
+        }
+    }
+
+    pub fn contains(&self, peer: Peer) -> bool {
+        self.rank_of(peer).is_some()
     }
 
     pub fn peers(&self) -> impl ExactSizeIterator<Item = Peer> {

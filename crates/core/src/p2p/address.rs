@@ -2,7 +2,7 @@
 
 use ferry_engine::{Envelope, Peer};
 
-use crate::comm::{Comm, Lane};
+use crate::comm::{Assertion, Comm, Lane};
 use crate::error;
 use crate::error::{Error, Result};
 use crate::status::{Rank, Tag};
@@ -40,11 +40,15 @@ impl Comm {
     pub fn selector(&self, source: Rank, tag: Tag) -> Result<Option<Selector>> {
         let tag = match tag {
             Tag::Number(tag @ 0..) => tag,
+            Tag::Any if self.asserts(Assertion::NoAnyTag) => return Err(Assertion::NoAnyTag.broken()),
             Tag::Any => Envelope::ANY,
             Tag::Number(_) => return Err(bad_tag(tag)),
         };
         let (peer, source) = match source.below(self.addressed().size()) {
             Some(rank) => (Some(self.addressed().peer(rank)), rank as i32),
+            None if source == Rank::Any && self.asserts(Assertion::NoAnySource) => {
+                return Err(Assertion::NoAnySource.broken());
+            }
             None if source == Rank::Any => (None, Envelope::ANY),
             None if source == Rank::Null => return Ok(None),
             None => return Err(self.no_such_rank("source", source)),

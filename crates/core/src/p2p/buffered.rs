@@ -108,8 +108,9 @@ impl Comm {
     pub(super) fn buffered_send(&self, route: Route, data: &Buffer) -> Result<()> {
         // Earlier sends may have been taken by now, which frees their share.
         while progress::advance() {}
-        [&self.send_buffer, SendBuffer::of_process()]
+        [Some(&self.send_buffer), self.session().map(|session| &session.send_buffer), Some(SendBuffer::of_process())]
             .into_iter()
+            .flatten()
             .find_map(|buffer| buffer.send(route, data))
             .unwrap_or_else(|| Err(error!(Buffer, "no buffer is attached; call MPI_Buffer_attach first")))
     }

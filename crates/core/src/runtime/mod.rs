@@ -1,18 +1,21 @@
 //! Starting and ending MPI in this process.
 
 mod process;
+mod users;
 
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, OnceLock};
 use std::thread::ThreadId;
 
 use ferry_engine::Peer;
 pub use process::{Process, abort, die, is_crowded, process};
+pub use users::is_running;
+pub(crate) use users::{enter, leave_when_quiet};
 
 use crate::comm::Comm;
 use crate::error::{Error, Result};
-use crate::{ensure, error, p2p, task};
+use crate::{attribute, ensure, error, p2p, task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ThreadLevel {
@@ -33,27 +36,27 @@ pub struct World {
 
 static WORLD: OnceLock<World> = OnceLock::new();
 static FINALIZED: AtomicBool = AtomicBool::new(false);
-static RUNNING: AtomicBool = AtomicBool::new(false);
 
 pub fn init(thread_level: ThreadLevel) -> Result<()> {
     ensure!(!is_finalized(), Other, "MPI cannot be initialized again after MPI_Finalize");
     ensure!(!is_initialized(), Other, "MPI is already initialized");
-    let (comm_world, comm_self) = Comm::predefined_pair(process::start()?);
+    let (comm_world, comm_self) = Comm::predefined_pair(users::enter()?);
     WORLD.get_or_init(|| World { comm_world, comm_self, thread_level, main_thread: std::thread::current().id() });
-    RUNNING.store(true, Release);
     Ok(())
 }
 
 pub fn finalize() -> Result<()> {
+    attribute::delete_all(&world()?.comm_self)?;
+    attribute::delete_all(&world()?.comm_world)?;
+    // Asked again, since a callback may have finalized.
     let world = world()?;
     // Peers may still need us to move data for them, such as that of a send whose request was freed.
     let outcome = task::block_on(async {
         p2p::SendBuffer::of_process().flush().await?;
         world.comm_world.last_barrier().await
     });
-    RUNNING.store(false, Release);
     FINALIZED.store(true, Release);
-    outcome.and(process().leave_job())
+    outcome.and(users::leave())
 }
 
 pub fn is_initialized() -> bool {
@@ -64,16 +67,13 @@ pub fn is_finalized() -> bool {
     FINALIZED.load(Acquire)
 }
 
-/// Whether routines that need MPI to be running may be called.
-#[inline(always)]
-pub fn is_running() -> bool {
-    // The program orders its calls after `MPI_Init` itself.
-    RUNNING.load(Relaxed)
-}
-
 #[cold]
 pub fn not_running() -> Error {
-    if is_finalized() { error!(Other, "called after MPI_Finalize") } else { error!(Other, "called before MPI_Init") }
+    match is_finalized() {
+        true => error!(Other, "called after MPI_Finalize"),
+        false if !is_running() && users::has_ever_run() => error!(Other, "called after the last MPI_Session_finalize"),
+        false => error!(Other, "called before MPI_Init"),
+    }
 }
 
 pub fn world() -> Result<&'static World> {

@@ -68,6 +68,11 @@ pub fn is_crowded() -> bool {
 }
 
 impl Process {
+    pub(super) fn report_use(&self, is_in_use: bool) -> Result<()> {
+        let told = self.launcher.lock().as_mut().map_or(Ok(()), |client| client.report_use(is_in_use));
+        told.map_err(|cause| error!(Other, "{cause}"))
+    }
+
     pub(super) fn leave_job(&self) -> Result<()> {
         let launcher = self.launcher.lock().take();
         launcher.map_or(Ok(()), |mut client| client.finalize()).map_err(|cause| error!(Other, "{cause}"))

@@ -126,6 +126,11 @@ impl<W: Wire> Engine<W> {
         self.state.operations[id.0].waiter = Waiter::Task(waker.clone());
     }
 
+    /// Whether a peer could be left waiting if this process made no more progress, though nobody here waits.
+    pub fn owes_peers(&self) -> bool {
+        !self.state.backlogged.is_empty() || self.state.operations.any_detached_under_way()
+    }
+
     /// Lets the operation run to its end unobserved.
     pub fn detach(&mut self, id: OperationId) {
         if self.take_outcome(id).is_none() {

@@ -150,6 +150,10 @@ impl Operations {
         (id, slot)
     }
 
+    pub fn any_detached_under_way(&self) -> bool {
+        self.slots.iter().any(|slot| matches!(slot.waiter, Waiter::Gone) && slot.stage != Stage::Posted)
+    }
+
     #[cold]
     fn grow(&mut self) -> u32 {
         self.slots.push(Operation::vacant());

@@ -1,0 +1,101 @@
+//! Joining two groups in an intercommunicator, and merging one.
+
+use std::sync::Arc;
+
+use super::{Comm, ContextId};
+use crate::collective::internal;
+use crate::error::{Errhandler, Result};
+use crate::group::Group;
+use crate::status::Rank;
+use crate::{ensure, error, task};
+
+/// How a leader reaches the other group's.
+pub struct Bridge {
+    channel: Comm,
+    partner: usize,
+}
+
+impl Bridge {
+    /// Its messages match none of the program's on `peer_comm`.
+    pub fn over(peer_comm: &Comm, remote_leader: Rank, tag: i32) -> Result<Bridge> {
+        let partner = remote_leader.below(peer_comm.addressed.size());
+        let partner = partner.ok_or_else(|| peer_comm.no_such_rank("remote_leader", remote_leader))?;
+        let context = ContextId::from_seed((peer_comm.context, "bridge", tag));
+        Ok(Bridge {
+            channel: peer_comm.child(context, peer_comm.group.clone(), peer_comm.remote_group().cloned()),
+            partner,
+        })
+    }
+
+    /// Gives a seed for the context id that both leaders share, followed by the remote group.
+    async fn introduce(self, local: &Group) -> Result<Vec<u8>> {
+        let is_apart = !local.contains(self.channel.addressed.peer(self.partner));
+        ensure!(is_apart, Rank, "remote_leader is {}: that process is in the local group", self.partner);
+        let own = ContextId::unique().to_bytes();
+        let (team, greeting) = (self.channel.team(self.channel.next_call()), [&own[..], &local.to_bytes()].concat());
+        let mut theirs = internal::swap_with(&team, self.partner, &greeting).await?;
+        theirs.iter_mut().zip(own).for_each(|(seed, own)| *seed ^= own);
+        Ok(theirs)
+    }
+}
+
+impl Comm {
+    /// `MPI_Intercomm_create`. Only the leader calls `bridge`.
+    pub fn join_group(&self, leader: Rank, bridge: impl FnOnce() -> Result<Bridge>) -> Result<Arc<Comm>> {
+        self.check_intra()?;
+        let leader = leader.below(self.size()).ok_or_else(|| self.no_such_rank("local_leader", leader))?;
+        let introduce = || task::block_on(bridge()?.introduce(&self.group));
+        let introduction = if self.rank == leader { introduce() } else { Ok(Vec::new()) };
+        // A leader that fails says nothing, so that the others fail too and do not wait.
+        let heard = task::block_on(internal::bcast_bytes(self, introduction.as_deref().unwrap_or_default(), leader));
+        let heard = introduction.and(heard)?;
+        let (seed, remote) = heard
+            .split_first_chunk::<8>()
+            .ok_or_else(|| error!(Other, "the local leader, rank {leader}, could not reach the remote one"))?;
+        let remote = Group::from_bytes(remote)?;
+        check_disjoint(&self.group, &remote)?;
+        Ok(Arc::new(self.child(ContextId::from_seed(seed), self.group.clone(), Some(remote))))
+    }
+
+    /// `MPI_Intercomm_create_from_groups`. Each group comes with its leader.
+    pub fn from_groups(
+        (local, local_leader): (&Arc<Group>, Rank),
+        (remote, remote_leader): (&Arc<Group>, Rank),
+        tag: &[u8],
+        handler: Arc<Errhandler>,
+    ) -> Result<Option<Arc<Comm>>> {
+        if local.size() == 0 || remote.size() == 0 {
+            return Ok(None);
+        }
+        ensure!(local.rank().is_some(), Group, "local_group does not hold the calling process");
+        check_disjoint(local, remote)?;
+        let mut sides = [local.fingerprint(), remote.fingerprint()];
+        let side = Comm::new(ContextId::from_seed(("side", tag, &sides)), local.clone(), None, handler);
+        sides.sort();
+        let both = side.child(ContextId::from_seed(("sides", tag, sides)), local.clone(), Some(remote.clone()));
+        let bridge = Bridge::over(&both, remote_leader, 0)?;
+        side.join_group(local_leader, || Ok(bridge)).map(Some)
+    }
+
+    pub fn merge(&self, high: bool) -> Result<Arc<Comm>> {
+        let (remote, context) = (self.checked_remote_group()?, self.next_context());
+        let remote_is_high = task::block_on(internal::swap_bytes(self, &[high.into()]))? == [1];
+        let comes_first = (high, self.group.fingerprint()) < (remote_is_high, remote.fingerprint());
+        let group = if comes_first { self.group.union(remote) } else { remote.union(&self.group) };
+        Ok(Arc::new(self.child(context, group, None)))
+    }
+
+    pub fn checked_remote_group(&self) -> Result<&Arc<Group>> {
+        self.remote_group().ok_or_else(|| error!(Comm, "comm is an intracommunicator: it has no remote group"))
+    }
+
+    pub fn check_intra(&self) -> Result<()> {
+        ensure!(!self.is_inter, Comm, "comm is an intercommunicator, which this routine does not take");
+        Ok(())
+    }
+}
+
+fn check_disjoint(local: &Group, remote: &Group) -> Result<()> {
+    ensure!(!remote.peers().any(|peer| local.contains(peer)), Group, "the local and remote groups overlap");
+    Ok(())
+}

@@ -1,0 +1,34 @@
+//! Memory allocation kinds. Ferry works with all memory that the processor can address.
+
+use std::sync::LazyLock;
+
+use crate::info::Info;
+
+pub const SUPPORTED: &str = "mpi_memory_alloc_kinds";
+pub const ASSERTED: &str = "mpi_assert_memory_alloc_kinds";
+
+const DEFAULTS: [&str; 2] = ["mpi", "system"];
+const RESTRICTED: [&str; 3] = ["mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared"];
+
+fn is_supported(kind: &str) -> bool {
+    DEFAULTS.contains(&kind) || RESTRICTED.contains(&kind)
+}
+
+/// The defaults, and those of the kinds that `info` asks for that are supported. `None` if it asks for nothing.
+pub fn granted_to(info: &Info) -> Option<String> {
+    let wanted = info.text(SUPPORTED)?;
+    let extras = RESTRICTED.into_iter().filter(|&kind| wanted.split(',').any(|one| one.trim() == kind));
+    Some(DEFAULTS.into_iter().chain(extras).collect::<Vec<_>>().join(","))
+}
+
+/// Those of the World Model, and of a session that asks for nothing.
+pub fn at_launch() -> &'static str {
+    static KINDS: LazyLock<String> =
+        LazyLock::new(|| granted_to(&Info::environment()).unwrap_or_else(|| DEFAULTS.join(",")));
+    &KINDS
+}
+
+/// An assertion that names any unsupported kind is ignored as a whole.
+pub fn asserted_in(info: &Info) -> Option<String> {
+    info.text(ASSERTED).filter(|kinds| kinds.split_terminator(',').all(|kind| is_supported(kind.trim())))
+}

@@ -1,0 +1,83 @@
+//! MPI runs while the World Model or any session uses it.
+//!
+//! A launcher can be told only once that a process is done, and a session may be opened at any time. So that waits
+//! until the process exits.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use super::process::{self, Process};
+use crate::error::Result;
+use crate::p2p::SendBuffer;
+use crate::sync::Mutex;
+use crate::{ensure, progress, task};
+
+struct Users {
+    count: usize,
+    /// The id of the process that started MPI. A forked child must leave the launcher alone.
+    starter: Option<u32>,
+    awaits_exit: bool,
+    has_left_job: bool,
+}
+
+static USERS: Mutex<Users> = Mutex::new(Users { count: 0, starter: None, awaits_exit: false, has_left_job: false });
+static RUNNING: AtomicBool = AtomicBool::new(false);
+
+/// Whether routines that need MPI to be running may be called.
+#[inline(always)]
+pub fn is_running() -> bool {
+    // The program orders its calls after `MPI_Init` itself.
+    RUNNING.load(Relaxed)
+}
+
+pub(super) fn has_ever_run() -> bool {
+    USERS.lock().starter.is_some()
+}
+
+pub(crate) fn enter() -> Result<&'static Process> {
+    let mut users = USERS.lock();
+    ensure!(!users.has_left_job, Other, "MPI cannot start again, since the process is exiting");
+    if users.starter.is_none() {
+        process::start()?;
+        users.starter = Some(std::process::id());
+    } else if users.count == 0 {
+        process::process().report_use(true)?;
+    }
+    users.count += 1;
+    RUNNING.store(true, Release);
+    Ok(process::process())
+}
+
+pub(super) fn leave() -> Result<()> {
+    let mut users = USERS.lock();
+    users.count -= 1;
+    if users.count > 0 {
+        return Ok(());
+    }
+    RUNNING.store(false, Release);
+    // Not sooner, since the program may finalize in an exit handler of its own.
+    if !std::mem::replace(&mut users.awaits_exit, true) {
+        ferry_os::at_exit(leave_job);
+    }
+    process::process().report_use(false)
+}
+
+/// For a user that has no barrier at its end. If it is the last, nothing else will finish the sends under way.
+pub(crate) fn leave_when_quiet() -> Result<()> {
+    let mut outcome = Ok(());
+    if USERS.lock().count == 1 {
+        outcome = task::block_on(SendBuffer::of_process().flush());
+        progress::wait_until(|| progress::locked(|local| !local.engine.owes_peers()).then_some(()));
+    }
+    outcome.and(leave())
+}
+
+extern "C" fn leave_job() {
+    let Some(mut users) = USERS.try_lock() else { return };
+    users.awaits_exit = false;
+    if users.count == 0 && users.starter == Some(std::process::id()) {
+        users.has_left_job = true;
+        // Nobody is left to tell, and the launcher reports a rank that it did not hear from.
+        let _ = process::process().leave_job();
+    }
+}

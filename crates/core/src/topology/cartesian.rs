@@ -1,0 +1,87 @@
+//! Cartesian topologies. Ranks run through the last dimension fastest.
+
+use std::sync::Arc;
+
+use super::Topology;
+use crate::comm::{Comm, ContextId};
+use crate::error::Result;
+use crate::{ensure, error};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Axis {
+    pub len: usize,
+    pub is_periodic: bool,
+    /// Between the ranks of neighbours.
+    stride: usize,
+}
+
+pub struct Grid {
+    axes: Vec<Axis>,
+    nodes: usize,
+}
+
+impl Axis {
+    pub fn coordinate(&self, rank: usize) -> usize {
+        rank / self.stride % self.len
+    }
+
+    fn wrap(&self, coordinate: i64) -> Option<usize> {
+        let wrapped = coordinate.rem_euclid(self.len as i64);
+        (self.is_periodic || wrapped == coordinate).then_some(wrapped as usize)
+    }
+
+    /// The rank that lies `distance` from `rank`.
+    pub fn shift(&self, rank: usize, distance: i64) -> Option<usize> {
+        let from = self.coordinate(rank);
+        Some(rank - from * self.stride + self.wrap(from as i64 + distance)? * self.stride)
+    }
+}
+
+impl Grid {
+    pub fn new(dims: &[i32], periods: &[bool]) -> Result<Grid> {
+        let (mut axes, mut nodes) = (Vec::new(), 1_usize);
+        for (nth, (&len, &is_periodic)) in dims.iter().zip(periods).enumerate().rev() {
+            ensure!(len > 0, Dims, "dims[{nth}] is {len}: it must be positive");
+            axes.push(Axis { len: len as usize, is_periodic, stride: nodes });
+            nodes = nodes.saturating_mul(len as usize);
+        }
+        axes.reverse();
+        Ok(Grid { axes, nodes })
+    }
+
+    pub fn axes(&self) -> &[Axis] {
+        &self.axes
+    }
+
+    pub fn nodes(&self) -> usize {
+        self.nodes
+    }
+
+    pub fn rank_at(&self, coordinates: &[i64]) -> Result<usize> {
+        let offset = |(nth, (axis, &coordinate)): (usize, (&Axis, &i64))| {
+            let outside = || error!(Arg, "coords[{nth}] is {coordinate}: that dimension has 0 to {}", axis.len - 1);
+            Ok(axis.wrap(coordinate).ok_or_else(outside)? * axis.stride)
+        };
+        self.axes.iter().zip(coordinates).enumerate().map(offset).sum()
+    }
+
+    pub(super) fn neighbors(&self, rank: usize) -> Vec<Option<usize>> {
+        self.axes.iter().flat_map(|axis| [axis.shift(rank, -1), axis.shift(rank, 1)]).collect()
+    }
+}
+
+impl Comm {
+    /// `MPI_Cart_sub`. It takes no message.
+    pub fn subgrid(&self, remain: &[bool]) -> Result<Arc<Comm>> {
+        let kept: Vec<Axis> =
+            self.grid()?.axes.iter().zip(remain).filter(|&(_, &stays)| stays).map(|(axis, _)| *axis).collect();
+        let (dims, periods): (Vec<_>, Vec<_>) = kept.iter().map(|axis| (axis.len as i32, axis.is_periodic)).unzip();
+        let part = Grid::new(&dims, &periods)?;
+        let corner = self.rank() - kept.iter().map(|axis| axis.coordinate(self.rank()) * axis.stride).sum::<usize>();
+        let offset =
+            |rank| part.axes.iter().zip(&kept).map(|(new, old)| new.coordinate(rank) * old.stride).sum::<usize>();
+        let group = self.group().subset((0..part.nodes).map(|rank| corner + offset(rank)));
+        let context = ContextId::from_seed((self.next_context(), corner));
+        Ok(self.child(context, group, None).shaped(Topology::Cartesian(part)))
+    }
+}

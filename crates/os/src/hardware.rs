@@ -1,0 +1,67 @@
+//! The parts of a host that processors share, as sysfs describes them.
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::topology::{allowed_cpus, parse_cpu_list};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resource {
+    Machine,
+    Package,
+    NumaNode,
+    Cache(u8),
+    Core,
+    HardwareThread,
+}
+
+use Resource::*;
+
+impl Resource {
+    /// Largest first, on most machines.
+    pub const ALL: [Resource; 8] = [Machine, Package, NumaNode, Cache(3), Cache(2), Cache(1), Core, HardwareThread];
+
+    /// As hwloc spells it.
+    pub fn name(self) -> String {
+        match self {
+            NumaNode => "NUMANode".into(),
+            Cache(level) => format!("L{level}Cache"),
+            HardwareThread => "PU".into(),
+            Machine | Package | Core => format!("{self:?}"),
+        }
+    }
+
+    pub fn exists(self) -> bool {
+        self == Machine || allowed_cpus().first().is_some_and(|&cpu| self.cpus_around(cpu).is_some())
+    }
+
+    /// The one that this thread is confined to, if it is, by a number that is unique on the host.
+    pub fn instance(self) -> Option<usize> {
+        if self == Machine {
+            return Some(0);
+        }
+        let allowed = allowed_cpus();
+        let cpus = self.cpus_around(*allowed.first()?)?;
+        cpus.first().copied().filter(|_| allowed.iter().all(|cpu| cpus.binary_search(cpu).is_ok()))
+    }
+
+    /// The processors that share this resource with `cpu`, in order.
+    fn cpus_around(self, cpu: usize) -> Option<Vec<usize>> {
+        let home = PathBuf::from(format!("/sys/devices/system/cpu/cpu{cpu}"));
+        let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let holds = |file: PathBuf, text: &str| fs::read_to_string(file).is_ok_and(|found| found.trim() == text);
+        let list = match self {
+            Machine => "/sys/devices/system/cpu/online".into(),
+            Package => home.join("topology/core_siblings_list"),
+            NumaNode => entries(home).map(|node| node.join("cpulist")).find(|list| list.exists())?,
+            Cache(level) => entries(home.join("cache"))
+                .find(|cache| {
+                    holds(cache.join("level"), &level.to_string()) && !holds(cache.join("type"), "Instruction")
+                })?
+                .join("shared_cpu_list"),
+            Core => home.join("topology/thread_siblings_list"),
+            HardwareThread => return Some(vec![cpu]),
+        };
+        parse_cpu_list(&fs::read_to_string(list).ok()?)
+    }
+}
