@@ -4,6 +4,7 @@ pub mod futex;
 pub mod hardware;
 mod lock;
 mod mapping;
+pub mod obituary;
 mod process;
 pub mod topology;
 

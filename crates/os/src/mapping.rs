@@ -3,6 +3,7 @@
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
 
 use rustix::fs::{MemfdFlags, fstat, ftruncate, memfd_create};
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
@@ -35,6 +36,13 @@ impl Mapping {
         // A core dump would fill in every untouched page. SAFETY: the range was just mapped, and stays as it is.
         unsafe { madvise(start, len, Advice::LinuxDontDump)? };
         Ok(Self { start: NonNull::new(start.cast()).ok_or(io::ErrorKind::OutOfMemory)?, len })
+    }
+
+    /// The first `count` words.
+    pub(crate) fn words(&self, count: usize) -> &[AtomicU32] {
+        assert!(count <= self.len / size_of::<AtomicU32>());
+        // SAFETY: in the mapping and aligned; any bits are a valid atomic.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr().cast(), count) }
     }
 
     pub fn start(&self) -> NonNull<u8> {

@@ -17,6 +17,17 @@ impl Transport {
         self.shared.seating()
     }
 
+    /// See [`SharedMemory::obituary`].
+    #[inline(always)]
+    pub fn obituary(&self) -> Option<ferry_os::obituary::Obituary> {
+        self.shared.obituary()
+    }
+
+    /// See [`SharedMemory::part_from`].
+    pub fn part_from(&mut self, dead: Peer) -> bool {
+        self.shared.part_from(dead)
+    }
+
     pub fn doorbell(&self) -> Doorbell {
         self.shared.doorbell()
     }

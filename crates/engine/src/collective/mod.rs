@@ -4,6 +4,7 @@
 //! and a buffer of equal blocks holds all of them. `None` for a buffer means in place. A buffer that means nothing
 //! on this rank is never touched, and may be empty.
 
+mod agreement;
 mod allgather;
 mod allreduce;
 mod alltoall;
@@ -26,6 +27,7 @@ mod transfers;
 mod tree;
 mod tuning;
 
+pub use agreement::{Ballot, agree};
 pub use allgather::{allgather, allgatherv};
 pub use allreduce::allreduce;
 pub use alltoall::{alltoall, alltoallv};

@@ -12,16 +12,21 @@ use crate::{Peer, Wire};
 impl<W: Wire> Engine<W> {
     /// Cancels the operation if its data has not begun to move. Its outcome will tell.
     pub fn cancel(&mut self, id: OperationId) {
-        let (state, id) = (&mut self.state, id.0);
+        self.end_early(id.0, Stage::Cancelled);
+    }
+
+    /// An offer ends only when its receiver has answered.
+    pub(super) fn end_early(&mut self, id: u32, ending: Stage) {
+        let state = &mut self.state;
         let (peer, pattern) = (state.operations[id].peer, state.operations[id].envelope);
         match state.operations[id].stage {
             Stage::Posted => {
                 state.posted.remove(pattern, id);
-                state.operations.end(id, Stage::Cancelled);
+                state.operations.end(id, ending);
             }
             Stage::Queued => {
                 state.links[peer.index()].ordered.retain(|&outgoing| outgoing != Outgoing::Send(id));
-                state.operations.end(id, Stage::Cancelled);
+                state.operations.end(id, ending);
             }
             Stage::Offered => {
                 state.operations[id].stage = Stage::Withdrawing;
@@ -55,5 +60,10 @@ impl State {
             self.messages.remove(id);
             self.answer(from, Frame::Withdrawn { send });
         }
+    }
+
+    pub(super) fn on_withdrawn(&mut self, send: u32) {
+        let bar = self.failures.bar_on(self.operations[send].envelope.context);
+        self.operations.end(send, bar.map_or(Stage::Cancelled, Stage::Failed));
     }
 }

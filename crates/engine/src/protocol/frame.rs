@@ -34,6 +34,9 @@ pub(super) enum Frame {
     /// The receiver holds too much unexpected data: only offer from now on.
     Pause,
     Resume,
+    Revoke {
+        context: u64,
+    },
 }
 
 const KIND_SHIFT: u32 = 56;
@@ -55,6 +58,7 @@ impl Frame {
             Frame::Withdrawn { send } => (6, 0, pair(send, 0), 0),
             Frame::Pause => (7, 0, 0, 0),
             Frame::Resume => (8, 0, 0, 0),
+            Frame::Revoke { context } => (9, context, 0, 0),
         };
         [context, numbers, kind << KIND_SHIFT | size as u64]
     }
@@ -73,6 +77,7 @@ impl Frame {
             6 => Frame::Withdrawn { send },
             7 => Frame::Pause,
             8 => Frame::Resume,
+            9 => Frame::Revoke { context: envelope.context },
             _ => return None,
         })
     }

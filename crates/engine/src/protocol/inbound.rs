@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::frame::Frame;
 use super::operation::{Combine, Operation, Stage};
-use super::{Engine, OperationId, State};
+use super::{Engine, Obstacle, OperationId, State};
 use crate::{Envelope, Header, Peer, Wire};
 
 /// A message that a matched probe has claimed.
@@ -14,7 +14,7 @@ pub struct MessageId(u32);
 
 /// A message that came before its receive.
 pub(super) struct Message {
-    envelope: Envelope,
+    pub envelope: Envelope,
     pub from: Peer,
     size: usize,
     pub body: Body,
@@ -28,6 +28,19 @@ pub(super) enum Body {
     Offered {
         send: u32,
     },
+    /// The sender died before all of it came.
+    Lost,
+}
+
+impl Message {
+    pub fn is_whole(&self) -> bool {
+        matches!(&self.body, Body::Eager(bytes) if bytes.len() == self.size)
+    }
+
+    /// What it adds to the unexpected bytes.
+    pub fn footprint(&self) -> usize {
+        if matches!(self.body, Body::Eager(_)) { self.size + size_of::<Message>() } else { 0 }
+    }
 }
 
 /// Where the rest of a peer's current eager message goes.
@@ -93,12 +106,17 @@ impl<W: Wire> Engine<W> {
     #[inline(never)]
     fn match_or_post(&mut self, receive: u32) {
         let pattern = self.state.operations[receive].envelope;
-        match self.state.unexpected.take(&pattern) {
+        let obstacle = self.state.failures.against(&pattern);
+        let is_barred = obstacle.is_some() && self.bar_on(pattern.context).is_some();
+        match if is_barred { None } else { self.state.unexpected.take(&pattern) } {
             Some(message) => {
                 self.state.hand_over(message, receive);
                 self.flush();
             }
-            None => self.state.posted.push(pattern, receive),
+            None => match obstacle {
+                Some(obstacle) => self.state.operations.end(receive, Stage::Failed(obstacle)),
+                None => self.state.posted.push(pattern, receive),
+            },
         }
     }
 
@@ -156,9 +174,10 @@ impl State {
             Frame::Accept { send, receive, size } => self.on_accept(from, send, receive, size),
             Frame::Data { receive } => _ = self.store(receive, payload),
             Frame::Withdraw { send } => self.on_withdraw(from, send),
-            Frame::Withdrawn { send } => self.operations.end(send, Stage::Cancelled),
+            Frame::Withdrawn { send } => self.on_withdrawn(send),
             Frame::Pause => self.links[from.index()].paused = true,
             Frame::Resume => self.links[from.index()].paused = false,
+            Frame::Revoke { context } => self.failures.revocations.push((from, context)),
         }
     }
 
@@ -243,7 +262,7 @@ impl State {
         }
     }
 
-    fn keep(&mut self, from: Peer, envelope: Envelope, size: usize, body: Body) -> u32 {
+    pub(super) fn keep(&mut self, from: Peer, envelope: Envelope, size: usize, body: Body) -> u32 {
         let id = self.messages.insert(Message { envelope, from, size, body, claimed: false }) as u32;
         self.unexpected.push(envelope, id);
         id
@@ -256,11 +275,19 @@ impl State {
             Body::Offered { send } => self.accept(receive, from, envelope, size, send),
             Body::Eager(bytes) => {
                 self.begin_eager(receive, from, envelope, size, &bytes);
-                self.unexpected_bytes -= size + size_of::<Message>();
-                if self.unexpected_bytes <= self.limits.unexpected / 2 {
-                    self.resume_senders();
-                }
+                self.release_unexpected(size + size_of::<Message>());
             }
+            Body::Lost => {
+                self.matched(receive, from, envelope, size);
+                self.operations.end(receive, Stage::Failed(Obstacle::PeerFailed));
+            }
+        }
+    }
+
+    pub(super) fn release_unexpected(&mut self, bytes: usize) {
+        self.unexpected_bytes -= bytes;
+        if self.unexpected_bytes <= self.limits.unexpected / 2 {
+            self.resume_senders();
         }
     }
 

@@ -3,6 +3,7 @@
 //! Nothing here waits. A call does what can be done now, and [`Engine::progress`] does the rest.
 
 mod cancel;
+mod failure;
 mod frame;
 mod inbound;
 mod operation;
@@ -13,11 +14,13 @@ mod tests;
 use std::collections::VecDeque;
 use std::task::Waker;
 
+pub use failure::Obstacle;
 pub use frame::MAX_SIZE;
 pub use inbound::{Direct, MessageId};
 pub use operation::{Combine, Ending, OperationId, Outcome};
 use slab::Slab;
 
+use self::failure::Failures;
 use self::inbound::{Assembling, Message};
 use self::operation::{Operation, Operations, Stage, Waiter};
 use self::outbound::Outgoing;
@@ -41,6 +44,9 @@ pub struct Engine<W> {
 struct State {
     me: Peer,
     limits: Limits,
+    /// Just above the eager limit, or zero once sends must be checked against `failures`.
+    sent_at_once_below: usize,
+    failures: Failures,
     links: Vec<Link>,
     /// The peers with frames that wait for room.
     backlogged: Vec<Peer>,
@@ -65,6 +71,7 @@ struct Link {
     paused: bool,
     /// We asked the peer to pause.
     held_back: bool,
+    failed: bool,
     assembling: Option<Assembling>,
 }
 
@@ -73,6 +80,8 @@ impl<W: Wire> Engine<W> {
         let state = State {
             me,
             limits,
+            sent_at_once_below: limits.eager.saturating_add(1),
+            failures: Failures::default(),
             links: std::iter::repeat_with(Link::default).take(peers).collect(),
             backlogged: Vec::new(),
             operations: Operations::default(),

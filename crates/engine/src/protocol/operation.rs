@@ -5,6 +5,7 @@ use std::task::Waker;
 
 use ferry_datatype::{Buffer, Reduction};
 
+use super::Obstacle;
 use crate::{Envelope, Fault, Peer};
 
 /// Names an operation until its outcome is taken or it is detached.
@@ -49,8 +50,18 @@ pub(super) enum Stage {
     Receiving,
     Done,
     Cancelled,
+    Failed(Obstacle),
     /// The slot holds no operation.
     Vacant,
+}
+
+/// Whether a send is offered first.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Manner {
+    /// If it is large, or the peer has asked for a pause.
+    Standard,
+    Synchronous,
+    Unasked,
 }
 
 pub(super) enum Waiter {
@@ -67,7 +78,7 @@ pub(super) struct Operation {
     pub envelope: Envelope,
     pub peer: Peer,
     pub stage: Stage,
-    pub synchronous: bool,
+    pub manner: Manner,
     /// The message's size, which for a receive may exceed the buffer's.
     pub size: usize,
     /// The bytes that travel, and how many of them have.
@@ -84,7 +95,7 @@ impl Operation {
             envelope: Envelope { context: 0, source: 0, tag: 0 },
             peer: Peer(0),
             stage: Stage::Vacant,
-            synchronous: false,
+            manner: Manner::Standard,
             size: 0,
             due: 0,
             moved: 0,
@@ -123,6 +134,7 @@ impl Operation {
             Stage::Done if self.size <= room => (self.size, Ending::Delivered),
             Stage::Done => (room, Ending::Failed(Fault::Truncated { sent: self.size, room })),
             Stage::Cancelled => (0, Ending::Cancelled),
+            Stage::Failed(obstacle) => (0, Ending::Failed(obstacle.into())),
             _ => return None,
         };
         Some(Outcome { source, tag, len, ending })
@@ -138,7 +150,7 @@ pub(super) struct Operations {
 }
 
 impl Operations {
-    /// The caller sets `size` and `due`, and for a send `synchronous`.
+    /// The caller sets `size` and `due`, and for a send `manner`.
     #[inline(always)]
     pub fn insert(&mut self, stage: Stage, peer: Peer, envelope: Envelope, buffer: Buffer) -> (u32, &mut Operation) {
         // With no clean-up on unwinding, the buffer stays in registers.
@@ -168,6 +180,11 @@ impl Operations {
             Self::clear(slot);
         }
         self.free.push(id);
+    }
+
+    pub fn unfinished(&self, wanted: impl Fn(&Operation) -> bool) -> Vec<u32> {
+        let is_unfinished = |operation: &Operation| operation.stage != Stage::Vacant && operation.outcome().is_none();
+        (0..self.slots.len() as u32).filter(|&id| is_unfinished(&self[id]) && wanted(&self[id])).collect()
     }
 
     #[inline(never)]

@@ -3,8 +3,8 @@
 use ferry_datatype::Buffer;
 
 use super::frame::Frame;
-use super::operation::{Operation, Operations, Stage};
-use super::{Engine, OperationId, State};
+use super::operation::{Manner, Operation, Operations, Stage};
+use super::{Engine, Obstacle, OperationId, State};
 use crate::{Envelope, Peer, Wire};
 
 /// Frames sent to one peer in one go, so that a long send leaves time to receive.
@@ -22,7 +22,7 @@ impl<W: Wire> Engine<W> {
     pub fn send(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> Option<OperationId> {
         let (link, size) = (&self.state.links[to.index()], data.len());
         let mut sent = None;
-        if !(link.backlogged | link.paused) && size <= self.state.limits.eager {
+        if !(link.backlogged | link.paused) && size < self.state.sent_at_once_below {
             sent = self.wire.send(
                 to,
                 Frame::Eager { envelope, size }.encode(),
@@ -34,12 +34,17 @@ impl<W: Wire> Engine<W> {
                 return None;
             }
         }
-        Some(self.queue_send(to, envelope.context, (envelope.source, envelope.tag), data, sent, false))
+        Some(self.queue_send(to, envelope.context, (envelope.source, envelope.tag), data, sent, Manner::Standard))
     }
 
     /// Starts a send that completes only once it is matched.
     pub fn send_synchronous(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> OperationId {
-        self.queue_send(to, envelope.context, (envelope.source, envelope.tag), data, None, true)
+        self.queue_send(to, envelope.context, (envelope.source, envelope.tag), data, None, Manner::Synchronous)
+    }
+
+    /// Starts a send that completes even if it is never matched.
+    pub fn send_unasked(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> OperationId {
+        self.queue_send(to, envelope.context, (envelope.source, envelope.tag), data, None, Manner::Unasked)
     }
 
     /// Takes the envelope in parts, so that `send` keeps it in registers.
@@ -51,14 +56,19 @@ impl<W: Wire> Engine<W> {
         (source, tag): (i32, i32),
         data: &Buffer,
         sent: Option<usize>,
-        synchronous: bool,
+        manner: Manner,
     ) -> OperationId {
         let stage = if sent.is_some() { Stage::Sending } else { Stage::Queued };
         let (size, envelope) = (data.len(), Envelope { context, source, tag });
         let (id, send) = self.state.operations.insert(stage, to, envelope, data.clone());
-        (send.size, send.due, send.moved, send.synchronous) = (size, size, sent.unwrap_or(0), synchronous);
-        self.state.enqueue(to, Outgoing::Send(id));
-        self.flush_link(to);
+        (send.size, send.due, send.moved, send.manner) = (size, size, sent.unwrap_or(0), manner);
+        let is_dead = self.state.links[to.index()].failed;
+        if let Some(obstacle) = self.state.failures.bar_on(context).or(is_dead.then_some(Obstacle::PeerFailed)) {
+            send.stage = Stage::Failed(obstacle);
+        } else {
+            self.state.enqueue(to, Outgoing::Send(id));
+            self.flush_link(to);
+        }
         OperationId(id)
     }
 
@@ -101,10 +111,12 @@ impl<W: Wire> Engine<W> {
         let finished = match *link.ordered.front()? {
             Outgoing::Control(frame) => self.wire.send(to, frame.encode(), 0, |_| {}).map(|_| true)?,
             Outgoing::Send(id) => {
-                let Operation { envelope, size, stage, synchronous, .. } = operations[id];
+                let Operation { envelope, size, stage, manner, .. } = operations[id];
                 if stage == Stage::Sending {
                     send_piece(&mut self.wire, operations, id, Frame::More)?
-                } else if synchronous || link.paused || size > limits.eager {
+                } else if manner == Manner::Synchronous
+                    || manner == Manner::Standard && (link.paused || size > limits.eager)
+                {
                     let (offer, number) = (Frame::Offer { envelope, size }, id.to_le_bytes());
                     self.wire.send(to, offer.encode(), number.len(), |out| out.copy_from_slice(&number))?;
                     operations[id].stage = Stage::Offered;

@@ -7,7 +7,9 @@ use std::rc::Rc;
 use fastrand::Rng;
 use ferry_datatype::Buffer;
 
-use crate::{Direct, Ending, Engine, Envelope, Fault, GRAIN, Header, Limits, OperationId, Outcome, Peer, Wire};
+use crate::{
+    Direct, Ending, Engine, Envelope, Fault, GRAIN, Header, Limits, Obstacle, OperationId, Outcome, Peer, Wire,
+};
 
 const PEERS: usize = 3;
 const LIMITS: Limits = Limits { eager: 200, unexpected: 2000 };
@@ -66,7 +68,8 @@ impl Network {
 
     fn run(&mut self, steps: usize) {
         for _ in 0..steps {
-            self.engines[self.rng.usize(..PEERS)].progress();
+            let at = self.rng.usize(..self.engines.len());
+            self.engines[at].progress();
         }
     }
 
@@ -175,4 +178,67 @@ fn a_send_is_either_cancelled_or_received() {
         cancelled += usize::from(ending == Ending::Cancelled);
     }
     assert!((1..200).contains(&cancelled), "both endings occur");
+}
+
+#[test]
+fn every_operation_with_a_dead_peer_ends_and_the_living_carry_on() {
+    let mut endings = Vec::new();
+    for seed in 0..300 {
+        let (mut network, mut rng) = (Network::new(seed), Rng::with_seed(!seed));
+        let messages: Vec<_> = (0..8).map(|tag| vec![tag as u8; [8, 150, 700][rng.usize(..3)]]).collect();
+        let rooms: Vec<_> = messages.iter().map(|bytes| Buffer::zeroed(bytes.len()).unwrap()).collect();
+        let post = |network: &mut Network, tag: usize| {
+            network.engines[0].receive(envelope(2, tag as i32), rooms[tag].clone(), None)
+        };
+        let mut receives: Vec<_> = (0..4).map(|tag| post(&mut network, tag)).collect();
+        let mut sends = Vec::new();
+        for (tag, bytes) in (0..).zip(&messages) {
+            network.engines[2].send(Peer(0), envelope(2, tag), &Buffer::from_bytes(bytes));
+            network.engines[2].receive(envelope(0, tag), Buffer::zeroed(700).unwrap(), None);
+            sends.extend(network.engines[0].send(Peer(2), envelope(0, tag), &Buffer::from_bytes(bytes)));
+        }
+        network.run(rng.usize(..400));
+        network.engines.pop();
+        let survivor = &mut network.engines[0];
+        while !survivor.wire.channels.borrow()[2][0].is_empty() {
+            survivor.progress();
+        }
+        survivor.peer_failed(Peer(2));
+        survivor.silence(7, [2]);
+        survivor.review();
+        receives.extend((4..8).map(|tag| post(&mut network, tag)));
+
+        let survivor = &mut network.engines[0];
+        for ((id, room), bytes) in receives.into_iter().zip(&rooms).zip(&messages) {
+            let ending = survivor.take_outcome(id).expect("the receive has ended").ending;
+            assert!(ending == Ending::Failed(Fault::PeerFailed) || room.to_vec() == *bytes, "seed {seed}");
+            endings.push(ending);
+        }
+        assert!(sends.into_iter().all(|id| survivor.take_outcome(id).is_some()));
+        assert_eq!(survivor.state.unexpected_bytes, 0);
+        let late = survivor.send(Peer(2), envelope(0, 0), &Buffer::empty()).unwrap();
+        assert_eq!(survivor.take_outcome(late).unwrap().ending, Ending::Failed(Fault::PeerFailed));
+
+        let receive = survivor.receive(envelope(1, 0), Buffer::zeroed(700).unwrap(), None);
+        network.engines[1].send(Peer(0), envelope(1, 0), &Buffer::zeroed(700).unwrap());
+        assert_eq!(network.finish(0, receive).ending, Ending::Delivered);
+    }
+    assert!(endings.contains(&Ending::Delivered) && endings.contains(&Ending::Failed(Fault::PeerFailed)));
+}
+
+#[test]
+fn a_barred_context_ends_its_operations_and_no_others() {
+    for seed in 0..100 {
+        let (mut network, data) = (Network::new(seed), Buffer::zeroed(700).unwrap());
+        let elsewhere = Envelope { context: 8, ..envelope(1, 0) };
+        let sends = [envelope(1, 0), elsewhere].map(|envelope| network.engines[1].send(Peer(0), envelope, &data));
+        let unanswered = network.engines[1].receive(envelope(0, 0), Buffer::empty(), None);
+        network.run(seed as usize % 20);
+        network.engines[1].bar(7, Obstacle::Revoked);
+        network.engines[1].review();
+        network.engines[0].receive(elsewhere, Buffer::zeroed(700).unwrap(), None);
+        assert_eq!(network.finish(1, unanswered).ending, Ending::Failed(Fault::Revoked));
+        assert_eq!(network.finish(1, sends[0].unwrap()).ending, Ending::Failed(Fault::Revoked));
+        assert_eq!(network.finish(1, sends[1].unwrap()).ending, Ending::Delivered);
+    }
 }

@@ -37,6 +37,8 @@ struct Link {
     consumed_at_sweep: u32,
     watched: bool,
     ever_watched: bool,
+    /// The sender counts as dead. It may still write if only a wrapper around it was killed.
+    closed: bool,
 }
 
 impl Inbox {
@@ -51,6 +53,7 @@ impl Inbox {
             consumed_at_sweep: 0,
             watched: false,
             ever_watched: false,
+            closed: false,
         };
         let (mailbox, links) = (segment.mailbox(me), (0..ranks).map(link).collect());
         Self { mailbox, links, watched: Vec::new(), ever_watched: Vec::new(), polls_to_sweep: SWEEP_INTERVAL }
@@ -89,6 +92,9 @@ impl Inbox {
     fn poll_announced(&mut self, deliver: &mut impl FnMut(Peer, &Header, &[u8])) -> usize {
         let (mailbox, mut frames) = (self.mailbox, 0);
         mailbox.take_announced(|from| {
+            if self.links[from].closed {
+                return;
+            }
             self.watch(from);
             let drained = self.links[from].drain(from, deliver);
             if drained == BURST {
@@ -132,6 +138,19 @@ impl Inbox {
         let epoch = self.mailbox.arm();
         self.announce_unwatched_frames();
         epoch
+    }
+
+    pub fn close_if_drained(&mut self, from: usize) -> bool {
+        let link = &mut self.links[from];
+        if link.ring.has_frame() {
+            // The sender may have died before it could say so.
+            self.mailbox.announce(from);
+            return false;
+        }
+        (link.closed, link.watched) = (true, false);
+        self.watched.retain(|&sender| sender != from);
+        self.ever_watched.retain(|&sender| sender != from);
+        true
     }
 
     fn announce_unwatched_frames(&self) {

@@ -15,6 +15,11 @@ pub struct Mailbox {
     senders: [AtomicU64; MAX_RANKS / 64],
 }
 
+// The launcher wakes ranks through their epochs.
+#[cfg(not(loom))]
+const _: () =
+    assert!(size_of::<Mailbox>() == ferry_os::obituary::MAILBOX_BYTES && std::mem::offset_of!(Mailbox, epoch) == 0);
+
 impl Mailbox {
     /// True for the first process that asks.
     pub fn claim(&self) -> bool {

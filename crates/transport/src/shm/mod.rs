@@ -13,6 +13,7 @@ use std::os::fd::BorrowedFd;
 
 pub use board::{Board, NOTICE_BYTES, Seating};
 use ferry_engine::{Header, Peer, Wire};
+use ferry_os::obituary::Obituary;
 pub use mailbox::{Doorbell, MAX_RANKS};
 
 use self::inbox::Inbox;
@@ -23,6 +24,7 @@ pub struct SharedMemory {
     outbox: Outbox,
     inbox: Inbox,
     seating: &'static Seating,
+    obituary: Option<Obituary>,
 }
 
 impl SharedMemory {
@@ -39,7 +41,12 @@ impl SharedMemory {
         let seating = Box::leak(Box::new(Seating::new(seats, me)));
         // SAFETY: the claim makes this the only user of the rank's rings and pool.
         Ok(unsafe {
-            Self { outbox: Outbox::new(&segment, me, ranks), inbox: Inbox::new(&segment, me, ranks), seating }
+            Self {
+                outbox: Outbox::new(&segment, me, ranks),
+                inbox: Inbox::new(&segment, me, ranks),
+                seating,
+                obituary: segment.obituary(),
+            }
         })
     }
 
@@ -50,6 +57,22 @@ impl SharedMemory {
 
     pub fn seating(&self) -> &'static Seating {
         self.seating
+    }
+
+    /// `None` if a rank's death ends the job.
+    #[inline(always)]
+    pub fn obituary(&self) -> Option<Obituary> {
+        self.obituary
+    }
+
+    /// Stops listening to a dead rank, and takes back the blocks that it held. Returns false, and does neither, while
+    /// polls have yet to deliver frames that it finished.
+    pub fn part_from(&mut self, dead: Peer) -> bool {
+        let is_drained = self.inbox.close_if_drained(dead.index());
+        if is_drained {
+            self.outbox.write_off(dead.index());
+        }
+        is_drained
     }
 
     pub fn doorbell(&self) -> Doorbell {

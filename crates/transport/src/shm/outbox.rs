@@ -122,6 +122,11 @@ impl Outbox {
         })
     }
 
+    pub fn write_off(&mut self, dead: usize) {
+        let link = &mut self.links[dead];
+        self.pool.reclaim(&mut link.loans, link.ring.written());
+    }
+
     fn reclaim_all(&mut self) {
         self.borrowers.retain(|&borrower| {
             let link = &mut self.links[borrower];

@@ -1,10 +1,11 @@
-//! Where things lie in the job's shared memory: all mailboxes, all seats, all pools, then all rings by receiver.
+//! Where things lie in the job's shared memory: the obituary, all mailboxes, seats and pools, then rings by receiver.
 
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::ptr::NonNull;
 
 use ferry_os::Mapping;
+use ferry_os::obituary::{Obituary, mailbox_offset};
 
 use super::board::{SEATS, Seat};
 use super::mailbox::Mailbox;
@@ -25,10 +26,14 @@ impl Segment {
         Ok(Self { mapping: Box::leak(Box::new(Mapping::new(file, len)?)), ranks })
     }
 
+    pub fn obituary(&self) -> Option<Obituary> {
+        Obituary::of(self.mapping, self.ranks)
+    }
+
     pub fn mailbox(&self, rank: usize) -> &'static Mailbox {
         assert!(rank < self.ranks);
         // SAFETY: in the mapping and aligned; a mailbox is atomics, valid when zero.
-        unsafe { self.mapping.start().cast::<Mailbox>().add(rank).as_ref() }
+        unsafe { self.mapping.start().add(mailbox_offset(rank, self.ranks)).cast::<Mailbox>().as_ref() }
     }
 
     pub fn seats(&self, rank: usize) -> &'static [Seat; SEATS] {
@@ -70,7 +75,7 @@ fn ring_bytes(ranks: usize) -> usize {
 }
 
 fn seats_offset(ranks: usize) -> usize {
-    (ranks * size_of::<Mailbox>()).next_multiple_of(PAGE)
+    mailbox_offset(ranks, ranks).next_multiple_of(PAGE)
 }
 
 fn pools_offset(ranks: usize) -> usize {

@@ -1,5 +1,6 @@
 //! Every algorithm against a plain model, in a seeded simulator.
 
+mod agreement;
 mod case;
 mod costs;
 mod faults;

@@ -1,0 +1,140 @@
+//! The agreement, while ranks die at random points and the others learn of it at different times.
+
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::sync::Mutex;
+use std::task::{Context, Poll, Waker};
+
+use fastrand::Rng;
+use ferry_datatype::{Buffer, Reduction};
+
+use crate::Fault;
+use crate::collective::transfers::Result;
+use crate::collective::{Ballot, Team, agree};
+
+struct Network {
+    size: usize,
+    /// By sender, then receiver.
+    channels: Vec<VecDeque<Vec<u8>>>,
+    /// By rank: how many more sends it lives for.
+    lives: Vec<usize>,
+    messages: usize,
+    random: Rng,
+}
+
+struct Member<'a>(&'a Mutex<Network>, usize);
+
+/// A send if it has data, and otherwise a receive.
+struct Transfer<'a> {
+    network: &'a Mutex<Network>,
+    from: usize,
+    to: usize,
+    data: Option<Vec<u8>>,
+    into: Buffer,
+}
+
+impl<'a> Team for Member<'a> {
+    type Transfer = Transfer<'a>;
+
+    fn rank(&self) -> usize {
+        self.1
+    }
+
+    fn size(&self) -> usize {
+        self.0.lock().unwrap().size
+    }
+
+    fn crowded(&self) -> bool {
+        false
+    }
+
+    fn send(&self, to: usize, data: &Buffer) -> Transfer<'a> {
+        Transfer { network: self.0, from: self.1, to, data: Some(data.to_vec()), into: Buffer::empty() }
+    }
+
+    fn receive(&self, from: usize, into: &Buffer) -> Transfer<'a> {
+        Transfer { network: self.0, from, to: self.1, data: None, into: into.clone() }
+    }
+
+    fn receive_combined(&self, _: usize, _: &Reduction, _: bool, _: &Buffer, _: &Buffer) -> Transfer<'a> {
+        unreachable!("an agreement reduces nothing in place")
+    }
+}
+
+impl Future for Transfer<'_> {
+    type Output = Result;
+
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context) -> Poll<Result> {
+        let network = &mut *self.network.lock().unwrap();
+        let channel = &mut network.channels[self.from * network.size + self.to];
+        let acting = if self.data.is_some() { self.from } else { self.to };
+        if network.lives[acting] == 0 || network.random.bool() {
+            return Poll::Pending;
+        }
+        if let Some(data) = self.data.take() {
+            channel.push_back(data);
+            network.lives[self.from] -= 1;
+            network.messages += 1;
+            let noticed = network.lives[self.to] == 0 && network.random.bool();
+            return Poll::Ready(if noticed { Err(Fault::PeerFailed) } else { Ok(()) });
+        }
+        match channel.pop_front() {
+            Some(data) => {
+                assert_eq!(data.len(), self.into.len());
+                self.into.unpack(0, &data);
+                Poll::Ready(Ok(()))
+            }
+            None if network.lives[self.from] == 0 => Poll::Ready(Err(Fault::PeerFailed)),
+            None => Poll::Pending,
+        }
+    }
+}
+
+/// Rank `r` votes with bit `r` cleared. Returns the results of all who finished, even if they then died.
+fn run(lives: Vec<usize>, seed: u64) -> (Vec<Option<Ballot>>, Network) {
+    let (size, mut random) = (lives.len(), Rng::with_seed(seed));
+    let channels = vec![VecDeque::new(); size * size];
+    let network = Mutex::new(Network { size, channels, lives, messages: 0, random: random.fork() });
+    let members: Vec<_> = (0..size).map(|rank| Member(&network, rank)).collect();
+    let ballot = |rank: usize| Ballot { alive: vec![true; size], bytes: (!(1_u64 << rank)).to_le_bytes().into() };
+    let mut tasks: Vec<_> = members.iter().map(|member| Box::pin(agree(member, ballot(member.1)))).collect();
+    let mut results = vec![None; size];
+    for step in 0.. {
+        let lives = network.lock().unwrap().lives.clone();
+        let running: Vec<_> = (0..size).filter(|&rank| results[rank].is_none() && lives[rank] > 0).collect();
+        let Some(rank) = random.choice(running) else { break };
+        assert!(step < 1_000_000, "a survivor hangs with seed {seed}");
+        if let Poll::Ready(result) = tasks[rank].as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            results[rank] = Some(result.unwrap());
+        }
+    }
+    drop(tasks);
+    (results, network.into_inner().unwrap())
+}
+
+#[test]
+fn all_who_finish_agree_whenever_ranks_die() {
+    let mut with_missing_votes = 0;
+    for seed in 0..3000 {
+        let mut random = Rng::with_seed(!seed);
+        let (size, mortality) = (random.usize(1..10), random.u8(1..4));
+        let life = |_| if random.u8(..4) < mortality { random.usize(..2 * size + 1) } else { usize::MAX };
+        let (results, network) = run((0..size).map(life).collect(), seed);
+        let Some(result) = results.iter().flatten().next() else { continue };
+        assert!(results.iter().flatten().all(|other| other == result), "seed {seed}: {results:?}");
+        for rank in 0..size {
+            let voted = result.bytes[rank / 8] >> (rank % 8) & 1 == 0;
+            assert_eq!(result.alive[rank], voted, "seed {seed}");
+            assert!(voted || network.lives[rank] == 0, "seed {seed}: the vote of a survivor is missing");
+        }
+        with_missing_votes += usize::from(result.alive.contains(&false));
+    }
+    assert!((300..2700).contains(&with_missing_votes), "both cases occur");
+}
+
+#[test]
+fn without_deaths_each_member_costs_three_messages() {
+    let (_, network) = run(vec![usize::MAX; 40], 1);
+    assert_eq!(network.messages, 3 * 39);
+    assert!(network.channels.iter().all(VecDeque::is_empty));
+}
