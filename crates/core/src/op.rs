@@ -47,7 +47,7 @@ impl Op {
     }
 
     /// The operation on items of this type, for a collective or a local reduction. It outlives both handles.
-    #[inline]
+    #[inline(always)]
     pub fn reduction(&self, datatype: &Arc<Type>) -> Result<Reduction> {
         match &self.kind {
             Kind::Builtin(op @ (BuiltinOp::Replace | BuiltinOp::NoOp)) => Err(one_sided_only(*op)),

@@ -42,13 +42,19 @@ impl Address {
 
     /// `count` items that start `offset` bytes from this address.
     #[inline(always)]
-    pub fn holding_at(self, offset: isize, Count(count): Count, datatype: &Type) -> Result<Buffer> {
+    pub fn holding_at(self, offset: isize, count: Count, datatype: &Type) -> Result<Buffer> {
+        Ok(self.checked(offset, count, datatype)?())
+    }
+
+    /// Checks now and builds the buffer later, so that a fast path can build several in place after all its checks.
+    #[inline(always)]
+    pub fn checked(self, offset: isize, Count(count): Count, datatype: &Type) -> Result<impl FnOnce() -> Buffer> {
         let (map, is_odd) = (datatype.map(), (self.get() as isize) < LOWEST_ADDRESS as isize);
         if !datatype.is_committed() || count.checked_mul(map.size()).is_none_or(|len| len > MAX_SIZE) || is_odd {
             check_closely(self.get(), self.0.name, offset, count, datatype)?;
         }
         // SAFETY: the program promises this memory until the operation completes, and the size does not overflow.
-        Ok(unsafe { Buffer::from_raw(self.0.address.wrapping_offset(offset), count, map) })
+        Ok(move || unsafe { Buffer::from_raw(self.0.address.wrapping_offset(offset), count, map) })
     }
 
     /// Stores an address where this one points.

@@ -17,12 +17,12 @@ fn operands(
     comm: &Comm,
 ) -> Result<Operands> {
     let in_place = sendbuf.is(c::IN_PLACE) && !comm.is_inter();
-    let send = if in_place { None } else { Some(sendbuf.holding(count, &datatype)?) };
-    let receive = recvbuf.holding(count, &datatype)?;
-    if sendbuf.get() == recvbuf.get() && !receive.is_empty() {
+    let send = if in_place { None } else { Some(sendbuf.checked(0, count, &datatype)?) };
+    let receive = recvbuf.checked(0, count, &datatype)?;
+    if sendbuf.get() == recvbuf.get() && count.0 * datatype.map().size() > 0 {
         return Err(aliased());
     }
-    Ok(Operands { send, receive, reduction: op.reduction(&datatype)? })
+    Ok(Operands { reduction: op.reduction(&datatype)?, send: send.map(|send| send()), receive: receive() })
 }
 
 /// Where only some ranks would notice the same address in both buffers, an error would leave the others waiting.

@@ -88,7 +88,7 @@ impl Round<'_> {
     }
 
     /// For a predefined operation. Every member folds the same notices in rank order, so all get the same bits.
-    #[inline]
+    #[inline(always)]
     pub fn allreduce(&self, Operands { send, receive, reduction }: &Operands) -> Result<()> {
         let (mut words, len) = (Words::default(), receive.len());
         let words = self.publish(Purpose::Allreduce, send.as_ref().unwrap_or(receive), &mut words)?;
@@ -128,15 +128,11 @@ impl Round<'_> {
         // A program that only ever meets here must still see its other operations advance.
         progress::advance();
         let (looks, mut mismatch) = (if runtime::is_crowded() { 1 } else { LOOKS }, None);
-        let mut member = 0;
-        progress::wait_until(|| {
-            while member < board.size() {
-                let theirs = (0..looks).find_map(|_| board.label(member, number))?;
-                mismatch = mismatch.or((theirs != own).then_some((member, theirs)));
-                member += 1;
-            }
-            Some(())
-        });
+        for member in 0..board.size() {
+            let look = || (0..looks).find_map(|_| board.label(member, number));
+            let theirs = look().unwrap_or_else(|| progress::wait_until(look));
+            mismatch = mismatch.or((theirs != own).then_some((member, theirs)));
+        }
         board.wake_sleepers();
         mismatch.map_or(Ok(()), |(member, theirs)| Err(not_same(own, member, theirs)))
     }
