@@ -17,6 +17,7 @@ use crate::handle::{self, Kind, Ref};
 pub mod kind {
     pub type comm = ferry_core::comm::Comm;
     pub type session = ferry_core::session::Session;
+    pub type win = ferry_core::window::Window;
 }
 
 /// A kind of object with an error handler.
@@ -35,6 +36,10 @@ impl Owns for Comm {
 
 impl Owns for ferry_core::session::Session {
     const TARGET: Target = Target::Session;
+}
+
+impl Owns for kind::win {
+    const TARGET: Target = Target::Window;
 }
 
 /// The argument whose handler gets a routine's errors. It is looked up only when there is one.

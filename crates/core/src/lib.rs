@@ -21,3 +21,4 @@ pub mod sync;
 pub mod task;
 pub mod topology;
 pub mod types;
+pub mod window;

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use ferry_os::Mapping;
 
 use crate::storage::{ALIGNMENT, Storage};
 use crate::{Datatype, Predefined, Result, TypeError, copy, pack};
@@ -78,6 +81,11 @@ impl Buffer {
     pub fn zeroed(len: usize) -> Result<Buffer> {
         let storage = Storage::new(len, true)?;
         Ok(Buffer::new(storage.start(), len, &BYTE, Some(storage)))
+    }
+
+    /// All the bytes of a mapping, which lives as long as any slice of them.
+    pub fn of_mapping(mapping: Arc<Mapping>) -> Result<Buffer> {
+        Ok(Buffer::new(mapping.start().as_ptr(), mapping.size(), &BYTE, Some(Storage::keeping(mapping)?)))
     }
 
     /// An owned copy of `bytes`. Like a `Vec`, it aborts when memory runs out.
@@ -224,6 +232,28 @@ impl Buffer {
                 None => pack::transfer::<false>(self, offset, data.cast_mut(), len),
             }
         }
+    }
+
+    /// [`Buffer::pack`] into `len` bytes of a dense buffer, from its byte `at`.
+    ///
+    /// # Panics
+    /// If `dense` has gaps, or either buffer ends too soon.
+    #[inline(always)]
+    pub fn pack_into(&self, offset: usize, dense: &Buffer, at: usize, len: usize) {
+        // SAFETY: the range is in `dense`.
+        unsafe { self.pack_raw(offset, dense.dense_range(at, len), len) }
+    }
+
+    /// The reverse of [`Buffer::pack_into`].
+    #[inline(always)]
+    pub fn unpack_from(&self, offset: usize, dense: &Buffer, at: usize, len: usize) {
+        // SAFETY: the range is in `dense`.
+        unsafe { self.unpack_raw(offset, dense.dense_range(at, len), len) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn dense_range(&self, at: usize, len: usize) -> *mut u8 {
+        self.dense_start().filter(|_| fits(at, len, self.len)).expect("a range of a dense buffer").wrapping_add(at)
     }
 
     /// The data, packed.

@@ -148,6 +148,17 @@ impl Reduction {
         builtin.run(left, right, out, offset, incoming.len());
     }
 
+    /// [`Reduction::apply`] where `right` is the bytes from `at` of a dense buffer.
+    ///
+    /// # Panics
+    /// If the reduction is not builtin, or `dense` has gaps or ends too soon.
+    #[inline(always)]
+    pub fn apply_at(&self, left: &Buffer, dense: &Buffer, at: usize) {
+        let builtin = self.as_builtin().expect("only a builtin reduction combines packed bytes");
+        let right = Operand::Dense(dense.dense_range(at, left.len()));
+        builtin.run(Operand::of(left, 0), right, dense, at, left.len());
+    }
+
     #[inline]
     fn as_builtin(&self) -> Option<&Builtin> {
         match &self.0 {

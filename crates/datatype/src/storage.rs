@@ -2,7 +2,10 @@
 
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering, fence};
+
+use ferry_os::Mapping;
 
 use crate::{Result, TypeError};
 
@@ -13,6 +16,8 @@ pub(crate) const ALIGNMENT: usize = 16;
 struct Header {
     owners: AtomicUsize,
     layout: Layout,
+    /// Where the bytes are, if they do not follow the header.
+    mapping: Option<Arc<Mapping>>,
 }
 
 pub(crate) struct Storage(NonNull<Header>);
@@ -25,8 +30,16 @@ impl Storage {
         let memory = unsafe { if zeroed { alloc::alloc_zeroed(layout) } else { alloc::alloc(layout) } };
         let header = NonNull::new(memory.cast::<Header>()).ok_or(TypeError::OutOfMemory)?;
         // SAFETY: the allocation starts with aligned room for a header.
-        unsafe { header.write(Header { owners: AtomicUsize::new(1), layout }) };
+        unsafe { header.write(Header { owners: AtomicUsize::new(1), layout, mapping: None }) };
         Ok(Storage(header))
+    }
+
+    /// No bytes of its own, but it keeps the mapping alive.
+    pub fn keeping(mapping: Arc<Mapping>) -> Result<Storage> {
+        let mut storage = Storage::new(0, false)?;
+        // SAFETY: this is the only owner so far.
+        unsafe { storage.0.as_mut() }.mapping = Some(mapping);
+        Ok(storage)
     }
 
     pub fn start(&self) -> *mut u8 {
@@ -54,7 +67,10 @@ impl Drop for Storage {
             fence(Ordering::Acquire);
             let layout = self.header().layout;
             // SAFETY: this was the last owner, and the memory was allocated with this layout.
-            unsafe { alloc::dealloc(self.0.as_ptr().cast(), layout) };
+            unsafe {
+                self.0.drop_in_place();
+                alloc::dealloc(self.0.as_ptr().cast(), layout);
+            }
         }
     }
 }

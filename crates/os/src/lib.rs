@@ -9,7 +9,7 @@ mod process;
 pub mod topology;
 
 pub use lock::{BiasedLock, Guard};
-pub use mapping::{Mapping, memory_file};
+pub use mapping::{Mapping, discard, host_memory, memory_file, page_size};
 pub use process::{
     at_exit, clock_resolution, exit_at_once, flush_c_output, host_name, line_buffer_c_output, monotonic_seconds,
 };

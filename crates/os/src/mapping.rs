@@ -3,14 +3,42 @@
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use rustix::fs::{MemfdFlags, fstat, ftruncate, memfd_create};
+use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, fstat, memfd_create};
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
+use rustix::process::{Resource, getrlimit};
 
 /// An empty file in memory, with no name to leave behind and no `/dev/shm` limit.
 pub fn memory_file(label: &str) -> io::Result<OwnedFd> {
     Ok(memfd_create(label, MemfdFlags::CLOEXEC)?)
+}
+
+/// Frees the pages of a range of a memory file, which then reads as zero.
+pub fn discard(file: BorrowedFd<'_>, offset: u64, len: usize) -> io::Result<()> {
+    Ok(fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, len as u64)?)
+}
+
+pub fn page_size() -> usize {
+    rustix::param::page_size()
+}
+
+/// The bytes of memory and swap on this host.
+pub fn host_memory() -> usize {
+    let info = rustix::system::sysinfo();
+    (info.totalram + info.totalswap) as usize * info.mem_unit as usize
+}
+
+/// Unlike `ftruncate`, this never shrinks a file that another process has grown meanwhile.
+fn grow(file: BorrowedFd<'_>, size: u64) -> io::Result<()> {
+    if fstat(file)?.st_size as u64 >= size {
+        return Ok(());
+    }
+    // Past the limit, the kernel would kill the process.
+    if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < size) {
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, "the limit on file size (ulimit -f) is too low"));
+    }
+    Ok(fallocate(file, FallocateFlags::empty(), size - 1, 1)?)
 }
 
 /// A shared, writable mapping. Pages read as zero, and take memory once touched.
@@ -25,14 +53,17 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
-    /// Maps the first `len` bytes of the file, growing it to that size. All who map it must agree on `len`.
+    /// Maps the first `len` bytes of the file, growing it to hold them.
     pub fn new(file: BorrowedFd<'_>, len: usize) -> io::Result<Self> {
-        if (fstat(file)?.st_size as u64) < len as u64 {
-            ftruncate(file, len as u64)?;
-        }
+        Self::at(file, 0, len)
+    }
+
+    /// Maps `len` bytes from `offset`, a multiple of the page size, growing the file to hold them.
+    pub fn at(file: BorrowedFd<'_>, offset: u64, len: usize) -> io::Result<Self> {
+        grow(file, offset.saturating_add(len as u64))?;
         let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED | MapFlags::NORESERVE);
         // SAFETY: the kernel picks a free address, so no existing memory is touched.
-        let start = unsafe { mmap(std::ptr::null_mut(), len, access, flags, file, 0)? };
+        let start = unsafe { mmap(std::ptr::null_mut(), len, access, flags, file, offset)? };
         // A core dump would fill in every untouched page. SAFETY: the range was just mapped, and stays as it is.
         unsafe { madvise(start, len, Advice::LinuxDontDump)? };
         Ok(Self { start: NonNull::new(start.cast()).ok_or(io::ErrorKind::OutOfMemory)?, len })
@@ -47,6 +78,16 @@ impl Mapping {
 
     pub fn start(&self) -> NonNull<u8> {
         self.start
+    }
+
+    pub fn size(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    pub fn long_words(&self) -> &[AtomicU64] {
+        // SAFETY: the mapping is aligned and lives as long as the slice; any bits are a valid atomic.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr().cast(), self.len / size_of::<AtomicU64>()) }
     }
 }
 

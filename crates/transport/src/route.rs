@@ -28,6 +28,11 @@ impl Transport {
         self.shared.part_from(dead)
     }
 
+    /// The peer must share this job's memory.
+    pub fn doorbell_of(&self, peer: Peer) -> Doorbell {
+        self.shared.doorbell_of(peer)
+    }
+
     pub fn doorbell(&self) -> Doorbell {
         self.shared.doorbell()
     }

@@ -12,6 +12,7 @@ pub use ferry_core::p2p::Message;
 use ferry_core::runtime;
 pub use ferry_core::session::Session;
 pub use ferry_core::types::Type;
+pub use ferry_core::window::Window;
 use ferry_datatype::Predefined;
 
 use super::Kind;
@@ -57,6 +58,7 @@ kinds! {
     Op, OP_NULL, Op, "reduction operation", false, Op::predefined;
     Session, SESSION_NULL, Session, "session", false, |_| None;
     Type, DATATYPE_NULL, Type, "datatype", false, |name| Predefined::from_name(name).map(Type::predefined);
+    Window, WIN_NULL, Win, "window", false, |_| None;
 }
 
 fn predefined_comm(name: &str) -> Option<Arc<Comm>> {

@@ -26,6 +26,9 @@ pub mod startup;
 pub mod status;
 pub mod topology;
 pub mod type_constructors;
+pub mod window;
+pub mod window_access;
+pub mod window_epoch;
 
 /// What nearly every body needs.
 #[allow(unused_imports)]

@@ -35,6 +35,13 @@ impl Transfer {
         Self::of(Some(locked(|local| local.engine.receive(pattern, into, combine))))
     }
 
+    /// Lets it run to its end unobserved. Its buffer must own its memory.
+    pub fn detach(mut self) {
+        if let Some(id) = self.operation.take() {
+            locked(|local| local.engine.detach(id));
+        }
+    }
+
     pub fn wait(mut self) -> Outcome {
         let Some(id) = self.operation.take() else { return SENT };
         wait_until(|| locked(|local| local.engine.take_outcome(id)))

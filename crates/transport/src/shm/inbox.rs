@@ -59,6 +59,10 @@ impl Inbox {
         Self { mailbox, links, watched: Vec::new(), ever_watched: Vec::new(), polls_to_sweep: SWEEP_INTERVAL }
     }
 
+    pub fn doorbell_of(&self, rank: usize) -> Doorbell {
+        self.links[rank].doorbell
+    }
+
     pub fn doorbell(&self) -> Doorbell {
         Doorbell(self.mailbox)
     }

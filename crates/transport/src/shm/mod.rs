@@ -75,6 +75,10 @@ impl SharedMemory {
         is_drained
     }
 
+    pub fn doorbell_of(&self, peer: Peer) -> Doorbell {
+        self.inbox.doorbell_of(peer.index())
+    }
+
     pub fn doorbell(&self) -> Doorbell {
         self.inbox.doorbell()
     }

@@ -1,0 +1,219 @@
+//! Puts, gets and accumulates: their checks, and the direct way of doing them.
+
+use ferry_datatype::{Buffer, BuiltinOp, Datatype, Group, Predefined, Reduction};
+
+use super::messages::{Action, Operation, Ticket};
+use super::{Flavor, Member, Path, Window};
+use crate::error::{Error, Result};
+use crate::status::Rank;
+use crate::{ensure, error};
+
+/// The widest type that `MPI_Compare_and_swap` takes.
+const WIDEST_INTEGER: usize = 16;
+
+/// The target arguments of a call.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub rank: Rank,
+    pub displacement: isize,
+    pub count: usize,
+    pub datatype: &'a Datatype,
+}
+
+/// A place that may be accessed now, and is inside the window as far as the origin knows.
+pub(super) struct Located<'a> {
+    pub rank: usize,
+    /// In bytes from the start of the target's memory.
+    pub base: isize,
+    pub count: usize,
+    pub datatype: &'a Datatype,
+    pub len: usize,
+    memory: Option<&'a Buffer>,
+}
+
+/// `None` if the operation is already complete.
+pub type Started = Result<Option<Ticket>>;
+
+impl Window {
+    #[inline(always)]
+    pub fn put(&self, origin: &Buffer, place: Place<'_>) -> Started {
+        let Some(target) = self.locate(place)? else { return Ok(None) };
+        check_room("origin", origin.len(), "target", target.len)?;
+        let Some(memory) = target.memory else { return self.send(Action::PUT, &target, Some(origin), None) };
+        match target.dense_start() {
+            Some(start) => origin.pack_into(0, memory, start, origin.len()),
+            None => target.items(memory).copy_from(origin),
+        }
+        Ok(None)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, origin: &Buffer, place: Place<'_>) -> Started {
+        let Some(target) = self.locate(place)? else { return Ok(None) };
+        check_room("target", target.len, "origin", origin.len())?;
+        let Some(memory) = target.memory else { return self.send(Action::PUT, &target, None, Some(origin)) };
+        target.read(memory, origin);
+        Ok(None)
+    }
+
+    /// Every accumulate but compare-and-swap. `origin` is `None` for `MPI_NO_OP`.
+    #[inline(always)]
+    pub fn accumulate(
+        &self,
+        op: BuiltinOp,
+        origin: Option<&Buffer>,
+        result: Option<&Buffer>,
+        place: Place<'_>,
+    ) -> Started {
+        let Some(reduction) = Reduction::builtin(op, place.datatype) else { return undefined(op, place) };
+        let Some(target) = self.locate(place)? else { return Ok(None) };
+        if let Some(origin) = origin {
+            check_room("origin", origin.len(), "target", target.len)?;
+            if !origin.datatype().is_same(place.datatype) {
+                check_elements(op, origin, place.datatype)?;
+            }
+        }
+        if let Some(result) = result {
+            check_room("target", target.len, "result", result.len())?;
+        }
+        let Some(memory) = target.memory else {
+            let element = place.datatype.uniform().unwrap_or(Predefined::Byte);
+            return self.send(Action::Update { op, element }, &target, origin, result);
+        };
+        self.atomically(
+            target.rank,
+            #[inline(always)]
+            || {
+                if let Some(result) = result {
+                    target.read(memory, result);
+                }
+                match (origin, target.dense_start()) {
+                    (None, _) => {}
+                    (Some(origin), Some(start)) => reduction.apply_at(origin, memory, start),
+                    (Some(origin), None) => reduction.apply(origin, &target.items(memory)),
+                }
+            },
+        );
+        Ok(None)
+    }
+
+    /// Each buffer holds one item of the place's datatype.
+    pub fn compare_and_swap(&self, origin: &Buffer, compare: &Buffer, result: &Buffer, place: Place<'_>) -> Started {
+        let group = place.datatype.as_predefined().map(Predefined::group);
+        let comparable = matches!(group, Some(Group::Integer | Group::Logical | Group::Byte));
+        ensure!(comparable, Type, "datatype is {:?}: it must be an integer, a logical or MPI_BYTE", place.datatype);
+        let Some(target) = self.locate(place)? else { return Ok(None) };
+        let (mut operands, len) = ([0; 2 * WIDEST_INTEGER], target.len);
+        origin.pack(0, &mut operands[..len]);
+        compare.pack(0, &mut operands[len..2 * len]);
+        let Some(memory) = target.memory else {
+            return self.send(Action::Swap, &target, Some(&Buffer::from_bytes(&operands[..2 * len])), Some(result));
+        };
+        let (old, start) = (&mut [0; WIDEST_INTEGER][..len], target.base as usize);
+        self.atomically(target.rank, || {
+            memory.pack(start, old);
+            if *old == operands[len..2 * len] {
+                memory.unpack(start, &operands[..len]);
+            }
+        });
+        result.unpack(0, old);
+        Ok(None)
+    }
+
+    /// `None` if there is nothing to access.
+    #[inline(always)]
+    fn locate<'a>(&'a self, place: Place<'a>) -> Result<Option<Located<'a>>> {
+        let Some(rank) = self.check_rank("target_rank", place.rank)? else { return Ok(None) };
+        let (member, Place { count, datatype, .. }) = (&self.members[rank], place);
+        self.check_access(rank)?;
+        let located = || {
+            let base = place.displacement.checked_mul(member.unit as isize)?;
+            let (len, (lowest, span)) = (count.checked_mul(datatype.size())?, datatype.span(count)?);
+            let end = usize::try_from(base.checked_add(lowest)?).ok()?.checked_add(span)?;
+            let located = Located { rank, base, count, datatype, len, memory: member.memory.as_ref() };
+            (end <= member.size && len > 0).then_some(located)
+        };
+        match located() {
+            None if count > 0 && datatype.size() > 0 => Err(self.outside(member, place)),
+            None => Ok(None),
+            located => Ok(located),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn outside(&self, member: &Member, Place { rank, displacement, count, datatype }: Place<'_>) -> Error {
+        let access = format_args!("target_disp is {displacement}: {count} x {datatype:?} there would lie outside");
+        let Member { size, unit, .. } = member;
+        match self.flavor {
+            Flavor::Dynamic => error!(RmaRange, "{access} all memory"),
+            _ if displacement < 0 => error!(Disp, "{access} the window, before its start"),
+            _ => error!(RmaRange, "{access} the window, which at rank {rank} has {size} bytes in units of {unit}"),
+        }
+    }
+
+    /// Keeps all other accumulates away from a member's memory, which this process reaches directly.
+    #[inline(always)]
+    fn atomically(&self, rank: usize, work: impl FnOnce()) {
+        let (_latch, _regions);
+        match &self.path {
+            Path::Direct(control) => _latch = control.latch(rank),
+            Path::Messages(agent) => _regions = agent.regions.lock(),
+        }
+        work();
+    }
+
+    #[inline(never)]
+    fn send(&self, action: Action, target: &Located<'_>, data: Option<&Buffer>, result: Option<&Buffer>) -> Started {
+        let Path::Messages(agent) = &self.path else { unreachable!("a direct window maps every member") };
+        Ok(Some(agent.start(target.rank, Operation::new(action, target, data, result))))
+    }
+}
+
+impl Located<'_> {
+    #[inline(always)]
+    fn dense_start(&self) -> Option<usize> {
+        self.datatype.is_dense(self.count).then(|| self.base.wrapping_add(self.datatype.true_lower_bound()) as usize)
+    }
+
+    fn items(&self, memory: &Buffer) -> Buffer {
+        memory.cast_at(self.base, self.count, self.datatype).expect("the place is inside the window")
+    }
+
+    #[inline(always)]
+    fn read(&self, memory: &Buffer, into: &Buffer) {
+        match self.dense_start() {
+            Some(start) => into.unpack_from(0, memory, start, self.len),
+            None => into.copy_from(&self.items(memory)),
+        }
+    }
+}
+
+#[inline(always)]
+fn check_room(source: &'static str, len: usize, sink: &'static str, room: usize) -> Result<()> {
+    if len <= room { Ok(()) } else { Err(truncated(source, len, sink, room)) }
+}
+
+#[cold]
+#[inline(never)]
+fn truncated(source: &str, len: usize, sink: &str, room: usize) -> Error {
+    error!(Truncate, "the {source}'s count and datatype make {len} bytes, but the {sink}'s hold only {room}")
+}
+
+#[cold]
+#[inline(never)]
+fn undefined(op: BuiltinOp, Place { datatype, .. }: Place<'_>) -> Started {
+    match datatype.uniform() {
+        _ if datatype.size() == 0 => Ok(None),
+        Some(element) => Err(error!(Op, "op is {}: it is not defined on {}", op.name(), element.name())),
+        None => Err(error!(Type, "the target's datatype mixes predefined types, which an accumulate does not allow")),
+    }
+}
+
+/// Types that are held alike, such as `MPI_LONG` and `MPI_INT64_T`, pass for one another.
+fn check_elements(op: BuiltinOp, origin: &Buffer, target: &Datatype) -> Result<()> {
+    let form = |datatype: &Datatype| datatype.uniform().map(|element| (element.group(), element.size()));
+    let alike = op == BuiltinOp::Replace || origin.is_empty() || form(origin.datatype()) == form(target);
+    ensure!(alike, Type, "the origin's and the target's datatypes are not made of the same predefined type");
+    Ok(())
+}

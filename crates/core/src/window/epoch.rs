@@ -1,0 +1,299 @@
+//! Synchronisation: fences, post-start-complete-wait, locks and flushes.
+
+use std::pin::Pin;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, fence};
+use std::task::{Context, Waker};
+
+use ferry_datatype::Buffer;
+use ferry_engine::Peer;
+use rustc_hash::FxHashMap;
+
+use super::messages::{Action, Reach};
+use super::{COMPLETED, POSTED, Path, Window};
+use crate::error::{Error, Result};
+use crate::group::Group;
+use crate::p2p::Transfer;
+use crate::status::Rank;
+use crate::sync::Mutex;
+use crate::{ensure, error, progress, task};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockType {
+    Exclusive,
+    Shared,
+}
+
+/// The epochs that are open in this process. Calls that move data read only the flags.
+#[derive(Default)]
+pub(super) struct Epochs {
+    /// Between `MPI_Win_lock_all` and `MPI_Win_unlock_all`.
+    all_locked: AtomicBool,
+    /// The last fence did not promise that nothing follows it.
+    fenced: AtomicBool,
+    /// Data has moved since, so only a fence can end the epoch.
+    fence_used: AtomicBool,
+    /// Counts calls that programs poll with, wrapping around.
+    polls: AtomicU8,
+    open: Mutex<Open>,
+}
+
+#[derive(Default)]
+struct Open {
+    /// The lock on each rank that `MPI_Win_lock` opened; `None` under `MPI_MODE_NOCHECK`, where none is taken.
+    locks: FxHashMap<usize, Option<LockType>>,
+    /// Whether `MPI_Win_lock_all` took locks.
+    holds_all: bool,
+    /// The targets of `MPI_Win_start`.
+    started: Option<Vec<usize>>,
+    /// After `MPI_Win_post`, a receive for each origin that has yet to complete.
+    posted: Option<Vec<Transfer>>,
+    /// The rank of each member, once a group has needed it.
+    ranks: FxHashMap<Peer, usize>,
+}
+
+const LOCKED: u8 = 1;
+const STARTED: u8 = 2;
+
+impl Window {
+    #[inline(always)]
+    pub(super) fn check_access(&self, rank: usize) -> Result<()> {
+        let Epochs { all_locked, fenced, fence_used, .. } = &self.epochs;
+        if all_locked.load(Relaxed) || self.members[rank].access.load(Relaxed) != 0 {
+            return Ok(());
+        }
+        if !fenced.load(Relaxed) {
+            return Err(no_epoch(rank));
+        }
+        fence_used.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// Fails if an access epoch is open, other than a fence's or, with `but_locks`, those of `MPI_Win_lock`.
+    fn check_no_access(&self, open: &Open, but_locks: bool) -> Result<()> {
+        ensure!(!self.epochs.all_locked.load(Relaxed), RmaSync, "the epoch of MPI_Win_lock_all is still open");
+        ensure!(open.started.is_none(), RmaSync, "the epoch of MPI_Win_start is still open");
+        match open.locks.keys().next().filter(|_| !but_locks) {
+            Some(rank) => Err(error!(RmaSync, "rank {rank} is still locked")),
+            None => Ok(()),
+        }
+    }
+
+    fn check_no_fence(&self) -> Result<()> {
+        ensure!(!self.epochs.fence_used.load(Relaxed), RmaSync, "the operations since the last fence need another");
+        Ok(())
+    }
+
+    fn check_only_fence(&self) -> Result<()> {
+        let open = self.epochs.open.lock();
+        ensure!(open.posted.is_none(), RmaSync, "the epoch of MPI_Win_post is still open");
+        self.check_no_access(&open, false)
+    }
+
+    /// Fails if any epoch is open.
+    pub(super) fn check_idle(&self) -> Result<()> {
+        self.check_only_fence().and_then(|()| self.check_no_fence())
+    }
+
+    pub fn fence(&self, nothing_follows: bool) -> Result<()> {
+        self.check_only_fence()?;
+        let completed = self.complete_operations(None, Reach::Target);
+        self.barrier()?;
+        fence(SeqCst);
+        self.epochs.fenced.store(!nothing_follows, Relaxed);
+        self.epochs.fence_used.store(false, Relaxed);
+        completed
+    }
+
+    pub fn post(&self, origins: &Group) -> Result<()> {
+        let mut open = self.epochs.open.lock();
+        ensure!(open.posted.is_none(), RmaSync, "the epoch of an earlier MPI_Win_post is still open");
+        self.check_no_fence()?;
+        let origins = self.ranks_of(origins, &mut open)?;
+        open.posted = Some(origins.iter().map(|&origin| self.await_signal(origin, COMPLETED)).collect());
+        origins.iter().for_each(|&origin| self.signal(origin, POSTED));
+        Ok(())
+    }
+
+    /// Waits until every target has posted.
+    pub fn start(&self, targets: &Group) -> Result<()> {
+        let mut open = self.epochs.open.lock();
+        self.check_no_access(&open, false).and_then(|()| self.check_no_fence())?;
+        let targets = self.ranks_of(targets, &mut open)?;
+        open.started = Some(targets.clone());
+        drop(open);
+        self.epochs.fenced.store(false, Relaxed);
+        for target in targets {
+            task::block_on(self.await_signal(target, POSTED));
+            self.members[target].access.store(STARTED, Relaxed);
+        }
+        Ok(())
+    }
+
+    pub fn complete(&self) -> Result<()> {
+        let started = self.epochs.open.lock().started.take();
+        let targets = started.ok_or_else(|| error!(RmaSync, "MPI_Win_start has opened no epoch"))?;
+        let completed = self.complete_operations(None, Reach::Target);
+        for target in targets {
+            self.members[target].access.store(0, Relaxed);
+            self.signal(target, COMPLETED);
+        }
+        completed
+    }
+
+    /// Ends the exposure epoch if every origin has completed. Makes no progress.
+    pub fn try_end_exposure(&self) -> Result<bool> {
+        let mut open = self.epochs.open.lock();
+        let origins = open.posted.as_mut().ok_or_else(|| error!(RmaSync, "MPI_Win_post has opened no epoch"))?;
+        while origins.pop_if(has_arrived).is_some() {}
+        Ok(open.posted.take_if(|origins| origins.is_empty()).is_some())
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        progress::wait_until(|| self.try_end_exposure().map(|ended| ended.then_some(())).transpose())
+    }
+
+    fn ranks_of(&self, group: &Group, open: &mut Open) -> Result<Vec<usize>> {
+        if open.ranks.is_empty() {
+            open.ranks = self.group().peers().zip(0..).collect();
+        }
+        let rank = |(at, peer)| {
+            let known = open.ranks.get(&peer).copied();
+            known.ok_or_else(|| error!(Group, "rank {at} of group is not a member of the window"))
+        };
+        group.peers().enumerate().map(rank).collect()
+    }
+
+    fn signal(&self, rank: usize, tag: i32) {
+        Transfer::send(super::route(&self.comm, rank, tag), &Buffer::empty()).detach();
+    }
+
+    fn await_signal(&self, rank: usize, tag: i32) -> Transfer {
+        Transfer::receive(super::envelope(&self.comm, rank as i32, tag), Buffer::empty(), None)
+    }
+
+    /// Returns once the lock is held. `lock_type` is `None` under `MPI_MODE_NOCHECK`.
+    pub fn lock(&self, lock_type: Option<LockType>, rank: Rank) -> Result<()> {
+        let Some(rank) = self.check_rank("rank", rank)? else { return Ok(()) };
+        let mut open = self.epochs.open.lock();
+        self.check_no_access(&open, true).and_then(|()| self.check_no_fence())?;
+        ensure!(!open.locks.contains_key(&rank), RmaSync, "rank is {rank}: this process has already locked it");
+        open.locks.insert(rank, lock_type);
+        drop(open);
+        self.epochs.fenced.store(false, Relaxed);
+        let acquired = lock_type.map_or(Ok(()), |lock_type| self.acquire(lock_type, rank));
+        self.members[rank].access.store(LOCKED, Relaxed);
+        acquired
+    }
+
+    pub fn unlock(&self, rank: Rank) -> Result<()> {
+        let Some(rank) = self.check_rank("rank", rank)? else { return Ok(()) };
+        let lock_type = self.epochs.open.lock().locks.remove(&rank).ok_or_else(|| not_locked(rank))?;
+        self.members[rank].access.store(0, Relaxed);
+        if let Some(lock_type) = lock_type {
+            self.release(lock_type, rank);
+        }
+        self.complete_operations(Some(rank), Reach::Target)
+    }
+
+    pub fn lock_all(&self, no_check: bool) -> Result<()> {
+        let mut open = self.epochs.open.lock();
+        self.check_no_access(&open, false).and_then(|()| self.check_no_fence())?;
+        open.holds_all = !no_check;
+        self.epochs.all_locked.store(true, Relaxed);
+        drop(open);
+        self.epochs.fenced.store(false, Relaxed);
+        // One at a time and in order, or two such calls could deadlock with exclusive locks queued between them.
+        (0..self.members.len()).filter(|_| !no_check).try_for_each(|rank| self.acquire(LockType::Shared, rank))
+    }
+
+    pub fn unlock_all(&self) -> Result<()> {
+        ensure!(self.epochs.all_locked.swap(false, Relaxed), RmaSync, "MPI_Win_lock_all has opened no epoch");
+        if std::mem::take(&mut self.epochs.open.lock().holds_all) {
+            (0..self.members.len()).for_each(|rank| self.release(LockType::Shared, rank));
+        }
+        self.complete_operations(None, Reach::Target)
+    }
+
+    fn acquire(&self, lock_type: LockType, rank: usize) -> Result<()> {
+        match &self.path {
+            Path::Direct(control) => control.lock(lock_type, rank, self.comm.rank()),
+            Path::Messages(agent) => {
+                agent.ask(rank, Action::Lock(lock_type));
+                agent.complete(Some(rank), Reach::Target)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The target sees this after every earlier operation.
+    fn release(&self, lock_type: LockType, rank: usize) {
+        match &self.path {
+            Path::Direct(control) => control.unlock(lock_type, rank, self.group()),
+            Path::Messages(agent) => agent.ask(rank, Action::Unlock),
+        }
+    }
+
+    #[inline(always)]
+    pub fn flush(&self, rank: Rank, reach: Reach) -> Result<()> {
+        let Some(rank) = self.check_rank("rank", rank)? else { return Ok(()) };
+        if !self.epochs.all_locked.load(Relaxed) && self.members[rank].access.load(Relaxed) != LOCKED {
+            return Err(not_locked(rank));
+        }
+        self.complete_operations(Some(rank), reach)
+    }
+
+    pub fn flush_all(&self, reach: Reach) -> Result<()> {
+        let passive = self.epochs.all_locked.load(Relaxed) || !self.epochs.open.lock().locks.is_empty();
+        ensure!(passive, RmaSync, "this process has locked no rank");
+        self.complete_operations(None, reach)
+    }
+
+    /// `MPI_Win_sync`.
+    pub fn sync(&self) {
+        match self.path {
+            Path::Direct(_) => self.count_poll(),
+            Path::Messages(_) => progress::advance_politely(),
+        }
+        fence(SeqCst);
+    }
+
+    /// Completes the operations on one rank, or on all.
+    #[inline(always)]
+    fn complete_operations(&self, rank: Option<usize>, reach: Reach) -> Result<()> {
+        if reach == Reach::Target {
+            fence(SeqCst); // Direct stores are visible to all before any later load. Partner: any other flush.
+        }
+        self.count_poll();
+        match &self.path {
+            Path::Direct(_) => Ok(()),
+            Path::Messages(agent) => agent.complete(rank, reach),
+        }
+    }
+
+    /// A program that polls window memory must let messages move, and on a crowded host let other ranks run.
+    #[inline(always)]
+    fn count_poll(&self) {
+        let polls = self.epochs.polls.load(Relaxed).wrapping_add(1);
+        self.epochs.polls.store(polls, Relaxed);
+        if polls.is_multiple_of(64) {
+            progress::advance_politely();
+        }
+    }
+}
+
+fn has_arrived(signal: &mut Transfer) -> bool {
+    Pin::new(signal).poll(&mut Context::from_waker(Waker::noop())).is_ready()
+}
+
+#[cold]
+#[inline(never)]
+fn no_epoch(rank: usize) -> Error {
+    error!(RmaSync, "target_rank is {rank}: no fence, lock or MPI_Win_start has opened an epoch on it")
+}
+
+#[cold]
+#[inline(never)]
+fn not_locked(rank: usize) -> Error {
+    error!(RmaSync, "rank is {rank}: this process holds no such lock on it")
+}

@@ -1,0 +1,96 @@
+//! The hints of a window.
+
+use std::sync::Arc;
+
+use super::Flavor;
+use crate::info::{Info, Text};
+
+pub(super) const NO_LOCKS: &str = "no_locks";
+pub(super) const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
+pub(super) const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
+
+struct Hint {
+    key: &'static str,
+    /// `None` if it is reported only once it has been given.
+    default: Option<&'static str>,
+    is_valid: fn(&str) -> bool,
+    /// Whether `MPI_Win_set_info` can change it.
+    changes: bool,
+    flavors: &'static [Flavor],
+}
+
+const ALL: &[Flavor] = &[Flavor::Created, Flavor::Allocated, Flavor::Shared, Flavor::Dynamic];
+
+const fn hint(key: &'static str, default: &'static str, is_valid: fn(&str) -> bool) -> Hint {
+    Hint { key, default: Some(default), is_valid, changes: true, flavors: ALL }
+}
+
+const HINTS: &[Hint] = &[
+    hint(NO_LOCKS, "false", is_flag),
+    hint("accumulate_ordering", "rar,raw,war,waw", is_ordering),
+    hint("accumulate_ops", "same_op_no_op", |value| matches!(value, "same_op" | "same_op_no_op")),
+    hint("mpi_accumulate_granularity", "0", |value| value.parse::<usize>().is_ok()),
+    hint("same_size", "false", is_flag),
+    hint("same_disp_unit", "false", is_flag),
+    hint("mpi_memory_alloc_kinds", "mpi,system", |_| false),
+    Hint { changes: false, flavors: &[Flavor::Shared], ..hint(NONCONTIGUOUS, "false", is_flag) },
+    Hint {
+        key: ALIGNMENT,
+        default: None,
+        is_valid: |value| value.parse().is_ok_and(u32::is_power_of_two),
+        changes: false,
+        flavors: &[Flavor::Allocated, Flavor::Shared],
+    },
+];
+
+fn is_flag(value: &str) -> bool {
+    matches!(value, "true" | "false")
+}
+
+fn is_ordering(value: &str) -> bool {
+    value == "none" || value.split(',').all(|order| matches!(order.trim(), "rar" | "raw" | "war" | "waw"))
+}
+
+/// The value in effect for each row of `HINTS`.
+pub(super) struct Hints([Option<Text>; HINTS.len()]);
+
+impl Hints {
+    pub fn new(flavor: Flavor, given: Option<&Info>) -> Self {
+        Self(std::array::from_fn(|row| {
+            let hint = &HINTS[row];
+            let value = given.and_then(|info| hint.value_in(info)).or(hint.default.map(|text| text.as_bytes().into()));
+            value.filter(|_| hint.flavors.contains(&flavor))
+        }))
+    }
+
+    pub fn update(&mut self, given: &Info) {
+        for (hint, value) in HINTS.iter().zip(&mut self.0).filter(|(hint, _)| hint.changes) {
+            *value = hint.value_in(given).or(value.take());
+        }
+    }
+
+    pub fn get<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
+        str::from_utf8(self.0[row(key)].as_ref()?).ok()?.parse().ok()
+    }
+
+    /// Replaces a hint that could not be followed.
+    pub fn overrule(&mut self, key: &str, value: Option<&str>) {
+        self.0[row(key)] = value.map(|text| text.as_bytes().into());
+    }
+
+    pub fn to_info(&self) -> Arc<Info> {
+        Info::from_pairs(HINTS.iter().zip(&self.0).filter_map(|(hint, value)| Some((hint.key, value.as_ref()?))))
+    }
+}
+
+fn row(key: &str) -> usize {
+    HINTS.iter().position(|hint| hint.key == key).expect("the key is in the table")
+}
+
+impl Hint {
+    /// A value that makes no sense is ignored, as the standard allows.
+    fn value_in(&self, info: &Info) -> Option<Text> {
+        let value = info.text(self.key)?.to_ascii_lowercase();
+        (self.is_valid)(&value).then(|| value.as_bytes().into())
+    }
+}

@@ -1,0 +1,132 @@
+//! The target's side: the memory that is exposed, and the lock on it.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use ferry_datatype::{Buffer, BuiltinOp, Reduction, Run};
+use smallvec::SmallVec;
+
+use super::format::{Action, Strip};
+use crate::error::Result;
+use crate::window::LockType;
+use crate::{ensure, error};
+
+/// Dense buffers that do not overlap, by displacement. Only a dynamic window has more than one.
+#[derive(Default)]
+pub(in crate::window) struct Regions(BTreeMap<usize, Buffer>);
+
+impl Regions {
+    pub fn attach(&mut self, start: usize, memory: Buffer) -> Result<()> {
+        let size = memory.len();
+        if let Some((&other, region)) = self.0.range(..start.saturating_add(size.max(1))).next_back() {
+            let apart = other + region.len() <= start && (other < start || region.is_empty());
+            ensure!(apart || size == 0, RmaAttach, "base is {start:#x}: it overlaps the memory attached at {other:#x}");
+            if !apart {
+                return Ok(());
+            }
+        }
+        self.0.insert(start, memory);
+        Ok(())
+    }
+
+    pub fn detach(&mut self, start: usize) -> Result<()> {
+        self.0.remove(&start).map(drop).ok_or_else(|| error!(Base, "base is {start:#x}: nothing is attached there"))
+    }
+
+    /// The memory of the strips, or else the first run of them that is not exposed.
+    pub(super) fn resolve(&self, strips: &[Strip]) -> Result<Parts<'_>, Run> {
+        let mut parts = Parts::default();
+        for mut run in strips.iter().flat_map(|strip| strip.runs()) {
+            while run.len > 0 {
+                let (start, region) = self.0.range(..=run.offset as usize).next_back().ok_or(run)?;
+                let at = run.offset as usize - start;
+                let len = region.len().checked_sub(at).filter(|&left| left > 0).ok_or(run)?.min(run.len);
+                parts.list.push((region, at, len));
+                (parts.len, run) = (parts.len + len, Run { offset: run.offset + len as isize, len: run.len - len });
+            }
+        }
+        Ok(parts)
+    }
+}
+
+/// Ranges of regions, in the order of their packed data.
+#[derive(Default)]
+pub(super) struct Parts<'a> {
+    list: SmallVec<[(&'a Buffer, usize, usize); 1]>,
+    pub len: usize,
+}
+
+impl Parts<'_> {
+    pub fn gather(&self, into: &Buffer, mut offset: usize) {
+        for &(region, at, len) in &self.list {
+            into.unpack_from(offset, region, at, len);
+            offset += len;
+        }
+    }
+
+    fn scatter(&self, data: &Buffer) {
+        let mut offset = 0;
+        for &(region, at, len) in &self.list {
+            let len = len.min(data.len() - offset);
+            data.pack_into(offset, region, at, len);
+            offset += len;
+        }
+    }
+
+    pub fn apply(&self, action: Action, data: &Buffer) {
+        match action {
+            _ if data.is_empty() => {}
+            Action::Update { op: BuiltinOp::Replace, .. } => self.scatter(data),
+            Action::Update { op, element } => {
+                self.combine(&Reduction::builtin(op, &element.into()).expect("the origin checked it"), data)
+            }
+            _ => {
+                let (old, new) = (self.copy().to_vec(), data.to_vec());
+                if old == new[self.len..] {
+                    self.scatter(data);
+                }
+            }
+        }
+    }
+
+    fn combine(&self, reduction: &Reduction, data: &Buffer) {
+        if let [(region, at, _)] = self.list[..] {
+            return reduction.apply_at(data, region, at);
+        }
+        // A run can end within an element, such as a pair with padding.
+        let values = self.copy();
+        reduction.apply_at(data, &values, 0);
+        self.scatter(&values);
+    }
+
+    fn copy(&self) -> Buffer {
+        let values = super::bytes(self.len);
+        self.gather(&values, 0);
+        values
+    }
+}
+
+/// Grants in the order of asking.
+#[derive(Default)]
+pub(super) struct LockQueue {
+    holders: usize,
+    is_exclusive: bool,
+    waiting: VecDeque<(usize, LockType)>,
+}
+
+impl LockQueue {
+    pub fn ask(&mut self, origin: usize, lock_type: LockType) {
+        self.waiting.push_back((origin, lock_type));
+    }
+
+    pub fn release(&mut self) {
+        self.holders -= 1;
+    }
+
+    /// The next origin that now gets the lock.
+    pub fn grant(&mut self) -> Option<usize> {
+        let shares = |wanted| wanted == LockType::Shared && !self.is_exclusive;
+        let (origin, lock_type) = self.waiting.pop_front_if(|(_, wanted)| self.holders == 0 || shares(*wanted))?;
+        (self.holders, self.is_exclusive) = (self.holders + 1, lock_type == LockType::Exclusive);
+        Some(origin)
+    }
+}

@@ -1,0 +1,184 @@
+//! Windows: one-sided communication.
+//!
+//! Memory that every member can map is reached directly. All other memory is reached through messages.
+
+mod access;
+mod control;
+mod create;
+mod epoch;
+mod hints;
+mod messages;
+mod segment;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
+
+pub use access::{Place, Started};
+pub use epoch::LockType;
+use ferry_datatype::Buffer;
+use ferry_engine::Envelope;
+pub use messages::Reach;
+
+use self::control::Control;
+use self::epoch::Epochs;
+use self::hints::Hints;
+use self::messages::Agent;
+use crate::attribute::{Attributes, Cached};
+use crate::collective::internal;
+use crate::comm::{Comm, Lane};
+use crate::error::{Error, HandlerSlot, Raises, Result};
+use crate::group::Group;
+use crate::info::Info;
+use crate::name::{Name, Named};
+use crate::object::Identity;
+use crate::p2p::Route;
+use crate::status::Rank;
+use crate::sync::Mutex;
+use crate::{ensure, error, task};
+
+/// The tags on a window's communicator.
+const AGENT: i32 = 0;
+const POSTED: i32 = 1;
+const COMPLETED: i32 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    Created,
+    Allocated,
+    Shared,
+    Dynamic,
+}
+
+pub struct Window {
+    identity: Identity,
+    flavor: Flavor,
+    comm: Arc<Comm>,
+    members: Box<[Member]>,
+    path: Path,
+    epochs: Epochs,
+    hints: Mutex<Hints>,
+    handler: HandlerSlot,
+    attributes: Attributes<Window>,
+    name: Name,
+}
+
+crate::object!(Window);
+
+struct Member {
+    size: usize,
+    unit: usize,
+    /// Its bytes, if this process can reach them.
+    memory: Option<Buffer>,
+    /// Which epoch is open on this member alone; zero for none.
+    access: AtomicU8,
+}
+
+enum Path {
+    Direct(Control),
+    Messages(Arc<Agent>),
+}
+
+/// A member's memory, as this process can load and store it.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub base: usize,
+    pub size: usize,
+    pub unit: usize,
+}
+
+impl Window {
+    pub fn flavor(&self) -> Flavor {
+        self.flavor
+    }
+
+    pub fn group(&self) -> &Arc<Group> {
+        self.comm.group()
+    }
+
+    pub fn own_extent(&self) -> Extent {
+        self.members[self.comm.rank()].extent()
+    }
+
+    /// `MPI_PROC_NULL` stands for the first member with any memory that can be reached.
+    pub fn shared_query(&self, rank: Rank) -> Result<Extent> {
+        ensure!(self.flavor != Flavor::Dynamic, RmaFlavor, "a dynamic window has no fixed memory to ask about");
+        let first = || self.members.iter().position(|member| member.extent().size > 0).unwrap_or(0);
+        Ok(self.members[self.check_rank("rank", rank)?.unwrap_or_else(first)].extent())
+    }
+
+    pub fn attach(&self, memory: Buffer) -> Result<()> {
+        self.dynamic_agent()?.regions.lock().attach(memory.base().addr(), memory)
+    }
+
+    pub fn detach(&self, base: usize) -> Result<()> {
+        self.dynamic_agent()?.regions.lock().detach(base)
+    }
+
+    fn dynamic_agent(&self) -> Result<&Agent> {
+        match (self.flavor, &self.path) {
+            (Flavor::Dynamic, Path::Messages(agent)) => Ok(agent),
+            _ => Err(error!(RmaFlavor, "the window was not made by MPI_Win_create_dynamic")),
+        }
+    }
+
+    /// The hints in effect now, defaults included. Keys that were ignored are left out.
+    pub fn hints_in_use(&self) -> Arc<Info> {
+        self.hints.lock().to_info()
+    }
+
+    pub fn set_hints(&self, given: &Info) {
+        self.hints.lock().update(given);
+    }
+
+    /// `None` for `MPI_PROC_NULL`.
+    #[inline(always)]
+    fn check_rank(&self, argument: &'static str, rank: Rank) -> Result<Option<usize>> {
+        match rank.below(self.members.len()) {
+            None if rank != Rank::Null => Err(self.no_such_rank(argument, rank)),
+            rank => Ok(rank),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn no_such_rank(&self, argument: &str, rank: Rank) -> Error {
+        error!(Rank, "{argument} is {rank}: the window has ranks 0 to {}", self.members.len() - 1)
+    }
+
+    fn barrier(&self) -> Result<()> {
+        task::block_on(internal::barrier(&self.comm))
+    }
+}
+
+impl Member {
+    fn extent(&self) -> Extent {
+        let (base, size) = self.memory.as_ref().map_or((0, 0), |memory| (memory.base().addr(), memory.len()));
+        Extent { base, size, unit: self.unit }
+    }
+}
+
+fn envelope(comm: &Comm, source: i32, tag: i32) -> Envelope {
+    Envelope { context: comm.context().lane(Lane::PointToPoint), source, tag }
+}
+
+fn route(comm: &Comm, rank: usize, tag: i32) -> Route {
+    Route { peer: comm.group().peer(rank), envelope: envelope(comm, comm.rank() as i32, tag) }
+}
+
+impl Raises for Window {
+    fn handler(&self) -> &HandlerSlot {
+        &self.handler
+    }
+}
+
+impl Cached for Window {
+    fn attributes(&self) -> &Attributes<Self> {
+        &self.attributes
+    }
+}
+
+impl Named for Window {
+    fn name_slot(&self) -> &Name {
+        &self.name
+    }
+}

@@ -1,0 +1,45 @@
+/* A zeroed window of any flavour, addressed in bytes. */
+#include "check.h"
+
+enum { MOST_RANKS = 8 };
+
+static MPI_Win win;
+static void *mine;
+static int flavor, left, right;
+static MPI_Aint starts[MOST_RANKS];
+
+/* The displacement of a byte of a rank's memory. */
+static inline MPI_Aint at(int target, MPI_Aint byte) { return starts[target] + byte; }
+
+static inline void open_window(MPI_Aint bytes) {
+    MPI_Aint start = 0;
+    left = (rank + size - 1) % size, right = (rank + 1) % size;
+    if (flavor == MPI_WIN_FLAVOR_ALLOCATE) {
+        MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, WORLD, &mine, &win);
+    } else if (flavor == MPI_WIN_FLAVOR_SHARED) {
+        MPI_Win_allocate_shared(bytes, 1, MPI_INFO_NULL, WORLD, &mine, &win);
+    } else if (flavor == MPI_WIN_FLAVOR_CREATE) {
+        MPI_Win_create(mine = malloc(bytes), bytes, 1, MPI_INFO_NULL, WORLD, &win);
+    } else {
+        MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &win);
+        MPI_Win_attach(win, mine = malloc(bytes), bytes);
+        MPI_Get_address(mine, &start);
+    }
+    memset(mine, 0, bytes);
+    MPI_Allgather(&start, 1, MPI_AINT, starts, 1, MPI_AINT, WORLD);
+}
+
+static inline void close_window(void) {
+    CHECK(MPI_Win_free(&win) == MPI_SUCCESS && win == MPI_WIN_NULL);
+    if (flavor == MPI_WIN_FLAVOR_CREATE || flavor == MPI_WIN_FLAVOR_DYNAMIC) free(mine);
+}
+
+static inline void on_every_flavor(void (*test)(void), MPI_Aint bytes) {
+    int flavors[] = {MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_ALLOCATE, MPI_WIN_FLAVOR_SHARED, MPI_WIN_FLAVOR_DYNAMIC};
+    for (int i = 0; i < 4; i++) {
+        flavor = flavors[i];
+        open_window(bytes);
+        test();
+        close_window();
+    }
+}
