@@ -17,6 +17,7 @@ pub mod name;
 pub mod op;
 pub mod p2p;
 pub mod pack;
+pub mod partitioned;
 pub mod probe;
 pub mod reduction;
 pub mod request;

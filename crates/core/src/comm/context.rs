@@ -17,6 +17,7 @@ pub struct ContextId(u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lane {
     PointToPoint,
+    Partitioned,
     Collective,
     /// Collective steps within one side of an intercommunicator.
     LocalCollective,

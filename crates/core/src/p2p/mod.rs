@@ -2,6 +2,7 @@
 
 mod address;
 mod buffered;
+mod partitioned;
 mod probe;
 mod receive;
 mod send;
@@ -10,6 +11,7 @@ mod transfer;
 
 pub use address::{Route, Selector};
 pub use buffered::{Attachment, SendBuffer};
+pub use partitioned::{PartitionedReceive, PartitionedSend};
 pub use probe::Message;
 pub use send::Mode;
 pub use transfer::Transfer;
