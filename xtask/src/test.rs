@@ -23,7 +23,9 @@ pub fn all() -> Result<()> {
 /// The flag would rebuild everything else too, so these tests have a folder of their own.
 fn loom(sh: &Shell) -> Result<()> {
     let folder = target().join("loom");
-    Ok(cmd!(sh, "cargo test -p ferry-transport --lib --target-dir {folder}").env("RUSTFLAGS", "--cfg loom").run()?)
+    Ok(cmd!(sh, "cargo test -p ferry-os -p ferry-transport --lib --target-dir {folder}")
+        .env("RUSTFLAGS", "--cfg loom")
+        .run()?)
 }
 
 fn headers_are_clean(sh: &Shell, prefix: &Path) -> Result<()> {

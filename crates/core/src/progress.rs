@@ -39,16 +39,23 @@ pub(crate) fn locked<R>(work: impl FnOnce(&mut Local) -> R) -> R {
 /// Moves messages and tasks along, without waiting. Returns whether anything happened.
 pub fn advance() -> bool {
     let (moved, doorbell) = locked(|local| (local.engine.progress(), local.doorbell));
-    let worked = task::run_ready() | moved;
-    if worked && doorbell.has_sleepers() {
+    let ran = task::run_ready();
+    // The lock orders `moved` against a thread that goes to sleep. Tasks run outside it, and need the ring's fence.
+    if ran || (moved && doorbell.has_sleepers()) {
         doorbell.ring();
     }
-    worked
+    ran | moved
 }
 
-/// For routines that programs call in a loop, such as `MPI_Test`: lets another rank run if cores are short.
+/// Whether spinning would keep a core or the lock from another rank or thread.
+#[inline]
+pub(crate) fn must_share() -> bool {
+    runtime::is_crowded() || LOCAL.is_contended()
+}
+
+/// For routines that programs call in a loop, such as `MPI_Test`: lets other ranks and threads have their turn.
 pub fn advance_politely() {
-    if !advance() && runtime::is_crowded() {
+    if !advance() && must_share() {
         std::thread::yield_now();
     }
 }
@@ -86,6 +93,7 @@ enum Patience {
         nap: Duration,
     },
     Woken {
+        epoch: u32,
         nap: Duration,
     },
 }
@@ -95,23 +103,34 @@ impl Patience {
         match *self {
             Patience::Polling(polls) if runtime::is_crowded() => {
                 std::thread::yield_now();
-                *self = if polls < CROWDED_YIELDS { Patience::Polling(polls + 1) } else { Self::arm(FIRST_NAP) };
+                *self = if polls < CROWDED_YIELDS { Patience::Polling(polls + 1) } else { Self::arm() };
             }
             Patience::Polling(polls) if polls < SPINS && !LOCAL.is_contended() => *self = Patience::Polling(polls + 1),
             Patience::Polling(_) => *self = Patience::Yielding { since: Instant::now() },
             Patience::Yielding { since } if since.elapsed() < ferry_settings::SPIN_TIME.get() => {
                 std::thread::yield_now()
             }
-            Patience::Yielding { .. } => *self = Self::arm(FIRST_NAP),
+            Patience::Yielding { .. } => *self = Self::arm(),
             Patience::Armed { epoch, nap } => {
                 runtime::process().doorbell.sleep(epoch, nap);
-                *self = Patience::Woken { nap };
+                *self = Patience::Woken { epoch, nap };
             }
-            Patience::Woken { nap } => *self = Self::arm(LONGEST_NAP.min(nap * 8)),
+            Patience::Woken { epoch, nap } => *self = Self::arm_again(epoch, nap),
         }
     }
 
-    fn arm(nap: Duration) -> Self {
-        Patience::Armed { epoch: locked(|local| local.engine.wire().prepare_to_sleep()), nap }
+    fn arm() -> Self {
+        Patience::Armed { epoch: prepare_to_sleep(), nap: FIRST_NAP }
     }
+
+    /// Naps grow only while nobody rings. Otherwise another thread may have gone back to polling meanwhile, and a
+    /// frame can slip past again.
+    fn arm_again(last_epoch: u32, last_nap: Duration) -> Self {
+        let epoch = prepare_to_sleep();
+        Patience::Armed { epoch, nap: if epoch == last_epoch { LONGEST_NAP.min(last_nap * 8) } else { FIRST_NAP } }
+    }
+}
+
+fn prepare_to_sleep() -> u32 {
+    locked(|local| local.engine.wire().prepare_to_sleep())
 }

@@ -1,12 +1,11 @@
 //! Operations of several steps are futures. A blocking call polls one in place; a nonblocking call makes it a task,
 //! which whichever thread makes progress polls, outside the engine's lock.
 
-use std::collections::VecDeque;
 use std::pin::{Pin, pin};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Wake, Waker};
+
+use ferry_os::{Job, RunQueue, RunState};
 
 use crate::progress;
 use crate::request::{Activity, Pending};
@@ -26,46 +25,48 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
 pub fn spawn(future: impl Future<Output: Into<Completion>> + Send + 'static) -> Arc<Task> {
     let task = Arc::new(Task {
         future: Mutex::new(Some(Box::pin(async { future.await.into() }))),
-        queued: AtomicBool::new(false),
+        state: RunState::default(),
         completion: OnceLock::new(),
         joiners: Mutex::default(),
     });
-    task.run();
-    task
+    let job = Scheduled(task);
+    if READY.run(&job) {
+        progress::wake_waiters();
+    }
+    job.0
 }
 
 pub struct Task {
     future: Mutex<Option<Pin<Box<dyn Future<Output = Completion> + Send>>>>,
-    queued: AtomicBool,
+    state: RunState,
     completion: OnceLock<Completion>,
     joiners: Mutex<Vec<Waker>>,
 }
 
-static READY: Mutex<VecDeque<Arc<Task>>> = Mutex::new(VecDeque::new());
-/// Spares the progress loop the mutex. Changed only under it.
-static ANY_READY: AtomicBool = AtomicBool::new(false);
+static READY: RunQueue<Scheduled> = RunQueue::empty();
 
 /// Polls the tasks that have been woken. Returns whether there were any.
 #[inline(always)]
 pub(crate) fn run_ready() -> bool {
-    ANY_READY.load(Relaxed) && run_queue()
+    READY.run_woken()
 }
 
-#[inline(never)]
-fn run_queue() -> bool {
-    let queued = READY.lock().len();
-    let next = || {
-        let mut ready = READY.lock();
-        ANY_READY.store(ready.len() > 1, Relaxed);
-        ready.pop_front()
-    };
-    std::iter::from_fn(next).take(queued).map(|task| task.run()).count() > 0
+#[derive(Clone)]
+struct Scheduled(Arc<Task>);
+
+impl Job for Scheduled {
+    fn state(&self) -> &RunState {
+        &self.0.state
+    }
+
+    fn step(&self) {
+        self.0.poll();
+    }
 }
 
 impl Task {
-    fn run(self: &Arc<Self>) {
-        self.queued.swap(false, Acquire); // Partner: `wake_by_ref`.
-        let Some(mut slot) = self.future.try_lock() else { return self.wake_by_ref() };
+    fn poll(self: &Arc<Self>) {
+        let mut slot = self.future.lock();
         let Some(future) = slot.as_mut() else { return };
         if let Poll::Ready(completion) = future.as_mut().poll(&mut Context::from_waker(&self.clone().into())) {
             *slot = None;
@@ -91,17 +92,10 @@ impl Task {
     }
 }
 
+/// Outside of `progress::advance`, call `progress::wake_waiters` next.
 impl Wake for Task {
     fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        if !self.queued.swap(true, AcqRel) {
-            let mut ready = READY.lock();
-            ready.push_back(self.clone());
-            ANY_READY.store(true, Release);
-        }
+        READY.wake(&Scheduled(self));
     }
 }
 

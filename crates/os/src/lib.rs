@@ -1,11 +1,14 @@
 //! What Ferry needs from the operating system.
 
+mod asymmetry;
 pub mod futex;
 pub mod hardware;
 mod lock;
 mod mapping;
 pub mod obituary;
 mod process;
+mod run_queue;
+mod sync;
 pub mod topology;
 
 pub use lock::{BiasedLock, Guard};
@@ -13,3 +16,4 @@ pub use mapping::{Mapping, discard, host_memory, memory_file, page_size};
 pub use process::{
     at_exit, clock_resolution, exit_at_once, flush_c_output, host_name, line_buffer_c_output, monotonic_seconds,
 };
+pub use run_queue::{Job, RunQueue, RunState};

@@ -7,25 +7,28 @@
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
-use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
 
-use rustix::thread::{MembarrierCommand, membarrier, membarrier_query};
+use crate::asymmetry::{has_heavy_fence, heavy_fence, light_fence, thread_id};
+use crate::sync::{self, AtomicBool, AtomicUsize, Mutex, MutexGuard, constructor};
 
 const NOBODY: usize = 0;
 /// Turns in a row after which the founder gets its bias back. Pays for the `membarrier` that may follow.
-const STREAK_FOR_BIAS: u32 = 4096;
+const STREAK_FOR_BIAS: u32 = if cfg!(loom) { 1 } else { 4096 };
 
 pub struct BiasedLock<T> {
     biased_to: AtomicUsize,
     /// Written by the founder alone.
     founder_inside: AtomicBool,
+    /// Changed under `shared`.
+    contended: AtomicBool,
     shared: Mutex<Turns>,
     value: UnsafeCell<T>,
 }
 
 struct Turns {
     founder: usize,
+    /// The thread that took the last turn, and how many it has taken in a row.
+    latest: usize,
     streak: u32,
 }
 
@@ -40,12 +43,15 @@ pub struct Guard<'a, T> {
 }
 
 impl<T> BiasedLock<T> {
-    pub const fn new(value: T) -> Self {
-        Self {
-            biased_to: AtomicUsize::new(NOBODY),
-            founder_inside: AtomicBool::new(false),
-            shared: Mutex::new(Turns { founder: NOBODY, streak: 0 }),
-            value: UnsafeCell::new(value),
+    constructor! {
+        pub const fn new(value: T) -> Self {
+            Self {
+                biased_to: AtomicUsize::new(NOBODY),
+                founder_inside: AtomicBool::new(false),
+                contended: AtomicBool::new(false),
+                shared: Mutex::new(Turns { founder: NOBODY, latest: NOBODY, streak: 0 }),
+                value: UnsafeCell::new(value),
+            }
         }
     }
 
@@ -54,7 +60,7 @@ impl<T> BiasedLock<T> {
         let me = thread_id();
         if self.biased_to.load(Relaxed) == me && !self.founder_inside.load(Relaxed) {
             self.founder_inside.store(true, Relaxed);
-            compiler_fence(SeqCst); // Partner: the `membarrier` in `take_turn`.
+            light_fence(); // Partner: the heavy one in `take_turn`.
             if self.biased_to.load(Relaxed) == me {
                 return Guard { lock: self, turn: None, _value: std::marker::PhantomData };
             }
@@ -66,31 +72,32 @@ impl<T> BiasedLock<T> {
     /// Whether several threads have used the lock of late.
     #[inline]
     pub fn is_contended(&self) -> bool {
-        self.biased_to.load(Relaxed) == NOBODY
+        self.contended.load(Relaxed)
     }
 
     #[cold]
     fn take_turn(&self, me: usize) -> MutexGuard<'_, Turns> {
-        let mut turns = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut turns = sync::lock(&self.shared);
         if turns.founder == NOBODY {
-            *turns = Turns { founder: me, streak: STREAK_FOR_BIAS };
+            *turns = Turns { founder: me, latest: me, streak: STREAK_FOR_BIAS };
         }
+        turns.streak = if std::mem::replace(&mut turns.latest, me) == me { turns.streak.saturating_add(1) } else { 1 };
+        let is_alone = turns.streak > STREAK_FOR_BIAS;
+        self.contended.store(!is_alone, Relaxed);
         if turns.founder == me {
             assert!(!self.founder_inside.load(Relaxed), "MPI was entered again from within an MPI call");
-            turns.streak = turns.streak.saturating_add(1);
-            if turns.streak > STREAK_FOR_BIAS && *CAN_FENCE_OTHERS {
+            if is_alone && has_heavy_fence() {
                 // The founder holds the mutex for this turn, and counts as inside until the guard drops.
                 self.founder_inside.store(true, Relaxed);
                 self.biased_to.store(me, Relaxed);
             }
             return turns;
         }
-        turns.streak = 0;
         if self.biased_to.swap(NOBODY, SeqCst) != NOBODY {
-            fence_other_threads();
+            heavy_fence();
             // Partner: the release in `Guard::drop`.
             while self.founder_inside.load(Acquire) {
-                std::thread::yield_now();
+                sync::yield_now();
             }
         }
         turns
@@ -132,31 +139,47 @@ impl<T> DerefMut for Guard<'_, T> {
     }
 }
 
-/// False under a seccomp filter that forbids the call; then no lock is ever biased.
-static CAN_FENCE_OTHERS: LazyLock<bool> =
-    LazyLock::new(|| membarrier_query().contains_command(MembarrierCommand::PrivateExpedited));
+#[cfg(all(test, loom))]
+mod races {
+    use std::sync::Arc;
 
-fn fence_other_threads() {
-    static REGISTERED: Once = Once::new();
-    REGISTERED.call_once(|| membarrier(MembarrierCommand::RegisterPrivateExpedited).expect("membarrier is offered"));
-    membarrier(MembarrierCommand::PrivateExpedited).expect("membarrier is registered");
-}
+    use loom::cell::Cell;
 
-/// The address of the thread's control block. A `thread_local!` would cost a call in a shared library.
-#[inline(always)]
-fn thread_id() -> usize {
-    let id: usize;
-    // SAFETY: reads the thread pointer, as the platform's TLS ABI defines it.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::asm!("mov {}, fs:0", out(reg) id, options(nostack, preserves_flags, pure, nomem));
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("mrs {}, tpidr_el0", out(reg) id, options(nostack, preserves_flags, pure, nomem));
+    use super::*;
+
+    /// Loom reports a race on the cell unless each turn happens before the next.
+    fn no_turns_overlap(founder_turns: u32, visitors: u32, turns_each: u32) {
+        let mut model = loom::model::Builder::new();
+        model.preemption_bound = Some(3);
+        model.check(move || {
+            let lock = Arc::new(BiasedLock::new(Cell::new(0)));
+            let count = |lock: &BiasedLock<Cell<u32>>, turns| {
+                for _ in 0..turns {
+                    let count = lock.lock();
+                    count.set(count.get() + 1);
+                }
+            };
+            count(&lock, 1);
+            let visit = |lock: Arc<_>| loom::thread::spawn(move || count(&lock, turns_each));
+            let threads: Vec<_> = (0..visitors).map(|_| visit(lock.clone())).collect();
+            count(&lock, founder_turns);
+            threads.into_iter().for_each(|thread| thread.join().unwrap());
+            assert_eq!(lock.lock().get(), 1 + founder_turns + visitors * turns_each);
+        });
     }
-    id
+
+    #[test]
+    fn two_visitors_meet_the_founder() {
+        no_turns_overlap(1, 2, 1);
+    }
+
+    #[test]
+    fn the_bias_returns_and_goes_again() {
+        no_turns_overlap(3, 1, 2);
+    }
 }
 
-#[cfg(test)]
+#[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
 
@@ -182,6 +205,19 @@ mod tests {
             }
         });
         assert_eq!(*lock.lock(), own + 200);
+    }
+
+    #[test]
+    fn a_thread_that_takes_over_is_soon_uncontended() {
+        let lock = BiasedLock::new(());
+        drop(lock.lock());
+        let take_over = || {
+            drop(lock.lock());
+            assert!(lock.is_contended());
+            (0..STREAK_FOR_BIAS).for_each(|_| drop(lock.lock()));
+            assert!(!lock.is_contended());
+        };
+        std::thread::scope(|scope| drop(scope.spawn(take_over)));
     }
 
     #[test]

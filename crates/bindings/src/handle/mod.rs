@@ -30,8 +30,8 @@ pub trait Kind: Object {
     fn predefined(name: &str) -> Option<Arc<Self>>;
 }
 
-/// An object that the program named, for the length of the call. It costs no reference count: the standard forbids
-/// freeing a handle while another call uses it. Use `share` for anything that outlives the call or calls the program.
+/// An object that the program named. It costs no reference count, so `share` it to use it after the call has waited,
+/// called the program or returned: by then, the program may have freed it, even from another thread.
 pub struct Ref<T>(ManuallyDrop<Arc<T>>);
 
 impl<T> Deref for Ref<T> {

@@ -6,7 +6,7 @@ use ferry_core::request::Activity;
 use super::prelude::*;
 
 pub fn probe(source: Rank, tag: Tag, comm: Ref<Comm>, status: StatusOut) -> Result<()> {
-    let selector = comm.selector(source, tag)?;
+    let (selector, comm) = (comm.selector(source, tag)?, comm.share());
     status.write(wait_until(|| comm.probe(selector).transpose())?)
 }
 
@@ -19,7 +19,7 @@ pub fn iprobe(source: Rank, tag: Tag, comm: Ref<Comm>, flag: Out<bool>, status: 
 }
 
 pub fn mprobe(source: Rank, tag: Tag, comm: Ref<Comm>, message: Out<Arc<Message>>, status: StatusOut) -> Result<()> {
-    let selector = comm.selector(source, tag)?;
+    let (selector, comm) = (comm.selector(source, tag)?, comm.share());
     let (found, claimed) = wait_until(|| comm.claim(selector).transpose())?;
     message.write(claimed)?;
     status.write(found)

@@ -106,12 +106,15 @@ impl Attached {
 
 impl Comm {
     pub(super) fn buffered_send(&self, route: Route, data: &Buffer) -> Result<()> {
-        // Earlier sends may have been taken by now, which frees their share.
-        while progress::advance() {}
-        [Some(&self.send_buffer), self.session().map(|session| &session.send_buffer), Some(SendBuffer::of_process())]
-            .into_iter()
-            .flatten()
-            .find_map(|buffer| buffer.send(route, data))
-            .unwrap_or_else(|| Err(error!(Buffer, "no buffer is attached; call MPI_Buffer_attach first")))
+        let buffers = [&self.send_buffer, SendBuffer::of_process()];
+        loop {
+            let moved = progress::advance();
+            match buffers.into_iter().find_map(|buffer| buffer.send(route, data)) {
+                // Earlier sends may be about to leave, which frees their share.
+                Some(Err(_)) if moved => {}
+                Some(outcome) => return outcome,
+                None => return Err(error!(Buffer, "no buffer is attached; call MPI_Buffer_attach first")),
+            }
+        }
     }
 }

@@ -8,9 +8,8 @@ use ferry_engine::{Direct, Envelope};
 use super::{Selector, Transfer};
 use crate::comm::Comm;
 use crate::error::Result;
-use crate::progress::{Local, locked};
+use crate::progress::{Local, locked, must_share};
 use crate::request::{Activity, Request};
-use crate::runtime;
 use crate::status::{Completion, Status};
 
 /// How often a blocking receive looks at its one sender before it attends to everything else: a few microseconds.
@@ -27,7 +26,7 @@ impl Comm {
                     |local| local.engine.receive_direct(peer, pattern, into),
                 ) {
                     Direct::Done { tag, len } => return Status::of_message(pattern.source, tag, len).into(),
-                    Direct::Retry if look > 0 || !runtime::is_crowded() => {}
+                    Direct::Retry if look > 0 || !must_share() => {}
                     Direct::Retry | Direct::Post => break,
                 }
             }

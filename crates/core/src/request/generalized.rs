@@ -34,8 +34,17 @@ static INCOMPLETE: Mutex<FxHashMap<Handle, Arc<Generalized>>> = Mutex::new(FxHas
 impl Generalized {
     pub fn start(callbacks: impl Callbacks) -> Result<Request> {
         let operation = Arc::new(Generalized { callbacks: Box::new(callbacks), state: Mutex::default() });
-        let request = Request::new(Activity::Other(operation.clone()))?;
-        INCOMPLETE.lock().insert(request.0, operation);
+        let (mut incomplete, mut passed_over) = (INCOMPLETE.lock(), Vec::new());
+        let request = loop {
+            let request = Request::new(Activity::Other(operation.clone()))?;
+            if !incomplete.contains_key(&request.0) {
+                break request;
+            }
+            // The handle has come round again, while the program still has to complete the request that it freed.
+            passed_over.push(request);
+        };
+        passed_over.into_iter().try_for_each(|request| request.remove().map(drop))?;
+        incomplete.insert(request.0, operation);
         Ok(request)
     }
 

@@ -190,6 +190,10 @@ impl Request {
 
     /// An operation that is under way runs to its end.
     pub fn free(self) -> Result<()> {
+        if let Some(Activity::Other(pending)) = self.remove()? { pending.release() } else { Ok(()) }
+    }
+
+    fn remove(self) -> Result<Option<Activity>> {
         let (activity, _persistent) = locked(|local| -> Result<_> {
             let slot = local.requests.get(self)?;
             let contents = (slot.activity.take(), slot.persistent.take());
@@ -199,6 +203,6 @@ impl Request {
             }
             Ok(contents)
         })?;
-        if let Some(Activity::Other(pending)) = activity { pending.release() } else { Ok(()) }
+        Ok(activity)
     }
 }

@@ -99,6 +99,8 @@ impl Doorbell {
 
 #[cfg(all(test, loom))]
 mod tests {
+    use ferry_os::{Job, RunQueue, RunState};
+
     use super::*;
 
     fn mailbox() -> &'static Mailbox {
@@ -127,6 +129,56 @@ mod tests {
                 assert!(seen, "an announced frame is visible");
             }
             assert!(sender.join().unwrap() || seen);
+        });
+    }
+
+    /// Ends once two events have happened.
+    #[derive(Default)]
+    struct Task {
+        state: RunState,
+        events: AtomicU32,
+        done: AtomicU32,
+    }
+
+    impl Job for &'static Task {
+        fn state(&self) -> &RunState {
+            &self.state
+        }
+
+        fn step(&self) {
+            self.done.store((self.events.load(Relaxed) == 2).into(), Relaxed);
+        }
+    }
+
+    /// One thread waits for a task, as the core's progress loop does. Another wakes it twice, polls once and leaves.
+    #[test]
+    fn a_sleeper_sees_its_task_end_or_is_roused() {
+        let mut model = loom::model::Builder::new();
+        model.preemption_bound = Some(3);
+        model.check(|| {
+            let (mailbox, task) = (mailbox(), &*Box::leak(Box::<Task>::default()));
+            let queue = &*Box::leak(Box::new(RunQueue::empty()));
+            let advance = move || queue.run_woken().then(|| Doorbell(mailbox).ring()).is_some();
+            let wake = move || {
+                task.events.fetch_add(1, Relaxed);
+                queue.wake(&task);
+                Doorbell(mailbox).ring();
+            };
+            let other = loom::thread::spawn(move || {
+                wake();
+                advance();
+                wake();
+            });
+            let sleeps_on = loop {
+                let epoch = mailbox.arm();
+                if task.done.load(Relaxed) == 1 {
+                    break None;
+                } else if !advance() {
+                    break Some(epoch);
+                }
+            };
+            other.join().unwrap();
+            assert_ne!(sleeps_on, Some(mailbox.epoch.load(Relaxed)), "nothing is left to wake the thread");
         });
     }
 
