@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 pub mod attribute;
+pub mod background;
 pub mod collective;
 pub mod comm;
 pub mod error;

@@ -30,5 +30,9 @@ pub fn at_launch() -> &'static str {
 
 /// An assertion that names any unsupported kind is ignored as a whole.
 pub fn asserted_in(info: &Info) -> Option<String> {
-    info.text(ASSERTED).filter(|kinds| kinds.split_terminator(',').all(|kind| is_supported(kind.trim())))
+    info.text(ASSERTED).filter(|kinds| are_supported(kinds))
+}
+
+pub(crate) fn are_supported(kinds: &str) -> bool {
+    kinds.split_terminator(',').all(|kind| is_supported(kind.trim()))
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ferry_datatype::{Buffer, BuiltinOp, Reduction};
 
+use crate::background::Callback;
 use crate::error;
 use crate::error::{Error, Result};
 use crate::object::Identity;
@@ -58,7 +59,12 @@ impl Op {
 }
 
 fn bind(commutative: bool, function: Function, datatype: Arc<Type>) -> Reduction {
-    Reduction::user(commutative, Arc::new(move |left, right| function(left, right, &datatype)))
+    let callback = Callback::default();
+    let call = move |left: &Buffer, right: &Buffer| {
+        let _kept = &callback;
+        function(left, right, &datatype)
+    };
+    Reduction::user(commutative, Arc::new(call))
 }
 
 #[cold]

@@ -7,7 +7,7 @@ use ferry_os::BiasedLock;
 use ferry_transport::{Doorbell, Transport};
 
 use crate::request::Requests;
-use crate::{runtime, task};
+use crate::{background, runtime, task};
 
 /// Polls before the first yield: some tens of microseconds.
 const SPINS: u32 = 2000;
@@ -38,8 +38,30 @@ pub(crate) fn locked<R>(work: impl FnOnce(&mut Local) -> R) -> R {
 
 /// Moves messages and tasks along, without waiting. Returns whether anything happened.
 pub fn advance() -> bool {
+    background::note_attention();
+    advance_with(task::run_ready)
+}
+
+pub(crate) fn advance_in_background() -> bool {
+    let worked = advance_with(task::run_ready_in_background);
+    hand_back();
+    worked
+}
+
+/// Makes the background thread's visit cost the program's next call nothing.
+pub(crate) fn hand_back() {
+    LOCAL.hand_back();
+}
+
+/// Whether the program has taken the lock since `hand_back`.
+pub(crate) fn is_taken_back() -> bool {
+    !LOCAL.is_contended()
+}
+
+#[inline(always)]
+fn advance_with(run_tasks: impl FnOnce() -> bool) -> bool {
     let (moved, doorbell) = locked(|local| (local.engine.progress(), local.doorbell));
-    let ran = task::run_ready();
+    let ran = run_tasks();
     // The lock orders `moved` against a thread that goes to sleep. Tasks run outside it, and need the ring's fence.
     if ran || (moved && doorbell.has_sleepers()) {
         doorbell.ring();
@@ -131,6 +153,6 @@ impl Patience {
     }
 }
 
-fn prepare_to_sleep() -> u32 {
+pub(crate) fn prepare_to_sleep() -> u32 {
     locked(|local| local.engine.wire().prepare_to_sleep())
 }

@@ -2,15 +2,17 @@
 //! which whichever thread makes progress polls, outside the engine's lock.
 
 use std::pin::{Pin, pin};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Wake, Waker};
 
 use ferry_os::{Job, RunQueue, RunState};
 
-use crate::progress;
 use crate::request::{Activity, Pending};
 use crate::status::Completion;
 use crate::sync::Mutex;
+use crate::{background, progress};
 
 #[inline]
 pub fn block_on<F: Future>(future: F) -> F::Output {
@@ -23,14 +25,29 @@ pub fn block_on<F: Future>(future: F) -> F::Output {
 
 /// Runs the future as far as it goes now, and the rest during later progress, whether or not the task is kept.
 pub fn spawn(future: impl Future<Output: Into<Completion>> + Send + 'static) -> Arc<Task> {
+    let task = start(future, if background::may_run_new_task() { &READY } else { &READY_FOR_PROGRAM });
+    if !task.is_complete() {
+        background::wanted();
+    }
+    task
+}
+
+/// Like `spawn`, for a future that never calls the program. It does not itself start the background thread.
+pub(crate) fn spawn_service(future: impl Future<Output: Into<Completion>> + Send + 'static) -> Arc<Task> {
+    start(future, &READY)
+}
+
+fn start(future: impl Future<Output: Into<Completion>> + Send + 'static, queue: &'static Queue) -> Arc<Task> {
+    UNFINISHED.fetch_add(1, Relaxed);
     let task = Arc::new(Task {
+        queue,
         future: Mutex::new(Some(Box::pin(async { future.await.into() }))),
         state: RunState::default(),
         completion: OnceLock::new(),
         joiners: Mutex::default(),
     });
     let job = Scheduled(task);
-    if READY.run(&job) {
+    if queue.run(&job) {
         progress::wake_waiters();
     }
     job.0
@@ -38,16 +55,32 @@ pub fn spawn(future: impl Future<Output: Into<Completion>> + Send + 'static) -> 
 
 pub struct Task {
     future: Mutex<Option<Pin<Box<dyn Future<Output = Completion> + Send>>>>,
+    queue: &'static Queue,
     state: RunState,
     completion: OnceLock<Completion>,
     joiners: Mutex<Vec<Waker>>,
 }
 
-static READY: RunQueue<Scheduled> = RunQueue::empty();
+type Queue = RunQueue<Scheduled>;
+
+static READY: Queue = RunQueue::empty();
+/// Tasks that may call the program back, which the background thread must leave alone.
+static READY_FOR_PROGRAM: Queue = RunQueue::empty();
+
+static UNFINISHED: AtomicUsize = AtomicUsize::new(0);
+
+/// Between two of its steps, a task may have nothing pending in the engine.
+pub(crate) fn any_unfinished() -> bool {
+    UNFINISHED.load(Relaxed) > 0
+}
 
 /// Polls the tasks that have been woken. Returns whether there were any.
 #[inline(always)]
 pub(crate) fn run_ready() -> bool {
+    READY.run_woken() | READY_FOR_PROGRAM.run_woken()
+}
+
+pub(crate) fn run_ready_in_background() -> bool {
     READY.run_woken()
 }
 
@@ -70,6 +103,7 @@ impl Task {
         let Some(future) = slot.as_mut() else { return };
         if let Poll::Ready(completion) = future.as_mut().poll(&mut Context::from_waker(&self.clone().into())) {
             *slot = None;
+            UNFINISHED.fetch_sub(1, Relaxed);
             self.completion.get_or_init(|| completion);
             std::mem::take(&mut *self.joiners.lock()).into_iter().for_each(Waker::wake);
             progress::wake_waiters();
@@ -95,7 +129,7 @@ impl Task {
 /// Outside of `progress::advance`, call `progress::wake_waiters` next.
 impl Wake for Task {
     fn wake(self: Arc<Self>) {
-        READY.wake(&Scheduled(self));
+        self.queue.wake(&Scheduled(self));
     }
 }
 

@@ -9,6 +9,7 @@ pub mod obituary;
 mod process;
 mod run_queue;
 mod sync;
+mod thread;
 pub mod topology;
 
 pub use lock::{BiasedLock, Guard};
@@ -17,3 +18,4 @@ pub use process::{
     at_exit, clock_resolution, exit_at_once, flush_c_output, host_name, line_buffer_c_output, monotonic_seconds,
 };
 pub use run_queue::{Job, RunQueue, RunState};
+pub use thread::spawn_without_signals;

@@ -75,6 +75,12 @@ impl<T> BiasedLock<T> {
         self.contended.load(Relaxed)
     }
 
+    /// Lets the founder have its bias back on its next turn, for a visitor that is rare.
+    pub fn hand_back(&self) {
+        let mut turns = sync::lock(&self.shared);
+        (turns.latest, turns.streak) = (turns.founder, STREAK_FOR_BIAS);
+    }
+
     #[cold]
     fn take_turn(&self, me: usize) -> MutexGuard<'_, Turns> {
         let mut turns = sync::lock(&self.shared);

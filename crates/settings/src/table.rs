@@ -29,6 +29,10 @@ settings! {
         "How much unexpected data a rank holds before it asks senders to keep theirs.";
     SPIN_TIME: Duration, Time, "4ms", EachUse, "waiting",
         "How long a waiting rank polls before it sleeps, when each rank has a core.";
+    BACKGROUND_PROGRESS: bool, Switch, "on", EachUse, "waiting",
+        "Whether a thread moves pending operations along while the program computes.";
+    DIRECT_WINDOWS: bool, Switch, "on", EachUse, "windows",
+        "Whether MPI_Win_allocate uses shared memory within a host. When off, its windows work through messages.";
     CC: OsString, Text, "cc", ByCommand, "commands", "The command that mpicc runs.";
     CXX: OsString, Text, "c++", ByCommand, "commands", "The command that mpicxx runs.";
 }

@@ -6,6 +6,7 @@ use ferry_datatype::Buffer;
 use ferry_engine::{Direct, Envelope};
 
 use super::{Selector, Transfer};
+use crate::background;
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::progress::{Local, locked, must_share};
@@ -42,7 +43,10 @@ impl Comm {
             move |Local { engine, requests, .. }| {
                 requests.insert(
                     #[inline(always)]
-                    move || Some(Activity::Transfer(engine.receive(pattern, into.clone(), None), self.clone())),
+                    move || {
+                        expect_offer(into);
+                        Some(Activity::Transfer(engine.receive(pattern, into.clone(), None), self.clone()))
+                    },
                 )
             },
         )
@@ -50,12 +54,24 @@ impl Comm {
 
     fn start_receive(self: &Arc<Self>, selector: Option<Selector>, into: Buffer) -> Activity {
         let Some(Selector { pattern, .. }) = selector else { return Activity::FromNull };
-        Activity::Transfer(locked(|local| local.engine.receive(pattern, into, None)), self.clone())
+        let id = locked(|local| {
+            expect_offer(&into);
+            local.engine.receive(pattern, into, None)
+        });
+        Activity::Transfer(id, self.clone())
     }
 
     pub fn persistent_receive(self: &Arc<Self>, selector: Option<Selector>, into: Buffer) -> Result<Request> {
         let comm = self.clone();
         Request::persistent(Arc::new(move || Ok(comm.start_receive(selector, into.clone()))))
+    }
+}
+
+/// The sender of a large message waits for this process, which may be computing by then.
+#[inline(always)]
+fn expect_offer(into: &Buffer) {
+    if into.len() > background::LARGE_RECEIVE {
+        background::wanted();
     }
 }
 

@@ -6,6 +6,7 @@ use ferry_datatype::Buffer;
 use ferry_engine::OperationId;
 
 use super::{Route, Transfer};
+use crate::background;
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::progress::{Local, locked};
@@ -59,7 +60,10 @@ impl Comm {
     #[inline(always)]
     fn sending(self: &Arc<Self>, send: Option<OperationId>) -> Activity {
         match send {
-            Some(id) => Activity::Transfer(id, self.clone()),
+            Some(id) => {
+                background::wanted();
+                Activity::Transfer(id, self.clone())
+            }
             None => Activity::Done,
         }
     }

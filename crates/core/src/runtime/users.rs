@@ -10,7 +10,7 @@ use super::process::{self, Process};
 use crate::error::Result;
 use crate::p2p::SendBuffer;
 use crate::sync::Mutex;
-use crate::{ensure, progress, task};
+use crate::{background, ensure, progress, task};
 
 struct Users {
     count: usize,
@@ -54,6 +54,7 @@ pub(super) fn leave() -> Result<()> {
     if users.count > 0 {
         return Ok(());
     }
+    background::stop();
     RUNNING.store(false, Release);
     // Not sooner, since the program may finalize in an exit handler of its own.
     if !std::mem::replace(&mut users.awaits_exit, true) {

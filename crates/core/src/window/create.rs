@@ -14,7 +14,7 @@ use crate::comm::Comm;
 use crate::error::{Errhandler, HandlerSlot, Result, Target};
 use crate::info::Info;
 use crate::sync::Mutex;
-use crate::{attribute, ensure, error, task};
+use crate::{attribute, ensure, error, memory_kinds, task};
 
 /// What a member shares in place of a number when it has failed.
 const FAILED: usize = usize::MAX;
@@ -40,7 +40,8 @@ impl Window {
 
     pub fn allocate(size: usize, unit: usize, info: Option<&Info>, comm: &Comm) -> Result<Arc<Window>> {
         let mut draft = Draft::new(Flavor::Allocated, size, unit, info, comm)?;
-        if segment::is_shared_by(comm.group())
+        let is_direct = ferry_settings::DIRECT_WINDOWS.get() && segment::is_shared_by(comm.group());
+        if !share(&draft.comm, [is_direct.into()])?.contains(&[0])
             && let Ok(control) = draft.map_all()
         {
             return Ok(draft.finish(Path::Direct(control)));
@@ -71,10 +72,12 @@ impl Window {
 impl Draft {
     fn new(flavor: Flavor, size: usize, unit: usize, info: Option<&Info>, comm: &Comm) -> Result<Self> {
         ensure!(!comm.is_inter(), Comm, "comm is an intercommunicator, on which no window can be made");
+        let mut hints = Hints::new(flavor, info);
+        hints.overrule(memory_kinds::SUPPORTED, Some(comm.memory_kinds()));
         let comm = comm.private_copy();
         let member = |[size, unit]: [usize; 2]| Member { size, unit, memory: None, access: 0.into() };
         let members = share(&comm, [size, unit])?.into_iter().map(member).collect();
-        Ok(Self { flavor, comm, hints: Hints::new(flavor, info), members })
+        Ok(Self { flavor, comm, hints, members })
     }
 
     fn alignment(&self) -> usize {
@@ -137,7 +140,9 @@ impl Draft {
     fn with_agent(mut self, memory: Option<Buffer>) -> Result<Arc<Window>> {
         self.members[self.comm.rank()].memory = memory.clone();
         let agent = Agent::spawn(self.comm.clone(), memory)?;
-        Ok(self.finish(Path::Messages(agent)))
+        let window = self.finish(Path::Messages(agent));
+        window.serve_in_background();
+        Ok(window)
     }
 
     fn finish(self, path: Path) -> Arc<Window> {

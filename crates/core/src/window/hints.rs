@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Flavor;
 use crate::info::{Info, Text};
+use crate::memory_kinds;
 
 pub(super) const NO_LOCKS: &str = "no_locks";
 pub(super) const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
@@ -32,7 +33,8 @@ const HINTS: &[Hint] = &[
     hint("mpi_accumulate_granularity", "0", |value| value.parse::<usize>().is_ok()),
     hint("same_size", "false", is_flag),
     hint("same_disp_unit", "false", is_flag),
-    hint("mpi_memory_alloc_kinds", "mpi,system", |_| false),
+    hint(memory_kinds::SUPPORTED, "", |_| false),
+    Hint { default: None, ..hint(memory_kinds::ASSERTED, "", memory_kinds::are_supported) },
     Hint { changes: false, flavors: &[Flavor::Shared], ..hint(NONCONTIGUOUS, "false", is_flag) },
     Hint {
         key: ALIGNMENT,
@@ -73,7 +75,7 @@ impl Hints {
         str::from_utf8(self.0[row(key)].as_ref()?).ok()?.parse().ok()
     }
 
-    /// Replaces a hint that could not be followed.
+    /// Sets a value that the program did not choose.
     pub fn overrule(&mut self, key: &str, value: Option<&str>) {
         self.0[row(key)] = value.map(|text| text.as_bytes().into());
     }

@@ -21,7 +21,7 @@ pub use messages::Reach;
 
 use self::control::Control;
 use self::epoch::Epochs;
-use self::hints::Hints;
+use self::hints::{Hints, NO_LOCKS};
 use self::messages::Agent;
 use crate::attribute::{Attributes, Cached};
 use crate::collective::internal;
@@ -34,7 +34,7 @@ use crate::object::Identity;
 use crate::p2p::Route;
 use crate::status::Rank;
 use crate::sync::Mutex;
-use crate::{ensure, error, task};
+use crate::{background, ensure, error, task};
 
 /// The tags on a window's communicator.
 const AGENT: i32 = 0;
@@ -128,6 +128,14 @@ impl Window {
 
     pub fn set_hints(&self, given: &Info) {
         self.hints.lock().update(given);
+        self.serve_in_background();
+    }
+
+    /// Only a passive target is accessed while it makes no calls of its own.
+    fn serve_in_background(&self) {
+        if matches!(self.path, Path::Messages(_)) && self.hints.lock().get(NO_LOCKS) == Some(false) {
+            background::wanted();
+        }
     }
 
     /// `None` for `MPI_PROC_NULL`.

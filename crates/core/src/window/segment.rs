@@ -19,8 +19,7 @@ static RESERVED: Mutex<BTreeMap<u64, u64>> = Mutex::new(BTreeMap::new());
 
 /// Whether all of the group can map the same file: they are of this job, and on this host.
 pub(super) fn is_shared_by(group: &Group) -> bool {
-    let job = &runtime::process().job;
-    job.segment.is_some() && group.peers().all(|peer| peer.index() < job.size && runtime::shares_host(peer))
+    group.peers().all(runtime::shares_segment)
 }
 
 fn file() -> io::Result<BorrowedFd<'static>> {

@@ -140,6 +140,13 @@ impl<W: Wire> Engine<W> {
         !self.state.backlogged.is_empty() || self.state.operations.any_detached_under_way()
     }
 
+    /// Whether more progress may be needed of this process. A receive of up to `small` bytes that nothing has matched
+    /// does not count.
+    pub fn has_work_ahead(&self, small: usize) -> bool {
+        let needs_progress = |operation: &Operation| operation.stage != Stage::Posted || operation.buffer.len() > small;
+        !self.state.backlogged.is_empty() || !self.state.operations.unfinished(needs_progress).is_empty()
+    }
+
     /// Lets the operation run to its end unobserved.
     pub fn detach(&mut self, id: OperationId) {
         if self.take_outcome(id).is_none() {

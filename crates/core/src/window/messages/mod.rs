@@ -61,7 +61,7 @@ impl Agent {
         memory.map_or(Ok(()), |memory| regions.attach(0, memory))?;
         let (links, task) = Default::default();
         let agent = Arc::new(Agent { comm, regions: Mutex::new(regions), links, task });
-        *agent.task.lock() = Some(task::spawn(agent.clone().run()));
+        *agent.task.lock() = Some(task::spawn_service(agent.clone().run()));
         Ok(agent)
     }
 
