@@ -46,9 +46,11 @@ fn export(routine: &Routine) -> String {
     };
     let declarations = routine.parameters.iter().map(declare).collect::<Vec<_>>().join(", ");
     let returns = routine.returns.as_ref().map_or("i32", |kind| scalar_type(kind.shape.passing));
-    let owner = routine
-        .owner()
-        .map_or("Owner::NONE".into(), |owner| format!("Owner::of::<kind::{}>({})", owner.kind.name, raw(owner)));
+    let owner = match (&routine.raises, routine.owner()) {
+        (Some(kind), _) => format!("Owner::null::<kind::{kind}>()"),
+        (None, Some(owner)) => format!("Owner::of::<kind::{}>({})", owner.kind.name, raw(owner)),
+        (None, None) => "Owner::NONE".into(),
+    };
     let (call, cast) = if routine.returns.is_some() { ("value", " as _") } else { ("code", "") };
     format!(
         "#[unsafe(no_mangle)]

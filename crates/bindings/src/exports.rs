@@ -9,5 +9,6 @@ use crate::entry;
 #[allow(unused_imports, reason = "for the type arguments of generic bodies")]
 use crate::handle::kinds::*;
 use crate::raise::{Owner, kind};
+use crate::routines::file_access::choices::*;
 
 include!(concat!(env!("OUT_DIR"), "/exports.rs"));

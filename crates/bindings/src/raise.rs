@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ferry_core::comm::Comm;
 use ferry_core::error::{Action, Errhandler, Error, Raises, Target};
+use ferry_core::file::{File, NO_FILE};
 use ferry_core::runtime;
 
 use crate::abi::{Constant, c};
@@ -18,6 +19,7 @@ pub mod kind {
     pub type comm = ferry_core::comm::Comm;
     pub type session = ferry_core::session::Session;
     pub type win = ferry_core::window::Window;
+    pub type file = ferry_core::file::File;
 }
 
 /// A kind of object with an error handler.
@@ -42,6 +44,14 @@ impl Owns for kind::win {
     const TARGET: Target = Target::Window;
 }
 
+impl Owns for File {
+    const TARGET: Target = Target::File;
+
+    fn stand_in() -> Option<Arc<dyn Raises>> {
+        Some(NO_FILE.clone())
+    }
+}
+
 /// The argument whose handler gets a routine's errors. It is looked up only when there is one.
 pub struct Owner {
     raw: i64,
@@ -50,6 +60,10 @@ pub struct Owner {
 
 impl Owner {
     pub const NONE: Owner = Owner { raw: 0, find: |_| None };
+
+    pub fn null<T: Owns>() -> Owner {
+        Owner { raw: 0, find: |_| T::stand_in() }
+    }
 
     /// # Safety
     /// A pointer must be null or readable.

@@ -6,6 +6,7 @@ pub mod background;
 pub mod collective;
 pub mod comm;
 pub mod error;
+pub mod file;
 pub mod group;
 pub mod info;
 pub mod memory_kinds;

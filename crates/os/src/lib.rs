@@ -1,6 +1,7 @@
 //! What Ferry needs from the operating system.
 
 mod asymmetry;
+pub mod file;
 pub mod futex;
 pub mod hardware;
 mod lock;

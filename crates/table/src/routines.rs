@@ -21,6 +21,8 @@ pub struct Routine {
     pub told_if_large: bool,
     /// May be called while MPI is not running.
     pub anytime: bool,
+    /// The kind whose null handle gets its errors, whatever its parameters.
+    pub raises: Option<String>,
     pub variadic: bool,
     /// The ABIs that have it, if not all do.
     pub only: Option<Vec<String>>,
@@ -80,6 +82,7 @@ impl Routine {
             is_large: stem.ends_with("_c"),
             told_if_large: false,
             anytime: false,
+            raises: None,
             variadic: words().any(|word| word == "..."),
             only: None,
         };
@@ -106,6 +109,7 @@ impl Routine {
                 ("forms", style @ ("" | "unhinted")) => {
                     persistent = Some(Form::Persistent { hinted: style.is_empty() })
                 }
+                ("raises", kind) => self.raises = Some(find(kinds, kind)?.name),
                 ("only", abis) => self.only = Some(abis.split(',').map(String::from).collect()),
                 _ => bail!("unknown flag {word}"),
             }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 pub use ferry_core::comm::Comm;
 use ferry_core::error::Class;
 pub use ferry_core::error::Errhandler;
+pub use ferry_core::file::File;
 pub use ferry_core::group::Group;
 pub use ferry_core::info::Info;
 pub use ferry_core::op::Op;
@@ -52,6 +53,7 @@ macro_rules! kinds {
 kinds! {
     Comm, COMM_NULL, Comm, "communicator", false, predefined_comm;
     Errhandler, ERRHANDLER_NULL, Errhandler, "error handler", true, Errhandler::predefined;
+    File, FILE_NULL, File, "file", false, |_| None;
     Group, GROUP_NULL, Group, "group", true, |name| (name == "MPI_GROUP_EMPTY").then(Group::empty);
     Info, INFO_NULL, Info, "info object", false, |name| (name == "MPI_INFO_ENV").then(Info::environment);
     Message, MESSAGE_NULL, Request, "message", true, |name| (name == "MPI_MESSAGE_NO_PROC").then(Message::no_proc);

@@ -10,6 +10,8 @@ pub mod datatype;
 pub mod environment;
 pub mod errhandler;
 pub mod error_code;
+pub mod file;
+pub mod file_access;
 pub mod group;
 pub mod info;
 pub mod memory;

@@ -72,6 +72,18 @@ fn runs_from_any_byte() {
 }
 
 #[test]
+fn strides_from_any_byte_and_back() {
+    for Case { mut rng, seed, datatype, count, all, .. } in cases() {
+        let bytes = all.bytes();
+        for from in [0, rng.usize(..=bytes.len()), bytes.len()] {
+            let strides: Vec<_> = datatype.strides(count, from).collect();
+            let rebuilt = Datatype::of_strides(&strides).unwrap();
+            assert_eq!(rebuilt.runs(1, 0).collect::<Vec<_>>(), merge(&bytes[from..]), "seed {seed}");
+        }
+    }
+}
+
+#[test]
 fn type_map_and_signature() {
     for Case { seed, datatype, count, all, .. } in cases() {
         let written_out = datatype.type_map(count).flat_map(|(offset, basic, repeat)| {

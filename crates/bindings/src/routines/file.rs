@@ -1,0 +1,218 @@
+//! Files: everything but reading and writing.
+
+use ferry_core::error::Raises;
+use ferry_core::file::{Conversion, Datarep, Mode, NO_FILE, UserDatarep, View, Whence};
+use ferry_core::task::block_on;
+use ferry_datatype::Buffer;
+
+use super::prelude::*;
+use crate::abi::Constant;
+use crate::{handle, raise};
+
+enumeration!(Whence, Arg, { Start = SEEK_SET, Current = SEEK_CUR, End = SEEK_END });
+
+fn flags(mode: &mut Mode) -> [(Constant, &mut bool); 9] {
+    [
+        (c::MODE_RDONLY, &mut mode.read_only),
+        (c::MODE_WRONLY, &mut mode.write_only),
+        (c::MODE_RDWR, &mut mode.read_write),
+        (c::MODE_CREATE, &mut mode.create),
+        (c::MODE_EXCL, &mut mode.exclusive),
+        (c::MODE_DELETE_ON_CLOSE, &mut mode.delete_on_close),
+        (c::MODE_UNIQUE_OPEN, &mut mode.unique_open),
+        (c::MODE_SEQUENTIAL, &mut mode.sequential),
+        (c::MODE_APPEND, &mut mode.append),
+    ]
+}
+
+impl Decode for Mode {
+    fn decode(value: i64) -> Result<Mode> {
+        let mut mode = Mode::default();
+        flags(&mut mode).into_iter().for_each(|(flag, set)| *set = value & flag.value() != 0);
+        ensure!(mode.encode()? == value, Amode, "it has a bit that is no mode of a file");
+        mode.check()
+    }
+}
+
+impl Encode for Mode {
+    fn encode(mut self) -> Result<i64> {
+        Ok(flags(&mut self).into_iter().filter(|(_, set)| **set).map(|(flag, _)| flag.value()).sum())
+    }
+}
+
+fn hints(info: &Option<Ref<Info>>) -> Option<&Info> {
+    info.as_deref().map(Arc::as_ref)
+}
+
+pub fn file_open(
+    comm: Ref<Comm>,
+    name: Str,
+    mode: Late<Mode>,
+    info: Option<Ref<Info>>,
+    file: Out<Option<Arc<File>>>,
+) -> Result<()> {
+    file.write(None)?;
+    file.write(Some(block_on(File::open(&comm, name.0, mode.get(), hints(&info)))?))
+}
+
+/// The handle is freed even if the last data could not be stored.
+pub fn file_close(handle: InOut<Ref<File>>) -> Result<()> {
+    let file = handle.freeable()?;
+    let outcome = block_on(file.close());
+    handle.free()?;
+    outcome.map_err(|error| error.raised_on(file))
+}
+
+pub fn file_delete(name: Str, _info: Option<Ref<Info>>) -> Result<()> {
+    File::delete(name.0)
+}
+
+pub fn file_set_size(file: Ref<File>, size: Late<usize>) -> Result<()> {
+    block_on(file.set_size(size.get()))
+}
+
+pub fn file_preallocate(file: Ref<File>, size: Late<usize>) -> Result<()> {
+    block_on(file.preallocate(size.get()))
+}
+
+pub fn file_get_size(file: Ref<File>, size: Out<usize>) -> Result<()> {
+    size.write(file.size()?)
+}
+
+pub fn file_get_group(file: Ref<File>, group: Out<Arc<Group>>) -> Result<()> {
+    group.write(file.group().clone())
+}
+
+pub fn file_get_amode(file: Ref<File>, mode: Out<Mode>) -> Result<()> {
+    mode.write(file.mode())
+}
+
+pub fn file_set_info(file: Ref<File>, info: Option<Ref<Info>>) -> Result<()> {
+    block_on(file.set_hints(hints(&info)))
+}
+
+pub fn file_get_info(file: Ref<File>, info_used: Out<Arc<Info>>) -> Result<()> {
+    info_used.write(file.hints_in_use())
+}
+
+pub fn file_set_view(
+    file: Ref<File>,
+    disp: i64,
+    etype: Late<Ref<Type>>,
+    filetype: Late<Ref<Type>>,
+    datarep: Str,
+    info: Option<Ref<Info>>,
+) -> Result<()> {
+    let at_shared_pointer = disp == c::DISPLACEMENT_CURRENT.value();
+    let view = || {
+        let disp =
+            usize::decode(if at_shared_pointer { 0 } else { disp }).map_err(|error| error.argument("disp", disp))?;
+        View::new(disp, etype.get()?.equivalent(), filetype.get()?.equivalent(), Datarep::named(datarep.0)?)
+    };
+    block_on(file.set_view(view(), at_shared_pointer, hints(&info)))
+}
+
+pub fn file_get_view(
+    file: Ref<File>,
+    disp: Out<usize>,
+    etype: Out<Arc<Type>>,
+    filetype: Out<Arc<Type>>,
+    datarep: StrOut,
+) -> Result<()> {
+    let view = file.view();
+    datarep.write(view.datarep.name(), c::MAX_DATAREP_STRING.size())?;
+    disp.write(view.displacement)?;
+    etype.write(view.etype.equivalent())?;
+    filetype.write(view.filetype.equivalent())
+}
+
+pub fn file_get_type_extent(file: Ref<File>, datatype: Ref<Type>, extent: Out<isize>) -> Result<()> {
+    extent.write(file.type_extent(&datatype)?)
+}
+
+pub fn file_get_byte_offset(file: Ref<File>, offset: usize, disp: Out<usize>) -> Result<()> {
+    disp.write(file.view().byte_offset(offset)?)
+}
+
+pub fn file_seek(file: Ref<File>, offset: isize, whence: Whence) -> Result<()> {
+    file.seek(offset, whence)
+}
+
+pub fn file_seek_shared(file: Ref<File>, offset: isize, whence: Late<Whence>) -> Result<()> {
+    block_on(file.seek_shared(offset, whence.get()))
+}
+
+pub fn file_get_position(file: Ref<File>, offset: Out<usize>) -> Result<()> {
+    offset.write(file.position()?)
+}
+
+pub fn file_get_position_shared(file: Ref<File>, offset: Out<usize>) -> Result<()> {
+    offset.write(file.shared_position()?)
+}
+
+pub fn file_set_atomicity(file: Ref<File>, flag: bool) -> Result<()> {
+    block_on(file.set_atomic(flag))
+}
+
+pub fn file_get_atomicity(file: Ref<File>, flag: Out<bool>) -> Result<()> {
+    flag.write(file.is_atomic())
+}
+
+pub fn file_sync(file: Ref<File>) -> Result<()> {
+    block_on(file.sync())
+}
+
+/// `MPI_FILE_NULL` has an error handler too.
+fn owner(file: Option<Ref<File>>) -> Arc<dyn Raises> {
+    file.map_or_else(|| NO_FILE.clone() as _, |file| file.share() as _)
+}
+
+pub fn file_set_errhandler(file: Option<Ref<File>>, errhandler: Ref<Errhandler>) -> Result<()> {
+    owner(file).handler().set(errhandler.share())
+}
+
+pub fn file_get_errhandler(file: Option<Ref<File>>, errhandler: Out<Arc<Errhandler>>) -> Result<()> {
+    errhandler.write(owner(file).handler().get())
+}
+
+pub fn file_call_errhandler(file: Option<Ref<File>>, errorcode: Code) -> Result<()> {
+    let error = Error::new(errorcode, "the program called the file's error handler");
+    raise::invoke("an error was raised", error, owner(file));
+    Ok(())
+}
+
+pub fn register_datarep(name: Str, read: Pointer, write: Pointer, extent: Pointer, state: Address) -> Result<()> {
+    let (len, limit) = (name.0.len(), c::MAX_DATAREP_STRING.size());
+    ensure!(0 < len && len < limit, Arg, "datarep has {len} characters: it needs 1 to {}", limit - 1);
+    let (extent, state) = (extent.non_null()?.address as usize, state.get());
+    let extent = Box::new(move |basic| ask_extent(extent, basic, state));
+    UserDatarep::register(name.0, conversion(read, state), conversion(write, state), extent)
+}
+
+fn ask_extent(function: usize, basic: Arc<Type>, state: usize) -> Result<usize> {
+    let (name, mut extent) = (format!("{:?}", basic.map()), 0);
+    // SAFETY: the program registered this address as an `MPI_Datarep_extent_function`.
+    let code = unsafe {
+        let function: unsafe extern "C-unwind" fn(i64, *mut isize, usize) -> i32 = std::mem::transmute(function);
+        function(basic.encode()?, &mut extent, state)
+    };
+    ensure!(code == 0, Conversion, "the program's extent function returned {code} for {name}");
+    ensure!(extent as i64 != c::UNDEFINED.value(), ValueTooLarge, "the extent of {name} in the file is too large");
+    ensure!(extent > 0, Conversion, "the program's extent function gave {name} the extent {extent}");
+    Ok(extent as usize)
+}
+
+fn conversion(function: Pointer, state: usize) -> Option<Conversion> {
+    let function = function.non_null().ok()?.address as usize;
+    Some(Box::new(move |items: &Buffer, datatype: &Arc<Type>, position, count, file_bytes: &Buffer| {
+        // SAFETY: the program registered this address as a conversion function. The count is passed in a register and
+        // fits an int, so one signature serves both forms.
+        let code = handle::lend(datatype, |datatype| unsafe {
+            let function: unsafe extern "C-unwind" fn(*mut u8, i64, usize, *mut u8, usize, usize) -> i32 =
+                std::mem::transmute(function);
+            function(items.base(), datatype, count, file_bytes.base(), position, state)
+        })?;
+        ensure!(code == 0, Conversion, "the program's conversion function returned {code}");
+        Ok(())
+    }))
+}

@@ -1,0 +1,103 @@
+//! One rank's access to a region: run by run, or where runs are short and close, through a buffer that spans them.
+
+use ferry_datatype::{Buffer, Datatype, Predefined, Run, Stride};
+
+use super::Direction;
+use super::disk::Disk;
+use super::hints::Hints;
+use super::region::{Region, Stretch};
+use crate::error::Result;
+
+/// Copying this many bytes costs about as much as a system call.
+const CALL_BYTES: usize = 4096;
+
+pub(super) struct Sieve<'a> {
+    disk: &'a Disk,
+    direction: Direction,
+    /// How much of the file to look at in one go.
+    reach: usize,
+    is_allowed: bool,
+}
+
+impl<'a> Sieve<'a> {
+    pub fn new(disk: &'a Disk, direction: Direction, hints: &Hints) -> Self {
+        let (reach, is_allowed) = match direction {
+            Direction::Read => (hints.read_sieve, hints.sieves_reads),
+            Direction::Write => (hints.write_sieve, hints.sieves_writes),
+        };
+        Self { disk, direction, reach, is_allowed }
+    }
+
+    /// Moves a dense buffer to or from the start of the region, inside [`Disk::guarded`]. Returns the bytes moved,
+    /// which are too few only at the end of the file.
+    pub fn transfer(&self, region: &mut Region, data: &Buffer) -> Result<usize> {
+        let mut done = 0;
+        while done < data.len() && region.len > 0 {
+            let (moved, at_end) = self.step(region, &bytes_of(data, done, data.len() - done))?;
+            region.advance(moved);
+            done += moved;
+            if at_end {
+                break;
+            }
+        }
+        Ok(done)
+    }
+
+    /// Returns the bytes moved, and whether it met the end of the file.
+    fn step(&self, region: &Region, data: &Buffer) -> Result<(usize, bool)> {
+        let first = region.first_run(data.len());
+        if first.len >= data.len().min(self.reach) {
+            return self.run_by_run([first].into_iter(), data);
+        }
+        let stretch = region.stretch(data.len(), first.offset.saturating_add_unsigned(self.reach));
+        let (span, runs) = (stretch.span(), stretch.strides.iter().map(|stride| stride.count).sum::<usize>());
+        if !self.is_allowed || runs <= 2 || span.len() / runs > CALL_BYTES {
+            return self.run_by_run(stretch.runs(), data);
+        }
+        let window = byte_room(span.len())?;
+        let present = self.disk.read(span.start, &window)?;
+        match self.direction {
+            Direction::Write => {
+                bytes_of(&window, present, span.len() - present).copy_from(&Buffer::zeroed(span.len() - present)?);
+                placed(&window, span.start, &stretch.strides)?.copy_from(data);
+                self.disk.write(span.start, &window).map(|()| (stretch.len, false))
+            }
+            Direction::Read => {
+                let at_end = present < span.len();
+                let Stretch { strides, len } =
+                    if at_end { region.stretch(stretch.len, span.start + present as isize) } else { stretch };
+                data.copy_from(&placed(&window, span.start, &strides)?);
+                Ok((len, at_end))
+            }
+        }
+    }
+
+    fn run_by_run(&self, runs: impl Iterator<Item = Run>, data: &Buffer) -> Result<(usize, bool)> {
+        let mut done = 0;
+        for Run { offset, len } in runs {
+            let piece = bytes_of(data, done, len);
+            let moved = match self.direction {
+                Direction::Read => self.disk.read(offset, &piece)?,
+                Direction::Write => self.disk.write(offset, &piece).map(|()| len)?,
+            };
+            done += moved;
+            if moved < len {
+                return Ok((done, true));
+            }
+        }
+        Ok((done, false))
+    }
+}
+
+pub(super) fn byte_room(len: usize) -> Result<Buffer> {
+    Ok(Buffer::scratch(len, &Predefined::Byte.into())?)
+}
+
+pub(super) fn bytes_of(dense: &Buffer, offset: usize, len: usize) -> Buffer {
+    dense.byte_range(offset, len).expect("the bytes are in the buffer")
+}
+
+/// The runs within a copy of the file from offset `start`.
+pub(super) fn placed(window: &Buffer, start: isize, strides: &[Stride]) -> Result<Buffer> {
+    Ok(window.cast_at(-start, 1, &Datatype::of_strides(strides)?).expect("the runs are in the window"))
+}

@@ -1,0 +1,58 @@
+//! What files need: data to and from one with no copy on the way, and types laid out for another representation.
+
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsRawFd, BorrowedFd};
+
+use crate::datatype::Member;
+use crate::summary::Bounds;
+use crate::{Buffer, Datatype, Result, TypeError};
+
+impl Datatype {
+    /// For a type whose distances are all whole items of `old`: the same arrangement of items of `new`.
+    pub fn with_element(&self, old: &Datatype, new: &Datatype) -> Result<Datatype> {
+        if self.is_same(old) {
+            return Ok(new.clone());
+        }
+        let scale = |bytes| Datatype::rescale(bytes, old, new);
+        let replace = |&Member { offset, count, stride, ref datatype }: &Member| {
+            let datatype = datatype.with_element(old, new)?;
+            Ok(Member { offset: scale(offset)?, count, stride: scale(stride)?, datatype })
+        };
+        Datatype::derived(self.members().iter().map(replace).collect::<Result<_>>()?, Bounds::Aligned)
+    }
+
+    /// The bytes across as many items of `new` as `bytes` are of `old`.
+    pub fn rescale(bytes: isize, old: &Datatype, new: &Datatype) -> Result<isize> {
+        bytes.checked_div(old.extent()).unwrap_or(0).checked_mul(new.extent()).ok_or(TypeError::Overflow)
+    }
+}
+
+impl Buffer {
+    /// Returns the bytes read, which are fewer than the buffer holds only at the end of the file.
+    pub fn read_from(&self, file: BorrowedFd<'_>, offset: i64) -> io::Result<usize> {
+        // SAFETY: `repeat` stays within the buffer's data.
+        self.repeat(offset, |at, len, offset| unsafe { libc::pread(file.as_raw_fd(), at.cast(), len, offset) })
+    }
+
+    /// Writes everything, or fails.
+    pub fn write_to(&self, file: BorrowedFd<'_>, offset: i64) -> io::Result<()> {
+        // SAFETY: `repeat` stays within the buffer's data.
+        let write = |at: *mut u8, len, offset| unsafe { libc::pwrite(file.as_raw_fd(), at.cast(), len, offset) };
+        if self.repeat(offset, write)? == self.len() { Ok(()) } else { Err(ErrorKind::WriteZero.into()) }
+    }
+
+    /// Calls until all is moved, or a call moves nothing.
+    fn repeat(&self, offset: i64, call: impl Fn(*mut u8, usize, i64) -> isize) -> io::Result<usize> {
+        let (start, mut done) = (self.dense_start().ok_or(ErrorKind::InvalidInput)?, 0);
+        while done < self.len() {
+            let moved = call(start.wrapping_add(done), self.len() - done, offset.saturating_add(done as i64));
+            match usize::try_from(moved).map_err(|_| io::Error::last_os_error()) {
+                Ok(0) => break,
+                Ok(moved) => done += moved,
+                Err(cause) if cause.kind() == ErrorKind::Interrupted => {}
+                Err(cause) => return Err(cause),
+            }
+        }
+        Ok(done)
+    }
+}
