@@ -4,7 +4,8 @@
 
 static MPI_Datatype type;
 
-#define LIST(...) (int)(sizeof((MPI_Count[]){0, __VA_ARGS__}) / sizeof(MPI_Count) - 1), (MPI_Count[]){0, __VA_ARGS__} + 1
+#define LIST(...) \
+    (int)(sizeof((MPI_Count[]){0, __VA_ARGS__}) / sizeof(MPI_Count) - 1), (MPI_Count[]){0, __VA_ARGS__} + 1
 #define NONE 0, NULL
 
 static void decodes(int combiner, int ints, const MPI_Count *i, int aints, const MPI_Count *a, int larges,
@@ -123,9 +124,13 @@ static void refusals(void) {
     MPI_Type_contiguous(1, MPI_INT, &type);
     CHECK_FAILS(MPI_ERR_ARG, MPI_Type_get_contents(type, 0, 0, 1, &n, NULL, &named));
     CHECK_FAILS(MPI_ERR_TYPE, MPI_Send(&n, 1, type, 0, 0, MPI_COMM_SELF));
+    CHECK_FAILS(MPI_ERR_TYPE, MPI_Send(&n, 1, MPI_DATATYPE_NULL, 0, 0, MPI_COMM_SELF));
+    CHECK(MPI_Sendrecv(NULL, 0, MPI_DATATYPE_NULL, 0, 0, NULL, 0, MPI_DATATYPE_NULL, 0, 0, MPI_COMM_SELF,
+                       MPI_STATUS_IGNORE) == MPI_SUCCESS);
     stale = type;
     MPI_Type_free(&type);
     CHECK_FAILS(MPI_ERR_TYPE, MPI_Type_size(stale, &n));
+    CHECK_FAILS(MPI_ERR_TYPE, MPI_Send(NULL, 0, stale, 0, 0, MPI_COMM_SELF));
 }
 
 int main(void) {

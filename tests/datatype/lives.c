@@ -27,6 +27,7 @@ static void names_and_attributes(void) {
     MPI_Type_set_attr(row, key, &key);
     MPI_Type_dup(row, &copy);
     CHECK(is_called(MPI_INT, "MPI_INT") && is_called(row, "row") && is_called(copy, ""));
+    CHECK(is_called(MPI_LONG_LONG, "MPI_LONG_LONG_INT") && is_called(MPI_C_FLOAT_COMPLEX, "MPI_C_COMPLEX"));
     MPI_Type_get_attr(copy, key, &value, &is_set);
     CHECK(is_set && value == &key);
 

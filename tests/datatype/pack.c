@@ -39,7 +39,8 @@ static void external(void) {
     position = 1;
     MPI_Unpack_external("external32", packed, sizeof packed, &position, back, ITEMS, MPI_LONG_INT);
     CHECK(position == 1 + bytes && memcmp(items, back, sizeof items) == 0);
-    CHECK_FAILS(MPI_ERR_TRUNCATE, MPI_Pack_external("external32", items, 1, MPI_CHAR, packed, sizeof packed, &position));
+    CHECK_FAILS(MPI_ERR_TRUNCATE,
+                MPI_Pack_external("external32", items, 1, MPI_CHAR, packed, sizeof packed, &position));
     CHECK_FAILS(MPI_ERR_UNSUPPORTED_DATAREP, MPI_Pack_external_size("native", 1, MPI_INT, &bytes));
 }
 

@@ -101,7 +101,7 @@ predefined! {
     Short "MPI_SHORT" Integer(I16);
     Int "MPI_INT" Integer(I32);
     Long "MPI_LONG" Integer(I64);
-    LongLong "MPI_LONG_LONG" Integer(I64);
+    LongLong "MPI_LONG_LONG_INT" Integer(I64);
     UnsignedChar "MPI_UNSIGNED_CHAR" Integer(U8);
     UnsignedShort "MPI_UNSIGNED_SHORT" Integer(U16);
     Unsigned "MPI_UNSIGNED" Integer(U32);
@@ -119,7 +119,7 @@ predefined! {
     Double "MPI_DOUBLE" Real(F64);
     LongDouble "MPI_LONG_DOUBLE" Real(CLongDouble);
     CBool "MPI_C_BOOL" Logical(U8);
-    CFloatComplex "MPI_C_FLOAT_COMPLEX" Complex(F32);
+    CFloatComplex "MPI_C_COMPLEX" Complex(F32);
     CDoubleComplex "MPI_C_DOUBLE_COMPLEX" Complex(F64);
     CLongDoubleComplex "MPI_C_LONG_DOUBLE_COMPLEX" Complex(CLongDouble);
 
@@ -177,8 +177,8 @@ impl Predefined {
     /// Looks a type up by its name or by a synonym of it.
     pub fn from_name(name: &str) -> Option<Predefined> {
         match name {
-            "MPI_LONG_LONG_INT" => Some(P::LongLong),
-            "MPI_C_COMPLEX" => Some(P::CFloatComplex),
+            "MPI_LONG_LONG" => Some(P::LongLong),
+            "MPI_C_FLOAT_COMPLEX" => Some(P::CFloatComplex),
             "MPI_CXX_COMPLEX" => Some(P::CxxFloatComplex),
             _ => Self::ALL.iter().copied().find(|predefined| predefined.name() == name),
         }

@@ -71,7 +71,10 @@ impl<J: Job> RunQueue<J> {
             self.has_jobs.store(jobs.len() > 1, Relaxed);
             jobs.pop_front()
         };
-        std::iter::from_fn(next).take(queued).map(|job| self.run(&job)).count() > 0
+        for job in std::iter::from_fn(next).take(queued) {
+            self.run(&job);
+        }
+        queued > 0
     }
 }
 

@@ -26,6 +26,8 @@ pub struct Routine {
     pub variadic: bool,
     /// The ABIs that have it, if not all do.
     pub only: Option<Vec<String>>,
+    /// The other ABIs export it too, undeclared.
+    pub removed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +87,7 @@ impl Routine {
             raises: None,
             variadic: words().any(|word| word == "..."),
             only: None,
+            removed: false,
         };
         let persistent = routine.apply_flags(flags, kinds)?;
         let mut forms = vec![routine.clone()];
@@ -110,6 +113,7 @@ impl Routine {
                     persistent = Some(Form::Persistent { hinted: style.is_empty() })
                 }
                 ("raises", kind) => self.raises = Some(find(kinds, kind)?.name),
+                ("removed", "") => self.removed = true,
                 ("only", abis) => self.only = Some(abis.split(',').map(String::from).collect()),
                 _ => bail!("unknown flag {word}"),
             }

@@ -6,8 +6,9 @@ use ferry_core::types::Type;
 use ferry_datatype::Buffer;
 use ferry_engine::MAX_SIZE;
 
-use super::{Argument, Count, Name, Pointer};
+use super::{Argument, Count, Decode, Late, Name, Pointer};
 use crate::abi::{Constant, c};
+use crate::handle::Ref;
 
 /// No data lies below here, since Linux leaves the first page unmapped.
 const LOWEST_ADDRESS: usize = 4096;
@@ -38,6 +39,16 @@ impl Address {
     #[inline(always)]
     pub fn holding(self, count: Count, datatype: &Type) -> Result<Buffer> {
         self.holding_at(0, count, datatype)
+    }
+
+    /// Like `holding`. Programs written for MPICH pass `MPI_DATATYPE_NULL` for a message of no items, so that works.
+    #[inline(always)]
+    pub fn message(self, count: Count, datatype: Late<Ref<Type>>) -> Result<Buffer> {
+        let datatype = match datatype.get() {
+            Ok(datatype) => datatype,
+            Err(error) => byte_if_unneeded(count, datatype.is(c::DATATYPE_NULL), error)?,
+        };
+        self.holding(count, &datatype)
     }
 
     /// `count` items that start `offset` bytes from this address.
@@ -72,6 +83,12 @@ impl Address {
         // SAFETY: the body keeps to the size that the standard gives this place.
         Ok(unsafe { std::slice::from_raw_parts(self.0.non_null()?.address, len) }.to_vec())
     }
+}
+
+#[cold]
+#[inline(never)]
+fn byte_if_unneeded(Count(count): Count, is_null: bool, error: Error) -> Result<Ref<Type>> {
+    if count == 0 && is_null { Ref::decode(c::BYTE.value()) } else { Err(error) }
 }
 
 #[cold]

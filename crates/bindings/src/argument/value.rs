@@ -8,7 +8,7 @@ use ferry_core::status::{Rank, Tag};
 use ferry_core::{ensure, error};
 
 use super::{Argument, Name, Scalar};
-use crate::abi::c;
+use crate::abi::{Constant, c, trim_handle};
 
 /// What a C integer or handle can be read as.
 pub trait Decode: Sized {
@@ -57,6 +57,11 @@ impl<T: Decode> Late<T> {
     #[inline(always)]
     pub fn get(&self) -> Result<T> {
         decode_named(self.0.value, self.0.name)
+    }
+
+    #[inline(always)]
+    pub fn is(&self, handle: Constant) -> bool {
+        trim_handle(self.0.value) == handle.value()
     }
 }
 

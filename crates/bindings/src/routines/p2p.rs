@@ -19,110 +19,110 @@ fn send_in_mode(mode: Mode, data: Buffer, dest: Rank, tag: Tag, comm: Ref<Comm>,
 pub fn send(
     buf: Address,
     count: Count,
-    datatype: Ref<Type>,
+    datatype: Late<Ref<Type>>,
     dest: Rank,
     tag: Tag,
     comm: Ref<Comm>,
     form: Form,
 ) -> Result<()> {
-    send_in_mode(Mode::Standard, buf.holding(count, &datatype)?, dest, tag, comm, form)
+    send_in_mode(Mode::Standard, buf.message(count, datatype)?, dest, tag, comm, form)
 }
 
 pub fn ssend(
     buf: Address,
     count: Count,
-    datatype: Ref<Type>,
+    datatype: Late<Ref<Type>>,
     dest: Rank,
     tag: Tag,
     comm: Ref<Comm>,
     form: Form,
 ) -> Result<()> {
-    send_in_mode(Mode::Synchronous, buf.holding(count, &datatype)?, dest, tag, comm, form)
+    send_in_mode(Mode::Synchronous, buf.message(count, datatype)?, dest, tag, comm, form)
 }
 
 pub fn bsend(
     buf: Address,
     count: Count,
-    datatype: Ref<Type>,
+    datatype: Late<Ref<Type>>,
     dest: Rank,
     tag: Tag,
     comm: Ref<Comm>,
     form: Form,
 ) -> Result<()> {
-    send_in_mode(Mode::Buffered, buf.holding(count, &datatype)?, dest, tag, comm, form)
+    send_in_mode(Mode::Buffered, buf.message(count, datatype)?, dest, tag, comm, form)
 }
 
 #[inline(always)]
 pub fn recv(
     buf: Address,
     count: Count,
-    datatype: Ref<Type>,
+    datatype: Late<Ref<Type>>,
     source: Rank,
     tag: Tag,
     comm: Ref<Comm>,
     status: StatusOut,
 ) -> Result<()> {
-    status.report(comm.receive(comm.selector(source, tag)?, &buf.holding(count, &datatype)?))
+    status.report(comm.receive(comm.selector(source, tag)?, &buf.message(count, datatype)?))
 }
 
 #[inline(always)]
 pub fn irecv(
     buf: Address,
     count: Count,
-    datatype: Ref<Type>,
+    datatype: Late<Ref<Type>>,
     source: Rank,
     tag: Tag,
     comm: Ref<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.write(comm.request_receive(comm.selector(source, tag)?, &buf.holding(count, &datatype)?)?)
+    request.write(comm.request_receive(comm.selector(source, tag)?, &buf.message(count, datatype)?)?)
 }
 
 pub fn recv_init(
     buf: Address,
     count: Count,
-    datatype: Ref<Type>,
+    datatype: Late<Ref<Type>>,
     source: Rank,
     tag: Tag,
     comm: Ref<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.write(comm.persistent_receive(comm.selector(source, tag)?, buf.holding(count, &datatype)?)?)
+    request.write(comm.persistent_receive(comm.selector(source, tag)?, buf.message(count, datatype)?)?)
 }
 
 pub fn sendrecv(
     sendbuf: Address,
     sendcount: Count,
-    sendtype: Ref<Type>,
+    sendtype: Late<Ref<Type>>,
     dest: Rank,
     sendtag: Tag,
     recvbuf: Address,
     recvcount: Count,
-    recvtype: Ref<Type>,
+    recvtype: Late<Ref<Type>>,
     source: Rank,
     recvtag: Tag,
     comm: Ref<Comm>,
     status: StatusOut,
 ) -> Result<()> {
-    let (data, into) = (sendbuf.holding(sendcount, &sendtype)?, recvbuf.holding(recvcount, &recvtype)?);
+    let (data, into) = (sendbuf.message(sendcount, sendtype)?, recvbuf.message(recvcount, recvtype)?);
     status.report(comm.sendrecv(comm.route(dest, sendtag)?, &data, comm.selector(source, recvtag)?, &into))
 }
 
 pub fn isendrecv(
     sendbuf: Address,
     sendcount: Count,
-    sendtype: Ref<Type>,
+    sendtype: Late<Ref<Type>>,
     dest: Rank,
     sendtag: Tag,
     recvbuf: Address,
     recvcount: Count,
-    recvtype: Ref<Type>,
+    recvtype: Late<Ref<Type>>,
     source: Rank,
     recvtag: Tag,
     comm: Ref<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    let (data, into) = (sendbuf.holding(sendcount, &sendtype)?, recvbuf.holding(recvcount, &recvtype)?);
+    let (data, into) = (sendbuf.message(sendcount, sendtype)?, recvbuf.message(recvcount, recvtype)?);
     let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
     request.write(Request::new(comm.start_sendrecv(route, &data, selector, into))?)
 }
@@ -130,7 +130,7 @@ pub fn isendrecv(
 pub fn sendrecv_replace(
     buf: Address,
     count: Count,
-    datatype: Ref<Type>,
+    datatype: Late<Ref<Type>>,
     dest: Rank,
     sendtag: Tag,
     source: Rank,
@@ -139,14 +139,14 @@ pub fn sendrecv_replace(
     status: StatusOut,
 ) -> Result<()> {
     let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
-    let buffer = buf.holding(count, &datatype)?;
+    let buffer = buf.message(count, datatype)?;
     status.report(comm.sendrecv(route, &packed_copy(&buffer)?, selector, &buffer))
 }
 
 pub fn isendrecv_replace(
     buf: Address,
     count: Count,
-    datatype: Ref<Type>,
+    datatype: Late<Ref<Type>>,
     dest: Rank,
     sendtag: Tag,
     source: Rank,
@@ -155,7 +155,7 @@ pub fn isendrecv_replace(
     request: Out<Request>,
 ) -> Result<()> {
     let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
-    let buffer = buf.holding(count, &datatype)?;
+    let buffer = buf.message(count, datatype)?;
     request.write(Request::new(comm.start_sendrecv(route, &packed_copy(&buffer)?, selector, buffer))?)
 }
 

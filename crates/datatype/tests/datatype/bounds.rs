@@ -12,7 +12,7 @@ fn names_lead_back_to_their_types() {
         assert_eq!(P::from_name(predefined.name()), Some(predefined));
         assert_eq!(Datatype::predefined(predefined).as_predefined(), Some(predefined));
     }
-    assert_eq!(P::from_name("MPI_LONG_LONG_INT"), Some(P::LongLong));
+    assert_eq!(P::from_name("MPI_LONG_LONG"), Some(P::LongLong));
     assert_eq!(P::from_name("MPI_DATATYPE_NULL"), None);
 }
 
