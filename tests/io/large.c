@@ -1,5 +1,8 @@
 // Offsets past 4 GiB, terabytes between runs, data longer than any stage, and collective writes that overlap in time.
 // ranks: 2
+#define _GNU_SOURCE
+#include <sys/mman.h>
+
 #include "files.h"
 
 static void far_apart(MPI_File file) {
@@ -17,6 +20,18 @@ static void far_apart(MPI_File file) {
     MPI_File_read_all(file, in, 3, MPI_INT, IGNORE);
     CHECK(!memcmp(in, out, sizeof in));
     MPI_File_set_size(file, 0);
+}
+
+/* The kernel takes at most 2 GiB in one call. This device never looks at the data, so it takes no memory. */
+static void longer_than_a_system_call(void) {
+    MPI_Count count = 5LL << 30, written;
+    MPI_Status status;
+    void *zeros = mmap(NULL, count, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    MPI_File file = open_with(WORLD, "/dev/null", MPI_MODE_WRONLY, MPI_INFO_NULL);
+    MPI_File_write_all_c(file, zeros, count, MPI_BYTE, &status);
+    MPI_Get_count_c(&status, MPI_BYTE, &written);
+    CHECK(written == count && asked(MPI_File_get_position, file) == count);
+    MPI_File_close(&file);
 }
 
 static void longer_than_a_stage(MPI_File file, const char *datarep) {
@@ -54,6 +69,7 @@ int main(void) {
     start();
     MPI_File file = open_scratch();
     far_apart(file);
+    longer_than_a_system_call();
     longer_than_a_stage(file, "native");
     longer_than_a_stage(file, "external32");
     several_at_once(file);

@@ -87,7 +87,7 @@ static void own_representation(MPI_File file) {
     CHECK(MPI_Register_datarep("narrow", widen, narrow, extent_of, &three) == MPI_SUCCESS);
     CHECK_FAILS(MPI_ERR_DUP_DATAREP, MPI_Register_datarep("narrow", widen, narrow, extent_of, &three));
     CHECK_FAILS(MPI_ERR_DUP_DATAREP, MPI_Register_datarep("native", widen, narrow, extent_of, &three));
-    MPI_Register_datarep_c("plain", MPI_CONVERSION_FN_NULL_C, MPI_CONVERSION_FN_NULL_C, extent_of, &three);
+    MPI_Register_datarep_c("plain", NULL, NULL, extent_of, &three);
     for (int i = 0; i < COUNT; i++) out[i] = i;
     MPI_File_set_view(file, 0, MPI_LONG, MPI_LONG, "narrow", MPI_INFO_NULL);
     check_extents(file, 3);
