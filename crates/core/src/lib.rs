@@ -7,6 +7,7 @@ pub mod collective;
 pub mod comm;
 pub mod error;
 pub mod file;
+pub mod failure;
 pub mod group;
 pub mod info;
 pub mod memory_kinds;

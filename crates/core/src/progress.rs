@@ -7,7 +7,7 @@ use ferry_os::BiasedLock;
 use ferry_transport::{Doorbell, Transport};
 
 use crate::request::Requests;
-use crate::{background, runtime, task};
+use crate::{background, failure, runtime, task};
 
 /// Polls before the first yield: some tens of microseconds.
 const SPINS: u32 = 2000;
@@ -20,6 +20,8 @@ const LONGEST_NAP: Duration = Duration::from_millis(500);
 pub(crate) struct Local {
     pub engine: Engine<Transport>,
     pub requests: Requests,
+    /// How many entries of the obituary the engine has been told of.
+    pub deaths_seen: usize,
     doorbell: Doorbell,
 }
 
@@ -27,7 +29,10 @@ static LOCAL: BiasedLock<Option<Local>> = BiasedLock::new(None);
 
 pub(crate) fn install(mut engine: Engine<Transport>) {
     let doorbell = engine.wire().doorbell();
-    *LOCAL.lock() = Some(Local { engine, requests: Requests::default(), doorbell });
+    if engine.wire().obituary().is_some() {
+        failure::tolerate();
+    }
+    *LOCAL.lock() = Some(Local { engine, requests: Requests::default(), deaths_seen: 0, doorbell });
 }
 
 /// Runs `work` under the lock. It must not wait, call the program back, or drop a [`crate::p2p::Transfer`].
@@ -60,8 +65,12 @@ pub(crate) fn is_taken_back() -> bool {
 
 #[inline(always)]
 fn advance_with(run_tasks: impl FnOnce() -> bool) -> bool {
-    let (moved, doorbell) = locked(|local| (local.engine.progress(), local.doorbell));
-    let ran = run_tasks();
+    let (moved, has_news, doorbell) =
+        locked(|local| (local.engine.progress(), failure::has_news(local), local.doorbell));
+    if has_news {
+        failure::attend();
+    }
+    let ran = run_tasks() | has_news;
     // The lock orders `moved` against a thread that goes to sleep. Tasks run outside it, and need the ring's fence.
     if ran || (moved && doorbell.has_sleepers()) {
         doorbell.ring();

@@ -138,6 +138,10 @@ impl Pending for Task {
         self.completion.get().is_some()
     }
 
+    fn is_interrupted(&self) -> bool {
+        self.completion.get().and_then(|ended| ended.error.as_ref()).is_some_and(|error| error.comes_from_failure())
+    }
+
     fn completion(&self) -> Completion {
         self.completion.get().expect("the task is complete").clone()
     }

@@ -84,3 +84,27 @@ impl<T: Kind> InOut<Ref<T>> {
         self.write(None::<Arc<T>>)
     }
 }
+
+/// Where a nonblocking call puts its result, from whichever thread finishes it.
+pub struct Later<T>(Out<T>);
+
+// SAFETY: the program leaves the place alone until the request is complete.
+unsafe impl<T> Send for Later<T> {}
+
+impl<T: Encode> Later<T> {
+    pub fn write(self, value: T) -> Result<()> {
+        self.0.write(value)
+    }
+}
+
+impl<T> Out<T> {
+    pub fn later(self) -> Later<T> {
+        Later(self)
+    }
+}
+
+impl<T> InOut<T> {
+    pub fn later(self) -> Later<T> {
+        Later(Out(self.0, PhantomData))
+    }
+}

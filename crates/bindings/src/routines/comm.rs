@@ -75,8 +75,12 @@ pub fn comm_idup_with_info(
     newcomm: NewComm,
     request: Out<Request>,
 ) -> Result<()> {
-    comm_dup_with_info(comm, info, newcomm)?;
-    request.write(Request::new(Activity::Done)?)
+    let owner = comm.share();
+    request.write(Request::new(match comm_dup_with_info(comm, info, newcomm) {
+        // Only the call that completes a request reports a failed process.
+        Err(error) if error.comes_from_failure() => owner.start_collective(async { Err(error) }),
+        made => made.map(|()| Activity::Done)?,
+    })?)
 }
 
 pub fn comm_create(comm: Ref<Comm>, group: Ref<Group>, newcomm: NewComm) -> Result<()> {

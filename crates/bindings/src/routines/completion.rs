@@ -1,5 +1,6 @@
 //! Waiting for requests and testing them: one, any, all or some.
 
+use ferry_core::failure;
 use ferry_core::progress::{advance_politely, wait_until};
 use ferry_core::request::{State, Tested};
 
@@ -21,8 +22,14 @@ fn look_at(request: Option<Request>, look: impl Look) -> Result<Tested> {
 
 /// Waits for the request, then completes it.
 fn finish(request: Request) -> Result<Tested> {
-    request.settle();
-    request.test()
+    loop {
+        request.settle();
+        match request.test()? {
+            // Another thread has acknowledged the failure that stalled it.
+            Tested::Pending => {}
+            settled => return Ok(settled),
+        }
+    }
 }
 
 /// Waits for the request, and completes it if it is that of a message that ended well. That is the common case.
@@ -43,6 +50,7 @@ fn finish_message(request: Option<Request>) -> Option<Status> {
 fn report(tested: Tested, status: StatusOut, forget: impl FnOnce() -> Result<()>) -> Result<()> {
     match tested {
         Tested::Pending => Ok(()),
+        Tested::Stalled(error) => Err(error),
         Tested::Inactive => status.write_empty(),
         Tested::Complete { completion, freed } => {
             if freed {
@@ -79,7 +87,7 @@ fn look_once(request: Option<Request>, look: impl Look, flag: Out<bool>) -> Resu
         advance_politely();
     }
     let tested = look_at(request, look)?;
-    flag.write(!matches!(tested, Tested::Pending))?;
+    flag.write(!matches!(tested, Tested::Pending | Tested::Stalled(_)))?;
     Ok(tested)
 }
 
@@ -186,12 +194,52 @@ fn note_error(
     statuses.at(nth)?.write_error(outcome.as_ref().map_or_else(Error::code, |()| Code::Success))?;
     if let (Err(error), None) = (outcome, &failure) {
         (0..nth).try_for_each(|earlier| statuses.at(earlier)?.write_error(Code::Success))?;
-        *failure = Some(error.context(format_args!("array_of_requests[{at}] failed")).reclassified(Class::InStatus));
+        *failure = Some(in_status(error, at));
     }
     Ok(())
 }
 
+fn in_status(error: Error, at: usize) -> Error {
+    error.context(format_args!("array_of_requests[{at}] failed")).reclassified(Class::InStatus)
+}
+
+/// Whether a failure or a revocation has hit one of the requests, after which the others might never complete.
+fn any_interrupted(count: usize, requests: &Requests) -> bool {
+    let is_interrupted = |at| requests.get(at).ok().flatten().is_some_and(Request::is_interrupted);
+    failure::has_occurred() && (0..count).any(is_interrupted)
+}
+
+/// Reports on all requests as they are now. Those that are pending stay so, and say it in their statuses.
+#[cold]
+fn report_interruption(count: usize, requests: &Requests, look: impl Look, statuses: &Statuses) -> Result<()> {
+    let mut failure = None;
+    for at in 0..count {
+        let (tested, status) = (look_at(requests.get(at)?, look)?, statuses.at(at)?);
+        let is_pending = matches!(tested, Tested::Pending);
+        let outcome = report(tested, status, || requests.set(at, None));
+        let code = outcome.as_ref().map_or_else(Error::code, |()| Code::Success);
+        status.write_error(if is_pending { Class::Pending.into() } else { code })?;
+        failure = failure.or(outcome.err().map(|error| in_status(error, at)));
+    }
+    failure.map_or(Ok(()), Err)
+}
+
+#[inline(never)]
+fn waitall_unless_interrupted(count: usize, requests: Requests, statuses: Statuses) -> Result<()> {
+    for at in 0..count {
+        let is_settled = || !matches!(state_at(&requests, at), Ok(State::Pending));
+        wait_until(|| (is_settled() || any_interrupted(count, &requests)).then_some(()));
+        if !is_settled() {
+            return report_interruption(count, &requests, Request::test, &statuses);
+        }
+    }
+    report_each((0..count).enumerate(), &requests, finish, &statuses)
+}
+
 pub fn waitall(Count(count): Count, requests: Requests, statuses: Statuses) -> Result<()> {
+    if failure::is_tolerated() {
+        return waitall_unless_interrupted(count, requests, statuses);
+    }
     for at in 0..count {
         let Some(delivered) = finish_message(requests.get(at)?) else {
             return report_each((at..count).zip(at..), &requests, finish, &statuses);
@@ -204,6 +252,16 @@ pub fn waitall(Count(count): Count, requests: Requests, statuses: Statuses) -> R
 
 fn look_for_all(count: usize, requests: Requests, look: impl Look, flag: Out<bool>, statuses: Statuses) -> Result<()> {
     advance_politely();
+    if any_interrupted(count, &requests) {
+        let outcome = report_interruption(count, &requests, look, &statuses);
+        let is_over = |at| {
+            !matches!(
+                requests.get(at).and_then(|request| look_at(request, Request::peek)),
+                Ok(Tested::Pending | Tested::Stalled(_))
+            )
+        };
+        return flag.write((0..count).all(is_over)).and(outcome);
+    }
     for index in 0..count {
         if state_at(&requests, index)? == State::Pending {
             return flag.write(false);

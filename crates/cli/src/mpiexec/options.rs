@@ -35,6 +35,8 @@ pub struct Options {
     pub timeout: Option<Duration>,
     pub grace: Option<Duration>,
     pub quiet: bool,
+    /// Whether the job goes on when a rank dies.
+    pub tolerant: bool,
     /// Options that were accepted and will have no effect.
     pub ignored: Vec<String>,
 }
@@ -175,6 +177,7 @@ impl Parser {
                     .push((format!("{INFO_PREFIX}MPI_MEMORY_ALLOC_KINDS").into(), kinds.into()));
             }
             "initial-errhandler" => self.initial_errhandler()?,
+            "with-ft" => self.options.tolerant = self.fault_tolerance()?,
             "configfile" | "app" => self.config_file()?,
             "q" | "quiet" => self.options.quiet = true,
             _ => return Ok(false),
@@ -235,6 +238,14 @@ impl Parser {
         }
         self.options.shared.variables.push((format!("{INFO_PREFIX}MPI_INITIAL_ERRHANDLER").into(), handler.into()));
         Ok(())
+    }
+
+    fn fault_tolerance(&mut self) -> Result<bool> {
+        match self.text()?.to_lowercase().as_str() {
+            "ulfm" | "mpi" => Ok(true),
+            "no" => Ok(false),
+            other => Err(self.bad("ulfm or no", other.as_ref())),
+        }
     }
 
     fn binding(&mut self) -> Result<()> {
@@ -373,6 +384,7 @@ mod tests {
             ("-n 99999999999 a", "99999999999"),
             ("--timeout nan a", "seconds"),
             ("-env =1 a", "name"),
+            ("--with-ft maybe a", "ulfm"),
             ("-l=1 a", "no value"),
             ("--frobnicate a", "--frobnicate"),
         ] {

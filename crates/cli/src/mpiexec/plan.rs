@@ -34,6 +34,7 @@ pub struct Plan {
     pub label: bool,
     pub timeout: Option<Duration>,
     pub grace: Duration,
+    pub tolerant: bool,
 }
 
 pub struct Program {
@@ -67,6 +68,7 @@ impl Plan {
             label: options.label,
             timeout: options.timeout,
             grace: options.grace.unwrap_or(DEFAULT_GRACE),
+            tolerant: options.tolerant,
         })
     }
 }

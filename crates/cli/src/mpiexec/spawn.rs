@@ -7,6 +7,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 
+use ferry_os::obituary::Obituary;
 use ferry_os::topology;
 use ferry_pmi::environment::{self, Greeting};
 use rustix::fs::{MemfdFlags, fstat};
@@ -89,6 +90,12 @@ impl<'a> Spawner<'a> {
             users_file_limit,
             on_terminal: io::stdout().is_terminal(),
         })
+    }
+
+    /// `None` if a rank's death ends the job. Call it before the first rank starts.
+    pub fn open_obituary(&self) -> Result<Option<Obituary>> {
+        let obituary = self.plan.tolerant.then(|| Obituary::open(self.segment.as_fd(), self.plan.size));
+        obituary.transpose().context("cannot map the job's shared memory")
     }
 
     pub fn spawn(&self, image: &Image, rank: usize) -> Result<Rank> {

@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
+use ferry_os::obituary::Obituary;
 use rustix::io::Errno;
 use rustix::process::{Pid, RawPid, Signal};
 
@@ -35,6 +36,7 @@ struct Supervisor<'a> {
     pmi: PmiServer,
     output: Output,
     verdict: Verdict,
+    obituary: Option<Obituary>,
     /// When the job will be ended, and why.
     limit: Option<(Instant, Failure)>,
     /// Set once a signal or the time limit has asked for the end.
@@ -68,13 +70,15 @@ impl<'a> Supervisor<'a> {
             running: BTreeMap::new(),
             pmi: PmiServer::new(plan)?,
             output: Output::new(plan.label)?,
-            verdict: Verdict::new(plan.size, &plan.host),
+            verdict: Verdict::new(plan.size, &plan.host, plan.tolerant),
+            obituary: None,
             limit: plan.timeout.map(time_limit),
             hurried: false,
         })
     }
 
     fn start_ranks(&mut self, spawner: Spawner<'_>) -> Result<()> {
+        self.obituary = spawner.open_obituary()?;
         for (appnum, program) in self.plan.programs.iter().enumerate() {
             let image = Image::new(appnum, program)?;
             for rank in program.ranks.clone() {
@@ -128,6 +132,7 @@ impl<'a> Supervisor<'a> {
         }
         if exits {
             self.collect_exits();
+            self.announce_losses();
         }
         if output {
             self.output.read_ready();
@@ -179,6 +184,13 @@ impl<'a> Supervisor<'a> {
                 self.judge_requests();
                 self.verdict.record(rank, Event::Exited(exit));
             }
+        }
+    }
+
+    fn announce_losses(&mut self) {
+        for (rank, message) in self.verdict.take_losses() {
+            self.obituary.inspect(|obituary| obituary.publish(rank));
+            self.output.say(&message);
         }
     }
 

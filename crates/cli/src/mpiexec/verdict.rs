@@ -32,13 +32,17 @@ pub struct Verdict {
     first_finalized: Option<usize>,
     /// The signal that asked mpiexec to end. Ranks are then expected to exit, in any way, and in their own time.
     interruption: Option<i32>,
+    /// How many more ranks may die before the job ends.
+    expendable: usize,
+    /// The ranks that the job has gone on without, with what to say of each.
+    losses: Vec<(usize, String)>,
     code: u8,
     message: String,
     ended: bool,
 }
 
 impl Verdict {
-    pub fn new(size: usize, host: &str) -> Self {
+    pub fn new(size: usize, host: &str, tolerant: bool) -> Self {
         Self {
             host: host.into(),
             stages: vec![Stage::Started; size],
@@ -46,6 +50,8 @@ impl Verdict {
             absentee: None,
             first_finalized: None,
             interruption: None,
+            expendable: if tolerant { size - 1 } else { 0 },
+            losses: Vec::new(),
             code: 0,
             message: String::new(),
             ended: false,
@@ -63,6 +69,10 @@ impl Verdict {
 
     pub fn take_message(&mut self) -> Option<String> {
         Some(std::mem::take(&mut self.message)).filter(|message| !message.is_empty())
+    }
+
+    pub fn take_losses(&mut self) -> Vec<(usize, String)> {
+        std::mem::take(&mut self.losses)
     }
 
     /// Ends the job. The first cause gives the message, and the first code that is not zero stays.
@@ -114,10 +124,10 @@ impl Verdict {
     fn exited(&mut self, rank: usize, exit: Exit) {
         match (exit, self.stages[rank]) {
             (Exit::Signal(number), _) => {
-                self.blame(rank, signals::exit_code(number), &format!("was killed by {}", signals::describe(number)));
+                self.lose(rank, signals::exit_code(number), &format!("was killed by {}", signals::describe(number)));
             }
             (Exit::Code(code), Stage::Initialized) => {
-                self.blame(rank, code.max(1), &format!("exited with code {code} without calling MPI_Finalize"));
+                self.lose(rank, code.max(1), &format!("exited with code {code} without calling MPI_Finalize"));
             }
             (Exit::Code(code), Stage::Finalized) => self.note_code(code),
             (Exit::Code(code), Stage::Started) => {
@@ -149,6 +159,16 @@ impl Verdict {
         }
     }
 
+    /// No survivor makes up for a rank that dies after it has finalized, so that still fails the job.
+    fn lose(&mut self, rank: usize, code: u8, fault: &str) {
+        let Some(expendable) = self.expendable.checked_sub(1) else { return self.blame(rank, code, fault) };
+        self.expendable = expendable;
+        if self.stages[rank] == Stage::Finalized {
+            self.note_code(code);
+        }
+        self.losses.push((rank, format!("rank {rank} on {} {fault}; the job goes on without it", self.host)));
+    }
+
     fn blame(&mut self, rank: usize, code: u8, fault: &str) {
         self.end(Failure::new(code, format!("rank {rank} on {} {fault}", self.host)));
     }
@@ -171,7 +191,7 @@ mod tests {
     use super::*;
 
     fn after(events: impl IntoIterator<Item = (usize, Event)>) -> (bool, u8, String) {
-        let mut verdict = Verdict::new(2, "here");
+        let mut verdict = Verdict::new(2, "here", false);
         events.into_iter().for_each(|(rank, event)| verdict.record(rank, event));
         (verdict.ended(), verdict.code(), verdict.take_message().unwrap_or_default())
     }
@@ -191,6 +211,19 @@ mod tests {
         let (ended, code, _) = after([(0, Exited(Exit::Code(3))), (1, Exited(Exit::Signal(9)))]);
         assert_eq!((ended, code), (true, 3));
         assert_eq!(after([(0, Aborted(0)), (1, Exited(Exit::Signal(9)))]), (true, 0, String::new()));
+    }
+
+    #[test]
+    fn a_tolerant_job_names_its_losses_and_fails_only_with_no_survivor() {
+        let mut verdict = Verdict::new(3, "here", true);
+        verdict.record(0, Initialized);
+        verdict.record(0, Exited(Exit::Code(5)));
+        verdict.record(2, Exited(Exit::Signal(9)));
+        let losses = verdict.take_losses();
+        assert!(matches!(&losses[..], [(0, _), (2, said)] if said.contains("rank 2 on here was killed")));
+        assert_eq!((verdict.ended(), verdict.code()), (false, 0));
+        verdict.record(1, Exited(Exit::Signal(9)));
+        assert_eq!((verdict.ended(), verdict.code()), (true, 137));
     }
 
     #[test]

@@ -41,6 +41,7 @@ enum Purpose {
 /// One call's use of the board.
 #[derive(Clone, Copy)]
 pub(super) struct Round<'a> {
+    comm: &'a Comm,
     board: &'a Board,
     number: u32,
 }
@@ -55,7 +56,7 @@ impl Comm {
         let number = self.flags.calls.load(Relaxed).wrapping_add(1);
         self.flags.calls.store(number, Relaxed);
         match self.flags.board.get() {
-            Some(board) => Ok(board.as_deref().map(|board| Round { board, number })),
+            Some(board) => Ok(board.as_deref().map(|board| Round { comm: self, board, number })),
             None if number == CALLS_BEFORE_BOARD => self.set_up_board().map(|()| None),
             None => Ok(None),
         }
@@ -123,14 +124,16 @@ impl Round<'_> {
     /// Posts, and waits until all have.
     #[inline(always)]
     fn meet(&self, purpose: Purpose, len: usize, words: &[[u8; 8]]) -> Result<()> {
-        let (Round { board, number }, own) = (*self, (len as u32) << 8 | purpose as u32);
+        let (Round { comm, board, number }, own) = (*self, (len as u32) << 8 | purpose as u32);
+        comm.check_intact()?;
         board.post(number, own, words);
         // A program that only ever meets here must still see its other operations advance.
         progress::advance();
         let (looks, mut mismatch) = (if runtime::is_crowded() { 1 } else { LOOKS }, None);
         for member in 0..board.size() {
             let look = || (0..looks).find_map(|_| board.label(member, number));
-            let theirs = look().unwrap_or_else(|| progress::wait_until(look));
+            let wait = || progress::wait_until(|| look().map(Ok).or_else(|| comm.check_intact().err().map(Err)));
+            let theirs = look().map_or_else(wait, Ok)?;
             mismatch = mismatch.or((theirs != own).then_some((member, theirs)));
         }
         board.wake_sleepers();

@@ -73,6 +73,10 @@ impl Pending for Running {
         self.task.is_complete()
     }
 
+    fn is_interrupted(&self) -> bool {
+        self.task.is_interrupted()
+    }
+
     fn completion(&self) -> Completion {
         let Completion { status, error } = self.task.completion();
         Completion { status, error: error.map(|error| error.raised_on(self.comm.clone())) }

@@ -4,19 +4,19 @@ mod flags;
 mod forms;
 pub mod internal;
 mod movement;
+mod neighbor;
 mod reduction;
 mod root;
+mod survivors;
 mod team;
 
 pub(crate) use flags::Flags;
 pub use forms::Collective;
 pub use movement::{Allgather, Alltoall, Alltoallv, Barrier, Bcast, Blocks, Gather, Scatter};
+pub use neighbor::NeighborExchange;
 pub use reduction::{Allreduce, Bystander, Exscan, Operands, Reduce, ReduceScatter, Scan};
 pub use root::Root;
 pub use team::{Call, CommTeam};
-
-use crate::comm::Comm;
-use crate::error::Result;
 
 /// Awaits an intercommunicator algorithm on the communicator's two teams. The box keeps the common futures small.
 macro_rules! across {
@@ -25,10 +25,3 @@ macro_rules! across {
     };
 }
 use across;
-
-impl Comm {
-    /// The barrier in `MPI_Finalize`.
-    pub(crate) async fn last_barrier(&self) -> Result<()> {
-        Ok(ferry_engine::collective::barrier(&self.team(Call::LAST)).await?)
-    }
-}

@@ -20,6 +20,11 @@ pub struct Call(i32);
 impl Call {
     pub(super) const LAST: Call = Call(i32::MIN);
 
+    #[inline]
+    pub(crate) fn numbered(number: u32) -> Call {
+        Call(number as i32 & i32::MAX)
+    }
+
     /// For a persistent request: a tag that later calls do not reach when their numbers wrap around.
     pub(super) fn lasting(self) -> Call {
         Call(-2 - self.0 % (1 << 30))
@@ -33,7 +38,7 @@ impl Comm {
         // The standard forbids two threads to start collective calls on one communicator at once.
         let number = self.calls.load(Relaxed);
         self.calls.store(number.wrapping_add(1), Relaxed);
-        Call(number as i32 & i32::MAX)
+        Call::numbered(number)
     }
 
     /// The team that addresses the remote group of an intercommunicator, and otherwise the group.
@@ -45,6 +50,16 @@ impl Comm {
     /// The team of this side of an intercommunicator.
     pub fn local_team(&self, call: Call) -> CommTeam<'_> {
         CommTeam { group: self.group(), rank: self.rank(), context: self.context().lane(Lane::LocalCollective), call }
+    }
+
+    /// For a call between the leaders of two groups, which the failure of another member does not concern.
+    pub(crate) fn leaders(&self, call: Call) -> CommTeam<'_> {
+        CommTeam { context: self.context().lane(Lane::Leaders), ..self.team(call) }
+    }
+
+    pub(super) fn team_of<'a>(&self, group: &'a Group, lane: Lane, call: Call) -> CommTeam<'a> {
+        let rank = group.rank().expect("a team holds the process that makes it");
+        CommTeam { group, rank, context: self.context().lane(lane), call }
     }
 }
 
@@ -59,6 +74,11 @@ impl CommTeam<'_> {
     #[inline(always)]
     fn envelope(&self, source: usize) -> Envelope {
         Envelope { context: self.context, source: source as i32, tag: self.call.0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn route(&self, to: usize) -> Route {
+        Route { peer: self.group.peer(to), envelope: self.envelope(self.rank) }
     }
 }
 
@@ -81,7 +101,7 @@ impl Team for CommTeam<'_> {
     }
 
     fn send(&self, to: usize, data: &Buffer) -> Step {
-        Step(Transfer::send(Route { peer: self.group.peer(to), envelope: self.envelope(self.rank) }, data))
+        Step(Transfer::send(self.route(to), data))
     }
 
     fn receive(&self, from: usize, into: &Buffer) -> Step {
@@ -102,7 +122,7 @@ impl Team for CommTeam<'_> {
 }
 
 /// One message of a collective call.
-pub struct Step(Transfer);
+pub struct Step(pub(super) Transfer);
 
 impl Future for Step {
     type Output = Result<(), Fault>;

@@ -21,6 +21,21 @@ pub enum Lane {
     Collective,
     /// Collective steps within one side of an intercommunicator.
     LocalCollective,
+    /// Between two leaders that make an intercommunicator.
+    Leaders,
+    /// The only one that works after a revocation.
+    Survivors,
+}
+
+impl Lane {
+    pub const ALL: [Lane; 6] = [
+        Lane::PointToPoint,
+        Lane::Partitioned,
+        Lane::Collective,
+        Lane::LocalCollective,
+        Lane::Leaders,
+        Lane::Survivors,
+    ];
 }
 
 const LANES: u64 = 8;
@@ -38,6 +53,10 @@ impl ContextId {
         static MADE: AtomicU64 = AtomicU64::new(0);
         let job = &runtime::process().job;
         Self::from_seed(("unique", job.id, job.rank, MADE.fetch_add(1, Relaxed)))
+    }
+
+    pub fn of_lane(lane: u64) -> Self {
+        Self(lane & !(LANES - 1))
     }
 
     pub fn to_bytes(self) -> [u8; 8] {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Comm, ContextId};
+use super::{Comm, ContextId, Lane};
 use crate::collective::internal;
 use crate::error::{Errhandler, Result};
 use crate::group::{Comparison, Group};
@@ -13,6 +13,7 @@ impl Comm {
     /// Sends no message, so it serves `MPI_Comm_idup` too.
     #[inline]
     pub fn duplicate(self: &Arc<Self>, hints: Option<&Info>) -> Result<Arc<Comm>> {
+        self.check_intact()?;
         let mut copy = self.child(self.next_context(), self.group.clone(), self.remote_group().cloned());
         copy.topology = self.topology.clone();
         let copy = Arc::new(copy);
@@ -23,6 +24,7 @@ impl Comm {
 
     /// `MPI_Comm_create`. On an intracommunicator it sends no message.
     pub fn create(&self, group: &Arc<Group>) -> Result<Option<Arc<Comm>>> {
+        self.check_intact()?;
         let (context, ranks) = (self.next_context(), self.ranks_of(group)?);
         if !self.is_inter {
             // Members may pass different groups, if those do not overlap.
@@ -37,6 +39,7 @@ impl Comm {
     /// `MPI_Comm_create_group`, which only the members of `group` call.
     pub fn create_group(&self, group: &Arc<Group>, tag: i32) -> Result<Option<Arc<Comm>>> {
         self.check_intra()?;
+        self.check_bar(Lane::Leaders)?;
         let meeting = ContextId::from_seed((self.context, "group", tag, self.ranks_of(group)?));
         Comm::meet(meeting, group, self.handler.get())
     }

@@ -3,16 +3,20 @@
 use std::sync::Arc;
 
 use super::{Comm, ContextId};
-use crate::collective::internal;
-use crate::error::{Errhandler, Result};
+use crate::collective::{Call, internal};
+use crate::error::{Class, Errhandler, Error, Result};
 use crate::group::Group;
 use crate::status::Rank;
 use crate::{ensure, error, task};
+
+/// The classes of error that a leader passes on to its group.
+const EXCUSES: [Class; 2] = [Class::ProcFailed, Class::Revoked];
 
 /// How a leader reaches the other group's.
 pub struct Bridge {
     channel: Comm,
     partner: usize,
+    call: Call,
 }
 
 impl Bridge {
@@ -20,11 +24,8 @@ impl Bridge {
     pub fn over(peer_comm: &Comm, remote_leader: Rank, tag: i32) -> Result<Bridge> {
         let partner = remote_leader.below(peer_comm.addressed.size());
         let partner = partner.ok_or_else(|| peer_comm.no_such_rank("remote_leader", remote_leader))?;
-        let context = ContextId::from_seed((peer_comm.context, "bridge", tag));
-        Ok(Bridge {
-            channel: peer_comm.child(context, peer_comm.group.clone(), peer_comm.remote_group().cloned()),
-            partner,
-        })
+        let channel = peer_comm.child(peer_comm.context, peer_comm.group.clone(), peer_comm.remote_group().cloned());
+        Ok(Bridge { channel, partner, call: Call::numbered(tag as u32) })
     }
 
     /// Gives a seed for the context id that both leaders share, followed by the remote group.
@@ -32,7 +33,7 @@ impl Bridge {
         let is_apart = !local.contains(self.channel.addressed.peer(self.partner));
         ensure!(is_apart, Rank, "remote_leader is {}: that process is in the local group", self.partner);
         let own = ContextId::unique().to_bytes();
-        let (team, greeting) = (self.channel.team(self.channel.next_call()), [&own[..], &local.to_bytes()].concat());
+        let (team, greeting) = (self.channel.leaders(self.call), [&own[..], &local.to_bytes()].concat());
         let mut theirs = internal::swap_with(&team, self.partner, &greeting).await?;
         theirs.iter_mut().zip(own).for_each(|(seed, own)| *seed ^= own);
         Ok(theirs)
@@ -46,12 +47,13 @@ impl Comm {
         let leader = leader.below(self.size()).ok_or_else(|| self.no_such_rank("local_leader", leader))?;
         let introduce = || task::block_on(bridge()?.introduce(&self.group));
         let introduction = if self.rank == leader { introduce() } else { Ok(Vec::new()) };
-        // A leader that fails says nothing, so that the others fail too and do not wait.
-        let heard = task::block_on(internal::bcast_bytes(self, introduction.as_deref().unwrap_or_default(), leader));
-        let heard = introduction.and(heard)?;
-        let (seed, remote) = heard
-            .split_first_chunk::<8>()
-            .ok_or_else(|| error!(Other, "the local leader, rank {leader}, could not reach the remote one"))?;
+        // A leader that fails says so, so that the others fail too and do not wait.
+        let said = introduction.as_ref().map_or_else(excuse, Vec::clone);
+        let heard = introduction.and(task::block_on(internal::bcast_bytes(self, &said, leader)))?;
+        let (seed, remote) = heard.split_first_chunk::<8>().ok_or_else(|| {
+            let class = heard.first().and_then(|&nth| EXCUSES.get(usize::from(nth))).unwrap_or(&Class::Other);
+            Error::new(*class, format_args!("the local leader, rank {leader}, could not reach the remote one"))
+        })?;
         let remote = Group::from_bytes(remote)?;
         check_disjoint(&self.group, &remote)?;
         Ok(Arc::new(self.child(ContextId::from_seed(seed), self.group.clone(), Some(remote))))
@@ -98,4 +100,9 @@ impl Comm {
 fn check_disjoint(local: &Group, remote: &Group) -> Result<()> {
     ensure!(!remote.peers().any(|peer| local.contains(peer)), Group, "the local and remote groups overlap");
     Ok(())
+}
+
+/// Too short to be an introduction.
+fn excuse(error: &Error) -> Vec<u8> {
+    EXCUSES.iter().position(|&class| error.is(class)).map(|nth| nth as u8).into_iter().collect()
 }

@@ -21,6 +21,7 @@ use crate::attribute::{Attributes, Cached};
 use crate::collective::Flags;
 use crate::error;
 use crate::error::{Errhandler, Error, HandlerSlot, Raises, Target};
+use crate::failure::Health;
 use crate::group::Group;
 use crate::name::{Name, Named};
 use crate::object::Identity;
@@ -42,6 +43,7 @@ pub struct Comm {
     /// The collective calls made so far, which all members count alike.
     pub(crate) calls: AtomicU32,
     pub(crate) flags: Flags,
+    pub(crate) health: Health,
     /// The context ids derived so far, which all members count alike.
     offspring: AtomicU64,
     pub send_buffer: SendBuffer,
@@ -81,6 +83,7 @@ impl Comm {
             context,
             rank: group.rank().expect("a communicator holds the process that makes it"),
             is_inter: remote.is_some(),
+            health: Health::new(context, &group, remote.as_ref()),
             addressed: remote.unwrap_or_else(|| group.clone()),
             group,
             handler: HandlerSlot::new(Target::Communicator, handler),

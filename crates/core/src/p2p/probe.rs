@@ -3,17 +3,18 @@
 use std::sync::{Arc, LazyLock};
 
 use ferry_datatype::Buffer;
-use ferry_engine::MessageId;
+use ferry_engine::{Engine, Envelope, Fault, MessageId, Obstacle};
+use ferry_transport::Transport;
 
 use super::Selector;
 use crate::comm::Comm;
-use crate::error;
 use crate::error::Result;
 use crate::object::Identity;
-use crate::progress::locked;
+use crate::progress::{Local, locked};
 use crate::request::Activity;
 use crate::status::Status;
 use crate::sync::Mutex;
+use crate::{error, failure};
 
 /// A message that a matched probe has set aside.
 pub struct Message {
@@ -27,18 +28,31 @@ impl Comm {
     /// Looks among the messages that have arrived. It makes no progress.
     pub fn probe(&self, selector: Option<Selector>) -> Result<Option<Status>> {
         let Some(Selector { pattern, .. }) = selector else { return Ok(Some(Status::FROM_NULL)) };
-        let found = locked(|local| local.engine.probe(&pattern));
+        let found = look_for(&pattern, Engine::probe)?;
         Ok(found.map(|(envelope, size)| Status::of_message(envelope.source, envelope.tag, size)))
     }
 
     /// Like `probe`, and keeps other receives from getting the message.
     pub fn claim(self: &Arc<Self>, selector: Option<Selector>) -> Result<Option<(Status, Arc<Message>)>> {
         let Some(Selector { pattern, .. }) = selector else { return Ok(Some((Status::FROM_NULL, Message::no_proc()))) };
-        Ok(locked(|local| local.engine.claim(&pattern)).map(|(envelope, size, id)| {
+        Ok(look_for(&pattern, Engine::claim)?.map(|(envelope, size, id)| {
             let message = Message { identity: Identity::default(), claimed: Mutex::new(Some((id, self.clone()))) };
             (Status::of_message(envelope.source, envelope.tag, size), Arc::new(message))
         }))
     }
+}
+
+/// Fails rather than let the program wait for a message that may never come.
+#[inline]
+fn look_for<T>(
+    pattern: &Envelope,
+    look: impl FnOnce(&mut Engine<Transport>, &Envelope) -> Option<T>,
+) -> Result<Option<T>> {
+    locked(|Local { engine, .. }| match failure::has_occurred().then(|| engine.obstacle_to(pattern)).flatten() {
+        None => Ok(look(engine, pattern)),
+        Some(Obstacle::PeerFailed) => look(engine, pattern).map(Some).ok_or(Fault::PeerFailed.into()),
+        Some(Obstacle::Revoked) => Err(Fault::Revoked.into()),
+    })
 }
 
 impl Message {

@@ -31,6 +31,11 @@ impl Transfer {
         Self::of(locked(|local| local.engine.send(route.peer, route.envelope, data)))
     }
 
+    /// A send that finishes even if it is never received.
+    pub fn send_unasked(route: Route, data: &Buffer) -> Self {
+        Self::of(Some(locked(|local| local.engine.send_unasked(route.peer, route.envelope, data))))
+    }
+
     pub fn receive(pattern: Envelope, into: Buffer, combine: Option<Box<Combine>>) -> Self {
         Self::of(Some(locked(|local| local.engine.receive(pattern, into, combine))))
     }
@@ -44,7 +49,7 @@ impl Transfer {
 
     pub fn wait(mut self) -> Outcome {
         let Some(id) = self.operation.take() else { return SENT };
-        wait_until(|| locked(|local| local.engine.take_outcome(id)))
+        wait_until(|| locked(|local| local.engine.take_outcome_or_give_up(id)))
     }
 }
 
@@ -55,7 +60,7 @@ impl Future for Transfer {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Outcome> {
         let Some(id) = self.operation else { return Poll::Ready(SENT) };
         locked(|local| {
-            if let Some(outcome) = local.engine.take_outcome(id) {
+            if let Some(outcome) = local.engine.take_outcome_or_give_up(id) {
                 self.operation = None;
                 return Poll::Ready(outcome);
             }

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use ferry_engine::{Engine, OperationId, Outcome, Wire};
+use ferry_engine::{Ending, Engine, Fault, OperationId, Outcome, Wire};
 
 use crate::comm::Comm;
 use crate::error::Result;
@@ -28,6 +28,11 @@ pub trait Pending: Any + Send + Sync {
     fn is_complete(&self) -> bool;
 
     fn completion(&self) -> Completion;
+
+    /// Whether it has ended because of a failure or a revocation. Called under the engine's lock.
+    fn is_interrupted(&self) -> bool {
+        false
+    }
 
     fn cancel(&self) -> Result<()> {
         Ok(())
@@ -72,6 +77,26 @@ impl Activity {
             Activity::Done | Activity::FromNull => true,
             Activity::Transfer(id, _) => engine.outcome(*id).is_some(),
             Activity::Other(pending) => pending.is_complete(),
+        }
+    }
+
+    /// The communicator, if this is a receive from any source and has an unacknowledged failure against it.
+    #[inline(always)]
+    pub(super) fn stall(&self, engine: &Engine<impl Wire>) -> Option<&Arc<Comm>> {
+        match self {
+            Activity::Transfer(id, comm) if engine.is_stalled(*id) => Some(comm),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_interrupted(&self, engine: &Engine<impl Wire>) -> bool {
+        match self {
+            Activity::Done | Activity::FromNull => false,
+            Activity::Transfer(id, _) => match engine.outcome(*id) {
+                Some(outcome) => matches!(outcome.ending, Ending::Failed(Fault::PeerFailed | Fault::Revoked)),
+                None => engine.is_stalled(*id),
+            },
+            Activity::Other(pending) => pending.is_interrupted(),
         }
     }
 

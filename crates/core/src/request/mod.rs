@@ -11,7 +11,8 @@ pub use activity::{Activity, Pending, Persistent};
 pub use generalized::{Callbacks, Generalized};
 pub(crate) use table::Requests;
 
-use crate::error::Result;
+use crate::comm::Comm;
+use crate::error::{Error, Result};
 use crate::object::Handle;
 use crate::progress::{self, locked};
 use crate::status::{Completion, Status};
@@ -21,6 +22,7 @@ use crate::{ensure, error};
 pub enum State {
     Inactive,
     Pending,
+    /// Or stalled.
     Complete,
 }
 
@@ -28,6 +30,8 @@ pub enum State {
 pub enum Tested {
     Inactive,
     Pending,
+    /// A receive from any source stays pending, but a possible sender has failed.
+    Stalled(Error),
     /// The request is gone, unless it is persistent.
     Complete {
         completion: Completion,
@@ -82,7 +86,9 @@ impl Request {
         locked(|local| {
             Ok(match &local.requests.get(self)?.activity {
                 None => State::Inactive,
-                Some(activity) if activity.is_complete(&local.engine) => State::Complete,
+                Some(activity) if activity.is_complete(&local.engine) || activity.stall(&local.engine).is_some() => {
+                    State::Complete
+                }
                 Some(_) => State::Pending,
             })
         })
@@ -129,7 +135,11 @@ impl Request {
                     }
                     Some(other) => other.is_complete(&local.engine),
                 };
-                let Some(activity) = slot.activity.take_if(|_| complete) else { return Ok(Err(Tested::Pending)) };
+                let Some(activity) = slot.activity.take_if(|_| complete) else {
+                    return Ok(Err(unfinished(
+                        slot.activity.as_ref().and_then(|activity| activity.stall(&local.engine)),
+                    )));
+                };
                 let freed = slot.persistent.is_none();
                 if freed {
                     local.requests.remove(self);
@@ -148,15 +158,24 @@ impl Request {
         let copy = locked(|local| -> Result<_> {
             Ok(local.requests.get(self)?.activity.as_ref().map(|activity| {
                 let outcome = if let Activity::Transfer(id, _) = activity { local.engine.outcome(*id) } else { None };
-                activity.is_complete(&local.engine).then(|| (activity.clone(), outcome))
+                let ended = activity.is_complete(&local.engine).then(|| (activity.clone(), outcome));
+                ended.ok_or_else(|| unfinished(activity.stall(&local.engine)))
             }))
         })?;
         Ok(match copy {
             None => Tested::Inactive,
-            Some(None) => Tested::Pending,
-            Some(Some((activity, outcome))) => {
+            Some(Err(unfinished)) => unfinished,
+            Some(Ok((activity, outcome))) => {
                 Tested::Complete { completion: activity.completion(outcome), freed: false }
             }
+        })
+    }
+
+    /// Whether a failure or a revocation has ended or stalled the operation.
+    pub fn is_interrupted(self) -> bool {
+        locked(|local| {
+            let activity = local.requests.get(self).ok().and_then(|slot| slot.activity.as_ref());
+            activity.is_some_and(|activity| activity.is_interrupted(&local.engine))
         })
     }
 
@@ -205,4 +224,11 @@ impl Request {
         })?;
         Ok(activity)
     }
+}
+
+fn unfinished(stalled_on: Option<&Arc<Comm>>) -> Tested {
+    stalled_on.map_or(Tested::Pending, |comm| {
+        let error = error!(ProcFailedPending, "a process that could send to this receive from any source has failed");
+        Tested::Stalled(error.raised_on(comm.clone()))
+    })
 }

@@ -52,8 +52,9 @@ pub fn finalize() -> Result<()> {
     let world = world()?;
     // Peers may still need us to move data for them, such as that of a send whose request was freed.
     let outcome = task::block_on(async {
-        p2p::SendBuffer::of_process().flush().await?;
-        world.comm_world.last_barrier().await
+        let flushed = p2p::SendBuffer::of_process().flush().await;
+        let met = world.comm_world.last_barrier().await;
+        flushed.or_else(|error| if error.comes_from_failure() { Ok(()) } else { Err(error) }).and(met)
     });
     FINALIZED.store(true, Release);
     outcome.and(users::leave())

@@ -73,6 +73,7 @@ impl Grid {
 impl Comm {
     /// `MPI_Cart_sub`. It takes no message.
     pub fn subgrid(&self, remain: &[bool]) -> Result<Arc<Comm>> {
+        self.check_intact()?;
         let kept: Vec<Axis> =
             self.grid()?.axes.iter().zip(remain).filter(|&(_, &stays)| stays).map(|(axis, _)| *axis).collect();
         let (dims, periods): (Vec<_>, Vec<_>) = kept.iter().map(|axis| (axis.len as i32, axis.is_periodic)).unzip();

@@ -75,6 +75,7 @@ impl Comm {
 
     /// A communicator of the first `nodes` ranks. It takes no message.
     pub fn with_topology(&self, nodes: usize, topology: Topology) -> Result<Option<Arc<Comm>>> {
+        self.check_intact()?;
         let (rank, context) = (self.rank_among(nodes)?, self.next_context());
         let group = || if nodes == self.size() { self.group().clone() } else { self.group().subset(0..nodes) };
         Ok(rank.map(|_| self.child(context, group(), None).shaped(topology)))

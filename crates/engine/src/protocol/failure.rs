@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::frame::Frame;
 use super::inbound::Body;
 use super::operation::{Stage, Waiter};
-use super::{Engine, Link, OperationId, State};
+use super::{Engine, Link, OperationId, Outcome, State};
 use crate::{Envelope, Fault, Peer, Wire};
 
 /// Why an operation cannot take place. The later one outranks the earlier.
@@ -142,12 +142,16 @@ impl<W: Wire> Engine<W> {
             && failures.stalls(&operations[id.0].envelope)
     }
 
-    /// Ends the receive if it is stalled, for a caller that cannot leave it pending.
+    /// `take_outcome` for a caller that cannot leave a stalled receive pending.
     #[inline(always)]
-    pub fn give_up_if_stalled(&mut self, id: OperationId) {
-        if self.is_stalled(id) {
-            self.end_early(id.0, Stage::Failed(Obstacle::PeerFailed));
-        }
+    pub fn take_outcome_or_give_up(&mut self, id: OperationId) -> Option<Outcome> {
+        self.take_outcome(id).or_else(|| self.is_stalled(id).then(|| self.give_up(id))?)
+    }
+
+    #[cold]
+    fn give_up(&mut self, id: OperationId) -> Option<Outcome> {
+        self.end_early(id.0, Stage::Failed(Obstacle::PeerFailed));
+        self.take_outcome(id)
     }
 
     /// Has the peer's `take_revocation` return this context.

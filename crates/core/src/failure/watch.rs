@@ -1,0 +1,174 @@
+//! Takes in the news of deaths and revocations, and applies it to every communicator, also to later ones.
+
+use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock, Weak};
+
+use ferry_engine::{Obstacle, Peer};
+
+use super::{Roster, TROUBLED};
+use crate::comm::{ContextId, Lane};
+use crate::group::Group;
+use crate::progress::{Local, locked};
+use crate::runtime;
+use crate::sync::Mutex;
+
+/// Taken before the engine's lock, never under it.
+pub(super) static WATCH: LazyLock<Mutex<Watch>> = LazyLock::new(Mutex::default);
+
+#[derive(Default)]
+pub(super) struct Watch {
+    /// In the order in which they failed.
+    failed: Vec<Peer>,
+    rosters: Vec<(ContextId, Weak<Roster>)>,
+    revocations: HashMap<ContextId, Revocation>,
+}
+
+struct Revocation {
+    /// Who is telling all members. If it dies, this process takes over.
+    herald: Peer,
+    /// Kept, since the program may free the communicator before then.
+    everyone: Option<Arc<Group>>,
+}
+
+#[inline(always)]
+pub(crate) fn has_news(local: &mut Local) -> bool {
+    local.engine.has_revocations() || next_death(local).is_some()
+}
+
+#[inline(always)]
+fn next_death(local: &mut Local) -> Option<Peer> {
+    local.engine.wire().obituary()?.nth(local.deaths_seen).map(|rank| Peer(rank as u32))
+}
+
+#[cold]
+#[inline(never)]
+pub(crate) fn attend() {
+    let mut watch = WATCH.lock();
+    TROUBLED.store(true, Relaxed);
+    while let Some(dead) = locked(part_from_next_dead) {
+        watch.failed.push(dead);
+    }
+    while let Some((herald, context)) = locked(|local| local.engine.take_revocation()) {
+        watch.note_revocation(ContextId::of_lane(context), herald);
+    }
+    for roster in watch.rosters.iter().filter_map(|(_, roster)| roster.upgrade()).collect::<Vec<_>>() {
+        watch.apply_to(&roster);
+    }
+    watch.relieve_dead_heralds();
+    locked(|local| local.engine.review());
+}
+
+fn part_from_next_dead(local: &mut Local) -> Option<Peer> {
+    let dead = next_death(local)?;
+    if dead == me() {
+        // A wrapper around this process was killed, and the others have gone on without it.
+        ferry_os::exit_at_once(1);
+    }
+    while !local.engine.wire().part_from(dead) {
+        local.engine.progress();
+    }
+    local.engine.peer_failed(dead);
+    local.deaths_seen += 1;
+    Some(dead)
+}
+
+fn me() -> Peer {
+    Peer(runtime::process().job.rank as u32)
+}
+
+impl Watch {
+    pub fn enrol(&mut self, roster: Roster) -> Arc<Roster> {
+        if self.rosters.len() == self.rosters.capacity() {
+            self.forget_freed();
+        }
+        let roster = Arc::new(roster);
+        self.rosters.push((roster.context, Arc::downgrade(&roster)));
+        self.apply_to(&roster);
+        if self.revocations.contains_key(&roster.context) {
+            self.relieve_dead_heralds();
+        }
+        roster
+    }
+
+    fn forget_freed(&mut self) {
+        let mut freed: Vec<_> = self.rosters.extract_if(.., |(_, roster)| roster.strong_count() == 0).collect();
+        self.rosters.reserve(self.rosters.len());
+        if !self.failed.is_empty() {
+            // The library's own short-lived communicators can have the id of an earlier one.
+            let in_use: HashMap<_, _> = self.rosters.iter().cloned().collect();
+            freed.retain(|(context, _)| !in_use.contains_key(context) && !self.revocations.contains_key(context));
+            let lanes = freed.iter().flat_map(|(context, _)| Lane::ALL.map(|lane| context.lane(lane)));
+            locked(|local| local.engine.forget(lanes));
+        }
+    }
+
+    pub fn failed_in(&self, roster: &Roster) -> Vec<Peer> {
+        self.failed.iter().copied().filter(|&peer| roster.everyone.contains(peer)).collect()
+    }
+
+    pub fn acknowledge(&mut self, roster: &Roster, count: usize) -> usize {
+        let count = count.min(self.failed_in(roster).len());
+        let earlier = roster.acknowledged.fetch_max(count, Relaxed);
+        self.apply_to(roster);
+        earlier.max(count)
+    }
+
+    /// Tells the engine what the failures so far mean for one communicator.
+    fn apply_to(&mut self, roster: &Roster) {
+        let Roster { context, addressed, everyone, acknowledged } = roster;
+        if let Some(revocation) = self.revocations.get_mut(context) {
+            revocation.everyone.get_or_insert_with(|| everyone.clone());
+        }
+        let failed = self.failed_in(roster);
+        if failed.is_empty() {
+            return;
+        }
+        let ranks_in = |group: &Group| -> Vec<_> {
+            failed.iter().filter_map(|&peer| group.rank_of(peer)).map(|rank| rank as i32).collect()
+        };
+        let is_stalled = failed[acknowledged.load(Relaxed)..].iter().any(|&peer| addressed.contains(peer));
+        locked(|Local { engine, .. }| {
+            engine.set_stalled(context.lane(Lane::PointToPoint), is_stalled);
+            for lane in Lane::ALL {
+                match lane {
+                    Lane::PointToPoint | Lane::Partitioned | Lane::Leaders => {
+                        engine.silence(context.lane(lane), ranks_in(addressed))
+                    }
+                    Lane::Collective | Lane::LocalCollective => engine.bar(context.lane(lane), Obstacle::PeerFailed),
+                    Lane::Survivors => engine.silence(context.lane(lane), ranks_in(everyone)),
+                }
+            }
+        });
+    }
+
+    pub fn revoke(&mut self, context: ContextId, everyone: &Group) {
+        TROUBLED.store(true, Relaxed);
+        if !self.revocations.contains_key(&context) {
+            self.note_revocation(context, me());
+            locked(|local| local.engine.review());
+            announce(context, everyone);
+        }
+    }
+
+    fn note_revocation(&mut self, context: ContextId, herald: Peer) {
+        self.revocations.entry(context).or_insert(Revocation { herald, everyone: None });
+        for lane in Lane::ALL.into_iter().filter(|&lane| lane != Lane::Survivors) {
+            locked(|local| local.engine.bar(context.lane(lane), Obstacle::Revoked));
+        }
+    }
+
+    fn relieve_dead_heralds(&mut self) {
+        for (&context, Revocation { herald, everyone }) in &mut self.revocations {
+            if let Some(everyone) = everyone.as_ref().filter(|_| self.failed.contains(herald)) {
+                *herald = me();
+                announce(context, everyone);
+            }
+        }
+    }
+}
+
+fn announce(context: ContextId, everyone: &Group) {
+    let (others, context) = (everyone.peers().filter(|&peer| peer != me()), context.lane(Lane::PointToPoint));
+    locked(|local| others.for_each(|peer| local.engine.send_revocation(peer, context)));
+}
