@@ -1,5 +1,6 @@
 // Bad arguments and failing disks give the right class, the same on every rank of a collective call.
 // ranks: 1 3
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -153,13 +154,21 @@ static void permissions(void) {
     CHECK(seteuid(own) == 0 && chmod(".", 0755) == 0);
 }
 
+static int open_descriptors(void) {
+    int count = 0;
+    for (int descriptor = 0; descriptor < 256; descriptor++) count += fcntl(descriptor, F_GETFD) != -1;
+    return count;
+}
+
 int main(void) {
     start();
+    int descriptors = open_descriptors();
     opening();
     modes();
     arguments();
     full_disks();
     handlers();
     permissions();
+    CHECK(open_descriptors() == descriptors);
     return MPI_Finalize();
 }
