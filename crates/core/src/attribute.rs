@@ -234,7 +234,9 @@ pub fn copy_all<T: Cached>(from: &Arc<T>, to: &Arc<T>) -> Result<()> {
     if from.attributes().were_never_used() {
         return Ok(());
     }
-    let copied = from.attributes().oldest_first().into_iter().try_for_each(|key| copy(from, to, key));
+    // A callback may free the program's handle.
+    let from = from.clone();
+    let copied = from.attributes().oldest_first().into_iter().try_for_each(|key| copy(&from, to, key));
     copied.inspect_err(|_| drop(delete_all(to)))
 }
 

@@ -96,6 +96,11 @@ impl Table {
         self.remember(self.predefined[nth].get()?, raw)
     }
 
+    /// Makes the handles of the predefined objects stale.
+    pub fn retire_predefined(&self) {
+        self.predefined.iter().filter_map(OnceLock::get).for_each(|slot| slot.tag.store(VACANT, Relaxed));
+    }
+
     #[inline]
     fn slot(&self, handle: Handle) -> Option<&Slot> {
         // SAFETY: null, or a chunk that lives for ever. Partner of the acquire: `new_handle`.

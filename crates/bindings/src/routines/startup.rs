@@ -3,6 +3,7 @@
 use ferry_core::runtime::{self, ThreadLevel};
 
 use super::prelude::*;
+use crate::handle::Kind;
 
 fn start(thread_level: ThreadLevel) -> Result<()> {
     runtime::init(thread_level)?;
@@ -19,7 +20,12 @@ pub fn init_thread(_argc: Pointer, _argv: Pointer, required: ThreadLevel, provid
 }
 
 pub fn finalize() -> Result<()> {
-    runtime::finalize()
+    let outcome = runtime::finalize();
+    if runtime::is_finalized() {
+        // A session may keep MPI running.
+        Comm::table().retire_predefined();
+    }
+    outcome
 }
 
 pub fn initialized(flag: Out<bool>) -> Result<()> {

@@ -65,12 +65,13 @@ pub(super) fn leave() -> Result<()> {
 
 /// For a user that has no barrier at its end. If it is the last, nothing else will finish the sends under way.
 pub(crate) fn leave_when_quiet() -> Result<()> {
-    let mut outcome = Ok(());
-    if USERS.lock().count == 1 {
-        outcome = task::block_on(SendBuffer::of_process().flush());
-        progress::wait_until(|| progress::locked(|local| !local.engine.owes_peers()).then_some(()));
+    if let count @ 2.. = &mut USERS.lock().count {
+        *count -= 1;
+        return Ok(());
     }
-    outcome.and(leave())
+    let flushed = task::block_on(SendBuffer::of_process().flush());
+    progress::wait_until(|| progress::locked(|local| !local.engine.owes_peers()).then_some(()));
+    flushed.and(leave())
 }
 
 extern "C" fn leave_job() {
