@@ -4,7 +4,7 @@ use crate::ensure;
 use crate::error::Result;
 
 /// Replaces the zeros in `dims`, largest first, so that the largest and the smallest differ least. Among such splits it
-/// takes the one with the smallest leading sizes.
+/// takes the one whose small sizes are largest.
 pub fn fill_dims(nodes: i32, dims: &mut [i32]) -> Result<()> {
     ensure!(nodes > 0, Arg, "nnodes is {nodes}: it must be positive");
     let mut rest = nodes;
@@ -70,15 +70,20 @@ impl Search {
     fn extend(&mut self, chosen: &mut Vec<u64>, rest: u64) {
         let left = (self.parts - chosen.len()) as u32;
         if left == 0 {
-            (self.best, self.best_spread) = (chosen.clone(), chosen[0] - chosen[self.parts - 1]);
+            let spread = chosen[0] - chosen[self.parts - 1];
+            if spread < self.best_spread
+                || (spread == self.best_spread && chosen.iter().rev().gt(self.best.iter().rev()))
+            {
+                (self.best, self.best_spread) = (chosen.clone(), spread);
+            }
             return;
         }
         let largest_prime = self.primes.iter().copied().find(|&prime| rest.is_multiple_of(prime)).unwrap_or(1);
         let least = self.divisors.partition_point(|&size| size < largest_prime || size.saturating_pow(left) < rest);
         for nth in least..self.divisors.len() {
             let size = self.divisors[nth];
-            // To do better, no size may be below this.
-            let floor = (chosen.first().unwrap_or(&size) + 1).saturating_sub(self.best_spread).max(1);
+            // To do as well, no size may be below this.
+            let floor = chosen.first().unwrap_or(&size).saturating_sub(self.best_spread).max(1);
             let is_too_large = floor.saturating_pow(left - 1).saturating_mul(size) > rest;
             if is_too_large || chosen.last().is_some_and(|&previous| size > previous) {
                 break;
@@ -111,7 +116,9 @@ mod tests {
         for (nodes, parts) in (1..=1100).flat_map(|nodes| (1..=6).map(move |parts| (nodes, parts))) {
             let mut dims = vec![0; parts];
             fill_dims(nodes, &mut dims).unwrap();
-            let best = every_split(nodes, parts, nodes).into_iter().min_by_key(|split| split[0] - split[parts - 1]);
+            let best = every_split(nodes, parts, nodes).into_iter().min_by_key(|split| {
+                (split[0] - split[parts - 1], split.iter().rev().map(|size| -size).collect::<Vec<_>>())
+            });
             assert_eq!(Some(dims), best);
         }
     }
