@@ -1,0 +1,41 @@
+// Matching keeps its order with thousands of messages or receives queued, also once senders have been paused.
+// ranks: 1 3
+// env: FERRY_UNEXPECTED_LIMIT=100K
+#include "check.h"
+
+enum { DEPTH = 6000, TAGS = DEPTH / 2 };
+static int out[DEPTH], in[DEPTH], next, previous;
+static MPI_Request requests[DEPTH];
+
+static void messages_first(void) {
+    int word;
+    for (int i = 0; i < DEPTH; i++) MPI_Isend(&out[i], 1, MPI_INT, next, i % TAGS, WORLD, &requests[i]);
+    MPI_Sendrecv(NULL, 0, MPI_INT, next, TAGS, NULL, 0, MPI_INT, previous, TAGS, WORLD, MPI_STATUS_IGNORE);
+    for (int tag = TAGS - 1; tag >= 0; tag--) {
+        MPI_Recv(&word, 1, MPI_INT, tag % 2 ? previous : MPI_ANY_SOURCE, tag, WORLD, MPI_STATUS_IGNORE);
+        CHECK(word == tag);
+    }
+    for (int i = TAGS; i < DEPTH; i++) {
+        MPI_Recv(&word, 1, MPI_INT, i % 2 ? previous : MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE);
+        CHECK(word == i);
+    }
+    MPI_Waitall(DEPTH, requests, MPI_STATUSES_IGNORE);
+}
+
+static void receives_first(void) {
+    for (int i = 0; i < DEPTH; i++)
+        MPI_Irecv(&in[i], 1, MPI_INT, i % 3 ? previous : MPI_ANY_SOURCE, i < TAGS ? i : MPI_ANY_TAG, WORLD, &requests[i]);
+    MPI_Barrier(WORLD);
+    for (int tag = TAGS - 1; tag >= 0; tag--) MPI_Send(&out[tag], 1, MPI_INT, next, tag, WORLD);
+    for (int i = TAGS; i < DEPTH; i++) MPI_Send(&out[i], 1, MPI_INT, next, DEPTH - i, WORLD);
+    MPI_Waitall(DEPTH, requests, MPI_STATUSES_IGNORE);
+    CHECK(!memcmp(in, out, sizeof in));
+}
+
+int main(void) {
+    start();
+    next = (rank + 1) % size, previous = (rank + size - 1) % size;
+    for (int i = 0; i < DEPTH; i++) out[i] = i;
+    messages_first(), receives_first();
+    return MPI_Finalize();
+}
