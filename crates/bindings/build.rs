@@ -51,7 +51,11 @@ fn export(routine: &Routine) -> String {
         (None, Some(owner)) => format!("Owner::of::<kind::{}>({})", owner.kind.name, raw(owner)),
         (None, None) => "Owner::NONE".into(),
     };
-    let (call, cast) = if routine.returns.is_some() { ("value", " as _") } else { ("code", "") };
+    let (call, cast) = match routine.returns {
+        Some(_) => ("value", " as _"),
+        None if name.starts_with("MPI_T_") => ("tool", ""),
+        None => ("code", ""),
+    };
     format!(
         "#[unsafe(no_mangle)]
 pub unsafe extern \"C-unwind\" fn P{name}({declarations}) -> {returns} {{

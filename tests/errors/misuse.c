@@ -5,7 +5,7 @@
 // fails: this group was freed
 // fails: this info object was freed
 // fails: this datatype was freed
-// fails: this request was freed
+// fails: MPI_Wait: request
 // fails: MPI_Comm_rank: comm is 0x5a5a5a5a
 // fails: MPI_Comm_size: comm is MPI_COMM_NULL
 // fails: MPI_Comm_size: size is a null pointer

@@ -20,6 +20,12 @@ pub fn code(routine: &'static Routine, owner: impl FnOnce() -> Owner, body: impl
     }
 }
 
+/// Runs an `MPI_T` routine, which has codes of its own and calls no handler. `anytime` then refers to `MPI_T`.
+pub fn tool(routine: &'static Routine, _owner: impl FnOnce() -> Owner, body: impl FnOnce() -> Result<()>) -> i32 {
+    let ready = if routine.anytime { Ok(()) } else { ferry_core::tool::check_initialized() };
+    ready.and_then(|()| body()).map_or_else(|error| raise::tool_code(routine, error), |()| 0)
+}
+
 /// Runs a routine that returns a value, which after an error is zero.
 #[inline(always)]
 pub fn value<T: Default>(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ferry_core::comm::Comm;
-use ferry_core::error::{Action, Errhandler, Error, Raises, Target};
+use ferry_core::error::{Action, Class, Code, Errhandler, Error, Raises, Target};
 use ferry_core::file::{File, NO_FILE};
 use ferry_core::runtime;
 
@@ -90,6 +90,13 @@ pub fn raise(routine: &Routine, error: Error, owner: Owner) -> i32 {
         }
         None => fatal(routine.name, &error),
     }
+}
+
+pub fn tool_code(routine: &Routine, error: Error) -> i32 {
+    let is_own = matches!(error.code(), Code::Class(class) if class.name().starts_with("MPI_T_"));
+    let error = if is_own { error } else { error.reclassified(Class::ToolInvalid) };
+    codes::remember(routine.name, &error);
+    number(error.code())
 }
 
 /// Calls the object's handler, holding nothing: it may `longjmp` or throw.

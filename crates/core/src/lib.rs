@@ -22,6 +22,7 @@ pub mod session;
 pub mod status;
 pub mod sync;
 pub mod task;
+pub mod tool;
 pub mod topology;
 pub mod types;
 pub mod window;

@@ -28,6 +28,7 @@ pub(crate) struct Local {
 static LOCAL: BiasedLock<Option<Local>> = BiasedLock::new(None);
 
 pub(crate) fn install(mut engine: Engine<Transport>) {
+    crate::tool::configure(&mut engine);
     let doorbell = engine.wire().doorbell();
     if engine.wire().obituary().is_some() {
         failure::tolerate();
@@ -39,6 +40,11 @@ pub(crate) fn install(mut engine: Engine<Transport>) {
 #[inline(always)]
 pub(crate) fn locked<R>(work: impl FnOnce(&mut Local) -> R) -> R {
     work(LOCAL.lock().as_mut().expect("MPI has been started"))
+}
+
+/// Like `locked`, for what may come before MPI has started.
+pub(crate) fn locked_if_started<R>(work: impl FnOnce(&mut Local) -> R) -> Option<R> {
+    LOCAL.lock().as_mut().map(work)
 }
 
 /// Moves messages and tasks along, without waiting. Returns whether anything happened.

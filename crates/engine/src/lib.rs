@@ -9,5 +9,8 @@ mod wire;
 
 pub use fault::Fault;
 pub use matching::Envelope;
-pub use protocol::{Combine, Direct, Ending, Engine, Limits, MAX_SIZE, MessageId, Obstacle, OperationId, Outcome};
+pub use protocol::{
+    Combine, Direct, Ending, Engine, Limits, MAX_SIZE, MessageId, Notice, Obstacle, OperationId, Outcome, Statistics,
+    Watch,
+};
 pub use wire::{GRAIN, Header, Peer, Wire};

@@ -52,6 +52,13 @@ impl<T> Argument<Pointer> for InOut<T> {
     }
 }
 
+/// `None` for a null pointer.
+impl<T> Argument<Pointer> for Option<InOut<T>> {
+    unsafe fn from_c(raw: Pointer) -> Result<Self> {
+        Ok((!raw.address.is_null()).then_some(InOut(raw, PhantomData)))
+    }
+}
+
 impl<T: Decode> InOut<T> {
     #[inline(always)]
     pub fn read(&self) -> Result<T> {

@@ -83,7 +83,7 @@ macro_rules! plain_integers {
     )*};
 }
 
-plain_integers!(i32, i64, isize);
+plain_integers!(i32, i64, u64, isize);
 
 impl Decode for usize {
     #[inline(always)]

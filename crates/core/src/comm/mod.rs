@@ -29,6 +29,7 @@ use crate::p2p::SendBuffer;
 use crate::runtime::Process;
 use crate::session::Session;
 use crate::status::Rank;
+use crate::tool::event::{self, Happening};
 use crate::topology::Topology;
 
 pub struct Comm {
@@ -78,6 +79,8 @@ impl Comm {
     /// This process must be in `group`.
     #[inline]
     pub fn new(context: ContextId, group: Arc<Group>, remote: Option<Arc<Group>>, handler: Arc<Errhandler>) -> Self {
+        let shape = [group.size(), group.rank().unwrap_or(0), remote.as_ref().map_or(0, |remote| remote.size())];
+        event::raise(Happening::CommunicatorCreated, &shape.map(|number| number as i64));
         Self {
             identity: Identity::default(),
             context,

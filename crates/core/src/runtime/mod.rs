@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread::ThreadId;
 
 use ferry_engine::Peer;
+pub(crate) use process::limits;
 pub use process::{Process, abort, die, is_crowded, process};
 pub use users::is_running;
 pub(crate) use users::{enter, leave_when_quiet};

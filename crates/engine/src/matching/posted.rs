@@ -21,6 +21,10 @@ impl Posted {
         self.recent.is_empty() && self.index.is_empty()
     }
 
+    pub fn depth(&self) -> usize {
+        self.recent.len() + self.indexed_by_shape.iter().sum::<usize>()
+    }
+
     #[inline(always)]
     pub fn push(&mut self, pattern: Envelope, receive: u32) {
         self.recent.push_back((pattern, receive));

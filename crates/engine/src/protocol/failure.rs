@@ -181,7 +181,8 @@ impl State {
 
     /// The fast paths already test for a small size and for an empty queue, so these two cost them nothing more.
     fn leave_fast_paths(&mut self) {
-        if std::mem::take(&mut self.sent_at_once_below) > 0 {
+        self.sent_at_once_below = 0;
+        if !std::mem::replace(&mut self.checks_failures, true) {
             let unmatchable = Envelope { context: u64::MAX, source: i32::MIN, tag: i32::MIN };
             self.keep(self.me, unmatchable, 0, Body::Lost);
         }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::frame::Frame;
 use super::operation::{Combine, Operation, Stage};
-use super::{Engine, Obstacle, OperationId, State};
+use super::{Engine, Notice, Obstacle, OperationId, State};
 use crate::{Envelope, Header, Peer, Wire};
 
 /// A message that a matched probe has claimed.
@@ -259,10 +259,14 @@ impl State {
         if self.unexpected_bytes > self.limits.unexpected && !std::mem::replace(&mut link.held_back, true) {
             self.held_back.push(from);
             self.answer(from, Frame::Pause);
+            self.notify(Notice::Paused { sender: from, unexpected_bytes: self.unexpected_bytes });
         }
     }
 
     pub(super) fn keep(&mut self, from: Peer, envelope: Envelope, size: usize, body: Body) -> u32 {
+        if !matches!(body, Body::Lost) {
+            self.notify(Notice::Unexpected { from, envelope, size });
+        }
         let id = self.messages.insert(Message { envelope, from, size, body, claimed: false }) as u32;
         self.unexpected.push(envelope, id);
         id

@@ -6,6 +6,7 @@ mod cancel;
 mod failure;
 mod frame;
 mod inbound;
+mod observe;
 mod operation;
 mod outbound;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use std::task::Waker;
 pub use failure::Obstacle;
 pub use frame::MAX_SIZE;
 pub use inbound::{Direct, MessageId};
+pub use observe::{Notice, Statistics, Watch};
 pub use operation::{Combine, Ending, OperationId, Outcome};
 use slab::Slab;
 
@@ -44,9 +46,12 @@ pub struct Engine<W> {
 struct State {
     me: Peer,
     limits: Limits,
-    /// Just above the eager limit, or zero once sends must be checked against `failures`.
+    /// Just above the eager limit, or zero while sends must be counted or checked against `failures`.
     sent_at_once_below: usize,
+    checks_failures: bool,
     failures: Failures,
+    tally: observe::Tally,
+    observer: Option<fn(Notice)>,
     links: Vec<Link>,
     /// The peers with frames that wait for room.
     backlogged: Vec<Peer>,
@@ -81,7 +86,10 @@ impl<W: Wire> Engine<W> {
             me,
             limits,
             sent_at_once_below: limits.eager.saturating_add(1),
+            checks_failures: false,
             failures: Failures::default(),
+            tally: observe::Tally::default(),
+            observer: None,
             links: std::iter::repeat_with(Link::default).take(peers).collect(),
             backlogged: Vec::new(),
             operations: Operations::default(),

@@ -58,6 +58,7 @@ impl<W: Wire> Engine<W> {
         sent: Option<usize>,
         manner: Manner,
     ) -> OperationId {
+        self.state.tally.sent.count(data.len());
         let stage = if sent.is_some() { Stage::Sending } else { Stage::Queued };
         let (size, envelope) = (data.len(), Envelope { context, source, tag });
         let (id, send) = self.state.operations.insert(stage, to, envelope, data.clone());
@@ -106,7 +107,7 @@ impl<W: Wire> Engine<W> {
 
     /// Sends one frame. `None` if there is none, or no room.
     fn send_ordered(&mut self, to: Peer) -> Option<()> {
-        let State { links, operations, limits, .. } = &mut self.state;
+        let State { links, operations, limits, tally, .. } = &mut self.state;
         let link = &mut links[to.index()];
         let finished = match *link.ordered.front()? {
             Outgoing::Control(frame) => self.wire.send(to, frame.encode(), 0, |_| {}).map(|_| true)?,
@@ -119,6 +120,7 @@ impl<W: Wire> Engine<W> {
                 {
                     let (offer, number) = (Frame::Offer { envelope, size }, id.to_le_bytes());
                     self.wire.send(to, offer.encode(), number.len(), |out| out.copy_from_slice(&number))?;
+                    tally.offered.count(size);
                     operations[id].stage = Stage::Offered;
                     true
                 } else {

@@ -1,0 +1,227 @@
+//! Events. They are queued where they happen, and the callbacks run later, one at a time, as MPI makes progress.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, Once};
+use std::task::{Poll, Waker};
+
+use ferry_engine::Notice;
+
+use super::{Handles, Id, item};
+use crate::error::{Class, Result};
+use crate::sync::Mutex;
+use crate::task;
+
+/// Events beyond this many are dropped until the callbacks catch up.
+const MOST_QUEUED: usize = 1 << 16;
+pub const TICKS_PER_SECOND: i64 = 1_000_000_000;
+
+pub struct Kind {
+    pub name: &'static str,
+    pub category: &'static str,
+    pub elements: &'static [&'static str],
+    pub description: &'static str,
+}
+
+/// Positions in `KINDS`.
+#[derive(Clone, Copy)]
+pub(crate) enum Happening {
+    UnexpectedMessage,
+    SenderPaused,
+    CommunicatorCreated,
+}
+
+pub static KINDS: &[Kind] = &[
+    Kind {
+        name: "unexpected_message",
+        category: "messages",
+        elements: &["process", "source", "tag", "bytes"],
+        description: "A message came before its receive.",
+    },
+    Kind {
+        name: "sender_paused",
+        category: "messages",
+        elements: &["process", "unexpected_queue_bytes"],
+        description: "A sender was asked to keep its data, since FERRY_UNEXPECTED_LIMIT was passed.",
+    },
+    Kind {
+        name: "communicator_created",
+        category: "communicators",
+        elements: &["size", "rank", "remote_size"],
+        description: "A communicator was made, by the program or for a window or a file.",
+    },
+];
+
+#[derive(Clone)]
+pub struct Event {
+    pub timestamp: i64,
+    pub elements: Vec<i64>,
+}
+
+/// What a callback can bear, from least to most. Ferry asks for none of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Safety {
+    None,
+    MpiRestricted,
+    ThreadSafe,
+    AsyncSignalSafe,
+}
+
+#[derive(Clone)]
+pub struct Callback {
+    /// Takes the instance and the registration.
+    pub call: Arc<dyn Fn(Id, Id) + Send + Sync>,
+    pub user_data: usize,
+}
+
+/// Takes the count, the registration and the user data.
+pub type DroppedHandler = Arc<dyn Fn(u64, Id, usize) + Send + Sync>;
+
+struct Registration {
+    kind: usize,
+    callbacks: BTreeMap<Safety, Callback>,
+    on_dropped: Option<DroppedHandler>,
+    dropped: u64,
+}
+
+type Job = Box<dyn FnOnce() + Send>;
+
+struct Board {
+    registrations: Handles<Registration>,
+    /// The events whose callbacks are running.
+    instances: Handles<Event>,
+    queue: VecDeque<Job>,
+    courier: Option<Waker>,
+}
+
+static BOARD: Mutex<Board> = Mutex::new(Board {
+    registrations: Handles::new(Class::ToolInvalidHandle),
+    instances: Handles::new(Class::ToolInvalidHandle),
+    queue: VecDeque::new(),
+    courier: None,
+});
+/// A bit for each kind that has a registration.
+static WANTED: AtomicU32 = AtomicU32::new(0);
+
+/// The same clock as `MPI_Wtime`.
+pub fn now() -> i64 {
+    (ferry_os::monotonic_seconds() * TICKS_PER_SECOND as f64) as i64
+}
+
+pub fn register(index: i32) -> Result<Id> {
+    static COURIER: Once = Once::new();
+    item(KINDS, index)?;
+    COURIER.call_once(|| {
+        task::spawn(std::future::poll_fn(|context| {
+            BOARD.lock().courier = Some(context.waker().clone());
+            deliver();
+            Poll::<Result<()>>::Pending
+        }));
+    });
+    let registration = Registration { kind: index as usize, callbacks: BTreeMap::new(), on_dropped: None, dropped: 0 };
+    Ok(change(|board| board.registrations.insert(registration)))
+}
+
+/// `last` runs once the registration's callbacks have all returned.
+pub fn unregister(registration: Id, last: impl FnOnce() + Send + 'static) -> Result<()> {
+    change(|board| -> Result<()> {
+        let mut gone = board.registrations.remove(registration)?;
+        board.queue.extend(gone.report_dropped(registration));
+        board.queue.push_back(Box::new(last));
+        Ok(())
+    })?;
+    deliver();
+    Ok(())
+}
+
+pub(super) fn forget_all() {
+    change(|board| board.registrations.live.clear());
+}
+
+fn change<R>(work: impl FnOnce(&mut Board) -> R) -> R {
+    let mut board = BOARD.lock();
+    let result = work(&mut board);
+    WANTED.store(board.registrations.live.values().fold(0, |wanted, each| wanted | 1 << each.kind), Relaxed);
+    drop(board);
+    super::reconfigure();
+    result
+}
+
+pub fn check(registration: Id) -> Result<()> {
+    BOARD.lock().registrations.get(registration).map(drop)
+}
+
+/// It applies to the events from now on.
+pub fn set_callback(registration: Id, safety: Safety, callback: Option<Callback>) -> Result<()> {
+    let mut board = BOARD.lock();
+    let callbacks = &mut board.registrations.get(registration)?.callbacks;
+    callbacks.remove(&safety);
+    callbacks.extend(callback.map(|callback| (safety, callback)));
+    Ok(())
+}
+
+pub fn set_dropped_handler(registration: Id, handler: Option<DroppedHandler>) -> Result<()> {
+    BOARD.lock().registrations.get(registration)?.on_dropped = handler;
+    Ok(())
+}
+
+pub fn instance(id: Id) -> Result<Event> {
+    BOARD.lock().instances.get(id).cloned()
+}
+
+pub(super) fn observer() -> Option<fn(Notice)> {
+    (WANTED.load(Relaxed) != 0).then_some(|notice| match notice {
+        Notice::Unexpected { from, envelope, size } => raise(
+            Happening::UnexpectedMessage,
+            &[from.0.into(), envelope.source.into(), envelope.tag.into(), size as i64],
+        ),
+        Notice::Paused { sender, unexpected_bytes } => {
+            raise(Happening::SenderPaused, &[sender.0.into(), unexpected_bytes as i64])
+        }
+    })
+}
+
+/// May be called under any lock.
+pub(crate) fn raise(happening: Happening, elements: &[i64]) {
+    if WANTED.load(Relaxed) & 1 << happening as u32 == 0 {
+        return;
+    }
+    let Board { registrations, queue, courier, .. } = &mut *BOARD.lock();
+    let timestamp = now();
+    for (&id, registration) in registrations.live.iter_mut().filter(|(_, each)| each.kind == happening as usize) {
+        let Some(Callback { call, .. }) = registration.callbacks.values().next().cloned() else { continue };
+        if queue.len() >= MOST_QUEUED {
+            registration.dropped += 1;
+            continue;
+        }
+        let event = Event { timestamp, elements: elements.to_vec() };
+        queue.extend(registration.report_dropped(id));
+        queue.push_back(Box::new(move || {
+            let instance = BOARD.lock().instances.insert(event);
+            call(instance, id);
+            BOARD.lock().instances.live.remove(&instance);
+        }));
+    }
+    courier.iter().for_each(Waker::wake_by_ref);
+}
+
+impl Registration {
+    fn report_dropped(&mut self, id: Id) -> Option<Job> {
+        let count = std::mem::take(&mut self.dropped);
+        let handler = self.on_dropped.clone().filter(|_| count > 0)?;
+        let user_data = self.callbacks.values().next().map_or(0, |callback| callback.user_data);
+        Some(Box::new(move || handler(count, id, user_data)))
+    }
+}
+
+/// Runs the queued callbacks, unless a call further up the stack or in another thread is doing so.
+pub(super) fn deliver() {
+    static BUSY: AtomicBool = AtomicBool::new(false);
+    let next = || BOARD.lock().queue.pop_front();
+    // Partners: the swap and the store below.
+    while !BOARD.lock().queue.is_empty() && !BUSY.swap(true, Acquire) {
+        std::iter::from_fn(next).for_each(|job| job());
+        BUSY.store(false, Release);
+    }
+}
