@@ -37,6 +37,16 @@ pub(crate) fn spawn_service(future: impl Future<Output: Into<Completion>> + Send
     start(future, &READY)
 }
 
+/// Polls `listen` now and whenever it is woken, for ever, on the program's own threads. It is no pending work.
+pub(crate) fn spawn_listener(mut listen: impl FnMut(&Waker) + Send + 'static) {
+    let future = std::future::poll_fn(move |context| {
+        listen(context.waker());
+        Poll::<Completion>::Pending
+    });
+    start(future, &READY_FOR_PROGRAM);
+    UNFINISHED.fetch_sub(1, Relaxed);
+}
+
 fn start(future: impl Future<Output: Into<Completion>> + Send + 'static, queue: &'static Queue) -> Arc<Task> {
     UNFINISHED.fetch_add(1, Relaxed);
     let task = Arc::new(Task {

@@ -13,6 +13,7 @@ pub enum Kind {
     },
     /// Held in microseconds.
     Time,
+    /// Any number but zero is on, as in C.
     Switch,
     Choice(&'static [&'static str]),
     Text,
@@ -47,8 +48,8 @@ impl Kind {
     pub fn allows(self, value: &Value) -> bool {
         match (self, value) {
             (Kind::Count { most } | Kind::Bytes { most }, Value::Number(number)) => *number <= most,
-            (Kind::Switch | Kind::Choice(_), Value::Number(number)) => *number < self.names().len() as u64,
-            (Kind::Time, Value::Number(_)) | (Kind::Text, Value::Text(_)) => true,
+            (Kind::Choice(names), Value::Number(number)) => *number < names.len() as u64,
+            (Kind::Time | Kind::Switch, Value::Number(_)) | (Kind::Text, Value::Text(_)) => true,
             _ => false,
         }
     }
@@ -56,7 +57,6 @@ impl Kind {
     /// The names of the values 0, 1 and so on, if they have names.
     pub fn names(self) -> &'static [&'static str] {
         match self {
-            Kind::Switch => &SWITCH_WORDS[..2],
             Kind::Choice(names) => names,
             _ => &[],
         }
@@ -72,7 +72,8 @@ impl Kind {
                 format!("a size up to {}{}", most / scale, unit.to_uppercase())
             }
             Kind::Time => "a time in us, ms or s".into(),
-            Kind::Switch | Kind::Choice(_) => self.names().join(" or "),
+            Kind::Switch => "off or on".into(),
+            Kind::Choice(names) => names.join(" or "),
             Kind::Text => "text".into(),
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, Once};
-use std::task::{Poll, Waker};
+use std::task::Waker;
 
 use ferry_engine::Notice;
 
@@ -113,11 +113,10 @@ pub fn register(index: i32) -> Result<Id> {
     static COURIER: Once = Once::new();
     item(KINDS, index)?;
     COURIER.call_once(|| {
-        task::spawn(std::future::poll_fn(|context| {
-            BOARD.lock().courier = Some(context.waker().clone());
+        task::spawn_listener(|waker| {
+            BOARD.lock().courier = Some(waker.clone());
             deliver();
-            Poll::<Result<()>>::Pending
-        }));
+        });
     });
     let registration = Registration { kind: index as usize, callbacks: BTreeMap::new(), on_dropped: None, dropped: 0 };
     Ok(change(|board| board.registrations.insert(registration)))
