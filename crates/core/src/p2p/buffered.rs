@@ -106,10 +106,11 @@ impl Attached {
 
 impl Comm {
     pub(super) fn buffered_send(&self, route: Route, data: &Buffer) -> Result<()> {
-        let buffers = [&self.send_buffer, SendBuffer::of_process()];
+        let of_session = self.session().map(|session| &session.send_buffer);
+        let buffers = [Some(&self.send_buffer), of_session, Some(SendBuffer::of_process())];
         loop {
             let moved = progress::advance();
-            match buffers.into_iter().find_map(|buffer| buffer.send(route, data)) {
+            match buffers.into_iter().flatten().find_map(|buffer| buffer.send(route, data)) {
                 // Earlier sends may be about to leave, which frees their share.
                 Some(Err(_)) if moved => {}
                 Some(outcome) => return outcome,
