@@ -37,6 +37,7 @@ fn command_named(path: &OsStr) -> Option<(&str, Command)> {
         "mpiexec" | "mpirun" => mpiexec::run,
         "mpicc" => |args| wrapper::run(Language::C, args),
         "mpicxx" | "mpic++" => |args| wrapper::run(Language::Cxx, args),
+        ferry_pmi::spawn::COMMAND => mpiexec::spawned::run,
         _ => return None,
     };
     Some((name, command))

@@ -13,4 +13,4 @@ pub use protocol::{
     Combine, Direct, Ending, Engine, Limits, MAX_SIZE, MessageId, Notice, Obstacle, OperationId, Outcome, Statistics,
     Watch,
 };
-pub use wire::{GRAIN, Header, Peer, Wire};
+pub use wire::{GRAIN, Header, Peer, Sink, Wire};

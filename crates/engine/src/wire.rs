@@ -1,5 +1,7 @@
 //! What the engine needs from a transport: ordered, reliable frames between peers.
 
+use ferry_datatype::Buffer;
+
 /// A process that this one can reach, numbered from 0. It is a peer of itself too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Peer(pub u32);
@@ -28,4 +30,43 @@ pub trait Wire {
     /// Shows the next frame from one peer, and removes it if `take` returns true.
     /// Returns `None` if none has arrived, and `Some(false)` also where looking is not cheap.
     fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool>;
+
+    /// `send` for part of a buffer, which a transport may read in place until it returns.
+    #[inline(always)]
+    fn send_from(&mut self, to: Peer, header: Header, data: &Buffer, offset: usize, len: usize) -> Option<usize> {
+        self.send(
+            to,
+            header,
+            len,
+            #[inline(always)]
+            |out| data.pack(offset, out),
+        )
+    }
+
+    /// `poll` for a sink, into whose buffers a transport may write in place.
+    #[inline(always)]
+    fn poll_into(&mut self, sink: &mut impl Sink) -> bool {
+        self.poll(|from, header, payload| sink.deliver(from, header, payload))
+    }
+}
+
+/// Takes the frames that arrive.
+pub trait Sink {
+    fn deliver(&mut self, from: Peer, header: &Header, payload: &[u8]);
+
+    /// A dense buffer for the next `len` bytes of a frame's payload, if they need no more than storing. Such a payload
+    /// may be cut anywhere, and each part either delivered or written there.
+    fn destination(&mut self, _header: &Header, _len: usize) -> Option<Buffer> {
+        None
+    }
+
+    /// Says that `len` bytes were written at the start of the `destination`.
+    fn stored(&mut self, _header: &Header, _len: usize) {}
+}
+
+impl<F: FnMut(Peer, &Header, &[u8])> Sink for F {
+    #[inline(always)]
+    fn deliver(&mut self, from: Peer, header: &Header, payload: &[u8]) {
+        self(from, header, payload);
+    }
 }

@@ -16,7 +16,8 @@ pub mod topology;
 pub use lock::{BiasedLock, Guard};
 pub use mapping::{Mapping, discard, host_memory, memory_file, page_size};
 pub use process::{
-    at_exit, clock_resolution, exit_at_once, flush_c_output, host_name, line_buffer_c_output, monotonic_seconds,
+    at_exit, clock_resolution, exit_at_once, flush_c_output, host_name, library_path, line_buffer_c_output,
+    monotonic_seconds, random_bits,
 };
 pub use run_queue::{Job, RunQueue, RunState};
 pub use thread::spawn_without_signals;

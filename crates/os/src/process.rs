@@ -52,3 +52,24 @@ pub fn clock_resolution() -> f64 {
     let step = rustix::time::clock_getres(rustix::time::ClockId::Monotonic);
     step.tv_sec as f64 + step.tv_nsec as f64 * 1e-9
 }
+
+/// Random bits that are fit for a secret.
+pub fn random_bits() -> std::io::Result<u128> {
+    let mut bytes = [0; _];
+    rustix::io::retry_on_intr(|| rustix::rand::getrandom(&mut bytes[..], rustix::rand::GetRandomFlags::empty()))?;
+    Ok(u128::from_ne_bytes(bytes))
+}
+
+/// The file that holds this code, with no symbolic link in its path.
+pub fn library_path() -> std::io::Result<std::path::PathBuf> {
+    // The loader's own record may be relative to a directory that the program has left.
+    let here = library_path as *const () as usize;
+    let maps = std::fs::read("/proc/self/maps")?;
+    let holds_this = |line: &[u8]| {
+        let (start, end) = str::from_utf8(line.split(|&byte| byte == b' ').next()?).ok()?.split_once('-')?;
+        let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+        let path = &line[line.iter().position(|&byte| byte == b'/')?..];
+        range.contains(&here).then(|| <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(path).into())
+    };
+    maps.split(|&byte| byte == b'\n').find_map(holds_this).ok_or(std::io::ErrorKind::NotFound.into())
+}

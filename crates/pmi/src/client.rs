@@ -1,16 +1,16 @@
 //! The rank's side of PMI-1.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, BufRead, BufReader, ErrorKind, Read};
-use std::mem::{self, ManuallyDrop};
+use std::io::{self, BufRead, BufReader, ErrorKind, IoSlice, Read};
+use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::net::Shutdown;
-use std::os::fd::OwnedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rustix::net::SendFlags;
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
-use crate::environment::{Greeting, Launch};
+use crate::environment::{Greeting, Launch, chosen_appnum};
 use crate::wire::{self, Message};
 use crate::{PmiError, inherited};
 
@@ -21,6 +21,8 @@ const INIT: &str = "cmd=init pmi_version=1 pmi_subversion=1\n";
 pub struct Job {
     /// The same in every rank, and different in every job.
     pub id: u64,
+    /// What a connection to one of its ranks must know. Only Ferry's mpiexec gives one.
+    pub secret: Option<u128>,
     pub rank: usize,
     pub size: usize,
     pub appnum: Option<usize>,
@@ -91,9 +93,10 @@ impl Client {
         self.kvsname = greeting.job_id.to_string();
         Ok(Job {
             id: greeting.job_id,
+            secret: Some(greeting.secret),
             rank: launch.rank,
             size: launch.size,
-            appnum: Some(greeting.appnum),
+            appnum: chosen_appnum().or(Some(greeting.appnum)),
             universe_size: Some(greeting.universe_size),
             cores: greeting.cores,
             segment: Some(segment),
@@ -108,6 +111,7 @@ impl Client {
         self.kvsname.hash(&mut hasher);
         Ok(Job {
             id: hasher.finish(),
+            secret: None,
             rank: launch.rank,
             size: launch.size,
             appnum: Message::new(&self.ask("cmd=get_appnum\n", "appnum")?).number("appnum"),
@@ -142,6 +146,18 @@ impl Client {
             self.send(if is_in_use { "cmd=ferry_reopened\n" } else { "cmd=ferry_closed\n" })?;
         }
         Ok(())
+    }
+
+    /// Has the launcher start a [spawned job](crate::spawn)'s on this socket. Tells whether it is one that can.
+    pub fn start_launcher(&mut self, socket: BorrowedFd<'_>) -> Result<bool, PmiError> {
+        if self.ferry_launcher {
+            let (mut room, passed) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [socket]);
+            let (mut control, line) = (SendAncillaryBuffer::new(&mut room), [IoSlice::new(b"cmd=start_launcher\n")]);
+            control.push(SendAncillaryMessage::ScmRights(&passed));
+            let send = || rustix::net::sendmsg(self.socket.get_ref(), &line, &mut control, SendFlags::NOSIGNAL);
+            rustix::io::retry_on_intr(send).map_err(io::Error::from)?;
+        }
+        Ok(self.ferry_launcher)
     }
 
     /// Tells the launcher that this rank may now exit.

@@ -11,6 +11,8 @@ pub const RANK: &str = "PMI_RANK";
 pub const SIZE: &str = "PMI_SIZE";
 /// Holds a [`Greeting`].
 pub const GREETING: &str = "FERRY_JOB";
+/// In a spawned job, the name of the port at which its parents wait.
+pub const PARENT_PORT: &str = "FERRY_PARENT";
 /// Followed by a key of `MPI_INFO_ENV`.
 pub const INFO_PREFIX: &str = "FERRY_INFO_";
 
@@ -18,6 +20,7 @@ pub const INFO_PREFIX: &str = "FERRY_INFO_";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Greeting {
     pub job_id: u64,
+    pub secret: u128,
     pub appnum: usize,
     pub universe_size: usize,
     pub cores: usize,
@@ -29,8 +32,8 @@ pub struct Greeting {
 
 impl fmt::Display for Greeting {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { job_id, appnum, universe_size, cores, segment_fd, segment_inode, socket_inode } = self;
-        write!(out, "{job_id},{appnum},{universe_size},{cores},{segment_fd},{segment_inode},{socket_inode}")
+        let Self { job_id, secret, appnum, universe_size, cores, segment_fd, segment_inode, socket_inode } = self;
+        write!(out, "{job_id},{secret},{appnum},{universe_size},{cores},{segment_fd},{segment_inode},{socket_inode}")
     }
 }
 
@@ -39,6 +42,7 @@ impl Greeting {
         let mut fields = text.split(',');
         Some(Self {
             job_id: fields.next()?.parse().ok()?,
+            secret: fields.next()?.parse().ok()?,
             appnum: fields.next()?.parse().ok()?,
             universe_size: fields.next()?.parse().ok()?,
             cores: fields.next()?.parse().ok()?,
@@ -104,6 +108,16 @@ pub fn launch_facts() -> Option<(usize, usize)> {
     Launch::current().map(|launch| (launch.rank, launch.size))
 }
 
+/// Where the processes that spawned this job wait for it, if any did.
+pub fn parent_port() -> Option<String> {
+    env::var(PARENT_PORT).ok().filter(|_| Launch::current().is_some_and(|launch| launch.greeting.is_some()))
+}
+
+/// The info key `appnum` of `MPI_Comm_spawn`.
+pub(crate) fn chosen_appnum() -> Option<usize> {
+    env::var(format!("{INFO_PREFIX}APPNUM")).ok()?.parse().ok()
+}
+
 /// The keys of `MPI_INFO_ENV` that the launcher knows, with their values.
 pub fn env_info() -> Vec<(String, String)> {
     match Launch::current() {
@@ -139,6 +153,7 @@ mod tests {
     fn a_greeting_survives_its_text() {
         let greeting = Greeting {
             job_id: u64::MAX,
+            secret: u128::MAX,
             appnum: 1,
             universe_size: 2,
             cores: 3,

@@ -3,10 +3,11 @@
 mod client;
 pub mod environment;
 mod inherited;
+pub mod spawn;
 pub mod wire;
 
 pub use client::{Client, Job};
-pub use environment::{env_info, launch_facts};
+pub use environment::{env_info, launch_facts, parent_port};
 
 /// Why a rank could not talk to its launcher.
 #[derive(Debug, thiserror::Error)]

@@ -27,6 +27,8 @@ settings! {
         "The largest message that is sent before its receive is posted.";
     UNEXPECTED_LIMIT: usize, Bytes { most: 1 << 40 }, "64M", EachUse, "messages",
         "How much unexpected data a rank holds before it asks senders to keep theirs.";
+    TRANSPORT: usize, Choice(&["auto", "tcp"]), "auto", AtStart, "messages",
+        "`tcp` sends messages over TCP on the loopback interface, in place of shared memory.";
     SPIN_TIME: Duration, Time, "4ms", EachUse, "waiting",
         "How long a waiting rank polls before it sleeps, when each rank has a core.";
     BACKGROUND_PROGRESS: bool, Switch, "on", EachUse, "waiting",
@@ -38,4 +40,4 @@ settings! {
 }
 
 /// What Ferry's processes tell each other. A name that ends in `_` stands for all that start so.
-pub(crate) const INTERNAL: &[&str] = &["FERRY_JOB", "FERRY_INFO_", crate::REPORTED];
+pub(crate) const INTERNAL: &[&str] = &["FERRY_JOB", "FERRY_PARENT", "FERRY_INFO_", crate::REPORTED];

@@ -2,6 +2,7 @@
 
 mod route;
 mod shm;
+pub mod stream;
 mod sync;
 
 pub use route::Transport;

@@ -3,6 +3,7 @@
 //! `options` reads the command line, and `plan` settles what runs where. `guard` then forks the supervisor, which
 //! starts the ranks (`spawn`) and runs one event loop (`supervisor`) over their output (`output`), their requests
 //! (`pmi_server`) and their exits. `verdict` decides when the job has failed, and `reaper` ends what is left.
+//! `spawned` serves `MPI_Comm_spawn`.
 
 mod config_file;
 mod exec;
@@ -17,6 +18,7 @@ mod reaper;
 mod signals;
 mod sink;
 mod spawn;
+pub mod spawned;
 mod supervisor;
 mod verdict;
 mod watch;
@@ -43,5 +45,5 @@ pub fn run(args: &[OsString]) -> Result<u8> {
         );
     }
     let plan = Plan::new(*options)?;
-    guard::run(|lifeline| supervisor::run(&plan, lifeline))
+    guard::run(|lifeline| supervisor::run(&plan, lifeline, None))
 }

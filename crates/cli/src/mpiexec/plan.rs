@@ -9,9 +9,8 @@ use std::time::Duration;
 use std::{env, io};
 
 use ferry_os::topology;
-use ferry_pmi::environment::INFO_PREFIX;
+use ferry_pmi::environment::{INFO_PREFIX, PARENT_PORT};
 use rustix::fs::Access;
-use rustix::rand::GetRandomFlags;
 
 use super::hosts;
 use super::options::{App, Options, Setting, Stdin};
@@ -24,6 +23,7 @@ const INFO_VALUE_MAX: usize = 1024;
 
 pub struct Plan {
     pub job_id: u64,
+    pub secret: u128,
     pub programs: Vec<Program>,
     pub size: usize,
     pub universe_size: usize,
@@ -57,7 +57,8 @@ impl Plan {
         }
         report_bad_settings(&mut programs);
         Ok(Self {
-            job_id: random_id()?,
+            job_id: ferry_os::random_bits().context("cannot make a job id")? as u64,
+            secret: ferry_os::random_bits().context("cannot make the job's secret")?,
             programs,
             size,
             universe_size: options.universe_size.unwrap_or(cores.max(size + 1)),
@@ -111,12 +112,6 @@ fn report_bad_settings(programs: &mut [Program]) {
     }
 }
 
-fn random_id() -> Result<u64> {
-    let mut bytes = [0; 8];
-    rustix::rand::getrandom(&mut bytes, GetRandomFlags::empty()).context("cannot make a job id")?;
-    Ok(u64::from_ne_bytes(bytes))
-}
-
 fn stdin_rank(stdin: Stdin, size: usize) -> Result<Option<usize>> {
     match stdin {
         Stdin::First => Ok(Some(0)),
@@ -143,7 +138,7 @@ fn variables(shared: &Setting, own: &Setting) -> BTreeMap<OsString, OsString> {
 
 /// mpiexec may itself run under a launcher, whose variables would mislead the new ranks.
 fn describes_outer_job(name: &OsStr) -> bool {
-    ["PMI_", "PMIX_", INFO_PREFIX].iter().any(|prefix| name.as_bytes().starts_with(prefix.as_bytes()))
+    ["PMI_", "PMIX_", PARENT_PORT, INFO_PREFIX].iter().any(|prefix| name.as_bytes().starts_with(prefix.as_bytes()))
 }
 
 /// Looks in the search path, unless the name has a slash, then in the ranks' working directory, then in mpiexec's.

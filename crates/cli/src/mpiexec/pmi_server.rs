@@ -1,11 +1,14 @@
 //! The launcher's side of PMI-1.
 
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 
 use ferry_pmi::wire::{KEY_MAX, KVSNAME_MAX, LINE_MAX, Message, VALUE_MAX};
 use rustix::io::Errno;
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 
 use super::plan::Plan;
 use super::verdict::Event;
@@ -27,6 +30,8 @@ pub struct PmiServer {
     values: BTreeMap<String, String>,
     in_barrier: Vec<usize>,
     events: Vec<(usize, Event)>,
+    /// The sockets that came with `start_launcher` requests.
+    pub launcher_sockets: Vec<OwnedFd>,
 }
 
 impl PmiServer {
@@ -41,6 +46,7 @@ impl PmiServer {
             values: [("PMI_process_mapping".into(), all_on_one_host)].into(),
             in_barrier: Vec::new(),
             events: Vec::new(),
+            launcher_sockets: Vec::new(),
         })
     }
 
@@ -80,7 +86,7 @@ impl PmiServer {
     fn serve(&mut self, rank: usize) -> bool {
         let Some(connection) = self.connections.get_mut(&rank) else { return false };
         let mut buffer = [0; LINE_MAX];
-        match rustix::io::read(&connection.socket, &mut buffer) {
+        match receive(&connection.socket, &mut buffer, &mut self.launcher_sockets) {
             Err(Errno::AGAIN) => return false,
             Ok(0) | Err(_) => self.close(rank),
             Ok(count) => {
@@ -107,6 +113,7 @@ impl PmiServer {
             Some("get_universe_size") => format!("universe_size rc=0 size={}", self.universe_size),
             Some("put") => self.put(request).into(),
             Some("get") => self.get(request),
+            Some("start_launcher") => return,
             Some("barrier_in") => return self.enter_barrier(rank),
             Some("abort") => return self.events.push((rank, Event::Aborted(request.number("exitcode").unwrap_or(1)))),
             Some("ferry_closed") => return self.events.push((rank, Event::Closed)),
@@ -169,6 +176,17 @@ impl PmiServer {
             self.sources.remove(&connection.socket);
         }
     }
+}
+
+/// Reads once, and adds the descriptor that came along, if any, to `passed`.
+fn receive(socket: &UnixStream, buffer: &mut [u8], passed: &mut Vec<OwnedFd>) -> Result<usize, Errno> {
+    let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut room);
+    let received = rustix::net::recvmsg(socket, &mut [IoSliceMut::new(buffer)], &mut control, RecvFlags::CMSG_CLOEXEC)?;
+    if let Some(RecvAncillaryMessage::ScmRights(descriptors)) = control.drain().next() {
+        passed.extend(descriptors);
+    }
+    Ok(received.bytes)
 }
 
 /// Adds `bytes` to `input`, and takes the complete lines out of it.

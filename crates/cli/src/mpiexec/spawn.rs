@@ -50,7 +50,6 @@ pub struct Spawner<'a> {
     /// Each rank gets its PMI socket under this descriptor's number, which is low however large the job.
     null: OwnedFd,
     users_file_limit: Rlimit,
-    on_terminal: bool,
 }
 
 impl Image {
@@ -88,7 +87,6 @@ impl<'a> Spawner<'a> {
             segment: segment.and_then(above_shell_range).context("cannot make the job's shared memory")?,
             null: File::open("/dev/null").and_then(above_shell_range).context("cannot open /dev/null")?,
             users_file_limit,
-            on_terminal: io::stdout().is_terminal(),
         })
     }
 
@@ -116,7 +114,7 @@ impl<'a> Spawner<'a> {
 
     fn try_spawn(&self, image: &Image, rank: usize) -> io::Result<Rank> {
         let (pmi, ranks_pmi) = UnixStream::pair()?;
-        let (stdout, ranks_stdout) = self.stdout_channel()?;
+        let (stdout, ranks_stdout) = stdout_channel()?;
         let (stderr, ranks_stderr) = pipe()?;
         let own_variables = self.variables_of(rank, image.appnum, &ranks_pmi)?;
         let stdin = if self.plan.stdin_rank == Some(rank) { stdio::stdin() } else { self.null.as_fd() };
@@ -139,9 +137,10 @@ impl<'a> Spawner<'a> {
     }
 
     fn variables_of(&self, rank: usize, appnum: usize, socket: &UnixStream) -> io::Result<Vec<CString>> {
-        let Plan { job_id, size, universe_size, cores, .. } = *self.plan;
+        let Plan { job_id, secret, size, universe_size, cores, .. } = *self.plan;
         let greeting = Greeting {
             job_id,
+            secret,
             appnum,
             universe_size,
             cores,
@@ -153,11 +152,11 @@ impl<'a> Spawner<'a> {
             [&self.null.as_raw_fd(), &rank, &size, &greeting, &rank, &size];
         RANK_VARIABLES.iter().zip(values).map(|(name, value)| Ok(CString::new(format!("{name}={value}"))?)).collect()
     }
+}
 
-    /// C and Fortran flush each line only to a terminal, so ranks get one when the user is looking at one.
-    fn stdout_channel(&self) -> io::Result<(OwnedFd, OwnedFd)> {
-        if self.on_terminal { pseudo_terminal().or_else(|_| pipe()) } else { pipe() }
-    }
+/// C and Fortran flush each line only to a terminal, so ranks get one when the user is looking at one.
+pub fn stdout_channel() -> io::Result<(OwnedFd, OwnedFd)> {
+    if io::stdout().is_terminal() { pseudo_terminal().or_else(|_| pipe()) } else { pipe() }
 }
 
 /// Raises the soft limit on open files as far as the job needs, and gives the limit as it was.

@@ -16,6 +16,7 @@ use super::pmi_server::PmiServer;
 use super::signals::{self, SignalSet};
 use super::sink::Channel;
 use super::spawn::{Image, Rank, Spawner};
+use super::spawned::{Launchers, Requester};
 use super::verdict::{Event, Verdict};
 use super::{reaper, watch};
 use crate::failure::{Context, Failure, Result};
@@ -31,8 +32,9 @@ struct Supervisor<'a> {
     plan: &'a Plan,
     lifeline: Lifeline,
     child_exits: OwnedFd,
-    /// The ranks that have not exited, by process id.
+    /// The ranks and launchers that have not exited, by process id.
     running: BTreeMap<RawPid, usize>,
+    launchers: Launchers,
     pmi: PmiServer,
     output: Output,
     verdict: Verdict,
@@ -43,17 +45,24 @@ struct Supervisor<'a> {
     hurried: bool,
 }
 
-pub fn run(plan: &Plan, lifeline: Lifeline) -> Result<u8> {
+pub fn run(plan: &Plan, lifeline: Lifeline, requester: Option<&Requester>) -> Result<u8> {
     reaper::adopt_orphans();
-    let spawner = Spawner::new(plan)?;
     let mut job = Supervisor::new(plan, lifeline).context("cannot set up the job")?;
-    let outcome = job.start_ranks(spawner).and_then(|()| job.serve().context("cannot watch the job"));
+    let outcome = match (Spawner::new(plan).and_then(|spawner| job.start_ranks(spawner)), requester) {
+        (Ok(()), _) => {
+            requester.inspect(|requester| requester.say_started());
+            job.serve().context("cannot watch the job")
+        }
+        (Err(failure), Some(requester)) => Err(Failure::new(requester.refuse(failure), "")),
+        (Err(failure), None) => Err(failure),
+    };
     if let Err(failure) = outcome {
         job.verdict.end(failure);
     }
     reaper::kill_children(job.pids());
     reaper::kill_descendants();
     job.deliver_rest().context("cannot write the job's output")?;
+    requester.filter(|_| !job.verdict.ended()).inspect(|requester| requester.say_all_well());
     Ok(job.verdict.code())
 }
 
@@ -68,6 +77,7 @@ impl<'a> Supervisor<'a> {
             lifeline,
             child_exits: SignalSet::of([Signal::CHILD]).descriptor()?,
             running: BTreeMap::new(),
+            launchers: Launchers::default(),
             pmi: PmiServer::new(plan)?,
             output: Output::new(plan.label)?,
             verdict: Verdict::new(plan.size, &plan.host, plan.tolerant),
@@ -149,7 +159,9 @@ impl<'a> Supervisor<'a> {
                 self.verdict.end(Failure::new(signals::exit_code(libc::SIGKILL), ""));
             }
             Notice::Signal { signal, from_terminal } => {
-                for pid in self.pids().filter(|_| !from_terminal) {
+                // Launchers are not in the terminal's process group.
+                let unaware = |pid: &Pid| !from_terminal || self.launchers.has(self.running[&pid.as_raw_pid()]);
+                for pid in self.pids().filter(unaware) {
                     let _ = rustix::process::kill_process(pid, signal);
                 }
                 if signals::ENDING.contains(&signal) && !std::mem::replace(&mut self.hurried, true) {
@@ -170,6 +182,10 @@ impl<'a> Supervisor<'a> {
         for (rank, event) in self.pmi.take_events() {
             self.verdict.record(rank, event);
         }
+        for socket in std::mem::take(&mut self.pmi.launcher_sockets) {
+            let started = self.launchers.start(socket, self.plan.size, &mut self.output);
+            self.running.extend(started.map(|(pid, number)| (pid.as_raw_pid(), number)));
+        }
         if self.pmi.barrier_is_waiting() {
             self.verdict.check_barrier();
         }
@@ -179,7 +195,10 @@ impl<'a> Supervisor<'a> {
         // Clear the signal first, so that a later exit raises it again.
         let _ = rustix::io::read(&self.child_exits, &mut [0; size_of::<libc::signalfd_siginfo>()]);
         while let Some((pid, exit)) = reaper::next_exited() {
-            if let Some(rank) = self.running.remove(&pid.as_raw_pid()) {
+            let Some(rank) = self.running.remove(&pid.as_raw_pid()) else { continue };
+            if self.launchers.has(rank) {
+                self.launchers.exited(rank, exit, &mut self.verdict);
+            } else {
                 self.pmi.serve_rest(rank);
                 self.judge_requests();
                 self.verdict.record(rank, Event::Exited(exit));

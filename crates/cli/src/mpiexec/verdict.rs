@@ -173,7 +173,7 @@ impl Verdict {
         self.end(Failure::new(code, format!("rank {rank} on {} {fault}", self.host)));
     }
 
-    fn note_code(&mut self, code: u8) {
+    pub fn note_code(&mut self, code: u8) {
         if self.code == 0 {
             self.code = code;
         }

@@ -66,7 +66,7 @@ impl Comm {
     fn set_up_board(&self) -> Result<()> {
         let mut board = None;
         if !self.is_inter() && (2..=MOST_CROWDED_MEMBERS).contains(&self.size()) {
-            let suits = (self.size() <= MOST_MEMBERS || runtime::is_crowded())
+            let suits = (self.size() <= MOST_MEMBERS || runtime::job_is_crowded())
                 && self.group().peers().all(runtime::shares_segment);
             let seating = progress::locked(|local| local.engine.wire().seating());
             board = suits.then(|| seating.sit(self.context().lane(Lane::Collective))).flatten();

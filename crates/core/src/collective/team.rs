@@ -44,12 +44,24 @@ impl Comm {
     /// The team that addresses the remote group of an intercommunicator, and otherwise the group.
     #[inline]
     pub fn team(&self, call: Call) -> CommTeam<'_> {
-        CommTeam { group: self.addressed(), rank: self.rank(), context: self.context().lane(Lane::Collective), call }
+        CommTeam {
+            comm: self,
+            group: self.addressed(),
+            rank: self.rank(),
+            context: self.context().lane(Lane::Collective),
+            call,
+        }
     }
 
     /// The team of this side of an intercommunicator.
     pub fn local_team(&self, call: Call) -> CommTeam<'_> {
-        CommTeam { group: self.group(), rank: self.rank(), context: self.context().lane(Lane::LocalCollective), call }
+        CommTeam {
+            comm: self,
+            group: self.group(),
+            rank: self.rank(),
+            context: self.context().lane(Lane::LocalCollective),
+            call,
+        }
     }
 
     /// For a call between the leaders of two groups, which the failure of another member does not concern.
@@ -57,13 +69,14 @@ impl Comm {
         CommTeam { context: self.context().lane(Lane::Leaders), ..self.team(call) }
     }
 
-    pub(super) fn team_of<'a>(&self, group: &'a Group, lane: Lane, call: Call) -> CommTeam<'a> {
+    pub(super) fn team_of<'a>(&'a self, group: &'a Group, lane: Lane, call: Call) -> CommTeam<'a> {
         let rank = group.rank().expect("a team holds the process that makes it");
-        CommTeam { group, rank, context: self.context().lane(lane), call }
+        CommTeam { comm: self, group, rank, context: self.context().lane(lane), call }
     }
 }
 
 pub struct CommTeam<'a> {
+    comm: &'a Comm,
     group: &'a Group,
     rank: usize,
     context: u64,
@@ -97,7 +110,7 @@ impl Team for CommTeam<'_> {
 
     #[inline]
     fn crowded(&self) -> bool {
-        runtime::is_crowded()
+        self.comm.ties.as_ref().map_or_else(runtime::job_is_crowded, |ties| ties.crowded)
     }
 
     fn send(&self, to: usize, data: &Buffer) -> Step {

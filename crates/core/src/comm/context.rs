@@ -63,6 +63,10 @@ impl ContextId {
         self.0.to_le_bytes()
     }
 
+    pub fn has_lane(self, lane: u64) -> bool {
+        lane & !(LANES - 1) == self.0
+    }
+
     #[inline(always)]
     pub fn lane(self, lane: Lane) -> u64 {
         self.0 | lane as u64

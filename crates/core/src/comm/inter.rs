@@ -29,7 +29,7 @@ impl Bridge {
     }
 
     /// Gives a seed for the context id that both leaders share, followed by the remote group.
-    async fn introduce(self, local: &Group) -> Result<Vec<u8>> {
+    async fn introduce(&self, local: &Group) -> Result<Vec<u8>> {
         let is_apart = !local.contains(self.channel.addressed.peer(self.partner));
         ensure!(is_apart, Rank, "remote_leader is {}: that process is in the local group", self.partner);
         let own = ContextId::unique().to_bytes();
@@ -45,7 +45,8 @@ impl Comm {
     pub fn join_group(&self, leader: Rank, bridge: impl FnOnce() -> Result<Bridge>) -> Result<Arc<Comm>> {
         self.check_intra()?;
         let leader = leader.below(self.size()).ok_or_else(|| self.no_such_rank("local_leader", leader))?;
-        let introduce = || task::block_on(bridge()?.introduce(&self.group));
+        let mut used = None;
+        let introduce = || task::block_on(used.insert(bridge()?).introduce(&self.group));
         let introduction = if self.rank == leader { introduce() } else { Ok(Vec::new()) };
         // A leader that fails says so, so that the others fail too and do not wait.
         let said = introduction.as_ref().map_or_else(excuse, Vec::clone);
@@ -56,7 +57,22 @@ impl Comm {
         })?;
         let remote = Group::from_bytes(remote)?;
         check_disjoint(&self.group, &remote)?;
-        Ok(Arc::new(self.child(ContextId::from_seed(seed), self.group.clone(), Some(remote))))
+        let both = self.child(ContextId::from_seed(seed), self.group.clone(), Some(remote));
+        if both.ties.is_some() {
+            task::block_on(self.await_listeners(used, &both))?;
+        }
+        Ok(Arc::new(both))
+    }
+
+    /// A process listens for other jobs only once it has heard of one, so none may call another before all have.
+    async fn await_listeners(&self, bridge: Option<Bridge>, both: &Comm) -> Result<()> {
+        internal::barrier(self).await?;
+        if let Some(Bridge { channel, partner, call }) = bridge {
+            internal::swap_with(&channel.leaders(call), partner, &[]).await?;
+        }
+        internal::barrier(self).await?;
+        // This connects the two groups, so that each notices the other's death.
+        internal::barrier(both).await
     }
 
     /// `MPI_Intercomm_create_from_groups`. Each group comes with its leader.
@@ -97,7 +113,7 @@ impl Comm {
     }
 }
 
-fn check_disjoint(local: &Group, remote: &Group) -> Result<()> {
+pub(crate) fn check_disjoint(local: &Group, remote: &Group) -> Result<()> {
     ensure!(!remote.peers().any(|peer| local.contains(peer)), Group, "the local and remote groups overlap");
     Ok(())
 }

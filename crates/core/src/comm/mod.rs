@@ -15,6 +15,7 @@ use ferry_engine::Peer;
 pub use hints::Assertion;
 use hints::Hints;
 pub use inter::Bridge;
+pub(crate) use inter::check_disjoint;
 pub use split::{SplitType, hardware_resources};
 
 use crate::attribute::{Attributes, Cached};
@@ -27,6 +28,7 @@ use crate::name::{Name, Named};
 use crate::object::Identity;
 use crate::p2p::SendBuffer;
 use crate::runtime::Process;
+use crate::runtime::peers::Ties;
 use crate::session::Session;
 use crate::status::Rank;
 use crate::tool::event::{self, Happening};
@@ -40,6 +42,8 @@ pub struct Comm {
     /// The group that ranks in messages refer to: the remote one, or else `group`.
     addressed: Arc<Group>,
     is_inter: bool,
+    /// `None` if all members are of this job.
+    pub(crate) ties: Option<Box<Ties>>,
     handler: HandlerSlot,
     /// The collective calls made so far, which all members count alike.
     pub(crate) calls: AtomicU32,
@@ -87,6 +91,7 @@ impl Comm {
             rank: group.rank().expect("a communicator holds the process that makes it"),
             is_inter: remote.is_some(),
             health: Health::new(context, &group, remote.as_ref()),
+            ties: Ties::of(&group, remote.as_deref()),
             addressed: remote.unwrap_or_else(|| group.clone()),
             group,
             handler: HandlerSlot::new(Target::Communicator, handler),

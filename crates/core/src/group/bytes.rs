@@ -6,25 +6,51 @@ use std::sync::Arc;
 use ferry_engine::Peer;
 
 use super::Group;
+use crate::error;
 use crate::error::Result;
-use crate::{ensure, runtime};
+use crate::runtime::peers::{self, Card, Home};
 
 impl Group {
-    /// The only way in which a group crosses between processes.
+    /// The only way in which a group crosses between processes: a line for each run of ranks that are reached alike.
     pub fn to_bytes(&self) -> Vec<u8> {
-        self.peers().flat_map(|peer| peer.0.to_le_bytes()).collect()
+        let cards: Vec<_> = self.peers().map(peers::card_of).collect();
+        let follows = |card: &Card, next: &Card| {
+            Arc::ptr_eq(&card.home, &next.home) && card.rank + 1 == next.rank && card.addresses == next.addresses
+        };
+        cards.chunk_by(follows).flat_map(|run| write_run(&run[0], run.len()).into_bytes()).collect()
     }
 
+    /// This process then listens for the members of other jobs, if there are any.
     pub fn from_bytes(bytes: &[u8]) -> Result<Arc<Group>> {
-        let (words, rest) = bytes.as_chunks();
-        let peers: Vec<_> = words.iter().map(|&word| Peer(u32::from_le_bytes(word))).collect();
-        let is_valid = rest.is_empty() && peers.iter().all(|peer| peer.index() < runtime::process().job.size);
-        ensure!(is_valid, Intern, "another process sent a group that makes no sense; do all make the same call?");
-        Ok(Group::of(peers))
+        let nonsense =
+            || error!(Intern, "another process sent a group that makes no sense; do all make the same call?");
+        let mut members: Vec<Peer> = Vec::new();
+        for line in str::from_utf8(bytes).map_err(|_| nonsense())?.lines() {
+            let (first, count) = read_run(line).ok_or_else(nonsense)?;
+            for rank in (first.rank..).take(count) {
+                members.push(peers::learn(Card { rank, ..first.clone() })?.ok_or_else(nonsense)?);
+            }
+        }
+        Ok(Group::of(members))
     }
 
     /// The same in every process that holds this group, so it can seed a context id.
     pub fn fingerprint(&self) -> impl Hash + Ord + use<> {
-        (runtime::process().job.id, self.to_bytes())
+        self.peers().map(peers::name_of).collect::<Vec<_>>()
     }
+}
+
+fn write_run(Card { home, rank, addresses }: &Card, count: usize) -> String {
+    let Home { job, secret, cores, host } = &**home;
+    format!("{job} {secret} {cores} {rank} {count} {} {host}\n", peers::write_addresses(addresses))
+}
+
+fn read_run(line: &str) -> Option<(Card, usize)> {
+    let [job, secret, cores, rank, count, addresses, host] = line.splitn(7, ' ').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let home =
+        Home { job: job.parse().ok()?, secret: secret.parse().ok()?, cores: cores.parse().ok()?, host: host.into() };
+    let (rank, addresses) = (rank.parse::<u32>().ok()? as usize, peers::read_addresses(addresses)?);
+    Some((Card { home: Arc::new(home), rank, addresses }, count.parse().ok()?))
 }

@@ -1,5 +1,6 @@
 //! Starting and ending MPI in this process.
 
+pub(crate) mod peers;
 mod process;
 mod users;
 
@@ -9,14 +10,15 @@ use std::sync::{Arc, OnceLock};
 use std::thread::ThreadId;
 
 use ferry_engine::Peer;
+pub use peers::{shares_host, shares_memory, shares_segment};
 pub(crate) use process::limits;
-pub use process::{Process, abort, die, is_crowded, process};
+pub use process::{Process, abort, die, is_crowded, job_is_crowded, process};
 pub use users::is_running;
 pub(crate) use users::{enter, leave_when_quiet};
 
 use crate::comm::Comm;
 use crate::error::{Error, Result};
-use crate::{attribute, ensure, error, p2p, task};
+use crate::{attribute, dynamic, ensure, error, p2p, task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ThreadLevel {
@@ -42,6 +44,7 @@ pub fn init(thread_level: ThreadLevel) -> Result<()> {
     ensure!(!is_finalized(), Other, "MPI cannot be initialized again after MPI_Finalize");
     ensure!(!is_initialized(), Other, "MPI is already initialized");
     let (comm_world, comm_self) = Comm::predefined_pair(users::enter()?);
+    dynamic::meet_parents(&comm_world)?;
     WORLD.get_or_init(|| World { comm_world, comm_self, thread_level, main_thread: std::thread::current().id() });
     Ok(())
 }
@@ -58,6 +61,9 @@ pub fn finalize() -> Result<()> {
         flushed.or_else(|error| if error.comes_from_failure() { Ok(()) } else { Err(error) }).and(met)
     });
     FINALIZED.store(true, Release);
+    if users::is_last() {
+        peers::leave();
+    }
     outcome.and(users::leave())
 }
 
@@ -82,11 +88,6 @@ pub fn world() -> Result<&'static World> {
     WORLD.get().filter(|_| !is_finalized()).ok_or_else(not_running)
 }
 
-/// Whether that process runs on this host. Nothing else decides it.
-pub fn shares_host(_peer: Peer) -> bool {
-    true
-}
-
 pub fn job_is_on_one_host() -> bool {
     (0..process().job.size).all(|rank| shares_host(Peer(rank as u32)))
 }
@@ -95,9 +96,4 @@ impl World {
     pub fn is_main_thread(&self) -> bool {
         self.main_thread == std::thread::current().id()
     }
-}
-
-/// Whether the peer maps this job's shared memory.
-pub fn shares_segment(peer: Peer) -> bool {
-    peer.index() < process().job.size
 }

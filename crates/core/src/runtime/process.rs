@@ -2,13 +2,17 @@
 
 use std::fmt::Display;
 use std::io::Write;
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ferry_engine::{Engine, Limits, Peer};
-use ferry_pmi::{Client, Job};
+use ferry_pmi::{Client, Job, PmiError};
 use ferry_transport::{Doorbell, SharedMemory, Transport};
 
+use super::peers;
 use crate::error::Result;
 use crate::sync::Mutex;
 use crate::{error, progress};
@@ -19,11 +23,16 @@ pub(crate) fn limits() -> Limits {
 
 pub struct Process {
     pub job: Job,
+    /// The ranks that messages reach through shared memory.
+    pub(super) sharing: Range<usize>,
     pub(crate) doorbell: Doorbell,
     launcher: Mutex<Option<Client>>,
 }
 
 static PROCESS: OnceLock<Process> = OnceLock::new();
+static CROWDED: AtomicBool = AtomicBool::new(false);
+/// The processes of other jobs that are connected to this one.
+static GUESTS: Mutex<usize> = Mutex::new(0);
 
 pub(super) fn start() -> Result<&'static Process> {
     let (launcher, job) = match Client::connect().map_err(|cause| error!(Other, "{cause}"))? {
@@ -43,13 +52,18 @@ pub(super) fn start() -> Result<&'static Process> {
         ferry_os::line_buffer_c_output();
     }
     let doorbell = wire.doorbell();
-    progress::install(Engine::new(Transport::new(wire), Peer(job.rank as u32), job.size, limits()));
-    Ok(PROCESS.get_or_init(|| Process { job, doorbell, launcher: Mutex::new(launcher) }))
+    let sharing = if peers::tcp_is_forced() { job.rank..job.rank + 1 } else { 0..job.size };
+    progress::install(Engine::new(Transport::new(wire, sharing.clone()), Peer(job.rank as u32), job.size, limits()));
+    let process = PROCESS.get_or_init(|| Process { job, sharing, doorbell, launcher: Mutex::new(launcher) });
+    CROWDED.store(job_is_crowded(), Relaxed);
+    peers::start().map(|()| process)
 }
 
 fn job_of_one() -> Result<Job> {
     let segment = Some(ferry_os::memory_file("ferry").map_err(no_shared_memory)?);
-    Ok(Job { id: fastrand::u64(..), rank: 0, size: 1, appnum: None, universe_size: None, cores: 1, segment })
+    let random = || ferry_os::random_bits().map_err(|cause| error!(Other, "cannot name the job: {cause}"));
+    let (id, secret, cores) = (random()? as u64, Some(random()?), ferry_os::topology::usable_cpus());
+    Ok(Job { id, secret, rank: 0, size: 1, appnum: None, universe_size: None, cores, segment })
 }
 
 fn no_shared_memory(cause: std::io::Error) -> error::Error {
@@ -61,13 +75,31 @@ pub fn process() -> &'static Process {
     PROCESS.get().expect("MPI has been started")
 }
 
-/// Whether ranks outnumber cores, so that a rank that spins keeps another from running.
+/// Whether processes outnumber cores, so that one that spins keeps another from running. It counts those of connected
+/// jobs, so it changes with time and differs between ranks.
 #[inline]
 pub fn is_crowded() -> bool {
+    CROWDED.load(Relaxed)
+}
+
+/// Like `is_crowded` for this job alone, on which all its ranks agree.
+#[inline]
+pub fn job_is_crowded() -> bool {
     process().job.size > process().job.cores
 }
 
+pub(super) fn count_guests(came: usize, went: usize) {
+    let mut guests = GUESTS.lock();
+    *guests = guests.wrapping_add(came).wrapping_sub(went);
+    CROWDED.store(process().job.size.saturating_add(*guests) > process().job.cores, Relaxed);
+}
+
 impl Process {
+    /// `None` if there is no launcher. It is asked under a lock, so it must answer at once.
+    pub(crate) fn ask_launcher<T>(&self, ask: impl FnOnce(&mut Client) -> Result<T, PmiError>) -> Result<Option<T>> {
+        self.launcher.lock().as_mut().map(ask).transpose().map_err(|cause| error!(Other, "{cause}"))
+    }
+
     pub(super) fn report_use(&self, is_in_use: bool) -> Result<()> {
         let told = self.launcher.lock().as_mut().map_or(Ok(()), |client| client.report_use(is_in_use));
         told.map_err(|cause| error!(Other, "{cause}"))

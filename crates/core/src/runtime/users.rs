@@ -6,6 +6,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
+use super::peers;
 use super::process::{self, Process};
 use crate::error::Result;
 use crate::p2p::SendBuffer;
@@ -32,6 +33,10 @@ pub fn is_running() -> bool {
 
 pub(super) fn has_ever_run() -> bool {
     USERS.lock().starter.is_some()
+}
+
+pub(super) fn is_last() -> bool {
+    USERS.lock().count == 1
 }
 
 pub(crate) fn enter() -> Result<&'static Process> {
@@ -71,6 +76,7 @@ pub(crate) fn leave_when_quiet() -> Result<()> {
     }
     let flushed = task::block_on(SendBuffer::of_process().flush());
     progress::wait_until(|| progress::locked(|local| !local.engine.owes_peers()).then_some(()));
+    peers::flush();
     flushed.and(leave())
 }
 
@@ -79,6 +85,7 @@ extern "C" fn leave_job() {
     users.awaits_exit = false;
     if users.count == 0 && users.starter == Some(std::process::id()) {
         users.has_left_job = true;
+        peers::leave();
         // Nobody is left to tell, and the launcher reports a rank that it did not hear from.
         let _ = process::process().leave_job();
     }

@@ -52,7 +52,7 @@ impl Window {
 
     pub fn allocate_shared(size: usize, unit: usize, info: Option<&Info>, comm: &Comm) -> Result<Arc<Window>> {
         let mut draft = Draft::new(Flavor::Shared, size, unit, info, comm)?;
-        ensure!(segment::is_shared_by(comm.group()), RmaShared, "comm spans several hosts or jobs");
+        ensure!(comm.group().peers().all(crate::runtime::shares_memory), RmaShared, "comm spans several hosts or jobs");
         let control = draft.map_all()?;
         Ok(draft.finish(Path::Direct(control)))
     }

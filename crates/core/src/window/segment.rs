@@ -17,7 +17,7 @@ const RANGE: u64 = 1 << 50;
 /// The start and the end of each of this rank's reservations.
 static RESERVED: Mutex<BTreeMap<u64, u64>> = Mutex::new(BTreeMap::new());
 
-/// Whether all of the group can map the same file: they are of this job, and on this host.
+/// Whether all of the group are reached through the same file.
 pub(super) fn is_shared_by(group: &Group) -> bool {
     group.peers().all(runtime::shares_segment)
 }

@@ -9,6 +9,8 @@ mod inbound;
 mod observe;
 mod operation;
 mod outbound;
+mod peers;
+mod sink;
 #[cfg(test)]
 mod tests;
 
@@ -110,7 +112,7 @@ impl<W: Wire> Engine<W> {
     /// Takes in what has arrived and sends what now fits. Returns whether anything moved.
     #[inline]
     pub fn progress(&mut self) -> bool {
-        let received = self.wire.poll(|from, header, payload| self.state.deliver(from, header, payload));
+        let received = self.wire.poll_into(&mut self.state);
         self.flush() | received
     }
 

@@ -23,13 +23,7 @@ impl<W: Wire> Engine<W> {
         let (link, size) = (&self.state.links[to.index()], data.len());
         let mut sent = None;
         if !(link.backlogged | link.paused) && size < self.state.sent_at_once_below {
-            sent = self.wire.send(
-                to,
-                Frame::Eager { envelope, size }.encode(),
-                size,
-                #[inline(always)]
-                |out| data.pack(0, out),
-            );
+            sent = self.wire.send_from(to, Frame::Eager { envelope, size }.encode(), data, 0, size);
             if sent == Some(size) {
                 return None;
             }
@@ -147,8 +141,7 @@ impl<W: Wire> Engine<W> {
 /// Sends the next part of the operation's data. Returns whether that completed it, or `None` if there was no room.
 fn send_piece(wire: &mut impl Wire, operations: &mut Operations, id: u32, frame: Frame) -> Option<bool> {
     let send = &mut operations[id];
-    send.moved +=
-        wire.send(send.peer, frame.encode(), send.due - send.moved, |out| send.buffer.pack(send.moved, out))?;
+    send.moved += wire.send_from(send.peer, frame.encode(), &send.buffer, send.moved, send.due - send.moved)?;
     send.stage = Stage::Sending;
     let finished = send.moved == send.due;
     if finished {

@@ -1,0 +1,172 @@
+//! Jobs that `MPI_Comm_spawn` asks for. Each has a launcher of its own, which runs it as mpiexec runs any job.
+//!
+//! The supervisor of the job that asks starts that launcher, passes its output on, and shares its fate. A program with
+//! no such supervisor starts the launcher itself.
+
+use std::collections::BTreeMap;
+use std::ffi::{CString, OsString};
+use std::fs::File;
+use std::io::{self, PipeReader, Read, Write};
+use std::os::fd::{AsFd, FromRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+
+use ferry_pmi::environment::{INFO_PREFIX, PARENT_PORT};
+use ferry_pmi::spawn::{self, COMMAND, Request, STARTED};
+use rustix::io::FdFlags;
+use rustix::process::{Pid, Resource};
+
+use super::exec::Process;
+use super::options::{App, Options, Setting, Stdin};
+use super::output::Output;
+use super::placement::Binding;
+use super::plan::Plan;
+use super::reaper::Exit;
+use super::sink::Channel;
+use super::verdict::Verdict;
+use super::{guard, hosts, signals, supervisor};
+use crate::failure::{Context, Failure, Result};
+
+/// Under a supervisor, the launcher gets this argument, and writes a byte to this descriptor unless its job failed.
+const SUPERVISED: &str = "--supervised";
+const ALL_WELL_FD: RawFd = 3;
+/// The info keys that the new processes see in `MPI_INFO_ENV`.
+const PASSED_ON: [&str; 7] =
+    ["appnum", "arch", "file", "soft", "thread_level", "mpi_initial_errhandler", "mpi_memory_alloc_kinds"];
+
+/// What a launcher owes to those who asked for its job.
+pub struct Requester {
+    socket: File,
+    all_well: Option<File>,
+}
+
+impl Requester {
+    /// If the process that asked is gone, the new ranks fail to reach it.
+    pub fn say_started(&self) {
+        let _ = (&self.socket).write_all(&[STARTED]);
+    }
+
+    /// That is for the parents to handle, and no failure of their job.
+    pub fn refuse(&self, failure: Failure) -> u8 {
+        let _ = (&self.socket).write_all(failure.message.as_bytes());
+        self.say_all_well();
+        0
+    }
+
+    pub fn say_all_well(&self) {
+        let _ = self.all_well.as_ref().map(|mut pipe| pipe.write_all(&[0]));
+    }
+}
+
+/// The launcher's `main`.
+pub fn run(args: &[OsString]) -> Result<u8> {
+    // SAFETY: the supervisor that passes this argument opened the descriptor for us.
+    let all_well = (args == [SUPERVISED]).then(|| unsafe { File::from_raw_fd(ALL_WELL_FD) });
+    all_well.iter().try_for_each(|pipe| rustix::io::fcntl_setfd(pipe, FdFlags::CLOEXEC)).context(SUPERVISED)?;
+    let socket = io::stdin().as_fd().try_clone_to_owned().context("cannot read the request")?.into();
+    let requester = Requester { socket, all_well };
+    match plan_for(&requester.socket) {
+        Ok(plan) => guard::run(|lifeline| supervisor::run(&plan, lifeline, Some(&requester))),
+        Err(failure) => Ok(requester.refuse(failure)),
+    }
+}
+
+fn plan_for(mut socket: &File) -> Result<Plan> {
+    let mut bytes = Vec::new();
+    socket.read_to_end(&mut bytes).context("cannot read the request")?;
+    let request = Request::from_bytes(&bytes).ok_or_else(|| Failure::usage("the request is malformed"))?;
+    std::env::set_current_dir(&request.directory).context("cannot enter the parent's working directory")?;
+    // SAFETY: this process has one thread.
+    unsafe {
+        libc::clearenv();
+        let settable = request.variables.iter().filter(|(name, _)| !name.as_bytes().contains(&b'='));
+        settable.for_each(|(name, value)| std::env::set_var(name, value));
+    }
+    let mut plan = Plan::new(Options {
+        apps: request.programs.into_iter().map(app_for).collect::<Result<_>>()?,
+        shared: Setting { variables: vec![(PARENT_PORT.into(), request.port)], ..Setting::default() },
+        // The parents may be bound to any core.
+        binding: Binding::None,
+        stdin: Stdin::Nobody,
+        ..Options::default()
+    })?;
+    plan.host += ", in a spawned job,";
+    Ok(plan)
+}
+
+fn app_for(program: spawn::Program) -> Result<App> {
+    let mut app = App { command: program.command, ranks: Some(program.ranks), ..App::default() };
+    for (key, value) in program.info {
+        match &*key.to_string_lossy() {
+            "wdir" => app.setting.wdir = Some(value.into()),
+            "path" => app.path = Some(value),
+            "host" => _ = hosts::slots_in_list(&value.to_string_lossy())?,
+            "hostfile" => _ = hosts::slots_in_file(&value)?,
+            "env" => {
+                let text = value.to_string_lossy();
+                let assignments = text.lines().filter_map(|line| line.split_once('='));
+                app.setting.variables.extend(assignments.map(|(name, value)| (name.into(), value.into())));
+            }
+            key if PASSED_ON.contains(&key) => {
+                app.setting.variables.push((format!("{INFO_PREFIX}{}", key.to_uppercase()).into(), value));
+            }
+            _ => {}
+        }
+    }
+    Ok(app)
+}
+
+/// A supervisor's view of the launchers that it started. They are numbered after its ranks.
+#[derive(Default)]
+pub struct Launchers {
+    started: usize,
+    all_well: BTreeMap<usize, PipeReader>,
+}
+
+impl Launchers {
+    /// Gives the launcher's process and number, or else tells the process that asked why not.
+    pub fn start(&mut self, socket: OwnedFd, ranks: usize, output: &mut Output) -> Option<(Pid, usize)> {
+        let number = ranks + self.started;
+        self.started += 1;
+        let refuse = |error: &io::Error| _ = rustix::io::write(&socket, format!("mpiexec says: {error}").as_bytes());
+        self.try_start(&socket, number, output).inspect_err(refuse).ok().map(|pid| (pid, number))
+    }
+
+    fn try_start(&mut self, socket: &OwnedFd, number: usize, output: &mut Output) -> io::Result<Pid> {
+        let (stdout, stderr, all_well) = (super::spawn::stdout_channel()?, io::pipe()?, io::pipe()?);
+        output.add(number, Channel::Stdout, stdout.0)?;
+        output.add(number, Channel::Stderr, stderr.0.into())?;
+        rustix::io::ioctl_fionbio(&all_well.0, true)?;
+        let process = Process {
+            executable: c"/proc/self/exe",
+            args: &[c"ferry", &CString::new(COMMAND)?, &CString::new(SUPERVISED)?],
+            variables: &[],
+            wdir: None,
+            descriptors: &[
+                (socket.as_fd(), 0),
+                (stdout.1.as_fd(), 1),
+                (stderr.1.as_fd(), 2),
+                (all_well.1.as_fd(), ALL_WELL_FD),
+            ],
+            affinity: None,
+            open_files: rustix::process::getrlimit(Resource::Nofile),
+        };
+        process.start().inspect(|_| _ = self.all_well.insert(number, all_well.0))
+    }
+
+    pub fn has(&self, number: usize) -> bool {
+        self.all_well.contains_key(&number)
+    }
+
+    /// A spawned job that failed has said why, and ends this one too.
+    pub fn exited(&mut self, number: usize, exit: Exit, verdict: &mut Verdict) {
+        let all_well = self.all_well.remove(&number).is_some_and(|mut pipe| pipe.read_exact(&mut [0]).is_ok());
+        match exit {
+            Exit::Code(code) if all_well => verdict.note_code(code),
+            Exit::Code(code) => verdict.end(Failure::new(code, "")),
+            Exit::Signal(signal) => {
+                let message = format!("the launcher of a spawned job was killed by {}", signals::describe(signal));
+                verdict.end(Failure::new(signals::exit_code(signal), message));
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Joining the groups of two communicators that have nothing in common, and parting them.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::unix::fs::FileTypeExt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ferry_engine::Peer;
+use ferry_transport::stream::PortName;
+
+use super::{in_background, ports};
+use crate::collective::internal;
+use crate::comm::{Comm, ContextId, check_disjoint};
+use crate::error::{Class, Errhandler, Error, Raises, Result};
+use crate::group::Group;
+use crate::info::Info;
+use crate::runtime::{self, peers};
+use crate::status::Rank;
+use crate::{ensure, error, progress, task};
+
+/// What `MPI_Comm_join` writes to the socket: a port name, padded with blanks.
+const JOIN_BYTES: usize = 256;
+
+impl Comm {
+    /// `MPI_Comm_accept`. Only the root asks for the port.
+    pub fn accept<'a>(&self, root: Rank, port: impl FnOnce() -> Result<&'a [u8]>) -> Result<Arc<Comm>> {
+        self.meet_group(self.check_root(root)?, Class::Port, |own| ports::accept(port()?, own)).map(Arc::new)
+    }
+
+    /// `MPI_Comm_connect`. Only the root asks for the port and the hints.
+    pub fn connect<'a>(
+        &self,
+        root: Rank,
+        target: impl FnOnce() -> Result<(&'a [u8], Option<Arc<Info>>)>,
+    ) -> Result<Arc<Comm>> {
+        let call = |own| {
+            let (name, info) = target()?;
+            let seconds = info.and_then(|info| info.text("timeout")?.trim().parse().ok());
+            let patience = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            call(ports::parse(name)?, own, patience.and_then(|patience| Instant::now().checked_add(patience)))
+        };
+        self.meet_group(self.check_root(root)?, Class::Port, call).map(Arc::new)
+    }
+
+    pub(super) fn check_root(&self, root: Rank) -> Result<usize> {
+        self.check_intra()?;
+        root.below(self.size()).ok_or_else(|| self.no_such_rank("root", root).reclassified(Class::Root))
+    }
+
+    /// Makes an intercommunicator with the group whose root `trade`s introductions with ours. If ours fails, the other
+    /// members fail with its reason, in this class.
+    pub(super) fn meet_group(
+        &self,
+        root: usize,
+        class: Class,
+        trade: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>,
+    ) -> Result<Comm> {
+        // No member may be called before it listens.
+        let listening = peers::admit_guests();
+        let all_listen = !task::block_on(internal::allgather_bytes(self, &[listening.is_ok().into()]))?.contains(&0);
+        listening?;
+        ensure!(all_listen, Other, "another member cannot listen for other jobs");
+        let introduction = (self.rank() == root).then(|| self.introduce(trade));
+        let news = match &introduction {
+            Some(Ok(introduction)) => [&[1], &introduction[..]].concat(),
+            Some(Err(error)) => format!("\0at the root, rank {root}: {error}").into(),
+            None => Vec::new(),
+        };
+        let news = task::block_on(internal::bcast_bytes(self, &news, root))?;
+        introduction.transpose()?;
+        let Some(([1, seed @ ..], remote)) = news.split_first_chunk::<9>() else {
+            return Err(Error::new(class, String::from_utf8_lossy(news.get(1..).unwrap_or_default())));
+        };
+        let remote = Group::from_bytes(remote)?;
+        check_disjoint(self.group(), &remote)?;
+        let both = self.child(ContextId::from_seed(seed), self.group().clone(), Some(remote));
+        // This connects the two leaders, so that each job notices the other's death.
+        task::block_on(internal::barrier(&both)).map(|()| both)
+    }
+
+    /// Gives a seed for the context id that both roots share, followed by the remote group.
+    fn introduce(&self, trade: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+        let own = ContextId::unique().to_bytes();
+        let mut theirs = trade([&own[..], &self.group().to_bytes()].concat())?;
+        theirs.iter_mut().zip(own).for_each(|(seed, own)| *seed ^= own);
+        Ok(theirs)
+    }
+
+    /// All of `MPI_Comm_disconnect` but freeing the handle.
+    pub fn disconnect(&self) -> Result<()> {
+        let is_ours = |_, lane| self.context().has_lane(lane);
+        progress::wait_until(|| progress::locked(|local| !local.engine.is_busy_with(is_ours)).then_some(()));
+        // A peer may still need us, as to answer a cancelled send.
+        let outcome = task::block_on(internal::barrier(self));
+        self.ties.iter().for_each(|ties| ties.cut(true));
+        outcome
+    }
+}
+
+pub(super) fn call(port: PortName, message: Vec<u8>, deadline: Option<Instant>) -> Result<Vec<u8>> {
+    ensure!(port.host == ferry_os::host_name(), Port, "the port is on {}; only those on this host work", port.host);
+    let answer = in_background(move || port.connect(&message, deadline));
+    answer.map_err(|cause| error!(Port, "nobody accepted at that port: {cause}"))
+}
+
+/// `MPI_Comm_join`. The socket carries only port names. `None` if its other end is on another host.
+pub fn join(socket: File) -> Result<Option<Arc<Comm>>> {
+    ensure!(socket.metadata().is_ok_and(|found| found.file_type().is_socket()), Arg, "fd is not a socket");
+    let port = ports::open_port()?;
+    let joined = join_through(socket, &port);
+    ports::close_port(port.as_bytes()).and(joined)
+}
+
+fn join_through(mut socket: File, own: &str) -> Result<Option<Arc<Comm>>> {
+    let (padded, mut theirs) = (format!("{own:JOIN_BYTES$}"), [0; JOIN_BYTES]);
+    let trade =
+        move || socket.write_all(padded.as_bytes()).and_then(|()| socket.read_exact(&mut theirs)).map(|()| theirs);
+    let theirs = in_background(trade).map_err(|cause| error!(Other, "cannot use the socket: {cause}"))?;
+    let port = ports::parse(&theirs).map_err(|_| error!(Other, "the socket's other end did not call MPI_Comm_join"))?;
+    if port.host != ferry_os::host_name() {
+        return Ok(None);
+    }
+    let handler = runtime::world().map_or_else(|_| Errhandler::initial(), |world| world.comm_self.handler().get());
+    let me = Group::consecutive(Peer(runtime::process().job.rank as u32), 1);
+    let trade = |message| match own.as_bytes() < theirs.trim_ascii() {
+        true => ports::accept(own.as_bytes(), message),
+        false => call(port, message, None),
+    };
+    Comm::new(ContextId::unique(), me, None, handler)
+        .meet_group(0, Class::Other, trade)
+        .map(|comm| Some(Arc::new(comm)))
+}

@@ -1,0 +1,31 @@
+//! Lets a transport write accepted data straight into the receive buffer.
+
+use ferry_datatype::Buffer;
+
+use super::State;
+use super::frame::Frame;
+use super::operation::Stage;
+use crate::{Header, Peer, Sink};
+
+impl Sink for State {
+    #[inline(always)]
+    fn deliver(&mut self, from: Peer, header: &Header, payload: &[u8]) {
+        State::deliver(self, from, header, payload);
+    }
+
+    fn destination(&mut self, header: &Header, len: usize) -> Option<Buffer> {
+        let Some(Frame::Data { receive }) = Frame::decode(header) else { return None };
+        let receive = &self.operations[receive];
+        let only_stores = receive.stage == Stage::Receiving && receive.combine.is_none();
+        receive.buffer.byte_range(receive.moved, len).filter(|_| only_stores)
+    }
+
+    fn stored(&mut self, header: &Header, len: usize) {
+        let Some(Frame::Data { receive: id }) = Frame::decode(header) else { return };
+        let receive = &mut self.operations[id];
+        receive.moved += len;
+        if receive.moved >= receive.due {
+            self.operations.end(id, Stage::Done);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! How a process asks for a new job. It shares a socket with a launcher of its own, `ferry spawned-job`, writes a
+//! [`Request`], and reads [`STARTED`] or else the reason for failing. The socket closes when that job has ended.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+/// The launcher's name among Ferry's commands. The socket is its standard input.
+pub const COMMAND: &str = "spawned-job";
+pub const STARTED: u8 = 0;
+
+pub type Pairs = Vec<(OsString, OsString)>;
+
+/// No text in it holds a zero byte.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Request {
+    /// Where the parents accept their children.
+    pub port: OsString,
+    pub directory: OsString,
+    pub variables: Pairs,
+    pub programs: Vec<Program>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Program {
+    pub ranks: usize,
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    pub info: Pairs,
+}
+
+impl Request {
+    /// Words that each end with a zero byte; a list starts with its length.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let number = |number: usize| OsString::from(number.to_string());
+        let pairs = |pairs: &Pairs| {
+            [number(pairs.len())].into_iter().chain(pairs.iter().cloned().flat_map(<[_; 2]>::from)).collect::<Vec<_>>()
+        };
+        let mut words = vec![self.port.clone(), self.directory.clone()];
+        words.extend(pairs(&self.variables));
+        words.push(number(self.programs.len()));
+        for Program { ranks, command, info } in &self.programs {
+            words.extend([number(*ranks), number(command.len())].into_iter().chain(command.clone()).chain(pairs(info)));
+        }
+        words.iter().flat_map(|word| word.as_bytes().iter().copied().chain([0])).collect()
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let mut words = Words(bytes.strip_suffix(&[0])?.split(|&byte| byte == 0));
+        let (port, directory, variables) = (words.next()?, words.next()?, words.pairs()?);
+        let programs = words.list(|words| {
+            let (ranks, command) = (words.number()?, words.list(Words::next).filter(|words| !words.is_empty())?);
+            Some(Program { ranks, command, info: words.pairs()? })
+        })?;
+        Some(Self { port, directory, variables, programs })
+    }
+}
+
+struct Words<I>(I);
+
+impl<'a, I: Iterator<Item = &'a [u8]>> Words<I> {
+    fn next(&mut self) -> Option<OsString> {
+        self.0.next().map(|word| OsString::from_vec(word.into()))
+    }
+
+    fn number(&mut self) -> Option<usize> {
+        self.next()?.to_str()?.parse().ok()
+    }
+
+    fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+        (0..self.number()?).map(|_| item(self)).collect()
+    }
+
+    fn pairs(&mut self) -> Option<Pairs> {
+        self.list(|words| words.next().zip(words.next()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_survives_its_bytes_and_no_part_of_them_is_one() {
+        let command = ["a b", "", ":", "\n"].map(OsString::from).into();
+        let programs = vec![Program { ranks: 3, command, info: vec![("wdir".into(), "/".into())] }];
+        let variables = vec![("A".into(), OsString::from_vec(vec![0xff]))];
+        let request = Request { port: "port".into(), directory: "/".into(), variables, programs };
+        let bytes = request.to_bytes();
+        assert!((0..bytes.len()).all(|len| Request::from_bytes(&bytes[..len]).is_none()));
+        assert_eq!(Request::from_bytes(&bytes), Some(request));
+    }
+}

@@ -1,0 +1,260 @@
+//! Frames over Unix sockets within a host, and TCP between hosts.
+//!
+//! Two processes share at most one connection, made on first use. The program's threads read and write it (`traffic`).
+//! A thread of ours (`attendant`) makes connections (`calls`), writes what a sender that now computes left behind, and
+//! rings the doorbell for sleepers. It runs only when there is such work.
+
+mod attendant;
+mod calls;
+mod contact;
+mod framing;
+mod handshake;
+pub mod names;
+mod port;
+mod socket;
+#[cfg(all(test, not(loom)))]
+mod tests;
+mod traffic;
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+pub use contact::{Address, Contact, Name};
+use ferry_datatype::Buffer;
+use ferry_engine::{Header, Peer, Sink};
+pub use port::{Port, PortName};
+use rustc_hash::FxHashMap;
+
+use self::attendant::{Event, Watch};
+use self::calls::{Call, Switchboard};
+use self::framing::{Bytes, Reader};
+use crate::Doorbell;
+
+/// The process that the streams serve.
+pub struct Owner {
+    pub name: Name,
+    pub secret: u128,
+    /// The peers below this number are the ranks of its job.
+    pub job_size: usize,
+    pub doorbell: Doorbell,
+    /// Asked when a rank of the job is first called.
+    pub contact_of_rank: Box<dyn Fn(usize) -> io::Result<Contact> + Send>,
+    /// Called within a poll, when a peer that is needed is lost. Frames for it are dropped from then on.
+    pub on_loss: fn(Peer, &str),
+}
+
+#[derive(Clone)]
+pub struct Streams(Arc<Mutex<Hub>>);
+
+struct Hub {
+    owner: Owner,
+    watch: Watch,
+    switchboard: Switchboard,
+    links: FxHashMap<Peer, Link>,
+    /// The peers that have a connection.
+    open: Vec<Peer>,
+    /// The peers whose connections may hold unwritten bytes.
+    unflushed: Vec<Peer>,
+    /// Not yet reported.
+    losses: Vec<(Peer, String)>,
+    polls: u64,
+    leaving: bool,
+}
+
+#[derive(Default)]
+struct Link {
+    /// Of a process of another job.
+    contact: Option<Contact>,
+    /// How many communicators hold that process.
+    ties: usize,
+    /// Frames for the next connection.
+    waiting: Bytes,
+    state: State,
+}
+
+#[derive(Default)]
+enum State {
+    #[default]
+    Idle,
+    Calling(Box<Call>),
+    Open(Box<Connection>),
+    /// The peer was lost.
+    Gone,
+}
+
+struct Connection {
+    socket: OwnedFd,
+    reader: Reader,
+    unwritten: Bytes,
+    /// The number of polls at the last send, and its time.
+    last_send: (u64, Instant),
+    unflushed: bool,
+    said_leaving: bool,
+    said_bye: bool,
+}
+
+impl Streams {
+    /// Starts the attendant. Nothing listens yet.
+    pub fn start(owner: Owner) -> io::Result<Self> {
+        let streams = Self(Arc::new(Mutex::new(Hub {
+            owner,
+            watch: Watch::new()?,
+            switchboard: Switchboard::default(),
+            links: FxHashMap::default(),
+            open: Vec::new(),
+            unflushed: Vec::new(),
+            losses: Vec::new(),
+            polls: 0,
+            leaving: false,
+        })));
+        attendant::start(streams.clone()).map(|()| streams)
+    }
+
+    fn hub(&self) -> MutexGuard<'_, Hub> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes calls at this process's [`Name::local_address`].
+    pub fn listen_locally(&self) -> io::Result<()> {
+        let mut hub = self.hub();
+        let listener = socket::listen(&hub.owner.name.local_address())?;
+        hub.add_listener(listener)
+    }
+
+    /// Takes calls on a free TCP port, and tells where. The unspecified address stands for every interface.
+    pub fn listen_on(&self, interface: IpAddr) -> io::Result<Vec<SocketAddr>> {
+        let listener = socket::listen(&Address::Tcp((interface, 0).into()))?;
+        let addresses = socket::addresses_of(&listener)?;
+        self.hub().add_listener(listener).map(|()| addresses)
+    }
+
+    /// Gives a process of another job its number. The engine must have room for it.
+    pub fn introduce(&self, peer: Peer, contact: Contact) {
+        let mut hub = self.hub();
+        hub.switchboard.known.insert(contact.name, peer);
+        hub.link(peer).contact = Some(contact);
+    }
+
+    /// Processes of other jobs are needed while they are tied. Gives the number that were not before.
+    pub fn tie(&self, peers: &[Peer]) -> usize {
+        let mut hub = self.hub();
+        peers.iter().for_each(|&peer| hub.link(peer).ties += 1);
+        peers.iter().filter(|&&peer| hub.link(peer).ties == 1).count()
+    }
+
+    /// Gives the number that are no longer needed. If told to `hang_up`, it closes their connections too.
+    pub fn untie(&self, peers: &[Peer], hang_up: bool) -> usize {
+        let (mut hub, mut released) = (self.hub(), 0);
+        for &peer in peers {
+            hub.link(peer).ties -= 1;
+            if hub.link(peer).ties == 0 {
+                released += 1;
+                hub.settle(peer, hang_up);
+            }
+        }
+        released
+    }
+
+    /// Whether the peer will take no more messages.
+    pub fn has_left(&self, peer: Peer) -> bool {
+        match &self.hub().link(peer).state {
+            State::Gone => true,
+            State::Open(connection) => connection.reader.heard_leaving,
+            State::Idle | State::Calling(_) => false,
+        }
+    }
+
+    /// Whether every frame sent so far is with the kernel.
+    pub fn is_flushed(&self) -> bool {
+        let mut hub = self.hub();
+        let (open, is_calling) = (hub.open.clone(), hub.switchboard.is_calling());
+        !is_calling && hub.unflushed.is_empty() && open.into_iter().all(|peer| hub.link(peer).waiting.is_empty())
+    }
+
+    /// Tells the peers that this process is finalizing. Poll until `finish_leaving` succeeds.
+    pub fn leave(&self) {
+        let mut hub = self.hub();
+        hub.leaving = true;
+        hub.open.clone().into_iter().for_each(|peer| hub.settle(peer, false));
+    }
+
+    /// Whether every connection is closed. The process may then exit, or start afresh.
+    pub fn finish_leaving(&self) -> bool {
+        let mut hub = self.hub();
+        hub.leaving = !hub.open.is_empty() || hub.switchboard.is_calling();
+        !hub.leaving
+    }
+
+    /// Drops all that is to or from a peer that is known to be dead.
+    pub(crate) fn part_from(&self, dead: Peer) {
+        self.hub().enter(dead, State::Gone);
+    }
+
+    #[inline(never)]
+    pub(crate) fn send(&self, to: Peer, header: Header, len: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
+        self.hub().send(to, &header, len, fill)
+    }
+
+    pub(crate) fn send_from(&self, to: Peer, header: Header, data: &Buffer, at: usize, len: usize) -> Option<usize> {
+        self.hub().send_from(to, &header, data, at, len)
+    }
+
+    #[inline(never)]
+    pub(crate) fn poll(&self, sink: &mut dyn Sink) -> bool {
+        let mut hub = self.hub();
+        let moved = hub.poll(sink);
+        let (losses, on_loss) = (std::mem::take(&mut hub.losses), hub.owner.on_loss);
+        drop(hub);
+        losses.iter().for_each(|(peer, cause)| on_loss(*peer, cause));
+        moved || !losses.is_empty()
+    }
+
+    /// Has the attendant ring the doorbell when there is something to read. It does so anyway when it makes room.
+    pub(crate) fn prepare_to_sleep(&self) {
+        let hub = self.hub();
+        hub.watch.once(&hub.watch.readable, Event::Readable);
+    }
+}
+
+impl Hub {
+    fn link(&mut self, peer: Peer) -> &mut Link {
+        self.links.entry(peer).or_default()
+    }
+
+    fn connection(&mut self, peer: Peer) -> Option<&mut Connection> {
+        self.links.get_mut(&peer)?.connection()
+    }
+
+    fn needs(&mut self, peer: Peer) -> bool {
+        !self.leaving && (peer.index() < self.owner.job_size || self.link(peer).ties > 0)
+    }
+
+    fn lose(&mut self, peer: Peer, cause: String) {
+        if self.needs(peer) {
+            self.losses.push((peer, cause));
+        }
+        self.link(peer).waiting = Bytes::default();
+        self.enter(peer, State::Gone);
+    }
+
+    /// Closes whatever socket the link had.
+    fn enter(&mut self, peer: Peer, state: State) {
+        match std::mem::replace(&mut self.link(peer).state, state) {
+            State::Open(connection) => {
+                self.watch.forget(&connection.socket);
+                self.open.retain(|&other| other != peer);
+            }
+            State::Calling(call) => self.end_call(peer, *call),
+            State::Idle | State::Gone => {}
+        }
+    }
+}
+
+impl Link {
+    fn connection(&mut self) -> Option<&mut Connection> {
+        if let State::Open(connection) = &mut self.state { Some(connection) } else { None }
+    }
+}

@@ -1,0 +1,151 @@
+//! The system calls. Every socket is nonblocking, and closed on `exec`.
+
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::time::Duration;
+
+use ferry_datatype::Buffer;
+use rustix::io::Errno;
+use rustix::net::{self, AddressFamily, SendFlags, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType, sockopt};
+
+use super::Address;
+
+const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
+/// A silent host is given up after 10 + 4 × 5 seconds.
+const KEEPALIVE: (Duration, u32, Duration) = (Duration::from_secs(10), 4, Duration::from_secs(5));
+const LOCAL_SEND_BUFFER: usize = 1 << 20;
+
+fn open(address: &Address) -> io::Result<(OwnedFd, SocketAddrAny)> {
+    let address: SocketAddrAny = match address {
+        Address::Local(name) => SocketAddrUnix::new_abstract_name(name.as_bytes())?.into(),
+        Address::Tcp(address) => (*address).into(),
+    };
+    Ok((net::socket_with(address.address_family(), SocketType::STREAM, FLAGS, None)?, address))
+}
+
+pub fn listen(address: &Address) -> io::Result<OwnedFd> {
+    let (socket, address) = open(address)?;
+    if address.address_family() == AddressFamily::INET6 {
+        sockopt::set_ipv6_v6only(&socket, false)?;
+    }
+    net::bind(&socket, &address)?;
+    net::listen(&socket, i32::MAX)?;
+    Ok(socket)
+}
+
+/// Where a TCP listener can be called. One on the unspecified address answers on every interface.
+pub fn addresses_of(listener: &OwnedFd) -> io::Result<Vec<SocketAddr>> {
+    let bound = SocketAddr::try_from(net::getsockname(listener)?)?;
+    if !bound.ip().is_unspecified() {
+        return Ok(vec![bound]);
+    }
+    let mut usable = interface_addresses()?;
+    usable.retain(|ip| match ip {
+        IpAddr::V4(ip) => !ip.is_loopback(),
+        IpAddr::V6(ip) => bound.is_ipv6() && !ip.is_loopback() && !ip.is_unicast_link_local(),
+    });
+    usable.sort_by_key(IpAddr::is_ipv6);
+    Ok(usable.into_iter().map(|ip| SocketAddr::new(ip, bound.port())).collect())
+}
+
+pub(super) fn interface_addresses() -> io::Result<Vec<IpAddr>> {
+    let mut first = std::ptr::null_mut();
+    // SAFETY: the list is read only while it lives, and each address as the type that its family names.
+    unsafe {
+        if libc::getifaddrs(&mut first) != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        let all = std::iter::successors(first.as_ref(), |entry| entry.ifa_next.as_ref());
+        let up = all.filter(|entry| entry.ifa_flags & libc::IFF_UP as u32 != 0).map(|entry| entry.ifa_addr);
+        let found = up.filter_map(|address| match i32::from(address.as_ref()?.sa_family) {
+            libc::AF_INET => {
+                let bits = address.cast::<libc::sockaddr_in>().read_unaligned().sin_addr.s_addr;
+                Some(Ipv4Addr::from(bits.to_ne_bytes()).into())
+            }
+            libc::AF_INET6 => Some(address.cast::<libc::sockaddr_in6>().read_unaligned().sin6_addr.s6_addr.into()),
+            _ => None,
+        });
+        let found = found.collect();
+        libc::freeifaddrs(first);
+        Ok(found)
+    }
+}
+
+/// Starts to connect; the first read tells how that went. `WouldBlock` means that the listener's queue is full.
+pub fn dial(address: &Address) -> io::Result<OwnedFd> {
+    let (socket, address) = open(address)?;
+    match net::connect(&socket, &address) {
+        Ok(()) | Err(Errno::INPROGRESS) => Ok(socket),
+        Err(error) => Err(error.into()),
+    }
+}
+
+pub fn accept(listener: &OwnedFd) -> io::Result<Option<OwnedFd>> {
+    match net::accept_with(listener, FLAGS) {
+        Ok(socket) => Ok(Some(socket)),
+        Err(error @ (Errno::MFILE | Errno::NFILE | Errno::NOBUFS | Errno::NOMEM)) => Err(error.into()),
+        // Nobody is there, or the fault is that caller's alone.
+        Err(_) => Ok(None),
+    }
+}
+
+/// Prepares a connection for messages. It works even where the system refuses a setting.
+pub fn tune(socket: &OwnedFd) {
+    if sockopt::set_tcp_nodelay(socket, true).is_ok() {
+        let _ = sockopt::set_socket_keepalive(socket, true)
+            .and(sockopt::set_tcp_keepidle(socket, KEEPALIVE.0))
+            .and(sockopt::set_tcp_keepcnt(socket, KEEPALIVE.1))
+            .and(sockopt::set_tcp_keepintvl(socket, KEEPALIVE.2));
+    } else {
+        let _ = sockopt::set_socket_send_buffer_size(socket, LOCAL_SEND_BUFFER);
+    }
+}
+
+/// Writes what fits now, which may be nothing.
+pub fn write(socket: &OwnedFd, bytes: &[u8]) -> io::Result<usize> {
+    unless_blocked(net::send(socket, bytes, SendFlags::NOSIGNAL).map_err(Into::into))
+}
+
+/// Like `write`, for `head` and then a dense buffer.
+pub fn write_both(socket: &OwnedFd, head: &[u8], dense: &Buffer) -> io::Result<usize> {
+    let mut parts = [libc::iovec { iov_base: head.as_ptr().cast_mut().cast(), iov_len: head.len() }, part_of(dense)];
+    // SAFETY: all zero is an empty message, and both parts are readable for their lengths.
+    let written = unsafe {
+        let mut message: libc::msghdr = std::mem::zeroed();
+        (message.msg_iov, message.msg_iovlen) = (parts.as_mut_ptr(), 2);
+        libc::sendmsg(socket.as_raw_fd(), &message, libc::MSG_NOSIGNAL)
+    };
+    unless_blocked(usize::try_from(written).map_err(|_| io::Error::last_os_error()))
+}
+
+/// Reads what has come, which may be nothing. The end of the stream is an error.
+pub fn read(socket: &OwnedFd, into: &mut [u8]) -> io::Result<usize> {
+    unless_ended(net::recv(socket, into, net::RecvFlags::empty()).map(|(len, _)| len).map_err(Into::into))
+}
+
+/// Like `read`, into a dense buffer and then `tail`.
+pub fn read_both(socket: &OwnedFd, dense: &Buffer, tail: &mut [u8]) -> io::Result<usize> {
+    let parts = [part_of(dense), libc::iovec { iov_base: tail.as_mut_ptr().cast(), iov_len: tail.len() }];
+    // SAFETY: both parts are writable for their lengths.
+    let len = unsafe { libc::readv(socket.as_raw_fd(), parts.as_ptr(), 2) };
+    unless_ended(usize::try_from(len).map_err(|_| io::Error::last_os_error()))
+}
+
+fn part_of(dense: &Buffer) -> libc::iovec {
+    libc::iovec { iov_base: dense.dense_start().expect("the buffer is dense").cast(), iov_len: dense.len() }
+}
+
+fn unless_blocked(result: io::Result<usize>) -> io::Result<usize> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => Ok(0),
+        result => result,
+    }
+}
+
+fn unless_ended(result: io::Result<usize>) -> io::Result<usize> {
+    match result {
+        Ok(0) => Err(io::Error::new(ErrorKind::UnexpectedEof, "the connection was closed")),
+        result => unless_blocked(result),
+    }
+}

@@ -1,0 +1,182 @@
+//! Writing, reading and closing connections.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
+
+use ferry_datatype::Buffer;
+use ferry_engine::{Header, Peer, Sink};
+
+use super::attendant::Event;
+use super::framing::{IN_PLACE, Kind, LONGEST, Reader};
+use super::{Connection, Hub, State, socket};
+
+/// The longest payload that is copied, and the unwritten bytes at which a link has no more room.
+const COPIED: usize = 64 << 10;
+/// Sends this close together, with no poll between, are a burst.
+const BURST_GAP: Duration = Duration::from_micros(5);
+/// A burst is written whenever this much has gathered.
+const BURST_BYTES: usize = 32 << 10;
+/// Up to here, trying each connection is quicker than asking which are readable.
+const FEW_CONNECTIONS: usize = 2;
+
+impl Hub {
+    pub fn send(&mut self, to: Peer, header: &Header, len: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
+        let (polls, link) = (self.polls, self.links.entry(to).or_default());
+        let piece = len.min(COPIED);
+        match &mut link.state {
+            State::Gone => return Some(len),
+            State::Open(connection) if !connection.said_bye => {
+                (connection.unwritten.len() < COPIED).then_some(())?;
+                fill(connection.unwritten.push(Kind::Engine, header, piece));
+                connection.write_unless_in_burst(polls);
+                self.flush_later(to);
+            }
+            state => {
+                (link.waiting.len() < COPIED).then_some(())?;
+                fill(link.waiting.push(Kind::Engine, header, piece));
+                if matches!(state, State::Idle) {
+                    self.call(to);
+                }
+            }
+        }
+        Some(piece)
+    }
+
+    pub fn send_from(&mut self, to: Peer, header: &Header, data: &Buffer, offset: usize, len: usize) -> Option<usize> {
+        if len >= IN_PLACE
+            && let Some(payload) = data.byte_range(offset, len.min(LONGEST))
+            && let Some(Connection { socket, unwritten, said_bye: false, .. }) = self.connection(to)
+        {
+            unwritten.flush(socket);
+            if unwritten.is_empty() && unwritten.write_through(socket, header, &payload) {
+                self.flush_later(to);
+                return Some(payload.len());
+            }
+            // Copying would not get it there sooner.
+            if len > COPIED && !unwritten.is_empty() {
+                return None;
+            }
+        }
+        self.send(to, header, len, |out| data.pack(offset, out))
+    }
+
+    /// Sees to it that unwritten bytes go out: at the next poll, or by the attendant if none comes.
+    fn flush_later(&mut self, peer: Peer) {
+        let unwritten = self.connection(peer).filter(|connection| !connection.unwritten.is_empty());
+        if unwritten.is_some_and(|connection| !std::mem::replace(&mut connection.unflushed, true)) {
+            self.unflushed.push(peer);
+            self.watch.summon();
+        }
+    }
+
+    /// Tells whether anything was written.
+    pub fn flush(&mut self) -> bool {
+        let mut moved = false;
+        for at in (0..self.unflushed.len()).rev() {
+            let peer = self.unflushed[at];
+            let Some(connection) = self.connection(peer) else {
+                self.unflushed.swap_remove(at);
+                continue;
+            };
+            moved |= connection.unwritten.flush(&connection.socket);
+            if connection.unwritten.is_empty() {
+                connection.unflushed = false;
+                self.unflushed.swap_remove(at);
+                self.close_if_done(peer);
+            }
+        }
+        moved
+    }
+
+    /// Has the attendant flush again when a full socket has room.
+    pub fn await_room(&mut self) {
+        for peer in &self.unflushed {
+            if let Some(connection) = self.links.get_mut(peer).and_then(|link| link.connection()) {
+                self.watch.once(&connection.socket, Event::Writable);
+            }
+        }
+    }
+
+    pub fn poll(&mut self, sink: &mut dyn Sink) -> bool {
+        self.polls += 1;
+        let mut moved = self.flush();
+        if self.open.len() <= FEW_CONNECTIONS {
+            let few: [_; FEW_CONNECTIONS] = std::array::from_fn(|at| self.open.get(at).copied());
+            few.into_iter().flatten().for_each(|peer| moved |= self.receive(peer, sink));
+        } else {
+            self.watch.readable_peers().into_iter().for_each(|peer| moved |= self.receive(peer, sink));
+        }
+        moved
+    }
+
+    fn receive(&mut self, from: Peer, sink: &mut dyn Sink) -> bool {
+        let Some(Connection { socket, reader, .. }) = self.connection(from) else { return false };
+        match reader.poll(socket, from, sink) {
+            Ok(false) => return false,
+            Ok(true) if reader.heard_leaving || reader.heard_bye => self.settle(from, false),
+            Ok(true) => {}
+            Err(cause) => self.lose(from, cause.to_string()),
+        }
+        true
+    }
+
+    pub fn establish(&mut self, peer: Peer, socket: OwnedFd) -> io::Result<()> {
+        socket::tune(&socket);
+        self.watch.add_connection(&socket, peer)?;
+        let connection = Connection {
+            socket,
+            reader: Reader::default(),
+            unwritten: std::mem::take(&mut self.link(peer).waiting),
+            last_send: (u64::MAX, Instant::now()),
+            unflushed: false,
+            said_leaving: false,
+            said_bye: false,
+        };
+        self.enter(peer, State::Open(Box::new(connection)));
+        self.open.push(peer);
+        self.settle(peer, false);
+        Ok(())
+    }
+
+    /// Says what is due on the way to closing. Either side may `hang_up` at any time, since a later frame calls again.
+    pub fn settle(&mut self, peer: Peer, hang_up: bool) {
+        let (leaving, is_tied) = (self.leaving, self.link(peer).ties > 0);
+        let Some(connection) = self.connection(peer) else { return };
+        if leaving && !connection.said_bye && !std::mem::replace(&mut connection.said_leaving, true) {
+            connection.unwritten.push(Kind::Leaving, &[0; 3], 0);
+        }
+        let is_over =
+            hang_up || connection.reader.heard_bye || connection.reader.heard_leaving && (leaving || !is_tied);
+        if is_over && !std::mem::replace(&mut connection.said_bye, true) {
+            connection.unwritten.push(Kind::Bye, &[0; 3], 0);
+        }
+        connection.unwritten.flush(&connection.socket);
+        self.flush_later(peer);
+        self.close_if_done(peer);
+    }
+
+    /// Closing with nothing unread on either side loses nothing.
+    fn close_if_done(&mut self, peer: Peer) {
+        let Some(Connection { said_bye: true, reader, unwritten, .. }) = self.connection(peer) else { return };
+        if reader.heard_bye && unwritten.is_empty() {
+            self.enter(peer, State::Idle);
+            if !self.link(peer).waiting.is_empty() {
+                self.call(peer);
+            }
+        }
+    }
+}
+
+impl Connection {
+    fn write_unless_in_burst(&mut self, polls: u64) {
+        let now = Instant::now();
+        let in_burst = self.last_send.0 == polls && now - self.last_send.1 < BURST_GAP;
+        if in_burst && self.unwritten.len() < BURST_BYTES {
+            self.last_send.1 = now;
+        } else {
+            self.unwritten.flush(&self.socket);
+            self.last_send = (polls, Instant::now());
+        }
+    }
+}
