@@ -82,6 +82,8 @@ static void shares_memory(const char *apart) {
     MPI_Win_shared_query(win, 2, &bytes, &unit, &second);
     CHECK(bytes == 8 && unit == 4 && first[0] == 1 && second[1] == 2 && hint_is("alloc_shared_noncontig", apart));
     CHECK(*apart == 't' ? (uintptr_t)mine % 1048576 == 0 : second == first + 1);
+    MPI_Win_shared_query(win, 0, &bytes, &unit, &found);
+    CHECK(bytes == 0 && found == (*apart == 't' ? NULL : first));
     MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &found);
     CHECK(found == first && bytes == 4);
     MPI_Get(&unit, 1, MPI_INT, 2, 1, 1, MPI_INT, win);

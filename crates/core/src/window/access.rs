@@ -93,7 +93,7 @@ impl Window {
                     (Some(origin), None) => reduction.apply(origin, &target.items(memory)),
                 }
             },
-        );
+        )?;
         Ok(None)
     }
 
@@ -115,7 +115,7 @@ impl Window {
             if *old == operands[len..2 * len] {
                 memory.unpack(start, &operands[..len]);
             }
-        });
+        })?;
         result.unpack(0, old);
         Ok(None)
     }
@@ -154,13 +154,14 @@ impl Window {
 
     /// Keeps all other accumulates away from a member's memory, which this process reaches directly.
     #[inline(always)]
-    fn atomically(&self, rank: usize, work: impl FnOnce()) {
+    fn atomically(&self, rank: usize, work: impl FnOnce()) -> Result<()> {
         let (_latch, _regions);
         match &self.path {
-            Path::Direct(control) => _latch = control.latch(rank),
+            Path::Direct(control) => _latch = control.latch(rank, &self.comm)?,
             Path::Messages(agent) => _regions = agent.regions.lock(),
         }
         work();
+        Ok(())
     }
 
     #[inline(never)]

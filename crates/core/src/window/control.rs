@@ -8,6 +8,8 @@ use ferry_os::Mapping;
 
 use super::LockType;
 use super::segment::Reservation;
+use crate::comm::Comm;
+use crate::error::Result;
 use crate::group::Group;
 use crate::progress;
 
@@ -49,28 +51,31 @@ impl Control {
 
     /// Costs one atomic instruction, as a hardware fetch-and-add would, but covers every type, operation and length.
     #[inline(always)]
-    pub fn latch(&self, rank: usize) -> Latch<'_> {
+    pub fn latch(&self, rank: usize, comm: &Comm) -> Result<Latch<'_>> {
         let word = self.word(rank, LATCH);
         // Partner: the release in `Latch::drop`.
         while word.swap(1, Acquire) != 0 {
-            await_latch(word);
+            await_latch(word, comm)?;
         }
-        Latch(word)
+        Ok(Latch(word))
     }
 
     /// Locks are granted in the order they were asked for, so a rank that polls under one starves nobody.
-    pub fn lock(&self, lock_type: LockType, rank: usize, me: usize) {
+    pub fn lock(&self, lock_type: LockType, rank: usize, comm: &Comm) -> Result<()> {
         let earlier = self.word(rank, ASKED).fetch_add(step(lock_type), Relaxed);
         let is_my_turn = || {
             let released = self.word(rank, RELEASED).load(SeqCst); // Partner: `unlock`.
             if lock_type == LockType::Exclusive { released == earlier } else { released as u32 == earlier as u32 }
         };
-        if !is_my_turn() {
-            let counts = [self.word(me, WAITING), self.word(rank, WAITERS)];
-            counts.iter().for_each(|count| _ = count.fetch_add(1, SeqCst)); // Partner: the loads in `unlock`.
-            progress::wait_until(|| is_my_turn().then_some(()));
-            counts.iter().for_each(|count| _ = count.fetch_sub(1, Relaxed));
+        if is_my_turn() {
+            return Ok(());
         }
+        let counts = [self.word(comm.rank(), WAITING), self.word(rank, WAITERS)];
+        counts.iter().for_each(|count| _ = count.fetch_add(1, SeqCst)); // Partner: the loads in `unlock`.
+        let granted =
+            progress::wait_until(|| is_my_turn().then_some(Ok(())).or_else(|| comm.check_intact().err().map(Err)));
+        counts.iter().for_each(|count| _ = count.fetch_sub(1, Relaxed));
+        granted
     }
 
     pub fn unlock(&self, lock_type: LockType, rank: usize, members: &Group) {
@@ -87,13 +92,19 @@ fn step(lock_type: LockType) -> u64 {
     if lock_type == LockType::Exclusive { 1 } else { 1 << 32 }
 }
 
-/// The holder waits for nothing, so all it can need is the core.
+/// The holder waits for nothing, so all it can need is the core, unless it has died.
 #[cold]
-fn await_latch(word: &AtomicU64) {
+fn await_latch(word: &AtomicU64, comm: &Comm) -> Result<()> {
     let mut spins = 0..LATCH_SPINS;
     while word.load(Relaxed) != 0 {
-        if spins.next().is_some() { std::hint::spin_loop() } else { std::thread::yield_now() }
+        if spins.next().is_none() {
+            progress::advance();
+            comm.check_intact()?;
+            std::thread::yield_now();
+        }
+        std::hint::spin_loop();
     }
+    Ok(())
 }
 
 impl Drop for Latch<'_> {

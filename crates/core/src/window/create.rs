@@ -61,10 +61,10 @@ impl Window {
     pub fn free(self: &Arc<Self>) -> Result<()> {
         self.check_idle()?;
         attribute::delete_all(self)?;
-        self.barrier()?;
+        let met = self.barrier();
         match &self.path {
-            Path::Direct(_) => Ok(()),
-            Path::Messages(agent) => agent.stop(),
+            Path::Direct(_) => met,
+            Path::Messages(agent) => met.and(agent.stop()),
         }
     }
 }
@@ -109,8 +109,10 @@ impl Draft {
         let mapping = mapped.map_err(|cause| error!(NoMem, "cannot map {len} bytes of shared memory: {cause}"))?;
         let whole = whole.filter(|_| !starts.contains(&[FAILED]));
         let whole = whole.ok_or_else(|| error!(NoMem, "another member cannot map {len} bytes of shared memory"))?;
+        let is_contiguous = self.hints.get(NONCONTIGUOUS) == Some(false);
         for (member, [start]) in self.members.iter_mut().zip(starts) {
-            member.memory = whole.byte_range(start, member.size);
+            // An empty part has an address only where programs work out their neighbours' from it.
+            member.memory = whole.byte_range(start, member.size).filter(|part| is_contiguous || !part.is_empty());
         }
         Ok(Control::new(mapping, reservation))
     }

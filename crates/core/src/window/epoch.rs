@@ -3,10 +3,10 @@
 use std::pin::Pin;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, fence};
-use std::task::{Context, Waker};
+use std::task::{Context, Poll, Waker};
 
 use ferry_datatype::Buffer;
-use ferry_engine::Peer;
+use ferry_engine::{Outcome, Peer};
 use rustc_hash::FxHashMap;
 
 use super::messages::{Action, Reach};
@@ -14,9 +14,9 @@ use super::{COMPLETED, POSTED, Path, Window};
 use crate::error::{Error, Result};
 use crate::group::Group;
 use crate::p2p::Transfer;
-use crate::status::Rank;
+use crate::status::{Completion, Rank};
 use crate::sync::Mutex;
-use crate::{ensure, error, progress, task};
+use crate::{ensure, error, progress};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LockType {
@@ -124,7 +124,7 @@ impl Window {
         drop(open);
         self.epochs.fenced.store(false, Relaxed);
         for target in targets {
-            task::block_on(self.await_signal(target, POSTED));
+            Completion::from(self.await_signal(target, POSTED).wait()).into_result()?;
             self.members[target].access.store(STARTED, Relaxed);
         }
         Ok(())
@@ -145,7 +145,10 @@ impl Window {
     pub fn try_end_exposure(&self) -> Result<bool> {
         let mut open = self.epochs.open.lock();
         let origins = open.posted.as_mut().ok_or_else(|| error!(RmaSync, "MPI_Win_post has opened no epoch"))?;
-        while origins.pop_if(has_arrived).is_some() {}
+        while let Some(Poll::Ready(outcome)) = origins.last_mut().map(poll) {
+            origins.pop();
+            Completion::from(outcome).into_result()?;
+        }
         Ok(open.posted.take_if(|origins| origins.is_empty()).is_some())
     }
 
@@ -181,9 +184,12 @@ impl Window {
         open.locks.insert(rank, lock_type);
         drop(open);
         self.epochs.fenced.store(false, Relaxed);
-        let acquired = lock_type.map_or(Ok(()), |lock_type| self.acquire(lock_type, rank));
+        if let Some(Err(error)) = lock_type.map(|lock_type| self.acquire(lock_type, rank)) {
+            self.epochs.open.lock().locks.remove(&rank);
+            return Err(error);
+        }
         self.members[rank].access.store(LOCKED, Relaxed);
-        acquired
+        Ok(())
     }
 
     pub fn unlock(&self, rank: Rank) -> Result<()> {
@@ -204,7 +210,13 @@ impl Window {
         drop(open);
         self.epochs.fenced.store(false, Relaxed);
         // One at a time and in order, or two such calls could deadlock with exclusive locks queued between them.
-        (0..self.members.len()).filter(|_| !no_check).try_for_each(|rank| self.acquire(LockType::Shared, rank))
+        let acquire = |rank| {
+            self.acquire(LockType::Shared, rank).inspect_err(|_| {
+                (0..rank).for_each(|held| self.release(LockType::Shared, held));
+                self.epochs.all_locked.store(false, Relaxed);
+            })
+        };
+        (0..self.members.len()).filter(|_| !no_check).try_for_each(acquire)
     }
 
     pub fn unlock_all(&self) -> Result<()> {
@@ -217,13 +229,12 @@ impl Window {
 
     fn acquire(&self, lock_type: LockType, rank: usize) -> Result<()> {
         match &self.path {
-            Path::Direct(control) => control.lock(lock_type, rank, self.comm.rank()),
+            Path::Direct(control) => control.lock(lock_type, rank, &self.comm),
             Path::Messages(agent) => {
                 agent.ask(rank, Action::Lock(lock_type));
-                agent.complete(Some(rank), Reach::Target)?;
+                agent.complete(Some(rank), Reach::Target)
             }
         }
-        Ok(())
     }
 
     /// The target sees this after every earlier operation.
@@ -282,8 +293,8 @@ impl Window {
     }
 }
 
-fn has_arrived(signal: &mut Transfer) -> bool {
-    Pin::new(signal).poll(&mut Context::from_waker(Waker::noop())).is_ready()
+fn poll(signal: &mut Transfer) -> Poll<Outcome> {
+    Pin::new(signal).poll(&mut Context::from_waker(Waker::noop()))
 }
 
 #[cold]

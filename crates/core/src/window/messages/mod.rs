@@ -27,7 +27,7 @@ use crate::request::{Activity, Pending};
 use crate::status::Completion;
 use crate::sync::Mutex;
 use crate::task::{self, Task};
-use crate::{error, progress};
+use crate::{ensure, error, progress};
 
 /// Where operations must be complete.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,7 +49,8 @@ pub(super) struct Agent {
     pub regions: Mutex<Regions>,
     /// Held while sending, which keeps a link's messages in order.
     links: Mutex<FxHashMap<usize, Link>>,
-    task: Mutex<Option<Arc<Task>>>,
+    /// Until the window is freed, it ends only if a member fails.
+    task: OnceLock<Arc<Task>>,
 }
 
 /// For each origin, a run that is not attached and that it has yet to hear of.
@@ -61,15 +62,20 @@ impl Agent {
         memory.map_or(Ok(()), |memory| regions.attach(0, memory))?;
         let (links, task) = Default::default();
         let agent = Arc::new(Agent { comm, regions: Mutex::new(regions), links, task });
-        *agent.task.lock() = Some(task::spawn_service(agent.clone().run()));
+        agent.task.get_or_init(|| task::spawn_service(agent.clone().run()));
         Ok(agent)
     }
 
     /// No member may have an operation under way.
     pub fn stop(&self) -> Result<()> {
-        let Some(task) = self.task.lock().take() else { return Ok(()) };
+        let Some(task) = self.task.get().filter(|task| !task.is_complete()).cloned() else { return Ok(()) };
         self.send(self.comm.rank(), &Header::plain(Action::Stop).write(0));
         Activity::from(task).wait().into_result().map(drop)
+    }
+
+    /// Whether waiting for the goal is over, for better or worse.
+    fn is_settled(&self, marks: &Marks, goal: Goal) -> bool {
+        marks.reached(goal) || self.task.get().is_some_and(|task| task.is_complete())
     }
 
     async fn run(self: Arc<Self>) -> Result<()> {
@@ -157,13 +163,18 @@ impl Agent {
         }
         let mut outcome = Ok(());
         for (rank, marks, goal) in goals {
-            progress::wait_until(|| marks.reached(goal).then_some(()));
-            outcome = outcome.and(self.take_error(rank));
+            progress::wait_until(|| self.is_settled(&marks, goal).then_some(()));
+            outcome = outcome.and(self.take_error(rank, marks.reached(goal)));
         }
         outcome
     }
 
-    fn take_error(&self, rank: usize) -> Result<()> {
+    fn take_error(&self, rank: usize, is_done: bool) -> Result<()> {
+        ensure!(
+            is_done,
+            ProcFailed,
+            "operations on rank {rank} cannot complete, since a member of the window has failed"
+        );
         self.with_link(rank, |link| link.stray.take()).map_or(Ok(()), |address| Err(not_attached(rank, address)))
     }
 }
@@ -196,11 +207,12 @@ struct Requested {
 
 impl Pending for Requested {
     fn is_complete(&self) -> bool {
-        self.marks.reached(self.ticket.goal)
+        self.agent.is_settled(&self.marks, self.ticket.goal)
     }
 
     fn completion(&self) -> Completion {
-        let outcome = self.outcome.get_or_init(|| self.agent.take_error(self.ticket.rank)).clone();
+        let Ticket { rank, goal } = self.ticket;
+        let outcome = self.outcome.get_or_init(|| self.agent.take_error(rank, self.marks.reached(goal))).clone();
         outcome.map_err(|error| error.raised_on(self.window.clone())).into()
     }
 }
