@@ -117,6 +117,12 @@ static void full_disks(void) {
     MPI_File_set_view(file, 4 * rank, MPI_INT, every(1, size, MPI_INT), "native", info);
     CHECK_FAILS(MPI_ERR_NO_SPACE, MPI_File_write_all(file, data, 4096, MPI_INT, IGNORE));
     CHECK(MPI_File_write_at_all(file, 0, data, 100, MPI_INT, IGNORE) == MPI_SUCCESS);
+    small.rlim_cur = 0;
+    setrlimit(RLIMIT_FSIZE, &small);
+    MPI_File reader = open_with(WORLD, "kept", MPI_MODE_RDONLY, MPI_INFO_NULL);
+    view(reader, 0, MPI_INT, MPI_INT);
+    CHECK(asked(MPI_File_get_position_shared, reader) == 0);
+    MPI_File_close(&reader);
     setrlimit(RLIMIT_FSIZE, &old);
     MPI_File_close(&file);
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ferry_datatype::{Buffer, Datatype, Predefined};
 use rustc_hash::FxHashMap;
 
+use crate::background::Callback;
 use crate::error::Result;
 use crate::sync::Mutex;
 use crate::types::{Combiner, Type};
@@ -31,6 +32,7 @@ pub struct UserDatarep {
     pub(super) write: Option<Conversion>,
     extent: Extent,
     extents: Mutex<FxHashMap<Predefined, usize>>,
+    _callback: Callback,
 }
 
 static REGISTERED: Mutex<Vec<Datarep>> = Mutex::new(Vec::new());
@@ -39,13 +41,8 @@ impl UserDatarep {
     pub fn register(name: &[u8], read: Option<Conversion>, write: Option<Conversion>, extent: Extent) -> Result<()> {
         let mut registered = REGISTERED.lock();
         ensure!(find(&registered, name).is_none(), DupDatarep, "datarep is \"{}\": it exists", name.escape_ascii());
-        registered.push(Datarep::User(Arc::new(Self {
-            name: name.into(),
-            read,
-            write,
-            extent,
-            extents: Mutex::default(),
-        })));
+        let (extents, _callback) = Default::default();
+        registered.push(Datarep::User(Arc::new(Self { name: name.into(), read, write, extent, extents, _callback })));
         Ok(())
     }
 

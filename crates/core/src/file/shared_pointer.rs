@@ -48,11 +48,11 @@ impl SharedPointer {
         let homeless = "the shared file pointer needs a directory that all ranks can write and lock files in";
         let file = self.home.as_ref().ok_or_else(|| error!(UnsupportedOperation, "{homeless}"))?.lock();
         let failed = |cause| error!(Io, "cannot reach the shared file pointer: {cause}");
-        let mut old = [0; size_of::<usize>()];
-        let lock = RangeLock::new(&file, 0..old.len() as i64, true).map_err(failed)?;
-        file.read_exact_at(&mut old, 0).map_err(failed)?;
-        let old = usize::from_le_bytes(old);
-        file.write_all_at(&change(old)?.to_le_bytes(), 0).and(lock.release()).map_err(failed)?;
+        let mut word = [0; size_of::<usize>()];
+        let lock = RangeLock::new(&file, 0..word.len() as i64, true).map_err(failed)?;
+        file.read_at(&mut word, 0).map_err(failed)?;
+        let old = usize::from_le_bytes(word);
+        store(&file, old, change(old)?).and(lock.release()).map_err(failed)?;
         Ok(old)
     }
 
@@ -72,7 +72,7 @@ impl Place {
         let Some((label, path)) = invitation.split_at_checked(label.len()) else { return Ok(None) };
         let (path, is_maker) = (Path::new(OsStr::from_bytes(path)), made.is_some());
         let file = match made {
-            Some((file, _)) => file.write_all_at(&start.to_le_bytes(), 0).and(file.sync_data()).map(|()| file),
+            Some((file, _)) => store(&file, 0, start).and(file.sync_data()).map(|()| file),
             None => self.open(&String::from_utf8_lossy(label), path),
         };
         let usable = file.ok().filter(RangeLock::is_supported).ok_or_else(|| error!(Io, "it is out of reach"));
@@ -104,6 +104,11 @@ impl Place {
         }
         options().open(path)
     }
+}
+
+/// An empty file stands for zero, so a program that never moves the pointer writes nothing, whatever its `ulimit -f`.
+fn store(file: &fs::File, old: usize, new: usize) -> io::Result<()> {
+    if new == old { Ok(()) } else { file.write_all_at(&new.to_le_bytes(), 0) }
 }
 
 fn options() -> OpenOptions {
