@@ -10,7 +10,7 @@ fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=../../api");
     let (api, out) = (Api::read(Path::new("../../api"))?, PathBuf::from(std::env::var("OUT_DIR")?));
     std::fs::write(out.join("constants.rs"), constants(&api.constants)?)?;
-    std::fs::write(out.join("exports.rs"), exports(&api.routines)?)?;
+    std::fs::write(out.join("exports.rs"), exports(&[api.routines, api.for_fortran].concat())?)?;
     Ok(())
 }
 
@@ -46,6 +46,7 @@ fn export(routine: &Routine) -> String {
     };
     let declarations = routine.parameters.iter().map(declare).collect::<Vec<_>>().join(", ");
     let returns = routine.returns.as_ref().map_or("i32", |kind| scalar_type(kind.shape.passing));
+    let symbol = routine.symbol();
     let owner = match (&routine.raises, routine.owner()) {
         (Some(kind), _) => format!("Owner::null::<kind::{kind}>()"),
         (None, Some(owner)) => format!("Owner::of::<kind::{}>({})", owner.kind.name, raw(owner)),
@@ -58,7 +59,7 @@ fn export(routine: &Routine) -> String {
     };
     format!(
         "#[unsafe(no_mangle)]
-pub unsafe extern \"C-unwind\" fn P{name}({declarations}) -> {returns} {{
+pub unsafe extern \"C-unwind\" fn {symbol}({declarations}) -> {returns} {{
     entry::{call}(&entry::Routine {{ name: {name:?}, anytime: {anytime} }}, move || unsafe {{ {owner} }},
         #[inline(always)] move || unsafe {{ crate::routines::{chapter}::{body}({}) }}){cast}
 }}",

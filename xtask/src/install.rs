@@ -6,9 +6,9 @@ use anyhow::Result;
 use ferry_table::Api;
 use xshell::{Shell, cmd};
 
-use crate::{header, library, root, shell, target};
+use crate::{fortran, header, library, redirect, root, shell, target};
 
-const COMMANDS: [&str; 5] = ["mpiexec", "mpirun", "mpicc", "mpicxx", "mpic++"];
+const COMMANDS: &[&str] = &["mpiexec", "mpirun", "mpicc", "mpicxx", "mpic++", "mpifort", "mpif77", "mpif90"];
 
 #[derive(Clone, Copy)]
 pub enum Profile {
@@ -44,17 +44,19 @@ pub fn install(prefix: &Path, profile: Profile) -> Result<()> {
     for (column, abi) in api.abis.iter().enumerate() {
         replace(&sh, &library::link(&sh, &api, column, &built)?, &lib.join(&abi.soname))?;
     }
+    let sonames = fortran::install(&sh, &api, prefix)?;
+    redirect::install(&sh, api.abis.iter().map(|abi| abi.soname.clone()).chain(sonames), &lib)?;
     link(&sh, &api.abis[0].soname, &lib.join("libmpi_abi.so"))
 }
 
 /// Programs that are running keep the old file.
-fn replace(sh: &Shell, from: &Path, to: &Path) -> Result<()> {
+pub fn replace(sh: &Shell, from: &Path, to: &Path) -> Result<()> {
     let draft = to.with_added_extension("new");
     sh.copy_file(from, &draft)?;
     Ok(std::fs::rename(draft, to)?)
 }
 
-fn link(sh: &Shell, original: &str, link: &Path) -> Result<()> {
+pub fn link(sh: &Shell, original: &str, link: &Path) -> Result<()> {
     if link.is_symlink() || link.exists() {
         std::fs::remove_file(sh.current_dir().join(link))?;
     }

@@ -7,11 +7,11 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use ferry_table::{Api, Constant, Value};
+use ferry_table::{Api, Constant, Routine, Value};
 use xshell::{Shell, cmd};
 
 /// What the Rust standard library needs.
-const SYSTEM_LIBRARIES: [&str; 5] = ["-lgcc_s", "-lpthread", "-lm", "-ldl", "-lc"];
+pub const SYSTEM_LIBRARIES: [&str; 5] = ["-lgcc_s", "-lpthread", "-lm", "-ldl", "-lc"];
 
 #[derive(Default)]
 struct Parts {
@@ -28,6 +28,10 @@ pub fn link(sh: &Shell, api: &Api, column: usize, built: &Path) -> Result<PathBu
     for routine in api.routines.iter().filter(|routine| routine.is_in(&abi.name) || routine.removed) {
         parts.alias(&routine.name, &format!("P{}", routine.name))?;
         parts.exported.insert(format!("P{}", routine.name));
+    }
+    for symbol in api.for_fortran.iter().filter(|routine| routine.is_in(&abi.name)).map(Routine::symbol) {
+        writeln!(parts.aliases, "EXTERN({symbol})")?;
+        parts.exported.insert(symbol);
     }
     let source = constants_source(api, column, &mut parts)?;
     let exported: String = parts.exported.iter().map(|symbol| format!("  {symbol};\n")).collect();

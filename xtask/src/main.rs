@@ -1,9 +1,11 @@
 //! Builds, installs, runs and tests Ferry.
 
+mod fortran;
 mod header;
 mod install;
 mod library;
 mod programs;
+mod redirect;
 mod test;
 
 use std::path::{Path, PathBuf};
@@ -14,7 +16,7 @@ use install::Profile;
 
 const USAGE: &str = "usage:
   cargo xtask install --prefix DIR [--quick]         build Ferry and install it under DIR
-  cargo xtask run [MPIEXEC OPTIONS] FILE [ARGS]      build Ferry, compile FILE (C or C++) and run it
+  cargo xtask run [MPIEXEC OPTIONS] FILE [ARGS]      build Ferry, compile FILE (C, C++ or Fortran) and run it
   cargo xtask test                                   run the linters and every test
   cargo xtask programs [--quick] [--abi ABI] [NAME]  run only the MPI programs in tests/ whose paths contain a NAME
 

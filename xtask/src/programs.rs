@@ -3,6 +3,7 @@
 //! A program passes if it exits 0. Its comments say how to run it:
 //! `ranks: 1 4` (once for each number), `mpiexec: OPTIONS`, `env: NAME=VALUE` and `abis: standard`;
 //! with `fails: TEXT` lines, it must instead exit non-zero and print each text.
+//! A shell script gets the prefix as its argument, and passes if it exits 0.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use ferry_table::Api;
 use xshell::cmd;
 
-use crate::{header, root, shell};
+use crate::{fortran, header, root, shell};
 
 const SECONDS: &str = "60";
 const STRICT: [&str; 4] = ["-Wall", "-Wextra", "-Werror", "-Wno-unused-parameter"];
@@ -19,6 +20,7 @@ pub fn wrapper_for(source: &Path) -> Option<&'static str> {
     match source.extension()?.to_str()? {
         "c" => Some("mpicc"),
         "cc" | "cpp" | "cxx" => Some("mpicxx"),
+        "f" | "f90" => Some("mpifort"),
         _ => None,
     }
 }
@@ -43,7 +45,13 @@ pub fn run(prefix: &Path, only_abi: Option<&str>, names: &[String]) -> Result<()
     let mut sources: Vec<_> =
         sh.read_dir("tests")?.iter().filter_map(|folder| sh.read_dir(folder).ok()).flatten().collect();
     let is_named = |path: &Path| names.is_empty() || names.iter().any(|name| title(path).contains(name));
+    let is_script = |path: &mut PathBuf| path.extension().is_some_and(|extension| extension == "sh") && is_named(path);
+    let scripts: Vec<_> = sources.extract_if(.., is_script).collect();
     sources.retain(|path| wrapper_for(path).is_some() && is_named(path));
+    if !fortran::has_compiler(&sh) {
+        let skipped = sources.extract_if(.., |path| fortran::is_source(path)).count();
+        println!("programs: skipped {skipped} in Fortran, for want of a compiler");
+    }
     let (mut passed, mut failed) = (0, 0);
     for (column, abi) in api.abis.iter().enumerate().filter(|(_, abi)| only_abi.is_none_or(|only| only == abi.name)) {
         let folder = prefix.with_file_name("programs").join(&abi.name);
@@ -62,6 +70,17 @@ pub fn run(prefix: &Path, only_abi: Option<&str>, names: &[String]) -> Result<()
             }
         }
     }
+    for script in scripts.iter().filter(|_| only_abi.is_none()) {
+        let scratch = sh.create_temp_dir()?;
+        let _in_scratch = sh.push_dir(scratch.path());
+        match cmd!(sh, "sh {script} {prefix}").quiet().run() {
+            Ok(()) => passed += 1,
+            Err(problem) => {
+                println!("FAILED {}: {problem}", title(script));
+                failed += 1;
+            }
+        }
+    }
     println!("programs: {passed} passed, {failed} failed");
     ensure!(failed == 0 && passed > 0, "not all programs passed");
     Ok(())
@@ -71,9 +90,11 @@ fn title(source: &Path) -> String {
     source.strip_prefix(root()).unwrap_or(source).display().to_string()
 }
 
-/// The values of the comment lines `// key: value`.
+/// The values of the comment lines `// key: value`, in Fortran `! key: value`.
 fn directives<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
-    text.lines().filter_map(move |line| line.strip_prefix("// ")?.strip_prefix(key)?.strip_prefix(": "))
+    text.lines().filter_map(move |line| {
+        line.strip_prefix("// ").or(line.strip_prefix("! "))?.strip_prefix(key)?.strip_prefix(": ")
+    })
 }
 
 pub fn words<'a>(text: &'a str, key: &'a str) -> Vec<&'a str> {
@@ -82,6 +103,9 @@ pub fn words<'a>(text: &'a str, key: &'a str) -> Vec<&'a str> {
 
 impl Flavour<'_> {
     fn build(&self, source: &Path, program: &Path) -> Result<()> {
+        if fortran::is_source(source) {
+            return fortran::build_test(self.prefix, source, program);
+        }
         let include = format!("-I{}", root().join("tests").display());
         if self.name == "standard" {
             return compile(self.prefix, source, program, &[&STRICT[..], &[&include]].concat());

@@ -6,13 +6,14 @@ use anyhow::Result;
 use xshell::{Shell, cmd};
 
 use crate::install::{self, Profile};
-use crate::{programs, root, shell, target};
+use crate::{fortran, programs, root, shell, target};
 
 pub fn all() -> Result<()> {
     let sh = shell()?;
     cmd!(sh, "cargo fmt --all --check").run()?;
     cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings").run()?;
-    cmd!(sh, "cargo test --workspace --exclude ferry-bindings").run()?;
+    cmd!(sh, "cargo test --workspace --exclude ferry-bindings --exclude ferry-fortran").run()?;
+    fortran::binds_every_routine()?;
     loom(&sh)?;
     let prefix = install::in_target(Profile::Release)?;
     headers_are_clean(&sh, &prefix)?;

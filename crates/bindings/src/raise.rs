@@ -107,9 +107,12 @@ pub fn invoke(routine: &str, error: Error, owner: Arc<dyn Raises>) -> i32 {
     match action {
         Action::Abort => fatal(routine, &error),
         Action::Return => {}
-        Action::Call { target, function } => {
+        Action::Call { target, function, in_fortran } => {
             // Little-endian, so a 32-bit handle is the start of this.
             let mut handle = handle::existing(owner.identity(), null_handle(target));
+            if in_fortran {
+                handle = handle::to_int(null_handle(target), handle).into();
+            }
             drop((error, owner));
             // SAFETY: the program registered this address as a handler for this kind of object.
             unsafe {

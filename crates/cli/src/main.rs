@@ -1,6 +1,7 @@
 //! Ferry's commands in one program, which acts by the name it is called under, or by its first argument.
 
 mod failure;
+mod fortran_modules;
 mod mpiexec;
 mod wrapper;
 
@@ -25,6 +26,7 @@ Commands, each also installed under its own name:
   mpiexec, mpirun   Start an MPI job
   mpicc             Compile and link a C program
   mpicxx, mpic++    Compile and link a C++ program
+  mpifort           Compile and link a Fortran program; also mpif77 and mpif90
 ";
 
 /// Takes the arguments and gives the exit code.
@@ -38,6 +40,7 @@ fn command_named(path: &OsStr) -> Option<(&str, Command)> {
         "mpicc" => |args| wrapper::run(Language::C, args),
         "mpicxx" | "mpic++" => |args| wrapper::run(Language::Cxx, args),
         ferry_pmi::spawn::COMMAND => mpiexec::spawned::run,
+        "mpifort" | "mpif77" | "mpif90" => |args| wrapper::run(Language::Fortran, args),
         _ => return None,
     };
     Some((name, command))

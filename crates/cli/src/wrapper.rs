@@ -8,14 +8,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::failure::{Context, Failure, Result};
-use crate::{VERSION, print};
-
-const LIBRARY: &str = "mpi_abi";
+use crate::{VERSION, fortran_modules, print};
 
 #[derive(Clone, Copy)]
 pub enum Language {
     C,
     Cxx,
+    Fortran,
 }
 
 /// A question that a build system asks instead of compiling.
@@ -54,8 +53,11 @@ impl Query {
 
 struct Wrapper {
     compiler: Vec<OsString>,
-    include_dir: PathBuf,
+    include_dirs: Vec<PathBuf>,
     library_dir: PathBuf,
+    libraries: &'static [&'static str],
+    /// What a link needs besides the libraries.
+    archive: Option<PathBuf>,
 }
 
 pub fn run(language: Language, args: &[OsString]) -> Result<u8> {
@@ -77,6 +79,14 @@ impl Language {
         match self {
             Self::C => &ferry_settings::CC.row,
             Self::Cxx => &ferry_settings::CXX.row,
+            Self::Fortran => &ferry_settings::FC.row,
+        }
+    }
+
+    fn libraries(self) -> &'static [&'static str] {
+        match self {
+            Self::C | Self::Cxx => &["mpi_abi"],
+            Self::Fortran => &["ferry_fortran", "mpi_abi"],
         }
     }
 
@@ -94,18 +104,26 @@ impl Wrapper {
     fn new(language: Language) -> Result<Self> {
         let executable = env::current_exe().context("cannot find where Ferry is installed")?;
         let prefix = executable.ancestors().nth(2).unwrap_or(Path::new("/"));
-        Ok(Self {
+        let mut wrapper = Self {
             compiler: language.compiler()?,
-            include_dir: prefix.join("include"),
+            include_dirs: vec![prefix.join("include")],
             library_dir: prefix.join("lib"),
-        })
+            libraries: language.libraries(),
+            archive: None,
+        };
+        if let Language::Fortran = language {
+            let modules = fortran_modules::for_compiler(&wrapper.compiler, &wrapper.library_dir)?;
+            wrapper.include_dirs.push(modules.folder);
+            wrapper.archive = modules.archive;
+        }
+        Ok(wrapper)
     }
 
     fn compile_flags(&self) -> Vec<OsString> {
-        vec![joined("-I", &self.include_dir)]
+        self.include_dirs.iter().map(|dir| joined("-I", dir)).collect()
     }
 
-    fn link_flags(&self) -> Vec<OsString> {
+    fn path_flags(&self) -> Vec<OsString> {
         let dir = &self.library_dir;
         let mut flags = vec![joined("-L", dir)];
         if dir.as_os_str().as_bytes().contains(&b',') {
@@ -114,15 +132,18 @@ impl Wrapper {
         } else {
             flags.push(joined("-Wl,-rpath,", dir));
         }
-        flags.extend(["-Wl,--enable-new-dtags".into(), joined("-l", LIBRARY)]);
+        flags.push("-Wl,--enable-new-dtags".into());
         flags
+    }
+
+    fn library_flags(&self) -> Vec<OsString> {
+        self.archive.iter().map(OsString::from).chain(self.libraries.iter().map(|name| joined("-l", name))).collect()
     }
 
     /// Ferry's folders come first, so that another MPI in one of the user's cannot take its place.
     fn command(&self, args: &[OsString], links: bool) -> Vec<OsString> {
-        let link_flags = if links { self.link_flags() } else { Vec::new() };
-        let (paths, library) = link_flags.split_at(link_flags.len().saturating_sub(1));
-        [&self.compiler, &self.compile_flags(), paths, args, library].concat()
+        let (paths, libraries) = if links { (self.path_flags(), self.library_flags()) } else { Default::default() };
+        [&self.compiler, &self.compile_flags(), &paths, args, &libraries].concat()
     }
 
     fn answer(&self, query: Query, args: &[OsString]) -> Vec<OsString> {
@@ -132,10 +153,10 @@ impl Wrapper {
             Query::LinkCommand => self.command(args, true),
             Query::Compiler => self.compiler.clone(),
             Query::CompileFlags => self.compile_flags(),
-            Query::LinkFlags => self.link_flags(),
-            Query::IncludeDirs => vec![self.include_dir.clone().into()],
+            Query::LinkFlags => [self.path_flags(), self.library_flags()].concat(),
+            Query::IncludeDirs => self.include_dirs.iter().map(OsString::from).collect(),
             Query::LibraryDirs => vec![self.library_dir.clone().into()],
-            Query::Libraries => vec![LIBRARY.into()],
+            Query::Libraries => self.libraries.iter().map(OsString::from).collect(),
             Query::Version => vec!["Ferry".into(), VERSION.into()],
         }
     }

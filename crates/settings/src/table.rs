@@ -37,7 +37,11 @@ settings! {
         "Whether MPI_Win_allocate uses shared memory within a host. When off, its windows work through messages.";
     CC: OsString, Text, "cc", ByCommand, "commands", "The command that mpicc runs.";
     CXX: OsString, Text, "c++", ByCommand, "commands", "The command that mpicxx runs.";
+    FC: OsString, Text, "gfortran", ByCommand, "commands", "The command that mpifort runs.";
+    REDIRECT: bool, Switch, "on", ByCommand, "commands",
+        "Whether mpiexec puts Ferry in the place of the MPI that a program was built for.";
 }
 
 /// What Ferry's processes tell each other. A name that ends in `_` stands for all that start so.
-pub(crate) const INTERNAL: &[&str] = &["FERRY_JOB", "FERRY_PARENT", "FERRY_INFO_", crate::REPORTED];
+pub(crate) const INTERNAL: &[&str] =
+    &["FERRY_JOB", "FERRY_PARENT", "FERRY_INFO_", "FERRY_REDIRECT_TO", crate::REPORTED];

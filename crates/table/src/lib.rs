@@ -1,6 +1,7 @@
 //! Reads the tables in `api/`, from which exports, headers and link scripts are generated.
 
 mod constants;
+pub mod fortran;
 mod kinds;
 mod routines;
 
@@ -16,6 +17,8 @@ pub struct Api {
     pub constants: Vec<Constant>,
     /// Every routine, with its large-count, nonblocking and persistent forms spelt out.
     pub routines: Vec<Routine>,
+    /// What the C library exports for the Fortran bindings alone.
+    pub for_fortran: Vec<Routine>,
 }
 
 impl Api {
@@ -31,7 +34,8 @@ impl Api {
         }
         let (abis, constants) =
             (rows(&folder.join("abis.txt"), Abi::parse)?, rows(&folder.join("constants.txt"), Constant::parse)?);
-        Ok(Api { abis, constants, routines })
+        let for_fortran = rows(&folder.join("fortran/routines.txt"), |row| Routine::parse(row, "fortran", &kinds))?;
+        Ok(Api { abis, constants, routines, for_fortran: for_fortran.concat() })
     }
 }
 

@@ -138,6 +138,15 @@ impl Routine {
         Some(routine)
     }
 
+    pub fn is_for_fortran(&self) -> bool {
+        self.chapter == "fortran"
+    }
+
+    /// The name under which the C library defines it.
+    pub fn symbol(&self) -> String {
+        format!("{}{}", if self.is_for_fortran() { "ferry_fortran_" } else { "P" }, self.name)
+    }
+
     pub fn is_in(&self, abi: &str) -> bool {
         self.only.as_ref().is_none_or(|abis| abis.iter().any(|name| name == abi))
     }

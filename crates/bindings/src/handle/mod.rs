@@ -176,6 +176,9 @@ pub fn to_int(null: Constant, value: i64) -> i32 {
 
 /// The reverse of `to_int`. A number that is no handle gives one that no routine accepts.
 pub fn from_int(null: Constant, number: i32) -> i64 {
+    if null.value() == null.fortran().into() {
+        return trim_handle(number.into());
+    }
     let constant = || null.and_kin().find(|constant| constant.fortran() == number && constant.exists());
     Handle::from_int(number).map(table::raw).or_else(|| Some(constant()?.value())).unwrap_or(trim_handle(-1))
 }

@@ -6,7 +6,7 @@ use super::prelude::*;
 use crate::raise::{self, Owns};
 
 pub fn create<T: Owns>(function: Pointer, errhandler: Out<Arc<Errhandler>>) -> Result<()> {
-    errhandler.write(Errhandler::user(T::TARGET, function.non_null()?.address as usize))
+    errhandler.write(Errhandler::user(T::TARGET, function.non_null()?.address as usize, false))
 }
 
 pub fn set<T: Owns>(object: Ref<T>, errhandler: Ref<Errhandler>) -> Result<()> {

@@ -15,6 +15,7 @@ mod placement;
 mod plan;
 mod pmi_server;
 mod reaper;
+mod redirect;
 mod signals;
 mod sink;
 mod spawn;

@@ -179,6 +179,9 @@ impl Parser {
             "initial-errhandler" => self.initial_errhandler()?,
             "with-ft" => self.options.tolerant = self.fault_tolerance()?,
             "configfile" | "app" => self.config_file()?,
+            "no-redirect" => {
+                self.options.shared.variables.push((ferry_settings::REDIRECT.row.name.into(), "off".into()))
+            }
             "q" | "quiet" => self.options.quiet = true,
             _ => return Ok(false),
         }

@@ -83,6 +83,7 @@ impl Program {
         let name = &app.command[0];
         let executable = find_executable(name.as_ref(), search_path.iter().flatten(), wdir.as_deref())
             .map_err(|error| Failure::cannot_run(name.display(), error))?;
+        super::redirect::arrange(&executable, &mut variables)?;
         let ranks = first_rank..first_rank + app.ranks.or(app.slots).unwrap_or(1);
         let mut program = Self { ranks, executable, command: app.command, wdir, variables };
         program.describe_for_info_env(host);

@@ -25,6 +25,7 @@ pub enum Action {
     Call {
         target: Target,
         function: usize,
+        in_fortran: bool,
     },
 }
 
@@ -46,8 +47,8 @@ static PREDEFINED: LazyLock<[Arc<Errhandler>; 3]> = LazyLock::new(|| {
 });
 
 impl Errhandler {
-    pub fn user(target: Target, function: usize) -> Arc<Self> {
-        Arc::new(Self { identity: Identity::default(), action: Action::Call { target, function } })
+    pub fn user(target: Target, function: usize, in_fortran: bool) -> Arc<Self> {
+        Arc::new(Self { identity: Identity::default(), action: Action::Call { target, function, in_fortran } })
     }
 
     pub fn predefined(name: &str) -> Option<Arc<Self>> {

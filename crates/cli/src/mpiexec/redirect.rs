@@ -1,0 +1,78 @@
+//! Puts Ferry's libraries in the place of the MPI that a program was built for. `redirect.c` does the work.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use elf::ElfStream;
+use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
+use elf::endian::NativeEndian;
+use ferry_settings::{REDIRECT, Value};
+
+use crate::failure::{Failure, Result};
+
+type Variables = BTreeMap<OsString, OsString>;
+
+const AUDITOR: &str = "ferry/redirect.so";
+const FOLDER: &str = "FERRY_REDIRECT_TO";
+/// What `mpicc` and `mpifort` link to.
+const OWN_LIBRARIES: [&str; 2] = ["libmpi_abi.so.1", "libferry_fortran.so.0"];
+const TLS_TUNABLE: &str = "glibc.rtld.optional_static_tls=";
+/// Enough that a program with the usual libraries need not start twice; see `redirect.c`.
+const TLS_RESERVE: &str = "2560";
+
+/// Sets the variables that make the dynamic loader redirect, unless the program finds Ferry by itself.
+pub fn arrange(executable: &Path, variables: &mut Variables) -> Result<()> {
+    // An auditor that was inherited does nothing without it.
+    variables.remove(OsStr::new(FOLDER));
+    let Some(lib) = library_dir().filter(|lib| lib.join(AUDITOR).exists()) else { return Ok(()) };
+    if is_turned_off(variables) || finds_ferry(executable, variables, &lib) == Some(true) {
+        return Ok(());
+    }
+    if lib.as_os_str().as_bytes().contains(&b':') {
+        let problem = format!("the dynamic loader cannot take a path with a colon, as in {}", lib.display());
+        return Err(Failure::new(1, format!("{problem}; install Ferry elsewhere, or use --no-redirect")));
+    }
+    let auditors = variables.entry("LD_AUDIT".into()).or_default();
+    // An outer mpiexec has set one already.
+    let others = env::split_paths(auditors).filter(|path| !path.ends_with(AUDITOR) && *path != Path::new(""));
+    *auditors = others.chain([lib.join(AUDITOR)]).map(OsString::from).collect::<Vec<_>>().join(OsStr::new(":"));
+    let tunables = variables.entry("GLIBC_TUNABLES".into()).or_default();
+    if !tunables.to_string_lossy().contains(TLS_TUNABLE) {
+        tunables.extend([if tunables.is_empty() { "" } else { ":" }, TLS_TUNABLE, TLS_RESERVE].map(OsStr::new));
+    }
+    variables.insert(FOLDER.into(), lib.into());
+    Ok(())
+}
+
+/// The ranks' own value counts first, so that processes which they spawn get the same.
+fn is_turned_off(variables: &Variables) -> bool {
+    let own = variables.get(OsStr::new(REDIRECT.row.name)).and_then(|text| REDIRECT.row.kind.parse(text));
+    own.map_or(!REDIRECT.get(), |value| value == Value::Number(0))
+}
+
+fn library_dir() -> Option<PathBuf> {
+    Some(env::current_exe().ok()?.ancestors().nth(2)?.join("lib"))
+}
+
+/// Whether the program needs Ferry's own libraries, and the loader will find them in `lib` first.
+fn finds_ferry(executable: &Path, variables: &Variables, lib: &Path) -> Option<bool> {
+    let mut file = ElfStream::<NativeEndian, _>::open_stream(File::open(executable).ok()?).ok()?;
+    let entries: Vec<_> = file.dynamic().ok()??.iter().collect();
+    let (_, strings) = file.dynamic_symbol_table().ok()??;
+    let values = |tag| {
+        entries
+            .iter()
+            .filter(move |entry| entry.d_tag == tag)
+            .filter_map(|entry| strings.get(entry.d_val() as usize).ok())
+    };
+    let needed = values(DT_NEEDED).find(|name| OWN_LIBRARIES.contains(name))?;
+    let from_user = variables.get(OsStr::new("LD_LIBRARY_PATH")).map(OsString::as_os_str);
+    let paths = values(DT_RPATH).map(OsStr::new).chain(from_user).chain(values(DT_RUNPATH).map(OsStr::new));
+    // What $ORIGIN stands for is the loader's business.
+    let may_hold_it = |dir: &PathBuf| dir.as_os_str().as_bytes().contains(&b'$') || dir.join(needed).exists();
+    Some(paths.flat_map(env::split_paths).find(may_hold_it)? == lib)
+}

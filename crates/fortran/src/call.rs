@@ -1,0 +1,201 @@
+//! One call from Fortran. Scalars and addresses are converted without allocating.
+
+use std::ffi::{CStr, CString};
+
+use crate::abi::{self, MPI_BUFFER_AUTOMATIC, MPI_COMM_SELF, MPI_ERR_IN_STATUS, MPI_UNDEFINED};
+use crate::c::{Raised, Result};
+use crate::conversion::{Conversion, Direction};
+use crate::given::{Given, address_of};
+use crate::handle::kinds::{COMM, REQUEST};
+use crate::handle::{self, UNTOUCHED};
+use crate::length::Length;
+use crate::section::{self, staging};
+use crate::text;
+
+/// `MPI_Rget_accumulate` has as many.
+const MOST_ARGUMENTS: usize = 13;
+
+/// Every C routine takes only integers and pointers. Linux passes each in a word of its own, and ignores spare ones.
+type Callee = unsafe extern "C-unwind" fn(i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64) -> i64;
+
+pub struct Routine {
+    pub name: &'static CStr,
+    pub callee: unsafe extern "C-unwind" fn(),
+    pub conversions: &'static [Conversion],
+}
+
+pub struct Call<'a> {
+    pub routine: &'static Routine,
+    /// One for each conversion, then `ierror`, then the length of each string.
+    pub given: &'a [Given],
+    /// The arguments for C.
+    pub c: [i64; MOST_ARGUMENTS],
+    /// Where C writes the scalars that are converted afterwards.
+    cells: [i64; MOST_ARGUMENTS],
+    /// What is left to do once the error code is known.
+    chores: Vec<Box<dyn FnOnce(i32)>>,
+}
+
+/// Returns what the C routine does.
+///
+/// # Safety
+/// `given` holds the arguments that the routine's conversions expect.
+#[inline(never)]
+pub unsafe fn run(routine: &'static Routine, given: &[Given]) -> i64 {
+    let mut call = Call { routine, given, c: [0; _], cells: [0; _], chores: Vec::new() };
+    let outcome = call.convert_and_call().unwrap_or_else(|Raised(code)| code.into());
+    if !call.chores.is_empty() {
+        call.chores.into_iter().for_each(|chore| chore(outcome as i32));
+    }
+    given[routine.conversions.len()].write_if_present(outcome as i32);
+    outcome
+}
+
+impl Call<'_> {
+    #[inline(always)]
+    fn convert_and_call(&mut self) -> Result<i64> {
+        let (mut has_involved, mut has_cells) = (false, false);
+        for (at, conversion) in self.routine.conversions.iter().enumerate() {
+            has_cells |= matches!(conversion, Conversion::HandleAt(..));
+            match self.convert_plain(at, conversion) {
+                Some(value) => self.c[at] = value,
+                None => has_involved = true,
+            }
+        }
+        if has_involved {
+            self.convert_all_involved()?;
+        }
+        if staging::any_waiting() {
+            staging::watch_requests(self)?;
+        }
+        let [a, b, c, d, e, f, g, h, i, j, k, l, m] = self.c;
+        // SAFETY: the conversions made the arguments that this routine takes.
+        let outcome = unsafe {
+            std::mem::transmute::<unsafe extern "C-unwind" fn(), Callee>(self.routine.callee)(
+                a, b, c, d, e, f, g, h, i, j, k, l, m,
+            )
+        };
+        if has_cells || has_involved {
+            self.routine.conversions.iter().enumerate().for_each(|(at, conversion)| self.convert_back(at, conversion));
+        }
+        Ok(outcome)
+    }
+
+    /// `None` for an argument that needs memory or other arguments.
+    #[inline(always)]
+    fn convert_plain(&mut self, at: usize, conversion: &Conversion) -> Option<i64> {
+        let given = self.given[at];
+        Some(match *conversion {
+            Conversion::Int => given.read::<i32>().into(),
+            Conversion::Long => given.read(),
+            Conversion::AsIs | Conversion::Absent => given.address(),
+            Conversion::Special(sentinels) => abi::translate(sentinels, given.address()),
+            Conversion::Handle(kind) => (kind.to_c)(given.read()),
+            Conversion::HandleAt(_, Direction::Out) => self.cell(at, UNTOUCHED),
+            Conversion::HandleAt(kind, _) => self.cell(at, (kind.to_c)(given.read())),
+            Conversion::Choice(_) => section::address_without_gaps(given)?,
+            _ => return None,
+        })
+    }
+
+    #[inline(never)]
+    fn convert_all_involved(&mut self) -> Result<()> {
+        for (at, &conversion) in self.routine.conversions.iter().enumerate() {
+            self.c[at] = self.convert_involved(at, conversion)?;
+        }
+        Ok(())
+    }
+
+    fn convert_involved(&mut self, at: usize, conversion: Conversion) -> Result<i64> {
+        let given = self.given[at];
+        Ok(match conversion {
+            Conversion::Discarded | Conversion::Detached => self.cell(at, 0),
+            Conversion::Index => self.cell(at, MPI_UNDEFINED.into()),
+            Conversion::Indices(length) => self.indices(given, length),
+            Conversion::Handles(kind, direction, length) => handle::array(self, given, kind, direction, length)?,
+            Conversion::Text(trim) => text::input(self, at, trim),
+            Conversion::TextOut => text::output(self, at),
+            Conversion::TextCapacity => text::capacity(given),
+            Conversion::TextLength => self.cell(at, text::capacity_with_terminator(given)),
+            Conversion::Commands(length) => text::commands(self, at, length)?,
+            Conversion::Arguments(length) => text::arguments(self, at, length)?,
+            Conversion::ArgumentSets(length) => text::argument_sets(self, at, length)?,
+            Conversion::Choice(gaps) => section::convert(self, at, gaps)?,
+            _ => self.c[at],
+        })
+    }
+
+    #[inline(always)]
+    fn convert_back(&self, at: usize, conversion: &Conversion) {
+        let (given, cell) = (self.given[at], self.cells[at]);
+        match *conversion {
+            Conversion::HandleAt(kind, direction) => kind.write_back(given, direction, cell),
+            Conversion::Index => given.write(from_one(cell as i32)),
+            Conversion::TextLength if cell != text::capacity_with_terminator(given) => given.write(cell as i32 - 1),
+            Conversion::Detached if cell == MPI_BUFFER_AUTOMATIC.in_c => given.write(MPI_BUFFER_AUTOMATIC.places[0]),
+            Conversion::Detached => given.write(cell),
+            _ => {}
+        }
+    }
+
+    /// Little-endian, so C may take it for 32 bits.
+    #[inline(always)]
+    fn cell(&mut self, at: usize, initial: i64) -> i64 {
+        self.cells[at] = initial;
+        address_of(&raw mut self.cells[at])
+    }
+
+    fn indices(&mut self, indices: Given, length: Length) -> i64 {
+        let count = length.after(self);
+        self.later(move |code| {
+            if code == 0 || code == MPI_ERR_IN_STATUS {
+                indices.integers(count()).for_each(|index| index.write(from_one(index.read())));
+            }
+        });
+        indices.address()
+    }
+
+    pub fn later(&mut self, chore: impl FnOnce(i32) + 'static) {
+        self.chores.push(Box::new(chore));
+    }
+
+    /// Keeps the items until the call ends, and gives their address.
+    pub fn keep<T: 'static>(&mut self, items: Vec<T>) -> i64 {
+        let address = address_of(items.as_ptr());
+        self.later(|_| drop(items));
+        address
+    }
+
+    /// The length of the string at this position.
+    pub fn text_length(&self, at: usize) -> usize {
+        let earlier = self.routine.conversions[..at].iter().filter(|conversion| conversion.is_text()).count();
+        self.given[self.routine.conversions.len() + 1 + earlier].length()
+    }
+
+    /// Where the routine puts the request that it makes.
+    pub fn new_request(&self) -> Option<Given> {
+        let is_new =
+            |conversion: &_| matches!(conversion, Conversion::HandleAt(kind, Direction::Out) if kind.is(&REQUEST));
+        self.routine.conversions.iter().position(is_new).map(|at| self.given[at])
+    }
+
+    /// Gives an error to the handler of the routine's communicator, window or file.
+    #[cold]
+    pub fn refuse(&self, code: i32, reason: &str) -> Raised {
+        let owner = self.routine.conversions.iter().zip(self.c).find_map(|(conversion, handle)| match conversion {
+            Conversion::Handle(kind) => Some((kind.refuse?, handle)),
+            _ => None,
+        });
+        let comm_self = || Some((COMM.refuse?, (COMM.to_c)(MPI_COMM_SELF)));
+        if let (Some((refuse, handle)), Ok(reason)) = (owner.or_else(comm_self), CString::new(reason)) {
+            // SAFETY: both strings are terminated.
+            unsafe { refuse(handle, self.routine.name.as_ptr(), code, reason.as_ptr()) };
+        }
+        Raised(code)
+    }
+}
+
+/// `MPI_UNDEFINED` stays as it is.
+fn from_one(index: i32) -> i32 {
+    if index < 0 { index } else { index + 1 }
+}

@@ -1,0 +1,95 @@
+//! Handles, which are integers in Fortran.
+
+use crate::abi::HANDLE_BYTES;
+use crate::c::{Refuse, Result};
+use crate::call::Call;
+use crate::conversion::Direction;
+use crate::given::{Given, address_of};
+use crate::length::Length;
+
+/// What an output holds until C writes it. It is no handle in any ABI.
+pub const UNTOUCHED: i64 = 0x7fff_fffd;
+
+pub struct Kind {
+    pub to_c: extern "C-unwind" fn(i32) -> i64,
+    pub to_fortran: extern "C-unwind" fn(i64) -> i32,
+    /// If it has an error handler.
+    pub refuse: Option<Refuse>,
+}
+
+pub mod kinds {
+    use std::ffi::c_char;
+
+    use super::Kind;
+
+    macro_rules! kind {
+        ($name:ident, $to_c:ident, $to_fortran:ident $(, $refuse:ident)?) => {
+            // SAFETY: the conversions take any number.
+            unsafe extern "C-unwind" {
+                safe fn $to_c(number: i32) -> i64;
+                safe fn $to_fortran(handle: i64) -> i32;
+                $(fn $refuse(owner: i64, routine: *const c_char, code: i32, reason: *const c_char) -> i32;)?
+            }
+            pub static $name: Kind = Kind { to_c: $to_c, to_fortran: $to_fortran, refuse: kind!(@maybe $($refuse)?) };
+        };
+        (@maybe) => { None };
+        (@maybe $refuse:ident) => { Some($refuse) };
+    }
+
+    kind!(COMM, PMPI_Comm_fromint, PMPI_Comm_toint, ferry_fortran_MPI_Comm_refuse);
+    kind!(DATATYPE, PMPI_Type_fromint, PMPI_Type_toint);
+    kind!(ERRHANDLER, PMPI_Errhandler_fromint, PMPI_Errhandler_toint);
+    kind!(FILE, PMPI_File_fromint, PMPI_File_toint, ferry_fortran_MPI_File_refuse);
+    kind!(GROUP, PMPI_Group_fromint, PMPI_Group_toint);
+    kind!(INFO, PMPI_Info_fromint, PMPI_Info_toint);
+    kind!(MESSAGE, PMPI_Message_fromint, PMPI_Message_toint);
+    kind!(OP, PMPI_Op_fromint, PMPI_Op_toint);
+    kind!(REQUEST, PMPI_Request_fromint, PMPI_Request_toint);
+    kind!(SESSION, PMPI_Session_fromint, PMPI_Session_toint);
+    kind!(WIN, PMPI_Win_fromint, PMPI_Win_toint, ferry_fortran_MPI_Win_refuse);
+}
+
+impl Kind {
+    pub fn is(&self, other: &Kind) -> bool {
+        std::ptr::eq(self, other)
+    }
+
+    /// A handle that C left alone is not written: it may be a constant, in read-only memory.
+    #[inline]
+    pub fn write_back(&self, place: Given, direction: Direction, handle: i64) {
+        let before = if direction == Direction::Out { UNTOUCHED } else { (self.to_c)(place.read()) };
+        if handle != before {
+            place.write((self.to_fortran)(handle));
+        }
+    }
+}
+
+/// Whether C's handles are Fortran's.
+fn are_integers() -> bool {
+    HANDLE_BYTES as usize == size_of::<i32>()
+}
+
+/// Converts an array of handles.
+pub fn array(call: &mut Call, array: Given, kind: &'static Kind, direction: Direction, length: Length) -> Result<i64> {
+    if are_integers() {
+        return Ok(array.address());
+    }
+    let count = length.before(call)?;
+    let initial = |place: Given| if direction == Direction::Out { UNTOUCHED } else { (kind.to_c)(place.read()) };
+    let mut handles: Vec<i64> = array.integers(count).map(initial).collect();
+    let address = address_of(handles.as_mut_ptr());
+    call.later(move |_| {
+        if direction != Direction::In {
+            array.integers(count).zip(handles).for_each(|(place, handle)| kind.write_back(place, direction, handle));
+        }
+    });
+    Ok(address)
+}
+
+/// The handles as a C array.
+pub fn packed(handles: &[i64]) -> Vec<i64> {
+    if !are_integers() {
+        return handles.to_vec();
+    }
+    handles.chunks(2).map(|pair| pair[0] & i64::from(u32::MAX) | pair[pair.len() - 1] << 32).collect()
+}

@@ -1,0 +1,41 @@
+//! The entry points, generated from `api/`.
+//!
+//! Each is unsafe for one reason: the caller must pass the arguments that the standard demands.
+#![allow(non_snake_case, clashing_extern_declarations, clippy::all, clippy::undocumented_unsafe_blocks)]
+
+use crate::abi::{BUFFERS, ERROR_CODES, PROCEDURES, STATUSES, WEIGHTS};
+use crate::call::{self, Routine};
+use crate::conversion::Conversion::*;
+use crate::conversion::Direction::*;
+use crate::given::Given;
+use crate::handle::kinds::*;
+use crate::length::Length::*;
+use crate::section::Gaps;
+use crate::text::Trim;
+
+macro_rules! shim {
+    ($shim:ident($($taken:ident),*) = $name:literal $callee:ident $given:tt $conversions:tt) => {
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C-unwind" fn $shim($($taken: Given),*) -> i64 {
+            unsafe extern "C-unwind" {
+                fn $callee();
+            }
+            static ROUTINE: Routine = Routine { name: $name, callee: $callee, conversions: &$conversions };
+            unsafe { call::run(&ROUTINE, &$given) }
+        }
+    };
+}
+
+macro_rules! clock {
+    ($shim:ident = $callee:ident) => {
+        #[unsafe(no_mangle)]
+        pub extern "C-unwind" fn $shim() -> f64 {
+            unsafe extern "C-unwind" {
+                safe fn $callee() -> f64;
+            }
+            $callee()
+        }
+    };
+}
+
+include!(concat!(env!("OUT_DIR"), "/shims.rs"));

@@ -1,0 +1,67 @@
+//! Links the Fortran bindings with one ABI's symbols.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+
+use anyhow::Result;
+use ferry_table::Api;
+use ferry_table::fortran::Fortran;
+use xshell::{Shell, cmd};
+
+use super::symbols::Symbols;
+use crate::install::replace;
+use crate::library::SYSTEM_LIBRARIES;
+
+/// An RPATH, which unlike a RUNPATH comes before `LD_LIBRARY_PATH`: these libraries work only with their own C library.
+const FLAGS: [&str; 6] =
+    ["-shared", "-fPIC", "-Wl,-rpath,$ORIGIN", "-Wl,--disable-new-dtags", "-Wl,--strip-debug", "-Wl,-z,noexecstack"];
+
+/// Returns the sonames, that of the library with the code first.
+pub fn install(
+    sh: &Shell,
+    api: &Api,
+    fortran: &Fortran,
+    column: usize,
+    built: &Path,
+    lib: &Path,
+) -> Result<Vec<String>> {
+    let (abi, symbols, archive) =
+        (&api.abis[column], Symbols::of(api, fortran, column)?, built.join("libferry_fortran.a"));
+    let _in_folder = sh.push_dir(sh.create_dir(built.join("link").join(format!("{}-fortran", abi.name)))?);
+    let mut inputs = DefaultHasher::new();
+    (&symbols, archive.metadata()?.modified()?, include_str!("library.rs"), crate::c_compiler()).hash(&mut inputs);
+    let stamp = inputs.finish().to_string();
+    if sh.read_file("stamp").ok() != Some(stamp.clone()) {
+        sh.remove_path("stamp")?;
+        link(sh, &symbols, &archive, &lib.join(&abi.soname))?;
+        symbols.forwards.iter().try_for_each(|(soname, to)| forward(sh, soname, to, lib))?;
+        sh.write_file("stamp", stamp)?;
+    }
+    let sonames: Vec<_> =
+        [symbols.soname].into_iter().chain(symbols.forwards.into_iter().map(|(name, _)| name)).collect();
+    sonames.iter().try_for_each(|soname| replace(sh, soname.as_ref(), &lib.join(soname)))?;
+    Ok(sonames)
+}
+
+fn link(sh: &Shell, symbols: &Symbols, archive: &Path, c_library: &Path) -> Result<()> {
+    let exported: String = symbols.exported.iter().map(|symbol| format!("  {symbol};\n")).collect();
+    sh.write_file("symbols.c", &symbols.definitions)?;
+    sh.write_file("aliases.ld", &symbols.aliases)?;
+    sh.write_file("exports.map", format!("{{\nglobal:\n{exported}local: *;\n}};\n"))?;
+    let (cc, soname) = (crate::c_compiler(), &symbols.soname);
+    Ok(cmd!(
+        sh,
+        "{cc} {FLAGS...} -Wall -Werror -o {soname} symbols.c aliases.ld {archive} {c_library} -Wl,-soname,{soname}
+         -Wl,--version-script=exports.map -Wl,--gc-sections -Wl,-z,defs -Wl,--as-needed {SYSTEM_LIBRARIES...}"
+    )
+    .quiet()
+    .run()?)
+}
+
+/// A symbolic link would not do: only a real soname makes a preloaded library answer for that name.
+fn forward(sh: &Shell, soname: &str, to: &str, lib: &Path) -> Result<()> {
+    let cc = crate::c_compiler();
+    let command =
+        cmd!(sh, "{cc} {FLAGS...} -nostdlib -o {soname} -Wl,-soname,{soname} -Wl,--no-as-needed -L. -L{lib} -l:{to}");
+    Ok(command.quiet().run()?)
+}
