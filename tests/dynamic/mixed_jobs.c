@@ -38,5 +38,10 @@ int main(int argc, char **argv) {
         MPI_Allreduce(&me, &sum, 1, MPI_INT, MPI_SUM, reversed);
         CHECK(sum == everyone * (everyone - 1) / 2);
     }
+    // Only the processes of one job can share a window.
+    MPI_Comm near;
+    MPI_Comm_split_type(all, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &near);
+    MPI_Comm_size(near, &everyone);
+    CHECK(everyone == size);
     return MPI_Finalize();
 }

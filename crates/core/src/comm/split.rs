@@ -61,7 +61,8 @@ impl Comm {
             None => None,
         };
         let ballots = Ballots::gather(self, key, [color; LEVELS])?;
-        Ok(ballots.split(0, |peer| set.map_or_else(|| runtime::shares_host(peer), |set| set.contains(peer))))
+        let is_near = if split_type == Some(SplitType::Shared) { runtime::shares_memory } else { runtime::shares_host };
+        Ok(ballots.split(0, |peer| set.map_or_else(|| is_near(peer), |set| set.contains(peer))))
     }
 
     /// By the largest kind of resource that tells any members apart.
