@@ -29,7 +29,8 @@ int main(void) {
         RUN(Allgather, allgather, &rank, 1, MPI_INT, spaced, 1, type, WORLD);
         RUN(Alltoall, alltoall, spaced, 1, type, dense, 1, MPI_INT, WORLD);
         for (int r = 0; r < RANKS; r++) CHECK(spaced[r][0] == r && spaced[r][1] == -1 && dense[r] == rank);
-        RUN_INT(Allgatherv, allgatherv, &rank, 1, MPI_INT, spaced[2], (int[]){1, 1, 1}, (int[]){0, -1, -2}, type, WORLD);
+        int ones[RANKS] = {1, 1, 1}, downward[RANKS] = {0, -1, -2};
+        RUN_INT(Allgatherv, allgatherv, &rank, 1, MPI_INT, spaced[2], ones, downward, type, WORLD);
         RUN(Allreduce, allreduce, MPI_IN_PLACE, spaced, RANKS, type, add, WORLD);
         for (int r = 0; r < RANKS; r++) CHECK(spaced[r][0] == RANKS * (2 - r) && spaced[r][1] == -1);
     }

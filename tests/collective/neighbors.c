@@ -47,7 +47,8 @@ int main(void) {
         MPI_Cart_shift(comm, 1, 1, &sources[2], &sources[3]);
         check_exchanges(comm, 4, sources, (int[]){1, 0, 3, 2});
     }
-    int next = (rank + 1) % size, before = (rank + size - 1) % size, from[3] = {before, before, rank}, ones[3] = {1, 1, 1};
+    int next = (rank + 1) % size, before = (rank + size - 1) % size;
+    int from[3] = {before, before, rank}, ones[3] = {1, 1, 1};
     MPI_Dist_graph_create_adjacent(WORLD, 3, from, ones, 3, (int[]){next, next, rank}, ones, MPI_INFO_NULL, 0, &comm);
     check_exchanges(comm, 3, from, (int[]){0, 1, 2});
     MPI_Dist_graph_create_adjacent(WORLD, 0, from, ones, 0, from, ones, MPI_INFO_NULL, 0, &comm);

@@ -108,7 +108,8 @@ static void alltoall(int kind) {
 #define SEND_LIST(at) stays ? MPI_IN_PLACE : out, stays ? NULL : counts, stays ? NULL : at
     if (kind == 0) RUN(Alltoall, alltoall, SEND, in, n, MPI_INT, comm);
     if (kind == 1) RUN_INT(Alltoallv, alltoallv, SEND_LIST(displs), MPI_INT, in, counts, displs, MPI_INT, comm);
-    if (kind == 2) RUN_INT(Alltoallw, alltoallw, SEND_LIST(bytes), stays ? NULL : types, in, counts, bytes, types, comm);
+    if (kind == 2)
+        RUN_INT(Alltoallw, alltoallw, SEND_LIST(bytes), stays ? NULL : types, in, counts, bytes, types, comm);
     expect_blocks(kind > 0, me);
 }
 

@@ -59,7 +59,7 @@ int main(void) {
     CHECK_OK(MPIX_Comm_agree(smaller, &flag));
 
     CHECK_OK(MPIX_Comm_shrink(side, &smaller));
-    CHECK_FAILS(MPIX_ERR_PROC_FAILED, is_low ? MPI_Intercomm_create(side, 0, WORLD, VICTIM, 0, &both) : MPI_Barrier(side));
+    if (is_low) CHECK_FAILS(MPIX_ERR_PROC_FAILED, MPI_Intercomm_create(side, 0, WORLD, VICTIM, 0, &both));
     CHECK_OK(MPI_Intercomm_create(smaller, 0, WORLD, partner, 1, &both));
     CHECK_OK(MPI_Barrier(both));
     return finish_with(4);

@@ -1,4 +1,4 @@
-// A revocation reaches everyone, even if its author dies after telling just one rank, which then frees the communicator.
+// A revocation reaches everyone, even if its author dies after telling just one rank, which frees the communicator.
 // ranks: 3
 // mpiexec: --with-ft ulfm
 #include "survive.h"

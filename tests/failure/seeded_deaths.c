@@ -9,7 +9,10 @@
 enum { SURVIVORS = 2, MOST = 40000 };
 static int out[MOST], in[MOST];
 
-static unsigned draw(unsigned *state, unsigned below) { return ((*state = *state * 1664525 + 1013904223) >> 8) % below; }
+static unsigned draw(unsigned *state, unsigned below) {
+    *state = *state * 1664525 + 1013904223;
+    return (*state >> 8) % below;
+}
 
 static void schedule_death(unsigned seed) {
     int first = draw(&seed, size), second = (first + 1 + draw(&seed, size - 1)) % size;

@@ -9,7 +9,9 @@ int main(void) {
     static int memory;
     MPI_Win windows[2];
     MPI_Group world, victim;
+    MPI_Request request;
     void *base;
+    int got;
     start_surviving();
     MPI_Comm_group(WORLD, &world);
     MPI_Group_incl(world, 1, (int[]){VICTIM}, &victim);
@@ -28,6 +30,13 @@ int main(void) {
         MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
         CHECK_FAILS(MPIX_ERR_PROC_FAILED, MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win));
         CHECK_FAILS(MPIX_ERR_PROC_FAILED, MPI_Win_lock_all(0, win));
+        CHECK_OK(MPI_Win_lock_all(MPI_MODE_NOCHECK, win));
+        CHECK_OK(MPI_Rget(&got, 1, MPI_INT, VICTIM, 0, 1, MPI_INT, win, &request));
+        /* A dead rank's part of an allocated window is still there to be read. */
+        int code = MPI_Wait(&request, MPI_STATUS_IGNORE);
+        CHECK(code == MPIX_ERR_PROC_FAILED || (code == MPI_SUCCESS && win == windows[0]));
+        CHECK(MPI_Win_unlock_all(win) == code);
+        CHECK_FAILS(MPIX_ERR_PROC_FAILED, MPI_Win_fence(MPI_MODE_NOSUCCEED, win));
         CHECK_FAILS(MPIX_ERR_PROC_FAILED, MPI_Win_start(victim, 0, win));
         CHECK_OK(MPI_Win_post(victim, 0, win));
         CHECK_FAILS(MPIX_ERR_PROC_FAILED, MPI_Win_wait(win));
