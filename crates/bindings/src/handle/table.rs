@@ -1,7 +1,6 @@
 //! The objects of one kind, by handle. A lookup takes no lock and allocates nothing.
 
 use std::ptr::null_mut;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI64, AtomicPtr};
 
@@ -27,7 +26,7 @@ pub struct Table {
     /// Slots by a hash of their handle, so that predefined handles of any shape take the same few instructions.
     cache: [AtomicPtr<Slot>; 1 << CACHE_BITS],
     chunks: [AtomicPtr<[Slot; CHUNK]>; Handle::LIMIT / CHUNK],
-    predefined: [OnceLock<Slot>; MOST_PREDEFINED],
+    predefined: [Slot; MOST_PREDEFINED],
 }
 
 /// Which handles are given out. It stands apart from `Table`, which is all zero and so takes no room in the file.
@@ -62,7 +61,7 @@ impl Table {
         Self {
             cache: [const { AtomicPtr::new(null_mut()) }; _],
             chunks: [const { AtomicPtr::new(null_mut()) }; _],
-            predefined: [const { OnceLock::new() }; _],
+            predefined: [const { Slot { tag: AtomicI64::new(0), object: AtomicPtr::new(null_mut()) } }; _],
         }
     }
 
@@ -89,16 +88,19 @@ impl Table {
 
     /// The object of the kind's `nth` constant. `make` is called on first use, and its object is kept for ever.
     pub fn find_predefined(&self, nth: usize, raw: i64, make: impl FnOnce() -> Option<*const ()>) -> Option<*const ()> {
-        if self.predefined[nth].get().is_none() {
-            let object = AtomicPtr::new(make()?.cast_mut());
-            self.predefined[nth].get_or_init(|| Slot { tag: AtomicI64::new(raw), object });
+        let slot = &self.predefined[nth];
+        if slot.object.load(Acquire).is_null() {
+            // Threads that race here store the same values: a predefined object is a singleton.
+            let object = make()?;
+            slot.tag.store(raw, Relaxed);
+            slot.object.store(object.cast_mut(), Release); // Partner: the load above.
         }
-        self.remember(self.predefined[nth].get()?, raw)
+        self.remember(slot, raw)
     }
 
     /// Makes the handles of the predefined objects stale.
     pub fn retire_predefined(&self) {
-        self.predefined.iter().filter_map(OnceLock::get).for_each(|slot| slot.tag.store(VACANT, Relaxed));
+        self.predefined.iter().for_each(|slot| slot.tag.store(VACANT, Relaxed));
     }
 
     #[inline]
