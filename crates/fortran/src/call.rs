@@ -159,6 +159,11 @@ impl Call<'_> {
         self.chores.push(Box::new(chore));
     }
 
+    /// Like `later`, but before the other chores.
+    pub fn first(&mut self, chore: impl FnOnce(i32) + 'static) {
+        self.chores.insert(0, Box::new(chore));
+    }
+
     /// Keeps the items until the call ends, and gives their address.
     pub fn keep<T: 'static>(&mut self, items: Vec<T>) -> i64 {
         let address = address_of(items.as_ptr());

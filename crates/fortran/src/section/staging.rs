@@ -92,6 +92,12 @@ pub(super) fn stage(call: &mut Call, section: Section, direction: Direction) -> 
 /// Keeps the copies in step with the requests that this call is given.
 #[cold]
 pub fn watch_requests(call: &mut Call) -> Result<()> {
+    if let Some(request) = call.new_request() {
+        // Its handle may be that of an old request which C completed. That copy is dropped before a new one is added.
+        call.first(move |code| {
+            drop(with_waiting(|by_request| (code == 0).then(|| by_request.remove(&request.read()))))
+        });
+    }
     for (at, &conversion) in call.routine.conversions.iter().enumerate() {
         let count = match conversion {
             Conversion::HandleAt(_, Direction::Out) => 0,
