@@ -36,5 +36,6 @@ fn shim(procedure: &Procedure) -> String {
     let taken = given.iter().flatten().map(String::as_str).collect::<Vec<_>>().join(", ");
     let given = given.iter().map(|name| name.as_deref().unwrap_or("Given::NONE")).collect::<Vec<_>>().join(", ");
     let conversions = procedure.conversions().collect::<Vec<_>>().join(", ");
-    format!("shim!({shim}({taken}) = c\"{name}\" {callee} [{given}] [{conversions}]);\n")
+    let run = if procedure.is_inlined { "run_inlined" } else { "run" };
+    format!("shim!({shim}({taken}) = {run} c\"{name}\" {callee} [{given}] [{conversions}]);\n")
 }

@@ -41,6 +41,8 @@
       call check(flag .and. value .eq. -5, 'the copied attribute')
       call MPI_ATTR_GET(copy, MPI_TAG_UB, value, flag, ierror)
       call check(flag .and. value .ge. 32767, 'the largest tag')
+      call MPI_TYPE_EXTENT(MPI_DOUBLE_COMPLEX, value, ierror)
+      call check(value .eq. 16, 'a removed routine to work')
       call MPI_PCONTROL(1)
       call MPI_FINALIZE(ierror)
       contains

@@ -71,3 +71,8 @@ printf '#include <mpi.h>\n#include <stdio.h>\n#include <stdlib.h>\n%s\n' \
 expect 'plain ' $mpiexec -n 1 ./own
 cp libmpi.so.12 libmpi_abi.so.1
 expect 'audited ' $mpiexec -n 1 -env LD_LIBRARY_PATH "$here" ./own
+
+# A leak checker needs thread-local storage too, and must find nothing to report.
+if "$1/bin/mpicc" -fsanitize=leak own.c -o checked 2>/dev/null; then
+    expect 'audited audited ' $mpiexec -n 2 env ./checked
+fi

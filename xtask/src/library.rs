@@ -29,7 +29,7 @@ pub fn link(sh: &Shell, api: &Api, column: usize, built: &Path) -> Result<PathBu
         parts.alias(&routine.name, &format!("P{}", routine.name))?;
         parts.exported.insert(format!("P{}", routine.name));
     }
-    for symbol in api.for_fortran.iter().filter(|routine| routine.is_in(&abi.name)).map(Routine::symbol) {
+    for symbol in api.for_fortran.iter().map(Routine::symbol) {
         writeln!(parts.aliases, "EXTERN({symbol})")?;
         parts.exported.insert(symbol);
     }

@@ -1,6 +1,7 @@
 //! One call from Fortran. Scalars and addresses are converted without allocating.
 
 use std::ffi::{CStr, CString};
+use std::mem::transmute;
 
 use crate::abi::{self, MPI_BUFFER_AUTOMATIC, MPI_COMM_SELF, MPI_ERR_IN_STATUS, MPI_UNDEFINED};
 use crate::c::{Raised, Result};
@@ -36,6 +37,39 @@ pub struct Call<'a> {
     chores: Vec<Box<dyn FnOnce(i32)>>,
 }
 
+/// Calls `$body` for each position, written out, so that the compiler can fold a constant list of conversions.
+macro_rules! for_each_conversion {
+    ($routine:expr, |$at:ident, $conversion:ident| $body:expr) => {
+        for_each_conversion!($routine, $at, $conversion, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12)
+    };
+    ($routine:expr, $at:ident, $conversion:ident, $body:expr, $($position:literal)*) => {$(
+        if let ($at, Some($conversion)) = ($position, $routine.conversions.get($position)) {
+            $body;
+        }
+    )*};
+}
+
+/// The same as `run` if every argument is plain. The compiler reduces it to the routine's own conversions.
+///
+/// # Safety
+/// As for `run`.
+#[inline(always)]
+pub unsafe fn run_inlined(routine: &'static Routine, given: &[Given]) -> i64 {
+    let (mut c, mut cells, mut is_plain) = ([0; _], [0; MOST_ARGUMENTS], !staging::any_waiting());
+    for_each_conversion!(routine, |at, conversion| match convert_plain(conversion, given[at], &mut cells[at]) {
+        Some(value) => c[at] = value,
+        None => is_plain = false,
+    });
+    if !is_plain {
+        // SAFETY: the caller's promise.
+        return unsafe { run(routine, given) };
+    }
+    let outcome = routine.call_c(c);
+    for_each_conversion!(routine, |at, conversion| convert_back(conversion, given[at], cells[at]));
+    given[routine.conversions.len()].write_if_present(outcome as i32);
+    outcome
+}
+
 /// Returns what the C routine does.
 ///
 /// # Safety
@@ -44,105 +78,97 @@ pub struct Call<'a> {
 pub unsafe fn run(routine: &'static Routine, given: &[Given]) -> i64 {
     let mut call = Call { routine, given, c: [0; _], cells: [0; _], chores: Vec::new() };
     let outcome = call.convert_and_call().unwrap_or_else(|Raised(code)| code.into());
-    if !call.chores.is_empty() {
-        call.chores.into_iter().for_each(|chore| chore(outcome as i32));
-    }
+    call.chores.into_iter().for_each(|chore| chore(outcome as i32));
     given[routine.conversions.len()].write_if_present(outcome as i32);
     outcome
 }
 
-impl Call<'_> {
+impl Routine {
     #[inline(always)]
+    fn call_c(&self, [a, b, c, d, e, f, g, h, i, j, k, l, m]: [i64; MOST_ARGUMENTS]) -> i64 {
+        // SAFETY: the conversions made the arguments that this routine takes.
+        unsafe {
+            transmute::<unsafe extern "C-unwind" fn(), Callee>(self.callee)(a, b, c, d, e, f, g, h, i, j, k, l, m)
+        }
+    }
+}
+
+/// `None` for an argument that needs memory or other arguments.
+#[inline(always)]
+fn convert_plain(conversion: &Conversion, given: Given, cell: &mut i64) -> Option<i64> {
+    Some(match *conversion {
+        Conversion::Int => given.read::<i32>().into(),
+        Conversion::Long => given.read(),
+        Conversion::AsIs | Conversion::Absent => given.address(),
+        Conversion::Special(sentinels) => abi::translate(sentinels, given.address()),
+        Conversion::Handle(kind) => (kind.to_c)(given.read()),
+        Conversion::HandleAt(_, Direction::Out) => holding(cell, UNTOUCHED),
+        Conversion::HandleAt(kind, _) => holding(cell, (kind.to_c)(given.read())),
+        Conversion::Index => holding(cell, MPI_UNDEFINED.into()),
+        Conversion::Discarded | Conversion::Detached => holding(cell, 0),
+        Conversion::TextCapacity => text::capacity(given),
+        Conversion::TextLength => holding(cell, text::capacity_with_terminator(given)),
+        Conversion::Choice(_) => section::address_without_gaps(given)?,
+        _ => return None,
+    })
+}
+
+/// The cell's address. It is little-endian, so C may take it for 32 bits.
+#[inline(always)]
+fn holding(cell: &mut i64, initial: i64) -> i64 {
+    *cell = initial;
+    address_of(&raw mut *cell)
+}
+
+#[inline(always)]
+fn convert_back(conversion: &Conversion, given: Given, cell: i64) {
+    match *conversion {
+        Conversion::HandleAt(kind, direction) => kind.write_back(given, direction, cell),
+        Conversion::Index => given.write(from_one(cell as i32)),
+        Conversion::TextLength if cell != text::capacity_with_terminator(given) => given.write(cell as i32 - 1),
+        Conversion::Detached if cell == MPI_BUFFER_AUTOMATIC.in_c => given.write(MPI_BUFFER_AUTOMATIC.places[0]),
+        Conversion::Detached => given.write(cell),
+        _ => {}
+    }
+}
+
+impl Call<'_> {
     fn convert_and_call(&mut self) -> Result<i64> {
-        let (mut has_involved, mut has_cells) = (false, false);
-        for (at, conversion) in self.routine.conversions.iter().enumerate() {
-            has_cells |= matches!(conversion, Conversion::HandleAt(..));
-            match self.convert_plain(at, conversion) {
+        let (conversions, mut involved) = (self.routine.conversions, 0_u32);
+        for (at, conversion) in conversions.iter().enumerate() {
+            match convert_plain(conversion, self.given[at], &mut self.cells[at]) {
                 Some(value) => self.c[at] = value,
-                None => has_involved = true,
+                None => involved |= 1 << at,
             }
         }
-        if has_involved {
-            self.convert_all_involved()?;
+        while involved != 0 {
+            let at = involved.trailing_zeros() as usize;
+            self.c[at] = self.convert_involved(at, conversions[at])?;
+            involved &= involved - 1;
         }
         if staging::any_waiting() {
             staging::watch_requests(self)?;
         }
-        let [a, b, c, d, e, f, g, h, i, j, k, l, m] = self.c;
-        // SAFETY: the conversions made the arguments that this routine takes.
-        let outcome = unsafe {
-            std::mem::transmute::<unsafe extern "C-unwind" fn(), Callee>(self.routine.callee)(
-                a, b, c, d, e, f, g, h, i, j, k, l, m,
-            )
-        };
-        if has_cells || has_involved {
-            self.routine.conversions.iter().enumerate().for_each(|(at, conversion)| self.convert_back(at, conversion));
+        let outcome = self.routine.call_c(self.c);
+        for ((conversion, &given), &cell) in conversions.iter().zip(self.given).zip(&self.cells) {
+            convert_back(conversion, given, cell);
         }
         Ok(outcome)
-    }
-
-    /// `None` for an argument that needs memory or other arguments.
-    #[inline(always)]
-    fn convert_plain(&mut self, at: usize, conversion: &Conversion) -> Option<i64> {
-        let given = self.given[at];
-        Some(match *conversion {
-            Conversion::Int => given.read::<i32>().into(),
-            Conversion::Long => given.read(),
-            Conversion::AsIs | Conversion::Absent => given.address(),
-            Conversion::Special(sentinels) => abi::translate(sentinels, given.address()),
-            Conversion::Handle(kind) => (kind.to_c)(given.read()),
-            Conversion::HandleAt(_, Direction::Out) => self.cell(at, UNTOUCHED),
-            Conversion::HandleAt(kind, _) => self.cell(at, (kind.to_c)(given.read())),
-            Conversion::Choice(_) => section::address_without_gaps(given)?,
-            _ => return None,
-        })
-    }
-
-    #[inline(never)]
-    fn convert_all_involved(&mut self) -> Result<()> {
-        for (at, &conversion) in self.routine.conversions.iter().enumerate() {
-            self.c[at] = self.convert_involved(at, conversion)?;
-        }
-        Ok(())
     }
 
     fn convert_involved(&mut self, at: usize, conversion: Conversion) -> Result<i64> {
         let given = self.given[at];
         Ok(match conversion {
-            Conversion::Discarded | Conversion::Detached => self.cell(at, 0),
-            Conversion::Index => self.cell(at, MPI_UNDEFINED.into()),
             Conversion::Indices(length) => self.indices(given, length),
             Conversion::Handles(kind, direction, length) => handle::array(self, given, kind, direction, length)?,
             Conversion::Text(trim) => text::input(self, at, trim),
             Conversion::TextOut => text::output(self, at),
-            Conversion::TextCapacity => text::capacity(given),
-            Conversion::TextLength => self.cell(at, text::capacity_with_terminator(given)),
             Conversion::Commands(length) => text::commands(self, at, length)?,
             Conversion::Arguments(length) => text::arguments(self, at, length)?,
             Conversion::ArgumentSets(length) => text::argument_sets(self, at, length)?,
             Conversion::Choice(gaps) => section::convert(self, at, gaps)?,
             _ => self.c[at],
         })
-    }
-
-    #[inline(always)]
-    fn convert_back(&self, at: usize, conversion: &Conversion) {
-        let (given, cell) = (self.given[at], self.cells[at]);
-        match *conversion {
-            Conversion::HandleAt(kind, direction) => kind.write_back(given, direction, cell),
-            Conversion::Index => given.write(from_one(cell as i32)),
-            Conversion::TextLength if cell != text::capacity_with_terminator(given) => given.write(cell as i32 - 1),
-            Conversion::Detached if cell == MPI_BUFFER_AUTOMATIC.in_c => given.write(MPI_BUFFER_AUTOMATIC.places[0]),
-            Conversion::Detached => given.write(cell),
-            _ => {}
-        }
-    }
-
-    /// Little-endian, so C may take it for 32 bits.
-    #[inline(always)]
-    fn cell(&mut self, at: usize, initial: i64) -> i64 {
-        self.cells[at] = initial;
-        address_of(&raw mut self.cells[at])
     }
 
     fn indices(&mut self, indices: Given, length: Length) -> i64 {

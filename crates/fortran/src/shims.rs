@@ -14,14 +14,14 @@ use crate::section::Gaps;
 use crate::text::Trim;
 
 macro_rules! shim {
-    ($shim:ident($($taken:ident),*) = $name:literal $callee:ident $given:tt $conversions:tt) => {
+    ($shim:ident($($taken:ident),*) = $run:ident $name:literal $callee:ident $given:tt $conversions:tt) => {
         #[unsafe(no_mangle)]
         pub unsafe extern "C-unwind" fn $shim($($taken: Given),*) -> i64 {
             unsafe extern "C-unwind" {
                 fn $callee();
             }
             static ROUTINE: Routine = Routine { name: $name, callee: $callee, conversions: &$conversions };
-            unsafe { call::run(&ROUTINE, &$given) }
+            unsafe { call::$run(&ROUTINE, &$given) }
         }
     };
 }

@@ -17,8 +17,9 @@ use crate::install::link;
 use crate::{root, target};
 
 /// Returns the sonames of the libraries.
-pub fn install(sh: &Shell, api: &Api, prefix: &Path) -> Result<Vec<String>> {
-    cmd!(sh, "cargo build --quiet --profile quick -p ferry-fortran").quiet().run()?;
+pub fn install(sh: &Shell, api: &Api, prefix: &Path, profile: &str) -> Result<Vec<String>> {
+    let profile = if profile == "release" { "fortran" } else { profile };
+    cmd!(sh, "cargo build --quiet --profile {profile} -p ferry-fortran").quiet().run()?;
     let (fortran, lib) = (Fortran::read(&root().join("api"), api)?, prefix.join("lib"));
     for problem in &fortran.left_out {
         eprintln!("note: left out of the Fortran bindings: {problem}");
@@ -26,7 +27,7 @@ pub fn install(sh: &Shell, api: &Api, prefix: &Path) -> Result<Vec<String>> {
     sources::write_all(sh, api, &fortran, prefix)?;
     let mut sonames = Vec::new();
     for column in 0..api.abis.len() {
-        sonames.extend(library::install(sh, api, &fortran, column, &target().join("quick"), &lib)?);
+        sonames.extend(library::install(sh, api, &fortran, column, &target().join(profile), &lib)?);
     }
     link(sh, &sonames[0], &lib.join(Path::new(&sonames[0]).with_extension("")))?;
     Ok(sonames)

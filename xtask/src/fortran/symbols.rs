@@ -101,7 +101,7 @@ impl Symbols {
     fn routines(&mut self, source: &Source, style: &str, patterns: &[&str]) {
         let (patterns, abi) = (source.expand(patterns), &source.api.abis[source.column].name);
         for Procedure { routine, style: own, name, shim, .. } in &source.fortran.procedures {
-            if routine.is_in(abi) && own.name() == style {
+            if (routine.is_in(abi) || routine.removed) && own.name() == style {
                 self.alias(shim, named(&patterns, name));
             } else if routine.is_in(abi) && style == "large" && *own == Style::F08ts && routine.is_large {
                 self.alias(shim, named(&patterns, &name.replace("_c_f08", "_f08")));

@@ -71,11 +71,9 @@ pub fn address_without_gaps(descriptor: Given) -> Option<i64> {
     (!has_gaps || bytes == 0).then(|| abi::translate(BUFFERS, base.address()))
 }
 
+/// For a section that has gaps.
 pub fn convert(call: &mut Call, at: usize, gaps: Gaps) -> Result<i64> {
     let descriptor = call.given[at];
-    if let Some(address) = address_without_gaps(descriptor) {
-        return Ok(address);
-    }
     let Descriptor { base, element_bytes, .. } = descriptor.read();
     let section = Section { base, element_bytes, dimensions: dimensions(descriptor).collect() };
     match gaps {

@@ -51,6 +51,7 @@ pub struct Procedure<'a> {
     /// One for each C parameter.
     pub arguments: Vec<Argument<'a>>,
     pub has_ierror: bool,
+    pub is_inlined: bool,
     /// A function's type.
     pub result: Option<String>,
 }
@@ -138,6 +139,7 @@ impl Tables {
             shim: format!("ferry_{}_{}", style.name(), routine.name),
             arguments,
             has_ierror: routine.returns.is_none() && !self.rules.leaves_out(routine, "ierror"),
+            is_inlined: self.rules.find(routine, "*").0 == "inlined",
             result: routine.returns.as_ref().map(|kind| self.result(&kind.shape, style)).transpose()?,
         })
     }

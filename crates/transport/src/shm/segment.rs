@@ -14,6 +14,9 @@ use super::ring::{Cell, Control, Ring};
 
 const PAGE: usize = 4096;
 
+/// A leak checker in the program would report a mapping that nothing points to.
+static KEPT: std::sync::Mutex<Vec<&'static Mapping>> = std::sync::Mutex::new(Vec::new());
+
 /// Mapped for the life of the process, since peers may look at it at any time.
 pub struct Segment {
     mapping: &'static Mapping,
@@ -23,7 +26,9 @@ pub struct Segment {
 impl Segment {
     pub fn map(file: BorrowedFd<'_>, ranks: usize) -> io::Result<Self> {
         let len = rings_offset(ranks) + ranks * ranks * ring_bytes(ranks);
-        Ok(Self { mapping: Box::leak(Box::new(Mapping::new(file, len)?)), ranks })
+        let mapping = &*Box::leak(Box::new(Mapping::new(file, len)?));
+        KEPT.lock().unwrap_or_else(std::sync::PoisonError::into_inner).push(mapping);
+        Ok(Self { mapping, ranks })
     }
 
     pub fn obituary(&self) -> Option<Obituary> {
