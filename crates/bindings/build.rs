@@ -29,16 +29,20 @@ fn constants(constants: &[Constant]) -> Result<String> {
 
 /// A module for each chapter, in which the table's `= body` is resolved.
 fn exports(routines: &[Routine]) -> Result<String> {
-    let mut text = String::new();
+    let mut text = format!("const _: () = assert!({} <= ferry_core::record::MOST_ROUTINES);\n", routines.len());
+    let mut numbers = 0..;
     for chapter in routines.chunk_by(|a, b| a.chapter == b.chapter) {
         writeln!(text, "mod {} {{\nuse super::*;", chapter[0].chapter)?;
-        chapter.iter().try_for_each(|routine| writeln!(text, "{}", export(routine)))?;
+        chapter
+            .iter()
+            .zip(&mut numbers)
+            .try_for_each(|(routine, number)| writeln!(text, "{}", export(routine, number)))?;
         text += "}\n";
     }
     Ok(text)
 }
 
-fn export(routine: &Routine) -> String {
+fn export(routine: &Routine, number: u16) -> String {
     let Routine { name, chapter, body, anytime, .. } = routine;
     let declare = |parameter: &Parameter| {
         let rust_type = if parameter.is_by_value() { scalar_type(parameter.shape.passing) } else { "*mut u8" };
@@ -57,10 +61,14 @@ fn export(routine: &Routine) -> String {
         None if name.starts_with("MPI_T_") => ("tool", ""),
         None => ("code", ""),
     };
+    // The Fortran bindings call these on their own account.
+    let is_recorded = chapter != "conversion" && !name.ends_with("_refuse");
+    let names: String = routine.parameters.iter().map(|parameter| format!("r#{}, ", parameter.name)).collect();
     format!(
         "#[unsafe(no_mangle)]
 pub unsafe extern \"C-unwind\" fn {symbol}({declarations}) -> {returns} {{
-    entry::{call}(&entry::Routine {{ name: {name:?}, anytime: {anytime} }}, move || unsafe {{ {owner} }},
+    entry::{call}(&entry::Routine {{ name: {name:?}, anytime: {anytime}, number: {number}, is_recorded: {is_recorded} }},
+        move || unsafe {{ {owner} }}, move || unsafe {{ {symbol}({names}){cast} }},
         #[inline(always)] move || unsafe {{ crate::routines::{chapter}::{body}({}) }}){cast}
 }}",
         arguments(routine)

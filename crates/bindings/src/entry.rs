@@ -1,7 +1,7 @@
 //! What every exported routine does around its body.
 
 use ferry_core::error::Result;
-use ferry_core::runtime;
+use ferry_core::{record, runtime};
 
 use crate::raise::{self, Owner};
 
@@ -9,19 +9,39 @@ pub struct Routine {
     pub name: &'static str,
     /// May be called while MPI is not running.
     pub anytime: bool,
+    pub number: u16,
+    pub is_recorded: bool,
 }
 
 /// Runs a routine that returns an error code.
 #[inline(always)]
-pub fn code(routine: &'static Routine, owner: impl FnOnce() -> Owner, body: impl FnOnce() -> Result<()>) -> i32 {
-    match run(routine, body) {
+pub fn code(
+    routine: &'static Routine,
+    owner: impl FnOnce() -> Owner,
+    again: impl FnOnce() -> i32,
+    body: impl FnOnce() -> Result<()>,
+) -> i32 {
+    let outcome = match admit(routine) {
+        Admission::Run => body(),
+        Admission::Record => return recorded(routine, again),
+        Admission::Refuse => Err(runtime::not_running()),
+    };
+    match outcome {
         Ok(()) => 0,
         Err(error) => raise::raise(routine, error, owner()),
     }
 }
 
 /// Runs an `MPI_T` routine, which has codes of its own and calls no handler. `anytime` then refers to `MPI_T`.
-pub fn tool(routine: &'static Routine, _owner: impl FnOnce() -> Owner, body: impl FnOnce() -> Result<()>) -> i32 {
+pub fn tool(
+    routine: &'static Routine,
+    _owner: impl FnOnce() -> Owner,
+    again: impl FnOnce() -> i32,
+    body: impl FnOnce() -> Result<()>,
+) -> i32 {
+    if record::wants_call() {
+        return recorded(routine, again);
+    }
     let ready = if routine.anytime { Ok(()) } else { ferry_core::tool::check_initialized() };
     ready.and_then(|()| body()).map_or_else(|error| raise::tool_code(routine, error), |()| 0)
 }
@@ -31,24 +51,55 @@ pub fn tool(routine: &'static Routine, _owner: impl FnOnce() -> Owner, body: imp
 pub fn value<T: Default>(
     routine: &'static Routine,
     owner: impl FnOnce() -> Owner,
+    again: impl FnOnce() -> T,
     body: impl FnOnce() -> Result<T>,
 ) -> T {
-    run(routine, body).unwrap_or_else(|error| {
+    let outcome = match admit(routine) {
+        Admission::Run => body(),
+        Admission::Record => return recorded(routine, again),
+        Admission::Refuse => Err(runtime::not_running()),
+    };
+    outcome.unwrap_or_else(|error| {
         raise::raise(routine, error, owner());
         T::default()
     })
 }
 
+enum Admission {
+    Run,
+    Record,
+    Refuse,
+}
+
+/// The test that MPI is running doubles as the switch for recording.
 #[inline(always)]
-fn run<T>(routine: &Routine, body: impl FnOnce() -> Result<T>) -> Result<T> {
-    if !routine.anytime && !runtime::is_running() {
-        return Err(runtime::not_running());
+fn admit(routine: &Routine) -> Admission {
+    if !routine.anytime {
+        if runtime::is_running_unrecorded() {
+            return Admission::Run;
+        }
+        std::hint::cold_path();
     }
-    body()
+    if routine.is_recorded && record::wants_call() {
+        Admission::Record
+    } else if routine.anytime || runtime::is_running() {
+        Admission::Run
+    } else {
+        Admission::Refuse
+    }
+}
+
+/// `again` calls the exported routine once more, which then runs its body. So no body is compiled twice.
+#[cold]
+#[inline(never)]
+fn recorded<T>(routine: &Routine, again: impl FnOnce() -> T) -> T {
+    let _call = record::enter(routine.number, routine.name);
+    again()
 }
 
 /// Called when the library is loaded. Only the program's own exceptions unwind through MPI: a panic ends the job.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferry_loaded() {
     std::panic::set_hook(Box::new(|panic| runtime::die(70, format_args!("internal error, please report it: {panic}"))));
+    record::start();
 }

@@ -17,6 +17,7 @@ pub mod object;
 pub mod op;
 pub mod p2p;
 pub mod progress;
+pub mod record;
 pub mod request;
 pub mod runtime;
 pub mod session;

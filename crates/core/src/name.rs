@@ -11,6 +11,8 @@ pub struct Name(Mutex<Option<Box<[u8]>>>);
 pub trait Named: Object {
     fn name_slot(&self) -> &Name;
 
+    fn note_name(&self, _name: &[u8]) {}
+
     fn name(&self) -> Vec<u8> {
         let default = self.identity().predefined_name().unwrap_or_default().as_bytes();
         self.name_slot().0.lock().as_deref().unwrap_or(default).to_vec()
@@ -20,5 +22,6 @@ pub trait Named: Object {
     fn set_name(&self, name: &[u8]) {
         let len = name.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1);
         *self.name_slot().0.lock() = Some(name[..len].into());
+        self.note_name(&name[..len]);
     }
 }

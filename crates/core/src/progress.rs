@@ -29,6 +29,7 @@ static LOCAL: BiasedLock<Option<Local>> = BiasedLock::new(None);
 
 pub(crate) fn install(mut engine: Engine<Transport>) {
     crate::tool::configure(&mut engine);
+    crate::record::watch(&mut engine);
     let doorbell = engine.wire().doorbell();
     if engine.wire().obituary().is_some() {
         failure::tolerate();

@@ -13,6 +13,7 @@ mod sync;
 mod thread;
 pub mod topology;
 
+pub use asymmetry::thread_id;
 pub use lock::{BiasedLock, Guard};
 pub use mapping::{Mapping, discard, host_memory, memory_file, page_size};
 pub use process::{

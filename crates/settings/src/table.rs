@@ -44,4 +44,4 @@ settings! {
 
 /// What Ferry's processes tell each other. A name that ends in `_` stands for all that start so.
 pub(crate) const INTERNAL: &[&str] =
-    &["FERRY_JOB", "FERRY_PARENT", "FERRY_INFO_", "FERRY_REDIRECT_TO", crate::REPORTED];
+    &["FERRY_JOB", "FERRY_PARENT", "FERRY_RECORD", "FERRY_INFO_", "FERRY_REDIRECT_TO", crate::REPORTED];

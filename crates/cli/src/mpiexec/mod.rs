@@ -3,7 +3,7 @@
 //! `options` reads the command line, and `plan` settles what runs where. `guard` then forks the supervisor, which
 //! starts the ranks (`spawn`) and runs one event loop (`supervisor`) over their output (`output`), their requests
 //! (`pmi_server`) and their exits. `verdict` decides when the job has failed, and `reaper` ends what is left.
-//! `spawned` serves `MPI_Comm_spawn`.
+//! `spawned` serves `MPI_Comm_spawn`, and `recording` writes the profile and the trace.
 
 mod config_file;
 mod exec;
@@ -15,6 +15,7 @@ mod placement;
 mod plan;
 mod pmi_server;
 mod reaper;
+mod recording;
 mod redirect;
 mod signals;
 mod sink;
@@ -33,7 +34,7 @@ use options::Request;
 use plan::Plan;
 
 pub fn run(args: &[OsString]) -> Result<u8> {
-    let options = match options::parse(args)? {
+    let mut options = match options::parse(args)? {
         Request::Help => return print(include_str!("help.txt")),
         Request::Version => return print(format!("mpiexec (Ferry) {VERSION}\n")),
         Request::Run(options) => options,
@@ -45,6 +46,12 @@ pub fn run(args: &[OsString]) -> Result<u8> {
             options.ignored.join(", ")
         );
     }
-    let plan = Plan::new(*options)?;
-    guard::run(|lifeline| supervisor::run(&plan, lifeline, None))
+    let wishes = std::mem::take(&mut options.recording);
+    let mut plan = Plan::new(*options)?;
+    let recording = recording::Recording::prepare(wishes, &mut plan)?;
+    let outcome = guard::run(|lifeline| supervisor::run(&plan, lifeline, None));
+    match recording {
+        Some(recording) => recording.report(&plan, outcome),
+        None => outcome,
+    }
 }

@@ -35,6 +35,7 @@ pub struct Options {
     pub timeout: Option<Duration>,
     pub grace: Option<Duration>,
     pub quiet: bool,
+    pub recording: super::recording::Wishes,
     /// Whether the job goes on when a rank dies.
     pub tolerant: bool,
     /// Options that were accepted and will have no effect.
@@ -182,6 +183,10 @@ impl Parser {
             "no-redirect" => {
                 self.options.shared.variables.push((ferry_settings::REDIRECT.row.name.into(), "off".into()))
             }
+            "profile" => self.options.recording.table = true,
+            "profile-page" => self.options.recording.page = Some(self.value()?.into()),
+            "trace" => self.options.recording.trace = Some(self.value()?.into()),
+            "trace-events" => self.options.recording.events = Some(self.count()?),
             "q" | "quiet" => self.options.quiet = true,
             _ => return Ok(false),
         }

@@ -139,7 +139,9 @@ fn variables(shared: &Setting, own: &Setting) -> BTreeMap<OsString, OsString> {
 
 /// mpiexec may itself run under a launcher, whose variables would mislead the new ranks.
 fn describes_outer_job(name: &OsStr) -> bool {
-    ["PMI_", "PMIX_", PARENT_PORT, INFO_PREFIX].iter().any(|prefix| name.as_bytes().starts_with(prefix.as_bytes()))
+    ["PMI_", "PMIX_", PARENT_PORT, INFO_PREFIX, ferry_record::VARIABLE]
+        .iter()
+        .any(|prefix| name.as_bytes().starts_with(prefix.as_bytes()))
 }
 
 /// Looks in the search path, unless the name has a slash, then in the ranks' working directory, then in mpiexec's.

@@ -77,6 +77,10 @@ impl Named for Comm {
     fn name_slot(&self) -> &Name {
         &self.name
     }
+
+    fn note_name(&self, name: &[u8]) {
+        crate::record::name_communicator(self.context, name);
+    }
 }
 
 impl Comm {
@@ -108,9 +112,10 @@ impl Comm {
 
     /// `MPI_COMM_WORLD` and `MPI_COMM_SELF`.
     pub(crate) fn predefined_pair(process: &Process) -> (Arc<Comm>, Arc<Comm>) {
-        let make = |name, first: usize, size| {
+        let make = |name: &'static str, first: usize, size| {
             let (context, group) =
                 (ContextId::from_seed((process.job.id, name)), Group::consecutive(Peer(first as u32), size));
+            crate::record::name_communicator(context, name.as_bytes());
             Arc::new(Comm {
                 identity: Identity::predefined(name),
                 ..Comm::new(context, group, None, Errhandler::initial())

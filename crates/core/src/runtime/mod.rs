@@ -13,8 +13,8 @@ use ferry_engine::Peer;
 pub use peers::{shares_host, shares_memory, shares_segment};
 pub(crate) use process::limits;
 pub use process::{Process, abort, die, is_crowded, job_is_crowded, process};
-pub use users::is_running;
 pub(crate) use users::{enter, leave_when_quiet};
+pub use users::{is_running, is_running_unrecorded};
 
 use crate::comm::Comm;
 use crate::error::{Error, Result};

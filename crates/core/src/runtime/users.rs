@@ -23,12 +23,24 @@ struct Users {
 
 static USERS: Mutex<Users> = Mutex::new(Users { count: 0, starter: None, awaits_exit: false, has_left_job: false });
 static RUNNING: AtomicBool = AtomicBool::new(false);
+static RUNNING_UNRECORDED: AtomicBool = AtomicBool::new(false);
 
 /// Whether routines that need MPI to be running may be called.
 #[inline(always)]
 pub fn is_running() -> bool {
     // The program orders its calls after `MPI_Init` itself.
     RUNNING.load(Relaxed)
+}
+
+/// The one test that a routine makes before its body.
+#[inline(always)]
+pub fn is_running_unrecorded() -> bool {
+    RUNNING_UNRECORDED.load(Relaxed)
+}
+
+fn set_running(is_running: bool) {
+    RUNNING.store(is_running, Release);
+    RUNNING_UNRECORDED.store(is_running && !crate::record::is_on(), Release);
 }
 
 pub(super) fn has_ever_run() -> bool {
@@ -49,7 +61,7 @@ pub(crate) fn enter() -> Result<&'static Process> {
         process::process().report_use(true)?;
     }
     users.count += 1;
-    RUNNING.store(true, Release);
+    set_running(true);
     Ok(process::process())
 }
 
@@ -60,7 +72,7 @@ pub(super) fn leave() -> Result<()> {
         return Ok(());
     }
     background::stop();
-    RUNNING.store(false, Release);
+    set_running(false);
     // Not sooner, since the program may finalize in an exit handler of its own.
     if !std::mem::replace(&mut users.awaits_exit, true) {
         ferry_os::at_exit(leave_job);

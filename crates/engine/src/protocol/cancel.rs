@@ -25,7 +25,12 @@ impl<W: Wire> Engine<W> {
                 state.operations.end(id, ending);
             }
             Stage::Queued => {
-                state.links[peer.index()].ordered.retain(|&outgoing| outgoing != Outgoing::Send(id));
+                let ordered = &mut state.links[peer.index()].ordered;
+                match ordered.iter().position(|&outgoing| outgoing == Outgoing::Send(id)) {
+                    Some(at) if state.numbering.is_some() => ordered[at] = Outgoing::Control(Frame::Unsent),
+                    Some(at) => _ = ordered.remove(at),
+                    None => {}
+                }
                 state.operations.end(id, ending);
             }
             Stage::Offered => {

@@ -10,6 +10,13 @@ pub(super) enum Frame {
         size: usize,
     },
     More,
+    /// `Eager`, from an engine that numbers its messages.
+    Numbered {
+        envelope: Envelope,
+        size: usize,
+    },
+    /// Takes the place and the number of a message that was cancelled before it left.
+    Unsent,
     /// A message that stays with the sender until it is accepted. The payload is the send's number.
     Offer {
         envelope: Envelope,
@@ -50,6 +57,8 @@ impl Frame {
         let route = |envelope: Envelope| pair(envelope.source as u32, envelope.tag as u32);
         let (kind, context, numbers, size) = match self {
             Frame::Eager { envelope, size } => (0, envelope.context, route(envelope), size),
+            Frame::Numbered { envelope, size } => (32, envelope.context, route(envelope), size),
+            Frame::Unsent => (33, 0, 0, 0),
             Frame::More => (1, 0, 0, 0),
             Frame::Offer { envelope, size } => (2, envelope.context, route(envelope), size),
             Frame::Accept { send, receive, size } => (3, 0, pair(send, receive), size),
@@ -69,6 +78,8 @@ impl Frame {
         let (send, receive) = (header[1] as u32, (header[1] >> 32) as u32);
         Some(match header[2] >> KIND_SHIFT {
             0 => Frame::Eager { envelope, size },
+            32 => Frame::Numbered { envelope, size },
+            33 => Frame::Unsent,
             1 => Frame::More,
             2 => Frame::Offer { envelope, size },
             3 => Frame::Accept { send, receive, size },

@@ -163,10 +163,15 @@ impl State {
     fn deliver_other(&mut self, from: Peer, header: &Header, payload: &[u8]) {
         match Frame::decode(header).expect("the peer runs the same version of Ferry") {
             Frame::Eager { envelope, size } => self.on_eager(from, envelope, size, payload),
+            Frame::Numbered { envelope, size } => match self.take_posted(from, envelope, size) {
+                Some(receive) => self.begin_eager(receive, from, envelope, size, payload),
+                None => self.keep_eager(from, envelope, size, payload),
+            },
+            Frame::Unsent => self.if_numbering(|numbering| _ = numbering.arrived(from)),
             Frame::More => self.on_more(from, payload),
             Frame::Offer { envelope, size } => {
                 let send = u32::from_le_bytes(payload.try_into().expect("an offer names its send"));
-                match self.posted.take(&envelope) {
+                match self.take_posted(from, envelope, size) {
                     Some(receive) => self.accept(receive, from, envelope, size, send),
                     None => _ = self.keep(from, envelope, size, Body::Offered { send }),
                 }
@@ -179,6 +184,10 @@ impl State {
             Frame::Resume => self.links[from.index()].paused = false,
             Frame::Revoke { context } => self.failures.revocations.push((from, context)),
         }
+    }
+
+    fn take_posted(&mut self, from: Peer, envelope: Envelope, size: usize) -> Option<u32> {
+        self.posted.take(&envelope).inspect(|_| self.if_numbering(|numbering| numbering.matched(from, envelope, size)))
     }
 
     #[inline(always)]
@@ -265,6 +274,8 @@ impl State {
 
     pub(super) fn keep(&mut self, from: Peer, envelope: Envelope, size: usize, body: Body) -> u32 {
         if !matches!(body, Body::Lost) {
+            let id = self.messages.vacant_key() as u32;
+            self.if_numbering(|numbering| numbering.kept(from, id));
             self.notify(Notice::Unexpected { from, envelope, size });
         }
         let id = self.messages.insert(Message { envelope, from, size, body, claimed: false }) as u32;
@@ -275,6 +286,7 @@ impl State {
     /// Gives a message that came early to its receive.
     fn hand_over(&mut self, message: u32, receive: u32) {
         let Message { envelope, from, size, body, .. } = self.messages.remove(message as usize);
+        self.if_numbering(|numbering| numbering.handed_over(message, from, envelope, size));
         match body {
             Body::Offered { send } => self.accept(receive, from, envelope, size, send),
             Body::Eager(bytes) => {

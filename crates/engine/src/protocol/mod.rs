@@ -6,6 +6,7 @@ mod cancel;
 mod failure;
 mod frame;
 mod inbound;
+mod numbering;
 mod observe;
 mod operation;
 mod outbound;
@@ -20,6 +21,7 @@ use std::task::Waker;
 pub use failure::Obstacle;
 pub use frame::MAX_SIZE;
 pub use inbound::{Direct, MessageId};
+pub use numbering::Passage;
 pub use observe::{Notice, Statistics, Watch};
 pub use operation::{Combine, Ending, OperationId, Outcome};
 use slab::Slab;
@@ -54,6 +56,7 @@ struct State {
     failures: Failures,
     tally: observe::Tally,
     observer: Option<fn(Notice)>,
+    numbering: Option<Box<numbering::Numbering>>,
     links: Vec<Link>,
     /// The peers with frames that wait for room.
     backlogged: Vec<Peer>,
@@ -92,6 +95,7 @@ impl<W: Wire> Engine<W> {
             failures: Failures::default(),
             tally: observe::Tally::default(),
             observer: None,
+            numbering: None,
             links: std::iter::repeat_with(Link::default).take(peers).collect(),
             backlogged: Vec::new(),
             operations: Operations::default(),

@@ -61,6 +61,7 @@ impl<W: Wire> Engine<W> {
         if let Some(obstacle) = self.state.failures.bar_on(context).or(is_dead.then_some(Obstacle::PeerFailed)) {
             send.stage = Stage::Failed(obstacle);
         } else {
+            self.state.if_numbering(|numbering| numbering.queued(to, envelope, size));
             self.state.enqueue(to, Outgoing::Send(id));
             self.flush_link(to);
         }
@@ -101,7 +102,7 @@ impl<W: Wire> Engine<W> {
 
     /// Sends one frame. `None` if there is none, or no room.
     fn send_ordered(&mut self, to: Peer) -> Option<()> {
-        let State { links, operations, limits, tally, .. } = &mut self.state;
+        let State { links, operations, limits, tally, numbering, .. } = &mut self.state;
         let link = &mut links[to.index()];
         let finished = match *link.ordered.front()? {
             Outgoing::Control(frame) => self.wire.send(to, frame.encode(), 0, |_| {}).map(|_| true)?,
@@ -117,6 +118,8 @@ impl<W: Wire> Engine<W> {
                     tally.offered.count(size);
                     operations[id].stage = Stage::Offered;
                     true
+                } else if numbering.is_some() {
+                    send_piece(&mut self.wire, operations, id, Frame::Numbered { envelope, size })?
                 } else {
                     send_piece(&mut self.wire, operations, id, Frame::Eager { envelope, size })?
                 }

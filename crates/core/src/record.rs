@@ -1,0 +1,85 @@
+//! This rank's record of calls and messages, for `mpiexec --profile` and `--trace`.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use ferry_engine::{Engine, Passage};
+use ferry_os::thread_id;
+pub use ferry_record::MOST_ROUTINES;
+use ferry_record::{Entered, Message, Writer};
+
+use crate::comm::{ContextId, Lane};
+use crate::runtime;
+
+static WRITER: OnceLock<Writer> = OnceLock::new();
+static IS_ON: AtomicBool = AtomicBool::new(false);
+/// The thread whose call has been recorded, and which is on its way into the routine for the second time. A
+/// thread-local would cost a function call, for which every routine would have to save its arguments.
+static PASS: AtomicUsize = AtomicUsize::new(0);
+
+/// Starts recording if the launcher asks for it. Call it before any routine runs.
+pub fn start() {
+    let Ok(address) = std::env::var(ferry_record::VARIABLE) else { return };
+    let Some((rank, size)) = ferry_pmi::launch_facts() else { return };
+    let refuse = |cause| {
+        let need = "--profile and --trace need each rank on mpiexec's host, with its user and its /proc";
+        runtime::die(1, format_args!("cannot open mpiexec's record: {cause}; {need}"))
+    };
+    WRITER.get_or_init(|| Writer::open(&address, rank, size).unwrap_or_else(refuse));
+    IS_ON.store(true, Relaxed);
+}
+
+pub(crate) fn is_on() -> bool {
+    IS_ON.load(Relaxed)
+}
+
+/// Whether a routine that has just been entered must call `enter`, and then itself again.
+#[inline(always)]
+pub fn wants_call() -> bool {
+    if !IS_ON.load(Relaxed) {
+        return false;
+    }
+    std::hint::cold_path();
+    let has_pass = PASS.load(Relaxed) == thread_id();
+    if has_pass {
+        PASS.store(0, Relaxed);
+    }
+    !has_pass
+}
+
+/// The call lasts until the result is dropped. The thread's next `wants_call`, which must follow at once, is false.
+pub fn enter(routine: u16, name: &str) -> Option<Entered<'static>> {
+    let entered = WRITER.get().map(|writer| writer.enter(routine, name));
+    while PASS.compare_exchange(0, thread_id(), Relaxed, Relaxed).is_err() {
+        std::thread::yield_now();
+    }
+    entered
+}
+
+pub(crate) fn name_communicator(context: ContextId, name: &[u8]) {
+    WRITER.get().inspect(|writer| writer.name_communicator(context.lane(Lane::PointToPoint), name));
+}
+
+pub(crate) fn watch<W>(engine: &mut Engine<W>) {
+    if is_on() {
+        engine.number_messages(note);
+    }
+}
+
+/// Leaves out the processes of other jobs.
+fn note(Passage { is_send, peer, number, envelope, size }: Passage) {
+    let Some(writer) = WRITER.get().filter(|_| peer.index() < runtime::process().job.size) else { return };
+    let context = ContextId::of_lane(envelope.context);
+    let message = Message {
+        peer: peer.0,
+        number,
+        bytes: size as u64,
+        communicator: context.lane(Lane::PointToPoint),
+        is_collective: ![Lane::PointToPoint, Lane::Partitioned]
+            .map(|lane| context.lane(lane))
+            .contains(&envelope.context),
+        tag: envelope.tag,
+    };
+    if is_send { writer.sent(message) } else { writer.matched(message) }
+}
