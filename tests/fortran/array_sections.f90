@@ -2,6 +2,7 @@
 ! ranks: 1 3
 ! abis: standard
 program sections
+  use, intrinsic :: iso_c_binding, only: c_associated, c_loc, c_ptr
   use mpi_f08
   implicit none
   type :: particle
@@ -20,6 +21,7 @@ program sections
   call collectives()
   call one_sided()
   call large_counts()
+  call automatic_buffer()
   call MPI_Finalize()
 contains
   include 'check.inc'
@@ -108,5 +110,13 @@ contains
     call MPI_Bcast(cube(1, 1, :), 3_8, MPI_INTEGER, 0, MPI_COMM_SELF)
     allocate (anything, source=vast)
     call check(storage_size(anything) == 32 .and. vast /= MPI_BYTE, 'a handle to survive being polymorphic')
+  end subroutine
+
+  subroutine automatic_buffer()
+    type(c_ptr) :: address
+    integer :: bytes
+    call MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0)
+    call MPI_Buffer_detach(address, bytes)
+    call check(c_associated(address, c_loc(MPI_BUFFER_AUTOMATIC)), 'the constant back')
   end subroutine
 end program

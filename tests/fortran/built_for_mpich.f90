@@ -11,6 +11,7 @@ program prebuilt
   use link_constants
   implicit none
   integer, parameter :: world = int(z'44000000'), integer_type = int(z'4c00041b'), plus = int(z'58000003')
+  integer, parameter :: tag_ub = int(z'64400002')
   integer :: bottom, in_place, status_ignore(5)
   common /mpipriv1/ bottom, in_place, status_ignore
   interface
@@ -21,6 +22,8 @@ program prebuilt
     end subroutine
   end interface
   integer :: ierror, rank, numbers(3), requests(1), status(5), both, extent
+  integer(kind=8) :: largest
+  logical :: found
 
   call mpi_init(ierror)
   call mpi_comm_rank(world, rank, ierror)
@@ -35,6 +38,8 @@ program prebuilt
   call mpi_type_struct(2, [1, 1], [0, 8], [integer_type, integer_type], both, ierror)
   call mpi_type_extent(both, extent, ierror)
   call check(extent == 12, 'the default integers of MPI-1')
+  call mpi_comm_get_attr(world, tag_ub, largest, found, ierror)
+  call check(found .and. largest >= 32767, 'a predefined attribute, under its Fortran key')
   call mpi_finalize(ierror)
 contains
   include 'check.inc'

@@ -126,7 +126,7 @@ fn convert_back(conversion: &Conversion, given: Given, cell: i64) {
         Conversion::HandleAt(kind, direction) => kind.write_back(given, direction, cell),
         Conversion::Index => given.write(from_one(cell as i32)),
         Conversion::TextLength if cell != text::capacity_with_terminator(given) => given.write(cell as i32 - 1),
-        Conversion::Detached if cell == MPI_BUFFER_AUTOMATIC.in_c => given.write(MPI_BUFFER_AUTOMATIC.places[0]),
+        Conversion::Detached if cell == MPI_BUFFER_AUTOMATIC.in_c => given.write(MPI_BUFFER_AUTOMATIC.places[1]),
         Conversion::Detached => given.write(cell),
         _ => {}
     }

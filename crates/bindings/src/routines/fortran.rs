@@ -206,6 +206,8 @@ pub fn get_attr<T: Caches, I: Integer>(
     attribute_val: Out<I>,
     flag: Out<bool>,
 ) -> Result<()> {
+    let in_c = i64::from(keyval) - c::FORTRAN_KEY_OFFSET.value();
+    let keyval = if T::PREDEFINED_KEYS.iter().any(|key| key.value() == in_c) { in_c as Key } else { keyval };
     let written = value_of(&**object, keyval)?.map(|value| attribute_val.write(I::of(&value))).transpose()?;
     flag.write(written.is_some())
 }
