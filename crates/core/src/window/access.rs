@@ -203,9 +203,9 @@ fn truncated(source: &str, len: usize, sink: &str, room: usize) -> Error {
 
 #[cold]
 #[inline(never)]
-fn undefined(op: BuiltinOp, Place { datatype, .. }: Place<'_>) -> Started {
+fn undefined(op: BuiltinOp, Place { datatype, count, .. }: Place<'_>) -> Started {
     match datatype.uniform() {
-        _ if datatype.size() == 0 => Ok(None),
+        _ if count == 0 || datatype.size() == 0 => Ok(None),
         Some(element) => Err(error!(Op, "op is {}: it is not defined on {}", op.name(), element.name())),
         None => Err(error!(Type, "the target's datatype mixes predefined types, which an accumulate does not allow")),
     }

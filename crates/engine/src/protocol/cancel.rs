@@ -13,6 +13,13 @@ impl<W: Wire> Engine<W> {
     /// Cancels the operation if its data has not begun to move. Its outcome will tell.
     pub fn cancel(&mut self, id: OperationId) {
         self.end_early(id.0, Stage::Cancelled);
+        // An offer to this same process needs nobody else's answer, so programs expect the outcome at once.
+        while self.is_withdrawing_from_itself(id.0) && self.progress() {}
+    }
+
+    fn is_withdrawing_from_itself(&self, id: u32) -> bool {
+        let operation = &self.state.operations[id];
+        operation.stage == Stage::Withdrawing && operation.peer == self.state.me
     }
 
     /// An offer ends only when its receiver has answered.
@@ -44,7 +51,7 @@ impl<W: Wire> Engine<W> {
 
     /// Cancels and detaches the operation. Its buffer is not touched again, even if the peer carries on.
     pub fn abandon(&mut self, id: OperationId) {
-        self.cancel(id);
+        self.end_early(id.0, Stage::Cancelled);
         let operation = &mut self.state.operations[id.0];
         match operation.stage {
             Stage::Receiving => (operation.buffer, operation.combine) = (Buffer::empty(), None),

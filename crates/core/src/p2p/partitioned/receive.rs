@@ -116,7 +116,8 @@ impl PartitionedReceive {
 impl Persistent for PartitionedReceive {
     fn start(self: Arc<Self>) -> Result<Activity> {
         let Some(sender) = self.sender.clone() else { return Ok(Activity::FromNull) };
-        self.missing.iter().for_each(|missing| missing.store(self.partition_bytes(), Relaxed));
+        // Empty partitions arrive when the round ends.
+        self.missing.iter().for_each(|missing| missing.store(self.partition_bytes().max(1), Relaxed));
         Ok(task::spawn(self.receive_round(sender)).into())
     }
 }
