@@ -44,9 +44,8 @@ fn ierror_of(call: impl FnOnce(&mut i32)) -> i32 {
 impl Callbacks for Procedures {
     fn query(&self) -> Completion {
         // SAFETY: the program gave this procedure, for this state and a status.
-        match StatusRef::filled_by(|status| {
-            ierror_of(|ierror| unsafe { (self.query)(self.extra_state, status, ierror) })
-        }) {
+        let call = |status| ierror_of(|ierror| unsafe { (self.query)(self.extra_state, status, ierror) });
+        match StatusRef::filled_by(call) {
             Ok((status, code)) => Completion { status, error: codes::from_callback(code, "query function").err() },
             Err(error) => Err::<(), _>(error).into(),
         }
