@@ -100,6 +100,7 @@ fn recorded<T>(routine: &Routine, again: impl FnOnce() -> T) -> T {
 /// Called when the library is loaded. Only the program's own exceptions unwind through MPI: a panic ends the job.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferry_loaded() {
+    ferry_core::diagnosis::find_comms_with(crate::handle::all);
     std::panic::set_hook(Box::new(|panic| runtime::die(70, format_args!("internal error, please report it: {panic}"))));
     record::start();
 }

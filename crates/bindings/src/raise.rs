@@ -79,6 +79,7 @@ impl Owner {
 #[cold]
 #[inline(never)]
 pub fn raise(routine: &Routine, error: Error, owner: Owner) -> i32 {
+    ferry_core::diagnosis::note_error();
     let comm_self = || runtime::world().ok().map(|world| world.comm_self.clone() as _);
     // A handle that outlived MPI_Finalize has no handler any more.
     let named = || (routine.anytime || runtime::is_running()).then(|| (owner.find)(owner.raw)).flatten();

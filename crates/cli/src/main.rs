@@ -22,6 +22,8 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const HELP: &str = "\
 Usage: ferry COMMAND [ARGUMENT...]
 
+  status [PID]      Show what the ranks of your running jobs are doing
+
 Commands, each also installed under its own name:
   mpiexec, mpirun   Start an MPI job
   mpicc             Compile and link a C program
@@ -49,6 +51,7 @@ fn command_named(path: &OsStr) -> Option<(&str, Command)> {
 fn without_command(args: &[OsString]) -> Result<u8> {
     match args.first().map(|arg| arg.to_string_lossy()).as_deref() {
         Some("-h" | "--help" | "help") => print(HELP),
+        Some("status") => mpiexec::diagnosis::status::run(&args[1..]),
         Some("-V" | "--version") => print(format!("Ferry {VERSION}\n")),
         Some(other) => Err(Failure::usage(format!("unknown command {other:?}; see ferry --help"))),
         None => Err(Failure::usage("no command given; see ferry --help")),

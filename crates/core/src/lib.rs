@@ -5,6 +5,7 @@ pub mod attribute;
 pub mod background;
 pub mod collective;
 pub mod comm;
+pub mod diagnosis;
 pub mod dynamic;
 pub mod error;
 pub mod failure;

@@ -7,7 +7,7 @@ use ferry_os::BiasedLock;
 use ferry_transport::{Doorbell, Transport};
 
 use crate::request::Requests;
-use crate::{background, failure, runtime, task};
+use crate::{background, diagnosis, failure, runtime, task};
 
 /// Polls before the first yield: some tens of microseconds.
 const SPINS: u32 = 2000;
@@ -55,7 +55,7 @@ pub fn advance() -> bool {
 }
 
 pub(crate) fn advance_in_background() -> bool {
-    let worked = advance_with(task::run_ready_in_background);
+    let worked = diagnosis::in_background(|| advance_with(task::run_ready_in_background));
     hand_back();
     worked
 }
@@ -150,7 +150,7 @@ impl Patience {
             }
             Patience::Yielding { .. } => *self = Self::arm(),
             Patience::Armed { epoch, nap } => {
-                runtime::process().doorbell.sleep(epoch, nap);
+                sleep(epoch, nap);
                 *self = Patience::Woken { epoch, nap };
             }
             Patience::Woken { epoch, nap } => *self = Self::arm_again(epoch, nap),
@@ -167,6 +167,14 @@ impl Patience {
         let epoch = prepare_to_sleep();
         Patience::Armed { epoch, nap: if epoch == last_epoch { LONGEST_NAP.min(last_nap * 8) } else { FIRST_NAP } }
     }
+}
+
+#[inline(never)]
+fn sleep(epoch: u32, nap: Duration) {
+    if nap == FIRST_NAP {
+        diagnosis::note_activity();
+    }
+    runtime::process().doorbell.sleep(epoch, if nap == LONGEST_NAP { diagnosis::nap_length(nap) } else { nap });
 }
 
 pub(crate) fn prepare_to_sleep() -> u32 {

@@ -9,7 +9,7 @@ use crate::group::Group;
 use crate::info::Info;
 use crate::object::Identity;
 use crate::p2p::SendBuffer;
-use crate::{error, memory_kinds, runtime};
+use crate::{diagnosis, error, memory_kinds, runtime};
 
 const THREAD_LEVELS: [&str; 4] =
     ["MPI_THREAD_SINGLE", "MPI_THREAD_FUNNELED", "MPI_THREAD_SERIALIZED", "MPI_THREAD_MULTIPLE"];
@@ -36,6 +36,9 @@ impl Session {
         runtime::enter()?;
         let wanted = info.and_then(|info| info.text("thread_level"));
         let thread_level = THREAD_LEVELS.into_iter().find(|&level| Some(level) == wanted.as_deref());
+        if thread_level.is_none_or(|level| level == "MPI_THREAD_MULTIPLE") {
+            diagnosis::allow_threads();
+        }
         Ok(Arc::new(Session {
             identity: Identity::default(),
             handler: HandlerSlot::new(Target::Session, handler),

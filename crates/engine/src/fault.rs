@@ -2,7 +2,11 @@
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    Truncated { sent: usize, room: usize },
+    /// In a collective call, also a message that is too short.
+    Truncated {
+        sent: usize,
+        room: usize,
+    },
     OutOfMemory,
     PeerFailed,
     Revoked,

@@ -10,7 +10,7 @@ mod wire;
 pub use fault::Fault;
 pub use matching::Envelope;
 pub use protocol::{
-    Combine, Direct, Ending, Engine, Limits, MAX_SIZE, MessageId, Notice, Obstacle, OperationId, Outcome, Passage,
-    Statistics, Watch,
+    Auditor, Combine, Direct, Ending, Engine, Finding, Limits, MAX_SIZE, MessageId, Notice, Obstacle, OperationId,
+    Outcome, Outstanding, Passage, Statistics, Watch,
 };
 pub use wire::{GRAIN, Header, Peer, Sink, Wire};

@@ -9,6 +9,7 @@ mod mapping;
 pub mod obituary;
 mod process;
 mod run_queue;
+pub mod stack;
 mod sync;
 mod thread;
 pub mod topology;
@@ -21,4 +22,4 @@ pub use process::{
     monotonic_seconds, random_bits,
 };
 pub use run_queue::{Job, RunQueue, RunState};
-pub use thread::spawn_without_signals;
+pub use thread::{program_threads, spawn_without_signals};

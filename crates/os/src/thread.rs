@@ -1,5 +1,6 @@
 //! Threads of the library's own.
 
+use std::fs::{self, DirEntry};
 use std::io;
 use std::mem::MaybeUninit;
 use std::thread::{Builder, JoinHandle};
@@ -16,4 +17,13 @@ pub fn spawn_without_signals(name: &str, work: impl FnOnce() + Send + 'static) -
     // SAFETY: the call above filled this set.
     unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut()) };
     thread
+}
+
+/// How many threads this process has, other than those named `ferry-...`.
+pub fn program_threads() -> io::Result<usize> {
+    let is_ours = |task: &DirEntry| fs::read(task.path().join("comm")).is_ok_and(|name| name.starts_with(b"ferry-"));
+    // The first thread has the program's name, whatever that is.
+    let is_first = |task: &DirEntry| task.file_name() == *std::process::id().to_string();
+    let tasks = fs::read_dir("/proc/self/task")?.collect::<io::Result<Vec<_>>>()?;
+    Ok(tasks.iter().filter(|task| is_first(task) || !is_ours(task)).count())
 }

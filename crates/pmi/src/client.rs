@@ -4,12 +4,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, BufRead, BufReader, ErrorKind, IoSlice, Read};
 use std::mem::{self, ManuallyDrop, MaybeUninit};
 use std::net::Shutdown;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
+use rustix::net::{RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
+use crate::diagnosis::{Probe, Teller};
 use crate::environment::{Greeting, Launch, chosen_appnum};
 use crate::wire::{self, Message};
 use crate::{PmiError, inherited};
@@ -42,6 +43,8 @@ pub struct Client {
     /// Ferry's mpiexec needs nobody to wait for its replies to `init` and `finalize`.
     ferry_launcher: bool,
     init_reply_unread: bool,
+    /// The latest that has been read and not taken.
+    probe: Option<Probe>,
 }
 
 impl Client {
@@ -76,6 +79,7 @@ impl Client {
             kvsname: String::new(),
             ferry_launcher: launch.greeting.is_some(),
             init_reply_unread: false,
+            probe: None,
         })
     }
 
@@ -148,6 +152,26 @@ impl Client {
         Ok(())
     }
 
+    /// `None` unless the launcher is Ferry's mpiexec.
+    pub fn teller(&self) -> Option<Teller> {
+        // SAFETY: the socket is never closed.
+        self.ferry_launcher.then(|| Teller(unsafe { BorrowedFd::borrow_raw(self.socket.get_ref().as_raw_fd()) }))
+    }
+
+    /// The latest probe that has come since the last call. It does not wait.
+    pub fn take_probe(&mut self) -> Option<Probe> {
+        // Nothing else comes unasked, but for the reply to `init`.
+        while self.has_input()
+            && self.read_line().is_ok_and(|line| line.is_none_or(|_| mem::take(&mut self.init_reply_unread)))
+        {}
+        self.probe.take()
+    }
+
+    fn has_input(&self) -> bool {
+        let peek = || rustix::net::recv(self.socket.get_ref(), &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT);
+        !self.socket.buffer().is_empty() || peek().is_ok_and(|(count, _)| count > 0)
+    }
+
     /// Has the launcher start a [spawned job](crate::spawn)'s on this socket. Tells whether it is one that can.
     pub fn start_launcher(&mut self, socket: BorrowedFd<'_>) -> Result<bool, PmiError> {
         if self.ferry_launcher {
@@ -200,11 +224,23 @@ impl Client {
         Ok(())
     }
 
-    fn receive(&mut self, expected: &'static str) -> Result<String, PmiError> {
-        let mut reply = String::new();
-        if self.socket.by_ref().take(wire::LINE_MAX as u64).read_line(&mut reply)? == 0 {
-            return Err(io::Error::from(ErrorKind::UnexpectedEof).into());
+    /// `None` for a probe, which is put aside.
+    fn read_line(&mut self) -> io::Result<Option<String>> {
+        let mut line = String::new();
+        if self.socket.by_ref().take(wire::LINE_MAX as u64).read_line(&mut line)? == 0 {
+            return Err(ErrorKind::UnexpectedEof.into());
         }
+        let probe = Probe::parse(&line);
+        self.probe = probe.or(self.probe);
+        Ok(probe.is_none().then_some(line))
+    }
+
+    fn receive(&mut self, expected: &'static str) -> Result<String, PmiError> {
+        let reply = loop {
+            if let Some(reply) = self.read_line()? {
+                break reply;
+            }
+        };
         if Message::new(&reply).command() == Some(expected) {
             Ok(reply)
         } else {

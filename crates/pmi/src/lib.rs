@@ -1,6 +1,7 @@
 //! PMI-1, the protocol between a launcher and its ranks: the wire format, and the rank's side.
 
 mod client;
+pub mod diagnosis;
 pub mod environment;
 mod inherited;
 pub mod spawn;

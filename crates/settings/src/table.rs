@@ -35,6 +35,10 @@ settings! {
         "Whether a thread moves pending operations along while the program computes.";
     DIRECT_WINDOWS: bool, Switch, "on", EachUse, "windows",
         "Whether MPI_Win_allocate uses shared memory within a host. When off, its windows work through messages.";
+    DETECT_DEADLOCK: bool, Switch, "on", EachUse, "waiting",
+        "Whether mpiexec ends a job, with a report, once it has proof that no rank can go on.";
+    CHECK: bool, Switch, "off", AtStart, "messages",
+        "Whether to make the costly checks for misuse. `mpiexec --check` turns it on.";
     CC: OsString, Text, "cc", ByCommand, "commands", "The command that mpicc runs.";
     CXX: OsString, Text, "c++", ByCommand, "commands", "The command that mpicxx runs.";
     FC: OsString, Text, "gfortran", ByCommand, "commands", "The command that mpifort runs.";

@@ -23,7 +23,13 @@ use crate::abi::{Constant, c};
 /// Each row: the type, its null handle, its error class, its noun, whether its predefined objects may be passed to the
 /// routine that frees, and the predefined object of a given name.
 macro_rules! kinds {
-    ($($type:ty, $null:ident, $class:ident, $noun:literal, $frees_predefined:literal, $predefined:expr;)*) => {$(
+    ($($type:ty, $null:ident, $class:ident, $noun:literal, $frees_predefined:literal, $predefined:expr;)*) => {
+        /// How many objects of each kind the program has made and not freed.
+        pub fn census() -> Vec<(usize, &'static str)> {
+            vec![$((super::all::<$type>().len(), $noun)),*]
+        }
+
+        $(
         impl Kind for $type {
             const NULL: Constant = c::$null;
             const CLASS: Class = Class::$class;

@@ -160,6 +160,15 @@ pub fn release<T: Kind>(object: Ref<T>) {
     }
 }
 
+/// The objects that the program has made and not freed.
+pub fn all<T: Kind>() -> Vec<Arc<T>> {
+    let mut all = Vec::new();
+    // SAFETY: the table holds a reference from `Arc::<T>::into_raw`, which this one never drops.
+    let lent = |object: *const ()| Ref(ManuallyDrop::new(unsafe { Arc::from_raw(object.cast::<T>()) }));
+    T::table().for_each(T::ledger(), |object| all.push(lent(object).share()));
+    all
+}
+
 /// Gives one of the program's callbacks a handle to the object, even if the program has freed its own.
 pub fn lend<T: Kind, R>(object: &Arc<T>, call: impl FnOnce(i64) -> R) -> Result<R> {
     let raw = object.clone().encode()?;

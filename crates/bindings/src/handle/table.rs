@@ -135,6 +135,14 @@ impl Table {
         Some((handle, true))
     }
 
+    /// Visits the objects that the program has handles to. None is freed meanwhile.
+    pub fn for_each(&self, ledger: &Ledger, visit: impl FnMut(*const ())) {
+        let accounts = ledger.0.lock();
+        let held = (0..accounts.holders.len()).filter(|&index| accounts.holders[index] > 0);
+        let slots = held.filter_map(|index| self.slot(Handle::first(index, 0)));
+        slots.map(|slot| slot.object.load(Relaxed).cast_const()).for_each(visit);
+    }
+
     #[cold]
     fn new_handle(&self, accounts: &mut Accounts, generation: u32) -> Option<Handle> {
         let index = accounts.holders.len();

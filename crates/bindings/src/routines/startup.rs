@@ -24,6 +24,7 @@ pub fn finalize() -> Result<()> {
     if runtime::is_finalized() {
         // A session may keep MPI running.
         Comm::table().retire_predefined();
+        ferry_core::diagnosis::report_leaks(crate::handle::kinds::census);
     }
     outcome
 }

@@ -4,8 +4,10 @@
 //! starts the ranks (`spawn`) and runs one event loop (`supervisor`) over their output (`output`), their requests
 //! (`pmi_server`) and their exits. `verdict` decides when the job has failed, and `reaper` ends what is left.
 //! `spawned` serves `MPI_Comm_spawn`, and `recording` writes the profile and the trace.
+//! `diagnosis` explains hangs and crashes.
 
 mod config_file;
+pub mod diagnosis;
 mod exec;
 mod guard;
 mod hosts;

@@ -187,6 +187,7 @@ impl Parser {
             "profile-page" => self.options.recording.page = Some(self.value()?.into()),
             "trace" => self.options.recording.trace = Some(self.value()?.into()),
             "trace-events" => self.options.recording.events = Some(self.count()?),
+            "check" => self.options.shared.variables.push((ferry_settings::CHECK.row.name.into(), "on".into())),
             "q" | "quiet" => self.options.quiet = true,
             _ => return Ok(false),
         }

@@ -6,6 +6,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 
+use ferry_pmi::diagnosis::{self, Told};
 use ferry_pmi::wire::{KEY_MAX, KVSNAME_MAX, LINE_MAX, Message, VALUE_MAX};
 use rustix::io::Errno;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
@@ -118,6 +119,9 @@ impl PmiServer {
             Some("abort") => return self.events.push((rank, Event::Aborted(request.number("exitcode").unwrap_or(1)))),
             Some("ferry_closed") => return self.events.push((rank, Event::Closed)),
             Some("ferry_reopened") => return self.events.push((rank, Event::Reopened)),
+            Some(diagnosis::COMMAND) => {
+                return self.events.extend(Told::parse(line).map(|told| (rank, Event::Told(told))));
+            }
             Some("finalize") => {
                 self.events.push((rank, Event::Finalized));
                 "finalize_ack rc=0".into()
@@ -155,7 +159,7 @@ impl PmiServer {
         }
     }
 
-    fn reply(&mut self, rank: usize, reply: &str) {
+    pub fn reply(&mut self, rank: usize, reply: &str) {
         let Some(connection) = self.connections.get(&rank) else { return };
         let line = format!("cmd={reply}\n");
         match rustix::io::write(&connection.socket, line.as_bytes()) {

@@ -9,6 +9,7 @@ use ferry_os::obituary::Obituary;
 use rustix::io::Errno;
 use rustix::process::{Pid, RawPid, Signal};
 
+use super::diagnosis::Diagnosis;
 use super::guard::{Lifeline, Notice};
 use super::output::Output;
 use super::plan::Plan;
@@ -38,6 +39,7 @@ struct Supervisor<'a> {
     pmi: PmiServer,
     output: Output,
     verdict: Verdict,
+    diagnosis: Diagnosis,
     obituary: Option<Obituary>,
     /// When the job will be ended, and why.
     limit: Option<(Instant, Failure)>,
@@ -61,6 +63,7 @@ pub fn run(plan: &Plan, lifeline: Lifeline, requester: Option<&Requester>) -> Re
     }
     reaper::kill_children(job.pids());
     reaper::kill_descendants();
+    job.verdict.explain(&job.diagnosis.explanation(job.verdict.ended()));
     job.deliver_rest().context("cannot write the job's output")?;
     requester.filter(|_| !job.verdict.ended()).inspect(|requester| requester.say_all_well());
     Ok(job.verdict.code())
@@ -81,6 +84,7 @@ impl<'a> Supervisor<'a> {
             pmi: PmiServer::new(plan)?,
             output: Output::new(plan.label)?,
             verdict: Verdict::new(plan.size, &plan.host, plan.tolerant),
+            diagnosis: Diagnosis::new(plan),
             obituary: None,
             limit: plan.timeout.map(time_limit),
             hurried: false,
@@ -124,15 +128,18 @@ impl<'a> Supervisor<'a> {
 
     /// One turn of the event loop.
     fn step(&mut self, latest: Option<Instant>) -> io::Result<()> {
-        let deadlines = [latest, self.output.deadline(), self.limit.as_ref().map(|limit| limit.0)];
+        let deadlines =
+            [latest, self.output.deadline(), self.diagnosis.deadline(), self.limit.as_ref().map(|limit| limit.0)];
         let interests = [
             watch::readable(&self.lifeline),
             self.pmi.interest(),
             watch::readable(&self.child_exits),
             self.output.interest(),
             self.output.sink.interest(),
+            self.diagnosis.interest(),
         ];
-        let [notice, requests, exits, output, _] = watch::wait(interests, deadlines.into_iter().flatten().min())?;
+        let [notice, requests, exits, output, _, callers] =
+            watch::wait(interests, deadlines.into_iter().flatten().min())?;
         if notice {
             self.take_notice();
         }
@@ -147,6 +154,7 @@ impl<'a> Supervisor<'a> {
         if output {
             self.output.read_ready();
         }
+        self.diagnose(callers);
         self.act_on_deadlines();
         self.flush();
         Ok(())
@@ -178,9 +186,23 @@ impl<'a> Supervisor<'a> {
         self.verdict.interrupt(signal);
     }
 
+    fn record(&mut self, rank: usize, event: Event) {
+        if !self.verdict.ended() {
+            self.diagnosis.observe(rank, &event);
+        }
+        self.verdict.record(rank, event);
+    }
+
+    fn diagnose(&mut self, has_callers: bool) {
+        for (rank, probe) in self.diagnosis.act(has_callers) {
+            self.pmi.reply(rank, &probe.to_string());
+        }
+        self.diagnosis.deadlock().into_iter().for_each(|failure| self.verdict.end(failure));
+    }
+
     fn judge_requests(&mut self) {
         for (rank, event) in self.pmi.take_events() {
-            self.verdict.record(rank, event);
+            self.record(rank, event);
         }
         for socket in std::mem::take(&mut self.pmi.launcher_sockets) {
             let started = self.launchers.start(socket, self.plan.size, &mut self.output);
@@ -201,7 +223,7 @@ impl<'a> Supervisor<'a> {
             } else {
                 self.pmi.serve_rest(rank);
                 self.judge_requests();
-                self.verdict.record(rank, Event::Exited(exit));
+                self.record(rank, Event::Exited(exit));
             }
         }
     }

@@ -1,5 +1,7 @@
 //! Whether the job goes on, and its exit code, judged from what happens to its ranks. No I/O.
 
+use ferry_pmi::diagnosis::Told;
+
 use super::reaper::Exit;
 use super::signals;
 use crate::failure::Failure;
@@ -13,6 +15,7 @@ pub enum Event {
     Finalized,
     Aborted(i32),
     BrokeProtocol(String),
+    Told(Told),
     Exited(Exit),
 }
 
@@ -71,6 +74,11 @@ impl Verdict {
         Some(std::mem::take(&mut self.message)).filter(|message| !message.is_empty())
     }
 
+    /// Adds lines to the message.
+    pub fn explain(&mut self, lines: &str) {
+        self.message += if self.message.is_empty() { lines.trim_start() } else { lines };
+    }
+
     pub fn take_losses(&mut self) -> Vec<(usize, String)> {
         std::mem::take(&mut self.losses)
     }
@@ -99,6 +107,7 @@ impl Verdict {
             }
             Event::Aborted(code) => self.end(Failure::new(abort_exit_code(code), "")),
             Event::BrokeProtocol(fault) => self.blame(rank, 1, &fault),
+            Event::Told(_) => {}
             Event::Exited(exit) => match self.interruption {
                 Some(signal) => self.exited_on_request(rank, exit, signal),
                 None => self.exited(rank, exit),

@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use ferry_datatype::Buffer;
 use ferry_transport::{Board, NOTICE_BYTES};
 
-use super::{Operands, internal};
+use super::{Call, Kind, Operands, Signature, internal};
 use crate::comm::{Comm, Lane};
 use crate::error::{Error, Result};
-use crate::{error, progress, runtime, task};
+use crate::{diagnosis, error, progress, runtime, task};
 
 /// Setting a board up costs an allgather, so a communicator first shows that it is worth it.
 const CALLS_BEFORE_BOARD: u32 = 8;
@@ -29,13 +29,6 @@ pub(crate) struct Flags {
     calls: AtomicU32,
     /// `None` where some member cannot have one.
     board: OnceLock<Option<Box<Board>>>,
-}
-
-#[derive(Clone, Copy)]
-enum Purpose {
-    Barrier,
-    Allreduce,
-    Allgather,
 }
 
 /// One call's use of the board.
@@ -67,6 +60,7 @@ impl Comm {
         let mut board = None;
         if !self.is_inter() && (2..=MOST_CROWDED_MEMBERS).contains(&self.size()) {
             let suits = (self.size() <= MOST_MEMBERS || runtime::job_is_crowded())
+                && !ferry_settings::CHECK.get()
                 && self.group().peers().all(runtime::shares_segment);
             let seating = progress::locked(|local| local.engine.wire().seating());
             board = suits.then(|| seating.sit(self.context().lane(Lane::Collective))).flatten();
@@ -85,14 +79,18 @@ impl Comm {
 impl Round<'_> {
     #[inline]
     pub fn barrier(&self) -> Result<()> {
-        self.meet(Purpose::Barrier, 0, &[])
+        self.meet(Signature::of(Kind::Barrier), 0, &[])
     }
 
     /// For a predefined operation. Every member folds the same notices in rank order, so all get the same bits.
     #[inline(always)]
     pub fn allreduce(&self, Operands { send, receive, reduction }: &Operands) -> Result<()> {
         let (mut words, len) = (Words::default(), receive.len());
-        let words = self.publish(Purpose::Allreduce, send.as_ref().unwrap_or(receive), &mut words)?;
+        let words = self.publish(
+            Signature::of(Kind::Allreduce).reducing(reduction),
+            send.as_ref().unwrap_or(receive),
+            &mut words,
+        )?;
         self.board.read(0, self.number, words);
         receive.unpack(0, &words.as_flattened()[..len]);
         for member in 1..self.board.size() {
@@ -105,7 +103,7 @@ impl Round<'_> {
     /// `all` holds one block like `own` for each member.
     pub fn allgather(&self, own: &Buffer, all: &Buffer) -> Result<()> {
         let (mut words, len) = (Words::default(), own.len());
-        let words = self.publish(Purpose::Allgather, own, &mut words)?;
+        let words = self.publish(Signature::of(Kind::Allgather), own, &mut words)?;
         for member in 0..self.board.size() {
             self.board.read(member, self.number, words);
             all.unpack(member * len, &words.as_flattened()[..len]);
@@ -115,16 +113,16 @@ impl Round<'_> {
 
     /// Returns the part of `words` that a notice of this call fills.
     #[inline(always)]
-    fn publish<'w>(&self, purpose: Purpose, data: &Buffer, words: &'w mut Words) -> Result<&'w mut [[u8; 8]]> {
+    fn publish<'w>(&self, signature: Signature, data: &Buffer, words: &'w mut Words) -> Result<&'w mut [[u8; 8]]> {
         let words = &mut words[..data.len().div_ceil(8)];
         data.pack(0, &mut words.as_flattened_mut()[..data.len()]);
-        self.meet(purpose, data.len(), words).map(|()| words)
+        self.meet(signature, data.len(), words).map(|()| words)
     }
 
     /// Posts, and waits until all have.
     #[inline(always)]
-    fn meet(&self, purpose: Purpose, len: usize, words: &[[u8; 8]]) -> Result<()> {
-        let (Round { comm, board, number }, own) = (*self, (len as u32) << 8 | purpose as u32);
+    fn meet(&self, signature: Signature, len: usize, words: &[[u8; 8]]) -> Result<()> {
+        let (Round { comm, board, number }, own) = (*self, signature.0 | len as u32);
         comm.check_intact()?;
         board.post(number, own, words);
         // A program that only ever meets here must still see its other operations advance.
@@ -132,7 +130,16 @@ impl Round<'_> {
         let (looks, mut mismatch) = (if runtime::is_crowded() { 1 } else { LOOKS }, None);
         for member in 0..board.size() {
             let look = || (0..looks).find_map(|_| board.label(member, number));
-            let wait = || progress::wait_until(|| look().map(Ok).or_else(|| comm.check_intact().err().map(Err)));
+            let wait = || {
+                progress::wait_until(|| {
+                    look().map(Ok).or_else(|| {
+                        diagnosis::note(|| {
+                            diagnosis::awaiting_step(comm, member, Call::blocking(comm.calls.load(Relaxed), signature))
+                        });
+                        comm.check_intact().err().map(Err)
+                    })
+                })
+            };
             let theirs = look().map_or_else(wait, Ok)?;
             mismatch = mismatch.or((theirs != own).then_some((member, theirs)));
         }
@@ -143,8 +150,7 @@ impl Round<'_> {
 
 #[cold]
 fn not_same(own: u32, member: usize, theirs: u32) -> Error {
-    let describe = |label: u32| {
-        format!("{} with {} bytes", ["MPI_Barrier", "MPI_Allreduce", "MPI_Allgather"][label as u8 as usize], label >> 8)
-    };
+    // The length is where a tag has the call's number.
+    let describe = |label: u32| format!("{} ({} bytes)", Signature(label).describe(), label as u8);
     error!(NotSame, "this rank called {}, but rank {member} called {}", describe(own), describe(theirs))
 }

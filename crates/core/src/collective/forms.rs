@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ferry_engine::Fault;
 
-use super::Call;
+use super::{Call, Signature};
 use crate::comm::Comm;
 use crate::error;
 use crate::error::{Error, Result};
@@ -14,6 +14,8 @@ use crate::task::{self, Task};
 
 /// The checked arguments of a collective call. It reads its buffers each time that it runs.
 pub trait Collective: Send + Sync + Sized + 'static {
+    fn signature(&self) -> Signature;
+
     fn run(&self, comm: &Comm, call: Call) -> impl Future<Output = Result<(), Fault>> + Send;
 
     /// The blocking form by shared flags, where the collective has one and it applies.
@@ -29,18 +31,18 @@ pub trait Collective: Send + Sync + Sized + 'static {
 
     #[inline(never)]
     fn by_messages(&self, comm: &Comm) -> Result<()> {
-        Ok(task::block_on(self.run(comm, comm.next_call()))?)
+        Ok(task::block_on(self.run(comm, comm.next_call_as(|number| Call::blocking(number, self.signature()))))?)
     }
 
     fn start(self, comm: Arc<Comm>) -> Result<Request> {
-        let call = comm.next_call();
+        let call = comm.next_call_as(|number| Call::nonblocking(number, self.signature()));
         Request::new(launch(Arc::new(self), comm, call))
     }
 
     /// Every start is the same call, so ranks may start their requests in different orders. Successive starts stay
     /// apart because messages arrive in order.
     fn persist(self, comm: Arc<Comm>) -> Result<Request> {
-        let (collective, call) = (Arc::new(self), comm.next_call().lasting());
+        let (collective, call) = (Arc::new(self), comm.next_call_as(Call::lasting));
         Request::persistent(Arc::new(move || Ok(launch(collective.clone(), comm.clone(), call))))
     }
 }

@@ -4,7 +4,7 @@ use ferry_datatype::Buffer;
 use ferry_engine::Fault;
 use ferry_engine::collective::{self as within, inter};
 
-use super::{Call, Collective, Root, across};
+use super::{Call, Collective, Kind, Root, Signature, across};
 use crate::comm::Comm;
 
 type Result = std::result::Result<(), Fault>;
@@ -16,9 +16,19 @@ pub enum Blocks {
     Listed(Vec<Buffer>),
 }
 
+impl Blocks {
+    fn pick(&self, even: Kind, listed: Kind) -> Kind {
+        if matches!(self, Blocks::Even(_)) { even } else { listed }
+    }
+}
+
 pub struct Barrier;
 
 impl Collective for Barrier {
+    fn signature(&self) -> Signature {
+        Signature::of(Kind::Barrier)
+    }
+
     #[inline(always)]
     fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
         comm.next_round(0)?.map(|round| round.barrier()).transpose()
@@ -35,6 +45,10 @@ pub struct Bcast {
 }
 
 impl Collective for Bcast {
+    fn signature(&self) -> Signature {
+        Signature::of(Kind::Bcast).rooted(self.root)
+    }
+
     async fn run(&self, comm: &Comm, call: Call) -> Result {
         match self.root {
             Root::Within { rank, .. } => within::bcast(&comm.team(call), &self.data, rank).await,
@@ -50,6 +64,10 @@ pub struct Gather {
 }
 
 impl Collective for Gather {
+    fn signature(&self) -> Signature {
+        Signature::of(self.receive.pick(Kind::Gather, Kind::Gatherv)).rooted(self.root)
+    }
+
     async fn run(&self, comm: &Comm, call: Call) -> Result {
         let (team, send) = (&comm.team(call), self.send.as_ref());
         match (self.root, &self.receive) {
@@ -68,6 +86,10 @@ pub struct Scatter {
 }
 
 impl Collective for Scatter {
+    fn signature(&self) -> Signature {
+        Signature::of(self.send.pick(Kind::Scatter, Kind::Scatterv)).rooted(self.root)
+    }
+
     async fn run(&self, comm: &Comm, call: Call) -> Result {
         let (team, receive) = (&comm.team(call), self.receive.as_ref());
         match (self.root, &self.send) {
@@ -85,6 +107,10 @@ pub struct Allgather {
 }
 
 impl Collective for Allgather {
+    fn signature(&self) -> Signature {
+        Signature::of(self.receive.pick(Kind::Allgather, Kind::Allgatherv))
+    }
+
     fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
         let (Blocks::Even(all), false) = (&self.receive, comm.is_inter()) else { return Ok(None) };
         let count = all.count() / comm.size();
@@ -112,6 +138,10 @@ pub struct Alltoall {
 }
 
 impl Collective for Alltoall {
+    fn signature(&self) -> Signature {
+        Signature::of(Kind::Alltoall)
+    }
+
     async fn run(&self, comm: &Comm, call: Call) -> Result {
         if comm.is_inter() {
             return across!(comm, call, alltoall(given(self.send.as_ref()), &self.receive));
@@ -127,6 +157,10 @@ pub struct Alltoallv {
 }
 
 impl Collective for Alltoallv {
+    fn signature(&self) -> Signature {
+        Signature::of(Kind::Alltoallv)
+    }
+
     async fn run(&self, comm: &Comm, call: Call) -> Result {
         if comm.is_inter() {
             return across!(comm, call, alltoallv(given(self.send.as_deref()), &self.receive));

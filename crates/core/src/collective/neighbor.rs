@@ -4,7 +4,7 @@ use ferry_datatype::Buffer;
 use ferry_engine::Fault;
 use ferry_engine::collective::{neighbor_exchange, order_cartesian_receives};
 
-use super::{Call, Collective};
+use super::{Call, Collective, Kind, Signature};
 use crate::comm::Comm;
 use crate::topology::Neighbors;
 
@@ -25,6 +25,10 @@ impl NeighborExchange {
 }
 
 impl Collective for NeighborExchange {
+    fn signature(&self) -> Signature {
+        Signature::of(Kind::Neighbor)
+    }
+
     async fn run(&self, comm: &Comm, call: Call) -> Result<(), Fault> {
         neighbor_exchange(&comm.team(call), &self.sends, &self.receives).await
     }

@@ -5,7 +5,7 @@ use ferry_engine::Fault;
 use ferry_engine::collective::{self as within, inter};
 
 use super::movement::given;
-use super::{Call, Collective, Root, across};
+use super::{Call, Collective, Kind, Root, Signature, across};
 use crate::comm::Comm;
 
 type Result = std::result::Result<(), Fault>;
@@ -27,6 +27,10 @@ impl Operands {
 pub struct Reduce(pub Operands, pub Root);
 
 impl Collective for Reduce {
+    fn signature(&self) -> Signature {
+        Signature::of(Kind::Reduce).reducing(&self.0.reduction).rooted(self.1)
+    }
+
     async fn run(&self, comm: &Comm, call: Call) -> Result {
         let (send, receive, reduction) = self.0.parts();
         match self.1 {
@@ -39,6 +43,10 @@ impl Collective for Reduce {
 pub struct Allreduce(pub Operands);
 
 impl Collective for Allreduce {
+    fn signature(&self) -> Signature {
+        Signature::of(Kind::Allreduce).reducing(&self.0.reduction)
+    }
+
     #[inline(always)]
     fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
         if !self.0.reduction.is_builtin() {
@@ -60,6 +68,11 @@ impl Collective for Allreduce {
 pub struct ReduceScatter(pub Operands, pub Option<Vec<usize>>);
 
 impl Collective for ReduceScatter {
+    fn signature(&self) -> Signature {
+        Signature::of(if self.1.is_some() { Kind::ReduceScatter } else { Kind::ReduceScatterBlock })
+            .reducing(&self.0.reduction)
+    }
+
     async fn run(&self, comm: &Comm, call: Call) -> Result {
         let (send, receive, reduction) = self.0.parts();
         match (&self.1, comm.is_inter()) {
@@ -75,6 +88,10 @@ impl Collective for ReduceScatter {
 pub struct Scan(pub Operands);
 
 impl Collective for Scan {
+    fn signature(&self) -> Signature {
+        Signature::of(Kind::Scan).reducing(&self.0.reduction)
+    }
+
     async fn run(&self, comm: &Comm, call: Call) -> Result {
         let (send, receive, reduction) = self.0.parts();
         within::scan(&comm.team(call), send, receive, reduction).await
@@ -85,6 +102,10 @@ impl Collective for Scan {
 pub struct Exscan(pub Operands);
 
 impl Collective for Exscan {
+    fn signature(&self) -> Signature {
+        Signature::of(Kind::Exscan).reducing(&self.0.reduction)
+    }
+
     async fn run(&self, comm: &Comm, call: Call) -> Result {
         let (send, receive, reduction) = self.0.parts();
         within::exscan(&comm.team(call), send, receive, reduction).await
@@ -95,6 +116,10 @@ impl Collective for Exscan {
 pub struct Bystander;
 
 impl Collective for Bystander {
+    fn signature(&self) -> Signature {
+        Signature::of(Kind::Reduce)
+    }
+
     async fn run(&self, _: &Comm, _: Call) -> Result {
         Ok(())
     }

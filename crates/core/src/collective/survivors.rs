@@ -34,7 +34,7 @@ impl Team for Survivors<'_> {
     }
 
     fn send(&self, to: usize, data: &Buffer) -> Step {
-        Step(Transfer::send_unasked(self.0.route(to), data))
+        Step(Transfer::send_unasked(self.0.route(to), data), 0)
     }
 
     fn receive(&self, from: usize, into: &Buffer) -> Step {

@@ -13,9 +13,9 @@ use crate::group::Group;
 use crate::p2p::{Route, Transfer};
 use crate::runtime;
 
-/// One collective call on a communicator. Its number is the tag of its messages.
+/// One collective call on a communicator. This is the tag of its messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Call(i32);
+pub struct Call(pub(super) i32);
 
 impl Call {
     pub(super) const LAST: Call = Call(i32::MIN);
@@ -26,8 +26,12 @@ impl Call {
     }
 
     /// For a persistent request: a tag that later calls do not reach when their numbers wrap around.
-    pub(super) fn lasting(self) -> Call {
-        Call(-2 - self.0 % (1 << 30))
+    pub(super) fn lasting(number: u32) -> Call {
+        Call(-2 - (number % (1 << 30)) as i32)
+    }
+
+    pub(crate) fn tag(self) -> i32 {
+        self.0
     }
 }
 
@@ -35,10 +39,21 @@ impl Comm {
     /// Take this when the program makes the call, not when a task gets to run: that order is the same on all members.
     #[inline]
     pub fn next_call(&self) -> Call {
+        self.next_call_as(Call::internal)
+    }
+
+    #[inline(always)]
+    pub(super) fn next_call_as(&self, call_numbered: impl FnOnce(u32) -> Call) -> Call {
         // The standard forbids two threads to start collective calls on one communicator at once.
         let number = self.calls.load(Relaxed);
         self.calls.store(number.wrapping_add(1), Relaxed);
-        Call::numbered(number)
+        let call = call_numbered(number);
+        self.latest_call.store(call.0, Relaxed);
+        call
+    }
+
+    pub(crate) fn latest_call(&self) -> Call {
+        Call(self.latest_call.load(Relaxed))
     }
 
     /// The team that addresses the remote group of an intercommunicator, and otherwise the group.
@@ -90,6 +105,11 @@ impl CommTeam<'_> {
     }
 
     #[inline(always)]
+    fn due(&self, into: &Buffer) -> usize {
+        if self.call.is_programs() { into.len() } else { 0 }
+    }
+
+    #[inline(always)]
     pub(super) fn route(&self, to: usize) -> Route {
         Route { peer: self.group.peer(to), envelope: self.envelope(self.rank) }
     }
@@ -114,11 +134,11 @@ impl Team for CommTeam<'_> {
     }
 
     fn send(&self, to: usize, data: &Buffer) -> Step {
-        Step(Transfer::send(self.route(to), data))
+        Step(Transfer::send(self.route(to), data), 0)
     }
 
     fn receive(&self, from: usize, into: &Buffer) -> Step {
-        Step(Transfer::receive(self.envelope(from), into.clone(), None))
+        Step(Transfer::receive(self.envelope(from), into.clone(), None), self.due(into))
     }
 
     fn receive_combined(
@@ -130,12 +150,12 @@ impl Team for CommTeam<'_> {
         out: &Buffer,
     ) -> Step {
         let combine = Box::new(Combine { reduction: reduction.clone(), incoming_is_left, own: own.clone() });
-        Step(Transfer::receive(self.envelope(from), out.clone(), Some(combine)))
+        Step(Transfer::receive(self.envelope(from), out.clone(), Some(combine)), self.due(out))
     }
 }
 
-/// One message of a collective call.
-pub struct Step(pub(super) Transfer);
+/// One message of a collective call, and the bytes that it must bring.
+pub struct Step(pub(super) Transfer, pub(super) usize);
 
 impl Future for Step {
     type Output = Result<(), Fault>;
@@ -144,6 +164,7 @@ impl Future for Step {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         Pin::new(&mut self.0).poll(context).map(|outcome| match outcome.ending {
             Ending::Failed(fault) => Err(fault),
+            Ending::Delivered if outcome.len < self.1 => Err(Fault::Truncated { sent: outcome.len, room: self.1 }),
             Ending::Delivered | Ending::Cancelled => Ok(()),
         })
     }

@@ -36,6 +36,10 @@ impl Lane {
         Lane::Leaders,
         Lane::Survivors,
     ];
+
+    pub fn of(context: u64) -> Option<Lane> {
+        Self::ALL.get((context % LANES) as usize).copied()
+    }
 }
 
 const LANES: u64 = 8;

@@ -8,7 +8,7 @@ mod split;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
 
 pub use context::{ContextId, Lane};
 use ferry_engine::Peer;
@@ -20,7 +20,6 @@ pub use split::{SplitType, hardware_resources};
 
 use crate::attribute::{Attributes, Cached};
 use crate::collective::Flags;
-use crate::error;
 use crate::error::{Errhandler, Error, HandlerSlot, Raises, Target};
 use crate::failure::Health;
 use crate::group::Group;
@@ -33,6 +32,7 @@ use crate::session::Session;
 use crate::status::Rank;
 use crate::tool::event::{self, Happening};
 use crate::topology::Topology;
+use crate::{diagnosis, error};
 
 pub struct Comm {
     identity: Identity,
@@ -47,6 +47,8 @@ pub struct Comm {
     handler: HandlerSlot,
     /// The collective calls made so far, which all members count alike.
     pub(crate) calls: AtomicU32,
+    /// The tag of the latest, for reports.
+    pub(crate) latest_call: AtomicI32,
     pub(crate) flags: Flags,
     pub(crate) health: Health,
     /// The context ids derived so far, which all members count alike.
@@ -100,6 +102,7 @@ impl Comm {
             group,
             handler: HandlerSlot::new(Target::Communicator, handler),
             calls: AtomicU32::new(0),
+            latest_call: AtomicI32::new(0),
             flags: Flags::default(),
             offspring: AtomicU64::new(0),
             send_buffer: SendBuffer::default(),
@@ -136,7 +139,7 @@ impl Comm {
     /// A duplicate for the library's own messages, as of a window or a file: no attributes, hints or topology.
     /// It counts as a collective call, and sends no message.
     pub fn private_copy(&self) -> Arc<Comm> {
-        Arc::new(self.child(self.next_context(), self.group.clone(), self.remote_group().cloned()))
+        Arc::new(self.child(diagnosis::exempt(self.next_context()), self.group.clone(), self.remote_group().cloned()))
     }
 
     /// A communicator that inherits this one's error handler.

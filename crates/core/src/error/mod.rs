@@ -123,6 +123,12 @@ impl From<Fault> for Error {
     #[cold]
     fn from(fault: Fault) -> Self {
         match fault {
+            Fault::Truncated { sent, room } if sent < room => {
+                error!(
+                    NotSame,
+                    "the ranks' sizes differ: {sent} bytes came where this rank's arguments call for {room}"
+                )
+            }
             Fault::Truncated { sent, room } => {
                 error!(Truncate, "a message of {sent} bytes was truncated: the receive buffer holds {room}")
             }

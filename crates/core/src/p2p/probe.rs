@@ -14,7 +14,7 @@ use crate::progress::{Local, locked};
 use crate::request::Activity;
 use crate::status::Status;
 use crate::sync::Mutex;
-use crate::{error, failure};
+use crate::{diagnosis, error, failure};
 
 /// A message that a matched probe has set aside.
 pub struct Message {
@@ -28,14 +28,14 @@ impl Comm {
     /// Looks among the messages that have arrived. It makes no progress.
     pub fn probe(&self, selector: Option<Selector>) -> Result<Option<Status>> {
         let Some(Selector { pattern, .. }) = selector else { return Ok(Some(Status::FROM_NULL)) };
-        let found = look_for(&pattern, Engine::probe)?;
+        let found = look_for(self, &pattern, Engine::probe)?;
         Ok(found.map(|(envelope, size)| Status::of_message(envelope.source, envelope.tag, size)))
     }
 
     /// Like `probe`, and keeps other receives from getting the message.
     pub fn claim(self: &Arc<Self>, selector: Option<Selector>) -> Result<Option<(Status, Arc<Message>)>> {
         let Some(Selector { pattern, .. }) = selector else { return Ok(Some((Status::FROM_NULL, Message::no_proc()))) };
-        Ok(look_for(&pattern, Engine::claim)?.map(|(envelope, size, id)| {
+        Ok(look_for(self, &pattern, Engine::claim)?.map(|(envelope, size, id)| {
             let message = Message { identity: Identity::default(), claimed: Mutex::new(Some((id, self.clone()))) };
             (Status::of_message(envelope.source, envelope.tag, size), Arc::new(message))
         }))
@@ -45,9 +45,11 @@ impl Comm {
 /// Fails rather than let the program wait for a message that may never come.
 #[inline]
 fn look_for<T>(
+    comm: &Comm,
     pattern: &Envelope,
     look: impl FnOnce(&mut Engine<Transport>, &Envelope) -> Option<T>,
 ) -> Result<Option<T>> {
+    diagnosis::note(|| diagnosis::awaiting_message(comm, pattern));
     locked(|Local { engine, .. }| match failure::has_occurred().then(|| engine.obstacle_to(pattern)).flatten() {
         None => Ok(look(engine, pattern)),
         Some(Obstacle::PeerFailed) => look(engine, pattern).map(Some).ok_or(Fault::PeerFailed.into()),

@@ -48,6 +48,10 @@ impl Generalized {
         Ok(request)
     }
 
+    pub(crate) fn any_incomplete() -> bool {
+        !INCOMPLETE.lock().is_empty()
+    }
+
     pub fn complete(request: Request) -> Result<()> {
         let operation = INCOMPLETE.lock().remove(&request.0);
         let operation = operation.ok_or_else(|| error!(Request, "request is not an incomplete generalized request"))?;

@@ -37,6 +37,12 @@ impl Requests {
         Ok(Request(slot.handle))
     }
 
+    /// How many are active, and how many inactive.
+    pub(crate) fn count(&self) -> (usize, usize) {
+        let active = self.slots.iter().filter(|slot| slot.activity.is_some()).count();
+        (active, self.slots.len() - self.free.len() - active)
+    }
+
     #[cold]
     fn grow(&mut self) -> Result<usize> {
         let index = self.slots.len();

@@ -12,13 +12,13 @@ use std::thread::ThreadId;
 use ferry_engine::Peer;
 pub use peers::{shares_host, shares_memory, shares_segment};
 pub(crate) use process::limits;
-pub use process::{Process, abort, die, is_crowded, job_is_crowded, process};
+pub use process::{Process, abort, die, is_crowded, job_is_crowded, process, warn};
 pub(crate) use users::{enter, leave_when_quiet};
 pub use users::{is_running, is_running_unrecorded};
 
 use crate::comm::Comm;
 use crate::error::{Error, Result};
-use crate::{attribute, dynamic, ensure, error, p2p, task};
+use crate::{attribute, diagnosis, dynamic, ensure, error, p2p, task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ThreadLevel {
@@ -44,6 +44,9 @@ pub fn init(thread_level: ThreadLevel) -> Result<()> {
     ensure!(!is_finalized(), Other, "MPI cannot be initialized again after MPI_Finalize");
     ensure!(!is_initialized(), Other, "MPI is already initialized");
     let (comm_world, comm_self) = Comm::predefined_pair(users::enter()?);
+    if thread_level == ThreadLevel::Multiple {
+        diagnosis::allow_threads();
+    }
     dynamic::meet_parents(&comm_world)?;
     WORLD.get_or_init(|| World { comm_world, comm_self, thread_level, main_thread: std::thread::current().id() });
     Ok(())
@@ -60,6 +63,7 @@ pub fn finalize() -> Result<()> {
         let met = world.comm_world.last_barrier().await;
         flushed.or_else(|error| if error.comes_from_failure() { Ok(()) } else { Err(error) }).and(met)
     });
+    let outcome = outcome.and_then(|()| diagnosis::check_leftovers(users::is_last()));
     FINALIZED.store(true, Release);
     if users::is_last() {
         peers::leave();

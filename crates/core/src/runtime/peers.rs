@@ -179,6 +179,15 @@ fn on_loss(peer: Peer, cause: &str) {
     die(1, format_args!("lost rank {}{whose} on {host}: {cause}", name_of(peer).rank))
 }
 
+pub fn admits_guests() -> bool {
+    ADMITS_GUESTS.load(Acquire)
+}
+
+/// Whether all that this process has sent can be polled for at its destination.
+pub fn all_has_arrived() -> bool {
+    STREAMS.get().is_none_or(Streams::all_has_arrived)
+}
+
 /// From now on, processes of other jobs can call this one.
 pub fn admit_guests() -> Result<&'static Streams> {
     let _changing = CHANGING.lock();

@@ -9,13 +9,14 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ferry_engine::{Engine, Limits, Peer};
+use ferry_pmi::diagnosis::Probe;
 use ferry_pmi::{Client, Job, PmiError};
 use ferry_transport::{Doorbell, SharedMemory, Transport};
 
 use super::peers;
 use crate::error::Result;
 use crate::sync::Mutex;
-use crate::{error, progress};
+use crate::{diagnosis, error, progress};
 
 pub(crate) fn limits() -> Limits {
     Limits { eager: ferry_settings::EAGER_LIMIT.get(), unexpected: ferry_settings::UNEXPECTED_LIMIT.get() }
@@ -54,6 +55,7 @@ pub(super) fn start() -> Result<&'static Process> {
     let doorbell = wire.doorbell();
     let sharing = if peers::tcp_is_forced() { job.rank..job.rank + 1 } else { 0..job.size };
     progress::install(Engine::new(Transport::new(wire, sharing.clone()), Peer(job.rank as u32), job.size, limits()));
+    diagnosis::start(launcher.as_ref().and_then(Client::teller));
     let process = PROCESS.get_or_init(|| Process { job, sharing, doorbell, launcher: Mutex::new(launcher) });
     CROWDED.store(job_is_crowded(), Relaxed);
     peers::start().map(|()| process)
@@ -100,6 +102,10 @@ impl Process {
         self.launcher.lock().as_mut().map(ask).transpose().map_err(|cause| error!(Other, "{cause}"))
     }
 
+    pub(crate) fn take_probe(&self) -> Option<Probe> {
+        self.launcher.try_lock()?.as_mut()?.take_probe()
+    }
+
     pub(super) fn report_use(&self, is_in_use: bool) -> Result<()> {
         let told = self.launcher.lock().as_mut().map_or(Ok(()), |client| client.report_use(is_in_use));
         told.map_err(|cause| error!(Other, "{cause}"))
@@ -111,12 +117,17 @@ impl Process {
     }
 }
 
-/// Says why, in one write so that ranks do not interleave, and ends the job.
-pub fn die(code: i32, reason: impl Display) -> ! {
+/// Says it in one write, so that ranks do not interleave.
+pub fn warn(reason: impl Display) {
     ferry_os::flush_c_output();
     let rank = PROCESS.get().map(|process| process.job.rank).or(ferry_pmi::launch_facts().map(|(rank, _)| rank));
     let report = format!("ferry: rank {} on {}: {reason}\n", rank.unwrap_or(0), ferry_os::host_name());
     let _ = std::io::stderr().write_all(report.as_bytes());
+}
+
+/// Says why, and ends the job.
+pub fn die(code: i32, reason: impl Display) -> ! {
+    warn(reason);
     if let Some(mut launcher) = PROCESS.get().and_then(|process| process.launcher.try_lock())
         && let Some(client) = launcher.as_mut()
     {

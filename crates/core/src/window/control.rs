@@ -11,7 +11,7 @@ use super::segment::Reservation;
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::group::Group;
-use crate::progress;
+use crate::{diagnosis, progress};
 
 /// Each member's words take two cache lines, the first for the latch alone.
 const WORDS: usize = 16;
@@ -72,8 +72,10 @@ impl Control {
         }
         let counts = [self.word(comm.rank(), WAITING), self.word(rank, WAITERS)];
         counts.iter().for_each(|count| _ = count.fetch_add(1, SeqCst)); // Partner: the loads in `unlock`.
-        let granted =
-            progress::wait_until(|| is_my_turn().then_some(Ok(())).or_else(|| comm.check_intact().err().map(Err)));
+        let granted = progress::wait_until(|| {
+            diagnosis::note(|| diagnosis::awaiting_lock(comm, rank));
+            is_my_turn().then_some(Ok(())).or_else(|| comm.check_intact().err().map(Err))
+        });
         counts.iter().for_each(|count| _ = count.fetch_sub(1, Relaxed));
         granted
     }

@@ -27,6 +27,8 @@ pub(super) enum Frame {
         send: u32,
         receive: u32,
         size: usize,
+        /// The type signature that the receiver expects, under an audit.
+        signature: u64,
     },
     Data {
         receive: u32,
@@ -61,7 +63,7 @@ impl Frame {
             Frame::Unsent => (33, 0, 0, 0),
             Frame::More => (1, 0, 0, 0),
             Frame::Offer { envelope, size } => (2, envelope.context, route(envelope), size),
-            Frame::Accept { send, receive, size } => (3, 0, pair(send, receive), size),
+            Frame::Accept { send, receive, size, signature } => (3, signature, pair(send, receive), size),
             Frame::Data { receive } => (4, 0, pair(0, receive), 0),
             Frame::Withdraw { send } => (5, 0, pair(send, 0), 0),
             Frame::Withdrawn { send } => (6, 0, pair(send, 0), 0),
@@ -82,7 +84,7 @@ impl Frame {
             33 => Frame::Unsent,
             1 => Frame::More,
             2 => Frame::Offer { envelope, size },
-            3 => Frame::Accept { send, receive, size },
+            3 => Frame::Accept { send, receive, size, signature: header[0] },
             4 => Frame::Data { receive },
             5 => Frame::Withdraw { send },
             6 => Frame::Withdrawn { send },

@@ -176,7 +176,12 @@ impl State {
                     None => _ = self.keep(from, envelope, size, Body::Offered { send }),
                 }
             }
-            Frame::Accept { send, receive, size } => self.on_accept(from, send, receive, size),
+            Frame::Accept { send, receive, size, signature } => {
+                if self.audit.is_some() {
+                    self.audit_acceptance(send, size, signature);
+                }
+                self.on_accept(from, send, receive, size)
+            }
             Frame::Data { receive } => _ = self.store(receive, payload),
             Frame::Withdraw { send } => self.on_withdraw(from, send),
             Frame::Withdrawn { send } => self.on_withdrawn(send),
@@ -249,7 +254,7 @@ impl State {
             self.operations[receive].buffer.copy_from(&self.operations[send].buffer);
             size = 0;
         }
-        self.answer(from, Frame::Accept { send, receive, size });
+        self.answer(from, Frame::Accept { send, receive, size, signature: self.expected_signature(receive, size) });
         if size == 0 {
             self.operations.end(receive, Stage::Done);
         }

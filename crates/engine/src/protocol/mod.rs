@@ -2,6 +2,7 @@
 //!
 //! Nothing here waits. A call does what can be done now, and [`Engine::progress`] does the rest.
 
+mod audit;
 mod cancel;
 mod failure;
 mod frame;
@@ -18,6 +19,7 @@ mod tests;
 use std::collections::VecDeque;
 use std::task::Waker;
 
+pub use audit::{Auditor, Finding, Outstanding};
 pub use failure::Obstacle;
 pub use frame::MAX_SIZE;
 pub use inbound::{Direct, MessageId};
@@ -50,13 +52,14 @@ pub struct Engine<W> {
 struct State {
     me: Peer,
     limits: Limits,
-    /// Just above the eager limit, or zero while sends must be counted or checked against `failures`.
+    /// Just above the eager limit, or zero while sends must be counted, audited or checked against `failures`.
     sent_at_once_below: usize,
     checks_failures: bool,
     failures: Failures,
     tally: observe::Tally,
     observer: Option<fn(Notice)>,
     numbering: Option<Box<numbering::Numbering>>,
+    audit: Option<Box<audit::Audit>>,
     links: Vec<Link>,
     /// The peers with frames that wait for room.
     backlogged: Vec<Peer>,
@@ -96,6 +99,7 @@ impl<W: Wire> Engine<W> {
             tally: observe::Tally::default(),
             observer: None,
             numbering: None,
+            audit: None,
             links: std::iter::repeat_with(Link::default).take(peers).collect(),
             backlogged: Vec::new(),
             operations: Operations::default(),

@@ -52,11 +52,9 @@ impl<W> Engine<W> {
     /// Messages that are under way keep their protocol.
     pub fn configure(&mut self, limits: Limits, watch: Watch) {
         (self.state.limits, self.state.observer) = (limits, watch.observer);
-        self.state.sent_at_once_below = if watch.sends || self.state.numbering.is_some() || self.state.checks_failures {
-            0
-        } else {
-            limits.eager.saturating_add(1)
-        };
+        let is_watched = watch.sends || self.state.numbering.is_some() || self.state.audit.is_some();
+        self.state.sent_at_once_below =
+            if is_watched || self.state.checks_failures { 0 } else { limits.eager.saturating_add(1) };
     }
 
     pub fn statistics(&self) -> Statistics {

@@ -62,6 +62,9 @@ impl<W: Wire> Engine<W> {
             send.stage = Stage::Failed(obstacle);
         } else {
             self.state.if_numbering(|numbering| numbering.queued(to, envelope, size));
+            if self.state.audit.is_some() {
+                self.state.audit_send(id);
+            }
             self.state.enqueue(to, Outgoing::Send(id));
             self.flush_link(to);
         }

@@ -57,6 +57,10 @@ impl Switchboard {
         !self.calling.is_empty()
     }
 
+    pub fn is_answering(&self) -> bool {
+        !self.strangers.is_empty()
+    }
+
     fn review_by(&mut self, deadline: Instant) {
         self.review_at = Some(self.review_at.map_or(deadline, |other| other.min(deadline)));
     }

@@ -174,6 +174,17 @@ impl Streams {
         !is_calling && hub.unflushed.is_empty() && open.into_iter().all(|peer| hub.link(peer).waiting.is_empty())
     }
 
+    /// Whether every frame sent so far has reached its peer's host, and every connection that may bring one is polled.
+    pub fn all_has_arrived(&self) -> bool {
+        let hub = self.hub();
+        let is_settled = |link: &Link| match &link.state {
+            State::Open(connection) => connection.unwritten.is_empty() && socket::all_has_arrived(&connection.socket),
+            State::Idle | State::Gone => true,
+            State::Calling(_) => false,
+        };
+        !hub.switchboard.is_answering() && hub.links.values().all(|link| link.waiting.is_empty() && is_settled(link))
+    }
+
     /// Tells the peers that this process is finalizing. Poll until `finish_leaving` succeeds.
     pub fn leave(&self) {
         let mut hub = self.hub();

@@ -102,6 +102,13 @@ pub fn tune(socket: &OwnedFd) {
     }
 }
 
+/// Whether the other end has acknowledged all that was written.
+pub fn all_has_arrived(socket: &OwnedFd) -> bool {
+    let mut unacknowledged: libc::c_int = 0;
+    // SAFETY: this request writes one `int`.
+    unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &mut unacknowledged) == 0 && unacknowledged == 0 }
+}
+
 /// Writes what fits now, which may be nothing.
 pub fn write(socket: &OwnedFd, bytes: &[u8]) -> io::Result<usize> {
     unless_blocked(net::send(socket, bytes, SendFlags::NOSIGNAL).map_err(Into::into))
