@@ -5,6 +5,7 @@
 // fails: the stack of rank 1
 // fails: descend (
 // fails: crash.c:
+// fails:  times
 #include "check.h"
 
 static volatile int bottom = -1;

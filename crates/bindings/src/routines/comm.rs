@@ -110,7 +110,9 @@ pub fn get_hw_resource_info(hw_info: Out<Arc<Info>>) -> Result<()> {
 }
 
 pub fn comm_free(comm: InOut<Ref<Comm>>) -> Result<()> {
-    attribute::delete_all(&comm.freeable()?)?;
+    let freed = comm.freeable()?;
+    attribute::delete_all(&freed)?;
+    ferry_core::diagnosis::note_freed(&freed);
     comm.free()
 }
 

@@ -1,5 +1,6 @@
 //! What is left over at `MPI_Finalize`, and the checks of `mpiexec --check`.
 
+use std::collections::VecDeque;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -10,13 +11,17 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::facts::Directory;
 use crate::collective::Call;
-use crate::comm::{ContextId, Lane};
+use crate::comm::{Comm, ContextId, Lane};
 use crate::error::{Error, Result};
 use crate::progress::{self, locked};
 use crate::runtime::{self, peers};
 use crate::sync::Mutex;
 use crate::{ensure, error, failure};
 
+const FREED_REMEMBERED: usize = 256;
+
+/// The latest communicators to be freed after a collective operation, each with that call.
+static FREED: Mutex<VecDeque<(ContextId, Call)>> = Mutex::new(VecDeque::new());
 /// The contexts of the library's own messages.
 static EXEMPT: Mutex<FxHashSet<ContextId>> = Mutex::new(FxHashSet::with_hasher(FxBuildHasher));
 static HAD_ERROR: AtomicBool = AtomicBool::new(false);
@@ -37,6 +42,16 @@ pub(crate) fn exempt(context: ContextId) -> ContextId {
 /// A call that failed may have left messages behind, and the program has been told already.
 pub fn note_error() {
     HAD_ERROR.store(true, Relaxed);
+}
+
+/// Freeing waits for nobody, so a message that shows a mismatch may come later.
+#[inline]
+pub fn note_freed(comm: &Comm) {
+    if comm.latest_call().is_programs() && comm.session().is_none() {
+        let mut freed = FREED.lock();
+        freed.truncate(FREED_REMEMBERED - 1);
+        freed.push_front((comm.context(), comm.latest_call()));
+    }
 }
 
 fn collective_call(envelope: &Envelope) -> Option<Call> {
@@ -81,9 +96,12 @@ pub(crate) fn check_leftovers(is_last_user: bool) -> Result<()> {
 }
 
 fn leftover(directory: &Directory, Outstanding { peer, envelope, .. }: &Outstanding) -> Option<Error> {
-    // A message on any other may be from a process that has gone ahead, in a session.
-    let comm = directory.find(envelope).filter(|comm| comm.session().is_none())?;
-    let (rank, name) = (peers::name_of(*peer).rank, directory.name(envelope));
+    // A message on any other communicator may be from a process that has gone ahead, in a session.
+    let (name, latest) = match directory.find(envelope).filter(|comm| comm.session().is_none()) {
+        Some(comm) => (directory.name(envelope), comm.latest_call()),
+        None => ("a freed communicator".into(), FREED.lock().iter().find(|it| it.0.has_lane(envelope.context))?.1),
+    };
+    let rank = peers::name_of(*peer).rank;
     let Some((nth, theirs)) = collective_call(envelope).map(Call::describe) else {
         let tag = covers(envelope).then_some(envelope.tag)?;
         return Some(error!(
@@ -91,8 +109,8 @@ fn leftover(directory: &Directory, Outstanding { peer, envelope, .. }: &Outstand
             "--check: a message from rank {rank} with tag {tag} on {name} was never received"
         ));
     };
-    let own = match comm.latest_call().describe() {
-        (own_nth, own) if own_nth == nth && comm.latest_call().is_programs() => format!("this rank called {own}"),
+    let own = match latest.describe() {
+        (own_nth, own) if own_nth == nth && latest.is_programs() => format!("this rank called {own}"),
         _ => "this rank made no call to match it".into(),
     };
     Some(error!(NotSame, "collective calls on {name} differ: rank {rank} called {theirs}, but {own}"))

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use check::{check_leftovers, exempt};
-pub use check::{note_error, report_leaks};
+pub use check::{note_error, note_freed, report_leaks};
 pub(crate) use facts::{awaiting_lock, awaiting_message, awaiting_step};
 use ferry_pmi::diagnosis::{Teller, Told, frame_line};
 pub(crate) use inquiry::{Outside, in_background, nap_length, note, note_activity};

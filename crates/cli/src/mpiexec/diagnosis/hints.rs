@@ -8,11 +8,13 @@ use super::inquest::Rank;
 use super::report::{name_party, name_ranks, name_tag, waiting};
 
 /// Of each kind.
-const MOST_HINTS: usize = 4;
+const MOST_HINTS: usize = 3;
 const LONGEST_CYCLE: usize = 6;
 
 pub fn all(ranks: &[Rank]) -> Vec<String> {
     let missed = ranks.iter().enumerate().flat_map(|(number, rank)| unmatched(number, rank));
+    let (near, far): (Vec<_>, Vec<_>) = missed.partition(|(is_near, _)| *is_near);
+    let missed = near.into_iter().chain(far).map(|(_, hint)| hint);
     mismatches(ranks).take(MOST_HINTS).chain(missed.take(MOST_HINTS)).chain(cycle(ranks)).collect()
 }
 
@@ -48,8 +50,8 @@ fn mismatches(ranks: &[Rank]) -> impl Iterator<Item = String> {
     })
 }
 
-/// The messages that a rank holds, with the receive that each was likely meant for.
-fn unmatched(number: usize, rank: &Rank) -> impl Iterator<Item = String> {
+/// The messages that a rank holds, with the receive that each was likely meant for, and whether there is one.
+fn unmatched(number: usize, rank: &Rank) -> impl Iterator<Item = (bool, String)> {
     let plain = move |role| items(rank).filter(move |item| item.role == role && item.call.is_none());
     plain(Role::Holds).map(move |held| {
         let (from, tag, comm) = (name_party(held.party), name_tag(held), &held.comm);
@@ -68,8 +70,8 @@ fn unmatched(number: usize, rank: &Rank) -> impl Iterator<Item = String> {
             }
         });
         match near_miss {
-            Some(near_miss) => format!("near miss: {near_miss}"),
-            None => format!("not received: a message from {from} to rank {number} with {tag} on {comm}"),
+            Some(near_miss) => (true, format!("near miss: {near_miss}")),
+            None => (false, format!("not received: a message from {from} to rank {number} with {tag} on {comm}")),
         }
     })
 }

@@ -33,7 +33,11 @@ pub fn crashes(ranks: &[Rank]) -> String {
     // Of a run of frames within Ferry, the innermost is enough.
     let inner: Vec<_> = inner.chunk_by(|a, b| a.is_ours && b.is_ours).map(|run| run[0].clone()).collect();
     let calls = symbols.calls(&inner).into_iter().chain(routine.map(String::from)).chain(symbols.calls(callers));
-    let calls = calls.take(MOST_CRASH_CALLS).map(|call| format!("  {call}"));
+    let calls: Vec<_> = calls.collect();
+    let calls = calls.chunk_by(String::eq).take(MOST_CRASH_CALLS).map(|run| match run.len() {
+        1 => format!("  {}", run[0]),
+        times => format!("  {}, {times} times", run[0]),
+    });
     lines([format!("the stack of rank {rank}, innermost call first:")].into_iter().chain(calls))
 }
 

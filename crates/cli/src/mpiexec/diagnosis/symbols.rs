@@ -15,7 +15,8 @@ pub fn split(stack: &[Frame]) -> (&[Frame], Option<&str>, &[Frame]) {
         return (stack, None, &[]);
     };
     // Language bindings and profiling tools are not what the reader looks for.
-    let wrappers = stack[at..].iter().take_while(|frame| frame.is_ours || routine(frame).is_some()).count();
+    let is_wrapper = |frame: &&Frame| frame.is_ours || routine(frame).is_some() || frame.module.contains("/libferry_");
+    let wrappers = stack[at..].iter().take_while(is_wrapper).count();
     (&stack[..at], routine(&stack[at]), &stack[at + wrappers..])
 }
 
