@@ -35,7 +35,7 @@ pub trait Collective: Send + Sync + Sized + 'static {
     }
 
     fn start(self, comm: Arc<Comm>) -> Result<Request> {
-        let call = comm.next_call_as(|number| Call::nonblocking(number, self.signature()));
+        let call = comm.next_nonblocking_call(self.signature());
         Request::new(launch(Arc::new(self), comm, call))
     }
 

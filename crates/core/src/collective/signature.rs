@@ -117,6 +117,7 @@ impl Call {
             _ if signature.0 & BLOCKING != 0 => signature.describe(),
             _ => format!("MPI_I{}", signature.name().to_lowercase()),
         };
-        (number as u32 % (1 << ROOT_SHIFT), words)
+        let is_counted_apart = self.0 >= 0 && self.is_programs() && signature.0 & BLOCKING == 0;
+        (number as u32 % (1 << ROOT_SHIFT) + (u32::from(is_counted_apart) << ROOT_SHIFT), words)
     }
 }

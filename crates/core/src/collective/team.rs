@@ -1,6 +1,7 @@
 //! A communicator as the engine's algorithms see it.
 
 use std::pin::Pin;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
@@ -8,6 +9,7 @@ use ferry_datatype::{Buffer, Reduction};
 use ferry_engine::collective::Team;
 use ferry_engine::{Combine, Ending, Envelope, Fault};
 
+use super::signature::Signature;
 use crate::comm::{Comm, Lane};
 use crate::group::Group;
 use crate::p2p::{Route, Transfer};
@@ -44,9 +46,20 @@ impl Comm {
 
     #[inline(always)]
     pub(super) fn next_call_as(&self, call_numbered: impl FnOnce(u32) -> Call) -> Call {
+        self.count_call(&self.calls, call_numbered)
+    }
+
+    /// Nonblocking calls are counted apart. The standard wants one order for all, but programs that interleave the two
+    /// forms differently on different ranks work on other libraries.
+    pub(super) fn next_nonblocking_call(&self, signature: Signature) -> Call {
+        self.count_call(&self.nonblocking_calls, |number| Call::nonblocking(number, signature))
+    }
+
+    #[inline(always)]
+    fn count_call(&self, counter: &AtomicU32, call_numbered: impl FnOnce(u32) -> Call) -> Call {
         // The standard forbids two threads to start collective calls on one communicator at once.
-        let number = self.calls.load(Relaxed);
-        self.calls.store(number.wrapping_add(1), Relaxed);
+        let number = counter.load(Relaxed);
+        counter.store(number.wrapping_add(1), Relaxed);
         let call = call_numbered(number);
         self.latest_call.store(call.0, Relaxed);
         call

@@ -47,6 +47,7 @@ pub struct Comm {
     handler: HandlerSlot,
     /// The collective calls made so far, which all members count alike.
     pub(crate) calls: AtomicU32,
+    pub(crate) nonblocking_calls: AtomicU32,
     /// The tag of the latest, for reports.
     pub(crate) latest_call: AtomicI32,
     pub(crate) flags: Flags,
@@ -102,6 +103,7 @@ impl Comm {
             group,
             handler: HandlerSlot::new(Target::Communicator, handler),
             calls: AtomicU32::new(0),
+            nonblocking_calls: AtomicU32::new(0),
             latest_call: AtomicI32::new(0),
             flags: Flags::default(),
             offspring: AtomicU64::new(0),

@@ -99,10 +99,10 @@ impl Window {
         self.members[self.comm.rank()].extent()
     }
 
-    /// `MPI_PROC_NULL` stands for the first member with any memory that can be reached.
+    /// `MPI_PROC_NULL` stands for the first member with any memory.
     pub fn shared_query(&self, rank: Rank) -> Result<Extent> {
         ensure!(self.flavor != Flavor::Dynamic, RmaFlavor, "a dynamic window has no fixed memory to ask about");
-        let first = || self.members.iter().position(|member| member.extent().size > 0).unwrap_or(0);
+        let first = || self.members.iter().position(|member| member.size > 0).unwrap_or(0);
         Ok(self.members[self.check_rank("rank", rank)?.unwrap_or_else(first)].extent())
     }
 
