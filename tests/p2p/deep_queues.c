@@ -32,10 +32,31 @@ static void receives_first(void) {
     CHECK(!memcmp(in, out, sizeof in));
 }
 
+/* Cancels two sends of three, out of order: while most are still queued here, or once all have been offered. */
+static void cancelled_sends(int once_offered) {
+    MPI_Status status;
+    int flag;
+    for (int i = 0; i < DEPTH; i++) MPI_Issend(&out[i], 1, MPI_INT, next, 0, WORLD, &requests[i]);
+    if (once_offered) MPI_Sendrecv(NULL, 0, MPI_INT, next, 1, NULL, 0, MPI_INT, previous, 1, WORLD, &status);
+    for (int i = 1; i < DEPTH; i += 3) MPI_Cancel(&requests[i]);
+    for (int i = DEPTH - 1; i > 0; i -= 3) MPI_Cancel(&requests[i]);
+    for (int i = 0; i < DEPTH; i++)
+        if (i % 3) CHECK(!MPI_Wait(&requests[i], &status) && !MPI_Test_cancelled(&status, &flag) && flag);
+    MPI_Barrier(WORLD);
+    memset(in, -1, sizeof in);
+    for (int i = 0; i < DEPTH; i += 3) MPI_Irecv(&in[i], 1, MPI_INT, previous, 0, WORLD, &requests[i + 1]);
+    MPI_Waitall(DEPTH, requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < DEPTH; i += 3) CHECK(in[i] == i);
+    CHECK(!MPI_Iprobe(previous, 0, WORLD, &flag, &status) && !flag);
+    MPI_Barrier(WORLD);
+}
+
 int main(void) {
     start();
     next = (rank + 1) % size, previous = (rank + size - 1) % size;
     for (int i = 0; i < DEPTH; i++) out[i] = i;
     messages_first(), receives_first();
+    MPI_Barrier(WORLD);
+    cancelled_sends(0), cancelled_sends(1), cancelled_sends(1);
     return MPI_Finalize();
 }

@@ -3,10 +3,10 @@
 use ferry_datatype::Buffer;
 
 use super::frame::Frame;
-use super::inbound::Body;
+use super::inbound::{Body, Message};
 use super::operation::Stage;
 use super::outbound::Outgoing;
-use super::{Engine, OperationId, State};
+use super::{Engine, Link, OperationId, State};
 use crate::{Peer, Wire};
 
 impl<W: Wire> Engine<W> {
@@ -32,12 +32,8 @@ impl<W: Wire> Engine<W> {
                 state.operations.end(id, ending);
             }
             Stage::Queued => {
-                let ordered = &mut state.links[peer.index()].ordered;
-                match ordered.iter().position(|&outgoing| outgoing == Outgoing::Send(id)) {
-                    Some(at) if state.numbering.is_some() => ordered[at] = Outgoing::Control(Frame::Unsent),
-                    Some(at) => _ = ordered.remove(at),
-                    None => {}
-                }
+                let stand_in = if state.numbering.is_some() { Outgoing::Control(Frame::Unsent) } else { Outgoing::Gap };
+                state.links[peer.index()].replace(state.operations[id].place, stand_in);
                 state.operations.end(id, ending);
             }
             Stage::Offered => {
@@ -62,14 +58,31 @@ impl<W: Wire> Engine<W> {
     }
 }
 
+impl Link {
+    fn replace(&mut self, place: u32, stand_in: Outgoing) {
+        self.ordered[place.wrapping_sub(self.first_place) as usize] = stand_in;
+        while self.ordered.pop_back_if(|last| *last == Outgoing::Gap).is_some() {}
+    }
+}
+
+impl Message {
+    /// The peer and its send, while the offer can be withdrawn.
+    fn open_offer(&self) -> Option<(usize, u32)> {
+        match self.body {
+            Body::Offered { send } if !self.claimed => Some((self.from.index(), send)),
+            _ => None,
+        }
+    }
+}
+
 impl State {
     pub(super) fn on_withdraw(&mut self, from: Peer, send: u32) {
-        let unmatched = self.messages.iter().find(|(_, message)| {
-            message.from == from && !message.claimed && matches!(message.body, Body::Offered { send: s } if s == send)
-        });
-        if let Some((id, _)) = unmatched {
-            self.unexpected.remove(id as u32);
-            self.messages.remove(id);
+        let (offer, messages) = ((from.index(), send), &self.messages);
+        let open = || messages.iter().filter_map(|(id, message)| Some((message.open_offer()?, id as u32))).collect();
+        let latest = self.offers.get_or_insert_with(open).remove(&offer);
+        if let Some(id) = latest.filter(|&id| messages.get(id as usize).and_then(Message::open_offer) == Some(offer)) {
+            self.unexpected.remove(id);
+            self.messages.remove(id as usize);
             self.answer(from, Frame::Withdrawn { send });
         }
     }

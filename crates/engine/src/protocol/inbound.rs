@@ -173,7 +173,7 @@ impl State {
                 let send = u32::from_le_bytes(payload.try_into().expect("an offer names its send"));
                 match self.take_posted(from, envelope, size) {
                     Some(receive) => self.accept(receive, from, envelope, size, send),
-                    None => _ = self.keep(from, envelope, size, Body::Offered { send }),
+                    None => self.keep_offer(from, envelope, size, send),
                 }
             }
             Frame::Accept { send, receive, size, signature } => {
@@ -274,6 +274,13 @@ impl State {
             self.held_back.push(from);
             self.answer(from, Frame::Pause);
             self.notify(Notice::Paused { sender: from, unexpected_bytes: self.unexpected_bytes });
+        }
+    }
+
+    fn keep_offer(&mut self, from: Peer, envelope: Envelope, size: usize, send: u32) {
+        let id = self.keep(from, envelope, size, Body::Offered { send });
+        if let Some(offers) = &mut self.offers {
+            offers.insert((from.index(), send), id);
         }
     }
 

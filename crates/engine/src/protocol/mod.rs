@@ -26,6 +26,7 @@ pub use inbound::{Direct, MessageId};
 pub use numbering::Passage;
 pub use observe::{Notice, Statistics, Watch};
 pub use operation::{Combine, Ending, OperationId, Outcome};
+use rustc_hash::FxHashMap;
 use slab::Slab;
 
 use self::failure::Failures;
@@ -67,6 +68,8 @@ struct State {
     posted: Posted,
     unexpected: Unexpected,
     messages: Slab<Message>,
+    /// The message that each (peer, send) last offered. It is kept only once a peer has withdrawn an offer.
+    offers: Option<FxHashMap<(usize, u32), u32>>,
     unexpected_bytes: usize,
     /// The peers that were asked to pause.
     held_back: Vec<Peer>,
@@ -77,6 +80,8 @@ struct State {
 struct Link {
     /// Envelopes, eager data and answers, in order.
     ordered: VecDeque<Outgoing>,
+    /// The place of the first of `ordered`, counting all that went before it.
+    first_place: u32,
     /// Accepted sends, as (send, receive). They yield to `ordered`, so that a long one delays nothing else.
     bulk: VecDeque<(u32, u32)>,
     backlogged: bool,
@@ -106,6 +111,7 @@ impl<W: Wire> Engine<W> {
             posted: Posted::default(),
             unexpected: Unexpected::default(),
             messages: Slab::new(),
+            offers: None,
             unexpected_bytes: 0,
             held_back: Vec::new(),
             direct_receives: 0,

@@ -79,6 +79,8 @@ pub(super) struct Operation {
     pub peer: Peer,
     pub stage: Stage,
     pub manner: Manner,
+    /// Where a queued send is in its link.
+    pub place: u32,
     /// The message's size, which for a receive may exceed the buffer's.
     pub size: usize,
     /// The bytes that travel, and how many of them have.
@@ -96,6 +98,7 @@ impl Operation {
             peer: Peer(0),
             stage: Stage::Vacant,
             manner: Manner::Standard,
+            place: 0,
             size: 0,
             due: 0,
             moved: 0,

@@ -14,6 +14,8 @@ const BURST: usize = 8;
 pub(super) enum Outgoing {
     Send(u32),
     Control(Frame),
+    /// What a cancelled send leaves, so that the others keep their places.
+    Gap,
 }
 
 impl<W: Wire> Engine<W> {
@@ -57,8 +59,9 @@ impl<W: Wire> Engine<W> {
         let (size, envelope) = (data.len(), Envelope { context, source, tag });
         let (id, send) = self.state.operations.insert(stage, to, envelope, data.clone());
         (send.size, send.due, send.moved, send.manner) = (size, size, sent.unwrap_or(0), manner);
-        let is_dead = self.state.links[to.index()].failed;
-        if let Some(obstacle) = self.state.failures.bar_on(context).or(is_dead.then_some(Obstacle::PeerFailed)) {
+        let link = &self.state.links[to.index()];
+        send.place = link.first_place.wrapping_add(link.ordered.len() as u32);
+        if let Some(obstacle) = self.state.failures.bar_on(context).or(link.failed.then_some(Obstacle::PeerFailed)) {
             send.stage = Stage::Failed(obstacle);
         } else {
             self.state.if_numbering(|numbering| numbering.queued(to, envelope, size));
@@ -109,6 +112,7 @@ impl<W: Wire> Engine<W> {
         let link = &mut links[to.index()];
         let finished = match *link.ordered.front()? {
             Outgoing::Control(frame) => self.wire.send(to, frame.encode(), 0, |_| {}).map(|_| true)?,
+            Outgoing::Gap => true,
             Outgoing::Send(id) => {
                 let Operation { envelope, size, stage, manner, .. } = operations[id];
                 if stage == Stage::Sending {
@@ -130,6 +134,7 @@ impl<W: Wire> Engine<W> {
         };
         if finished {
             link.ordered.pop_front();
+            link.first_place = link.first_place.wrapping_add(1);
         }
         Some(())
     }
