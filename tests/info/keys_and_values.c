@@ -33,6 +33,27 @@ static void short_buffers(void) {
     MPI_Info_free(&info);
 }
 
+static void many_keys(void) {
+    enum { KEYS = 30000 };
+    MPI_Info info, copy;
+    char key[MPI_MAX_INFO_KEY], twin[MPI_MAX_INFO_KEY];
+    int count;
+    MPI_Info_create(&info);
+    for (int n = 0; n < 2 * KEYS; n++) sprintf(key, "%d", n % KEYS), MPI_Info_set(info, key, n < KEYS ? "old" : key);
+    for (int n = 0; n < KEYS; n += 3) sprintf(key, "%d", n), MPI_Info_delete(info, key);
+    MPI_Info_dup(info, &copy);
+    for (int n = 0; n < KEYS; n++) {
+        sprintf(key, "%d", n);
+        CHECK(info_has(info, key, n % 3 ? key : NULL) && info_has(copy, key, n % 3 ? key : NULL));
+    }
+    CHECK(!MPI_Info_get_nkeys(info, &count) && count == KEYS / 3 * 2);
+    while (count--) {
+        CHECK(!MPI_Info_get_nthkey(info, count, key) && !MPI_Info_get_nthkey(copy, count, twin) && !strcmp(key, twin));
+        CHECK(!MPI_Info_delete(info, key) && info_has(info, key, NULL));
+    }
+    MPI_Info_free(&info), MPI_Info_free(&copy);
+}
+
 static void refusals(void) {
     static char text[MPI_MAX_INFO_VAL + 2];
     MPI_Info info, environment = MPI_INFO_ENV;
@@ -57,7 +78,7 @@ static void refusals(void) {
 int main(void) {
     order_and_copies(), short_buffers();
     start(), return_errors();
-    order_and_copies(), short_buffers(), refusals();
+    order_and_copies(), short_buffers(), many_keys(), refusals();
     MPI_Finalize();
     order_and_copies(), short_buffers();
     return 0;

@@ -1,7 +1,8 @@
-//! Info objects: string pairs in the order they were first set. They work at any time and from any thread.
+//! Info objects: numbered pairs of strings. They work at any time and from any thread.
 
 use std::sync::{Arc, LazyLock};
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::error::Result;
@@ -15,22 +16,63 @@ pub type Text = SmallVec<[u8; 32]>;
 #[derive(Default)]
 pub struct Info {
     identity: Identity,
-    pairs: Mutex<Vec<(Text, Text)>>,
+    pairs: Mutex<Pairs>,
 }
 
 crate::object!(Info);
 
+/// Up to this many keys are searched one by one.
+const FEW: usize = 64;
+
+#[derive(Default)]
+struct Pairs {
+    /// In the order they were first set, until one is deleted from an indexed list.
+    list: Vec<(Text, Text)>,
+    /// Where each key is, once there have been more than a few.
+    index: Option<FxHashMap<Text, usize>>,
+}
+
+impl Pairs {
+    fn of(list: Vec<(Text, Text)>) -> Mutex<Pairs> {
+        Mutex::new(Pairs { list, index: None })
+    }
+
+    fn position(&mut self, key: &[u8]) -> Option<usize> {
+        if self.index.is_none() && self.list.len() <= FEW {
+            return self.list.iter().position(|(known, _)| **known == *key);
+        }
+        let index = || self.list.iter().map(|(key, _)| key.clone()).zip(0..).collect();
+        self.index.get_or_insert_with(index).get(key).copied()
+    }
+
+    fn push(&mut self, key: Text, value: Text) {
+        if let Some(index) = &mut self.index {
+            index.insert(key.clone(), self.list.len());
+        }
+        self.list.push((key, value));
+    }
+
+    /// The standard lets any change renumber the keys, so in a long list the last one fills the gap.
+    fn remove(&mut self, at: usize) {
+        let Some(index) = &mut self.index else { return drop(self.list.remove(at)) };
+        index.remove(&self.list.swap_remove(at).0);
+        if let Some((moved, _)) = self.list.get(at) {
+            index.insert(moved.clone(), at);
+        }
+    }
+}
+
 impl Info {
     pub fn from_pairs<K: AsRef<[u8]>, V: AsRef<[u8]>>(pairs: impl IntoIterator<Item = (K, V)>) -> Arc<Info> {
         let text = |(key, value): (K, V)| (Text::from_slice(key.as_ref()), Text::from_slice(value.as_ref()));
-        Arc::new(Info { identity: Identity::default(), pairs: Mutex::new(pairs.into_iter().map(text).collect()) })
+        Arc::new(Info { identity: Identity::default(), pairs: Pairs::of(pairs.into_iter().map(text).collect()) })
     }
 
     /// `MPI_INFO_ENV`.
     pub fn environment() -> Arc<Info> {
         static ENVIRONMENT: LazyLock<Arc<Info>> = LazyLock::new(|| {
             let pairs = Info::describing(std::env::args_os().map(|word| word.into_encoded_bytes()).collect()).pairs();
-            Arc::new(Info { identity: Identity::predefined("MPI_INFO_ENV"), pairs: Mutex::new(pairs) })
+            Arc::new(Info { identity: Identity::predefined("MPI_INFO_ENV"), pairs: Pairs::of(pairs) })
         });
         ENVIRONMENT.clone()
     }
@@ -55,19 +97,20 @@ impl Info {
     }
 
     pub fn pairs(&self) -> Vec<(Text, Text)> {
-        self.pairs.lock().clone()
+        self.pairs.lock().list.clone()
     }
 
     pub fn set(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
         let (mut pairs, key, value) = (self.pairs.lock(), key.as_ref(), Text::from_slice(value.as_ref()));
-        match pairs.iter_mut().find(|(known, _)| **known == *key) {
-            Some((_, old)) => *old = value,
-            None => pairs.push((Text::from_slice(key), value)),
+        match pairs.position(key) {
+            Some(at) => pairs.list[at].1 = value,
+            None => pairs.push(Text::from_slice(key), value),
         }
     }
 
     pub fn get(&self, key: impl AsRef<[u8]>) -> Option<Text> {
-        self.pairs.lock().iter().find(|(known, _)| **known == *key.as_ref()).map(|(_, value)| value.clone())
+        let mut pairs = self.pairs.lock();
+        pairs.position(key.as_ref()).map(|at| pairs.list[at].1.clone())
     }
 
     /// The value without the blanks around it.
@@ -82,17 +125,17 @@ impl Info {
 
     pub fn delete(&self, key: &[u8]) -> Result<()> {
         let mut pairs = self.pairs.lock();
-        let at = pairs.iter().position(|(known, _)| **known == *key);
+        let at = pairs.position(key);
         pairs.remove(at.ok_or_else(|| error!(InfoNokey, "key is \"{}\": it is not set", key.escape_ascii()))?);
         Ok(())
     }
 
     pub fn key_count(&self) -> usize {
-        self.pairs.lock().len()
+        self.pairs.lock().list.len()
     }
 
     pub fn nth_key(&self, n: usize) -> Result<Text> {
-        let pairs = self.pairs.lock();
+        let pairs = &self.pairs.lock().list;
         ensure!(n < pairs.len(), Arg, "n is {n}: the info object has {} keys", pairs.len());
         Ok(pairs[n].0.clone())
     }
