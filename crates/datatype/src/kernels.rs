@@ -1,6 +1,7 @@
 //! The loops behind the predefined reductions. They work on packed values, so they never see a pair's padding, and
 //! types with one representation share them.
 
+use std::hint::select_unpredictable as pick;
 use std::mem::MaybeUninit;
 
 use half::{bf16, f16};
@@ -223,28 +224,34 @@ impl<Value: Copy + PartialOrd, Index: Copy + PartialOrd> Located<Value, Index> {
     #[inline(always)]
     fn best(self, other: Self, beats: impl Fn(&Value, &Value) -> bool) -> Self {
         let (Located(value, index), Located(other_value, other_index)) = (self, other);
-        if beats(&value, &other_value) || (value == other_value && index < other_index) { self } else { other }
+        let wins = beats(&value, &other_value) | ((value == other_value) & (index < other_index));
+        // Equal halves vectorise when picked one by one. Unequal ones avoid a branch only when picked together.
+        if size_of::<Value>() == size_of::<Index>() {
+            Located(pick(wins, value, other_value), pick(wins, index, other_index))
+        } else {
+            pick(wins, self, other)
+        }
     }
 }
 
 fn location(greatest: bool, pair: Predefined) -> Option<Kernel> {
     macro_rules! of {
-        ($value:ty, $index:ty) => {
+        ($kind:ident, $value:ty, $index:ty) => {
             if greatest {
-                plain!(Located<$value, $index>, |a, b| a.best(b, PartialOrd::gt))
+                $kind!(Located<$value, $index>, |a, b| a.best(b, PartialOrd::gt))
             } else {
-                plain!(Located<$value, $index>, |a, b| a.best(b, PartialOrd::lt))
+                $kind!(Located<$value, $index>, |a, b| a.best(b, PartialOrd::lt))
             }
         };
     }
     Some(match pair {
-        Predefined::ShortInt => of!(i16, i32),
-        Predefined::TwoInt | Predefined::TwoInteger => of!(i32, i32),
-        Predefined::LongInt => of!(i64, i32),
-        Predefined::FloatInt => of!(f32, i32),
-        Predefined::DoubleInt => of!(f64, i32),
-        Predefined::TwoReal => of!(f32, f32),
-        Predefined::TwoDoublePrecision => of!(f64, f64),
+        Predefined::ShortInt => of!(plain, i16, i32),
+        Predefined::TwoInt | Predefined::TwoInteger => of!(vectorised, i32, i32),
+        Predefined::LongInt => of!(plain, i64, i32),
+        Predefined::FloatInt => of!(vectorised, f32, i32),
+        Predefined::DoubleInt => of!(plain, f64, i32),
+        Predefined::TwoReal => of!(vectorised, f32, f32),
+        Predefined::TwoDoublePrecision => of!(vectorised, f64, f64),
         Predefined::LongDoubleInt if greatest => wide!(ferry_maxloc_long_double),
         Predefined::LongDoubleInt => wide!(ferry_minloc_long_double),
         _ => return None,
