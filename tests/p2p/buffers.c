@@ -16,9 +16,17 @@ static void automatic(void) {
 #ifdef MPI_BUFFER_AUTOMATIC
     void *address;
     MPI_Count len;
+    MPI_Request flushes[21];
+    int index, flag;
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
-    for (char i = 0; i < 20; i++) CHECK(!send(WORLD, i));
-    for (char i = 0; i < 20; i++) CHECK(receive(WORLD) == i);
+    /* Each flush waits for the sends before it, and for no later one. */
+    for (int i = 0; i < 20; i++) CHECK(!send(WORLD, i) && !MPI_Buffer_iflush(&flushes[i]));
+    MPI_Buffer_iflush(&flushes[20]);
+    for (int i = 0; i < 20; i++) {
+        CHECK(!MPI_Testany(21, flushes, &index, &flag, MPI_STATUS_IGNORE) && !flag);
+        CHECK(receive(WORLD) == i && !MPI_Wait(&flushes[i], MPI_STATUS_IGNORE));
+    }
+    MPI_Wait(&flushes[20], MPI_STATUS_IGNORE);
     CHECK(!MPI_Buffer_detach_c(&address, &len) && address == MPI_BUFFER_AUTOMATIC);
 #endif
 }

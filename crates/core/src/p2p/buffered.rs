@@ -61,12 +61,10 @@ impl SendBuffer {
 
     /// Ends when the sends that are buffered now have left.
     pub fn flush(&self) -> impl Future<Output = Result<()>> + Send + use<> {
-        let sends = self.0.lock().as_ref().map(|attached| attached.sends.clone()).unwrap_or_default();
+        let flushing = self.0.lock().as_mut().and_then(|attached| attached.flush());
         async move {
-            for send in sends {
-                send.join().await.into_result()?;
-            }
-            Ok(())
+            let Some(flushing) = flushing else { return Ok(()) };
+            flushing.join().await.into_result().map(drop)
         }
     }
 
@@ -77,6 +75,20 @@ impl SendBuffer {
 }
 
 impl Attached {
+    /// One task takes the place of the sends that it waits for, so that no later flush goes through them again.
+    fn flush(&mut self) -> Option<Arc<Task>> {
+        let sends = Some(std::mem::take(&mut self.sends)).filter(|sends| !sends.is_empty())?;
+        let flushing = task::spawn(async move {
+            let mut outcome = Ok(());
+            for send in sends {
+                outcome = outcome.and(send.join().await.into_result().map(drop));
+            }
+            outcome
+        });
+        self.sends.extend((!flushing.is_complete()).then(|| flushing.clone()));
+        Some(flushing)
+    }
+
     fn send(&mut self, route: Route, data: &Buffer) -> Result<()> {
         let (len, used) = (data.len(), self.used.clone());
         if let Attachment::Memory { size, .. } = self.attachment {
