@@ -53,6 +53,32 @@ static void large_message(int sender) {
     CHECK(!memchr(data, 0, BYTES));
 }
 
+static void probed_message(void) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Message message;
+    memset(data, rank == 0, BYTES);
+    if (rank == 0) MPI_Send(data, BYTES, MPI_CHAR, 1, 0, WORLD);
+    else MPI_Mprobe(0, 0, WORLD, &message, MPI_STATUS_IGNORE), MPI_Imrecv(data, BYTES, MPI_CHAR, &message, &request);
+    outlast_rank_0();
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(!memchr(data, 0, BYTES));
+}
+
+static void large_partition(void) {
+    MPI_Request request;
+    memset(data, rank, BYTES);
+    if (rank == 1) MPI_Psend_init(data, 2, BYTES / 2, MPI_CHAR, 0, 0, WORLD, MPI_INFO_NULL, &request);
+    else MPI_Precv_init(data, 2, BYTES / 2, MPI_CHAR, 1, 0, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    if (rank == 1) usleep(20000), MPI_Pready(1, request);
+    else for (int arrived = 0; !arrived;) MPI_Parrived(request, 1, &arrived);
+    CHECK(!memchr(data + BYTES / 2, 0, BYTES / 2));
+    outlast_rank_0();
+    if (rank == 1) MPI_Pready(0, request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Request_free(&request);
+}
+
 static void collective(void) {
     MPI_Request request;
     memset(data, 1 << rank, BYTES);
@@ -107,11 +133,13 @@ int main(void) {
     MPI_Win_free(&unlocked);
     CHECK(threads() == 1);
 
+    probed_message();
     for (int round = 0; round < 4; round++) {
         large_message(round % 2);
         usleep(20000); /* The thread parks, and must be woken again. */
     }
     CHECK(threads() == 2);
+    large_partition();
     collective();
     on_every_flavor(passive_target, 8);
     on_every_flavor(callbacks_stay_on_the_programs_thread, 8);

@@ -1,7 +1,7 @@
 //! Probes, and receives of probed messages.
 
 use ferry_core::progress::{advance_politely, wait_until};
-use ferry_core::request::Activity;
+use ferry_datatype::Buffer;
 
 use super::prelude::*;
 
@@ -48,7 +48,8 @@ pub fn mrecv(
     message: InOut<Ref<Message>>,
     status: StatusOut,
 ) -> Result<()> {
-    status.report(start(buf, count, datatype, message)?.wait())
+    let (claimed, into) = take(buf, count, datatype, message)?;
+    status.report(claimed.receive(into)?)
 }
 
 pub fn imrecv(
@@ -58,18 +59,20 @@ pub fn imrecv(
     message: InOut<Ref<Message>>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.write(Request::new(start(buf, count, datatype, message)?)?)
+    let (claimed, into) = take(buf, count, datatype, message)?;
+    request.write(claimed.request_receive(into)?)
 }
 
-fn start(
+/// The program keeps its handle unless the buffer is good.
+fn take(
     buf: Address,
     count: Late<Count>,
     datatype: Late<Ref<Type>>,
     message: InOut<Ref<Message>>,
-) -> Result<Activity> {
+) -> Result<(Arc<Message>, Buffer)> {
     let claimed = message.freeable()?;
     let into = count.get().and_then(|count| buf.holding(count, datatype.get()?.as_ref()));
     let into = into.map_err(|error| claimed.comm().into_iter().fold(error, |error, comm| error.raised_on(comm)))?;
     message.free()?;
-    claimed.start_receive(into)
+    Ok((claimed, into))
 }

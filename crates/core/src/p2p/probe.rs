@@ -7,12 +7,13 @@ use ferry_engine::{Engine, Envelope, Fault, MessageId, Obstacle};
 use ferry_transport::Transport;
 
 use super::Selector;
+use super::receive::expect_offer;
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::object::Identity;
 use crate::progress::{Local, locked};
-use crate::request::Activity;
-use crate::status::Status;
+use crate::request::{Activity, Request};
+use crate::status::{Completion, Status};
 use crate::sync::Mutex;
 use crate::{diagnosis, error, failure};
 
@@ -70,7 +71,17 @@ impl Message {
         self.claimed.lock().as_ref().map(|(_, comm)| comm.clone())
     }
 
-    pub fn start_receive(&self, into: Buffer) -> Result<Activity> {
+    pub fn receive(&self, into: Buffer) -> Result<Completion> {
+        Ok(self.begin_receive(into)?.wait())
+    }
+
+    pub fn request_receive(&self, into: Buffer) -> Result<Request> {
+        let activity = self.begin_receive(into.clone())?;
+        expect_offer(&into);
+        Request::new(activity)
+    }
+
+    fn begin_receive(&self, into: Buffer) -> Result<Activity> {
         if self.identity.predefined_name().is_some() {
             return Ok(Activity::FromNull);
         }

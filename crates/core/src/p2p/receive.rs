@@ -69,7 +69,7 @@ impl Comm {
 
 /// The sender of a large message waits for this process, which may be computing by then.
 #[inline(always)]
-fn expect_offer(into: &Buffer) {
+pub(super) fn expect_offer(into: &Buffer) {
     if into.len() > background::LARGE_RECEIVE {
         background::wanted();
     }
