@@ -93,8 +93,12 @@ fn look_once(request: Option<Request>, look: impl Look, flag: Out<bool>) -> Resu
 
 #[inline]
 fn state_at(requests: &Requests, index: usize) -> Result<State> {
-    let state = requests.get(index)?.map_or(Ok(State::Inactive), Request::state);
-    state.map_err(|error| error.context(format_args!("array_of_requests[{index}]")))
+    requests.get(index)?.map_or(Ok(State::Inactive), Request::state).map_err(|error| at_index(error, index))
+}
+
+#[cold]
+pub(super) fn at_index(error: Error, index: usize) -> Error {
+    error.context(format_args!("array_of_requests[{index}]"))
 }
 
 /// The first complete request, `Some(None)` if none is active, and `None` if the active ones are all pending.
@@ -175,7 +179,8 @@ fn report_each(
     let mut failure = None;
     for (nth, at) in indices {
         let status = statuses.at(nth)?;
-        let outcome = report(look_at(requests.get(at)?, look)?, status, || requests.set(at, None));
+        let tested = look_at(requests.get(at)?, look).map_err(|error| at_index(error, at))?;
+        let outcome = report(tested, status, || requests.set(at, None));
         if outcome.is_err() || failure.is_some() {
             note_error(outcome, at, nth, statuses, &mut failure)?;
         }

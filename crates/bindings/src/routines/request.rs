@@ -4,6 +4,7 @@ use std::mem::transmute;
 
 use ferry_core::request::{Callbacks, Generalized};
 
+use super::completion::at_index;
 use super::prelude::*;
 use crate::codes;
 
@@ -12,7 +13,7 @@ pub fn start(request: InOut<Request>) -> Result<()> {
 }
 
 pub fn startall(Count(count): Count, requests: Array<Request>) -> Result<()> {
-    (0..count).try_for_each(|index| requests.get(index)?.start())
+    (0..count).try_for_each(|index| requests.get(index)?.start().map_err(|error| at_index(error, index)))
 }
 
 pub fn cancel(request: InOut<Request>) -> Result<()> {
