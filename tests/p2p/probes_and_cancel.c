@@ -57,9 +57,38 @@ static void cancelled_sends(int count) {
     MPI_Barrier(WORLD);
 }
 
+static void cancelled_exchanges(void) {
+    MPI_Request request;
+    int flag;
+    MPI_Isendrecv(out, LARGE, MPI_INT, peer, 7, in, 1, MPI_INT, peer, 8, WORLD, &request);
+    CHECK(cancels(&request));
+    MPI_Isendrecv_replace(in, 1, MPI_INT, MPI_PROC_NULL, 7, peer, 8, WORLD, &request);
+    CHECK(cancels(&request));
+    MPI_Isendrecv(out, LARGE, MPI_INT, peer, 7, in, 1, MPI_INT, MPI_PROC_NULL, 8, WORLD, &request);
+    CHECK(cancels(&request));
+    MPI_Barrier(WORLD);
+    CHECK(!MPI_Iprobe(peer, 7, WORLD, &flag, MPI_STATUS_IGNORE) && !flag);
+    MPI_Isendrecv(&rank, 1, MPI_INT, peer, 8, in, 1, MPI_INT, peer, 8, WORLD, &request);
+    MPI_Sendrecv(NULL, 0, MPI_INT, peer, 3, NULL, 0, MPI_INT, peer, 3, WORLD, MPI_STATUS_IGNORE);
+    CHECK(!cancels(&request) && *in == peer);
+}
+
+static void partitions_are_not_cancelled(void) {
+    MPI_Request requests[2];
+    return_errors();
+    MPI_Psend_init(&rank, 1, 1, MPI_INT, peer, 9, WORLD, MPI_INFO_NULL, &requests[0]);
+    MPI_Precv_init(in, 1, 1, MPI_INT, peer, 9, WORLD, MPI_INFO_NULL, &requests[1]);
+    *in = -1;
+    MPI_Startall(2, requests);
+    for (int i = 0; i < 2; i++) CHECK_FAILS(MPI_ERR_REQUEST, MPI_Cancel(&requests[i]));
+    CHECK(!MPI_Pready(0, requests[0]) && !MPI_Waitall(2, requests, MPI_STATUSES_IGNORE) && *in == peer);
+    MPI_Request_free(&requests[0]), MPI_Request_free(&requests[1]);
+}
+
 int main(void) {
     start();
     peer = size - 1 - rank;
     probes(0), probes(LARGE - 1), cancelled_receives(), cancelled_sends(1), cancelled_sends(LARGE);
+    cancelled_exchanges(), partitions_are_not_cancelled();
     return MPI_Finalize();
 }

@@ -47,6 +47,13 @@ impl Transfer {
         }
     }
 
+    /// Its outcome will tell whether that came in time.
+    pub(super) fn cancel(&self) {
+        if let Some(id) = self.operation {
+            locked(|local| local.engine.cancel(id));
+        }
+    }
+
     pub fn wait(mut self) -> Outcome {
         let Some(id) = self.operation.take() else { return SENT };
         wait_until(|| locked(|local| local.engine.take_outcome_or_give_up(id)))

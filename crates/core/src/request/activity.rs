@@ -51,6 +51,10 @@ pub trait Pending: Any + Send + Sync {
 /// What `MPI_Start` starts.
 pub trait Persistent: Any + Send + Sync {
     fn start(self: Arc<Self>) -> Result<Activity>;
+
+    fn check_cancellable(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl<F: Fn() -> Result<Activity> + Send + Sync + 'static> Persistent for F {

@@ -186,8 +186,13 @@ impl Request {
     }
 
     pub fn cancel(self) -> Result<()> {
-        match locked(|local| local.requests.get(self).map(|slot| slot.activity.clone()))? {
-            Some(Activity::Other(pending)) => return pending.cancel(),
+        let (activity, persistent) =
+            locked(|local| local.requests.get(self).map(|slot| (slot.activity.clone(), slot.persistent.clone())))?;
+        match activity {
+            Some(Activity::Other(pending)) => {
+                persistent.map_or(Ok(()), |persistent| persistent.check_cancellable())?;
+                return pending.cancel();
+            }
             Some(Activity::Transfer(..)) => locked(|local| {
                 // Look again: another thread may have completed it meanwhile.
                 if let Ok(Some(Activity::Transfer(id, _))) = local.requests.get(self).map(|slot| &slot.activity) {

@@ -8,12 +8,15 @@
 mod receive;
 mod send;
 
+use std::sync::Arc;
+
 use ferry_datatype::Buffer;
 pub use receive::PartitionedReceive;
 pub use send::PartitionedSend;
 
+use crate::comm::Comm;
 use crate::error;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// How the sender cuts its message.
 #[derive(Clone, Copy)]
@@ -48,6 +51,11 @@ fn words_in<const N: usize>(message: &Buffer) -> [usize; N] {
 fn index_of(partition: i64, partitions: usize) -> Result<usize> {
     let index = usize::try_from(partition).ok().filter(|&index| index < partitions);
     index.ok_or_else(|| error!(Arg, "partition is {partition}: the request has {partitions}, numbered from 0"))
+}
+
+fn cannot_be_cancelled(comm: &Arc<Comm>) -> Error {
+    error!(Request, "request is an active partitioned operation, which cannot be cancelled; wait for it")
+        .raised_on(comm.clone())
 }
 
 fn one_for_each<T: Default>(partitions: usize) -> Result<Vec<T>> {

@@ -12,7 +12,7 @@ use std::task::{Context, Poll, ready};
 use ferry_datatype::Buffer;
 use ferry_engine::{Ending, Envelope, Fault, Outcome};
 
-use super::{Plan, index_of, message_of, one_for_each, words_in};
+use super::{Plan, cannot_be_cancelled, index_of, message_of, one_for_each, words_in};
 use crate::comm::{Comm, Lane};
 use crate::error::{Error, Result};
 use crate::p2p::{Selector, Transfer};
@@ -119,6 +119,10 @@ impl Persistent for PartitionedReceive {
         // Empty partitions arrive when the round ends.
         self.missing.iter().for_each(|missing| missing.store(self.partition_bytes().max(1), Relaxed));
         Ok(task::spawn(self.receive_round(sender)).into())
+    }
+
+    fn check_cancellable(&self) -> Result<()> {
+        Err(cannot_be_cancelled(&self.comm))
     }
 }
 

@@ -10,14 +10,14 @@ use std::task::{Poll, Waker};
 use ferry_datatype::Buffer;
 use ferry_engine::Envelope;
 
-use super::{Plan, index_of, message_of, one_for_each};
+use super::{Plan, cannot_be_cancelled, index_of, message_of, one_for_each};
 use crate::comm::{Comm, Lane};
 use crate::error::Result;
 use crate::p2p::{Route, Transfer};
 use crate::request::{Activity, Persistent, Request};
 use crate::status::{Completion, Rank, Tag};
 use crate::sync::Mutex;
-use crate::{ensure, error, progress, task};
+use crate::{background, ensure, error, progress, task};
 
 pub struct PartitionedSend {
     comm: Arc<Comm>,
@@ -57,6 +57,7 @@ impl PartitionedSend {
         self.send_runs(runs).map_err(|error| error.raised_on(self.comm.clone()))?;
         // Earlier partitions may have been accepted by now.
         progress::advance();
+        background::wanted();
         Ok(())
     }
 
@@ -125,6 +126,10 @@ impl Persistent for PartitionedSend {
         round.awaited_count = self.partitions;
         drop(round);
         Ok(task::spawn(self.finish_round()).into())
+    }
+
+    fn check_cancellable(&self) -> Result<()> {
+        Err(cannot_be_cancelled(&self.comm))
     }
 }
 
