@@ -34,19 +34,20 @@ static void receives_first(void) {
 
 /* Cancels two sends of three, out of order: while most are still queued here, or once all have been offered. */
 static void cancelled_sends(int once_offered) {
+    enum { SENDS = 900 };
     MPI_Status status;
     int flag;
-    for (int i = 0; i < DEPTH; i++) MPI_Issend(&out[i], 1, MPI_INT, next, 0, WORLD, &requests[i]);
+    for (int i = 0; i < SENDS; i++) MPI_Issend(&out[i], 1, MPI_INT, next, 0, WORLD, &requests[i]);
     if (once_offered) MPI_Sendrecv(NULL, 0, MPI_INT, next, 1, NULL, 0, MPI_INT, previous, 1, WORLD, &status);
-    for (int i = 1; i < DEPTH; i += 3) MPI_Cancel(&requests[i]);
-    for (int i = DEPTH - 1; i > 0; i -= 3) MPI_Cancel(&requests[i]);
-    for (int i = 0; i < DEPTH; i++)
+    for (int i = 1; i < SENDS; i += 3) MPI_Cancel(&requests[i]);
+    for (int i = SENDS - 1; i > 0; i -= 3) MPI_Cancel(&requests[i]);
+    for (int i = 0; i < SENDS; i++)
         if (i % 3) CHECK(!MPI_Wait(&requests[i], &status) && !MPI_Test_cancelled(&status, &flag) && flag);
     MPI_Barrier(WORLD);
     memset(in, -1, sizeof in);
-    for (int i = 0; i < DEPTH; i += 3) MPI_Irecv(&in[i], 1, MPI_INT, previous, 0, WORLD, &requests[i + 1]);
-    MPI_Waitall(DEPTH, requests, MPI_STATUSES_IGNORE);
-    for (int i = 0; i < DEPTH; i += 3) CHECK(in[i] == i);
+    for (int i = 0; i < SENDS; i += 3) MPI_Irecv(&in[i], 1, MPI_INT, previous, 0, WORLD, &requests[i + 1]);
+    MPI_Waitall(SENDS, requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < SENDS; i += 3) CHECK(in[i] == i);
     CHECK(!MPI_Iprobe(previous, 0, WORLD, &flag, &status) && !flag);
     MPI_Barrier(WORLD);
 }
