@@ -18,7 +18,17 @@ pub fn all() -> Result<()> {
     let prefix = install::in_target(Profile::Release)?;
     headers_are_clean(&sh, &prefix)?;
     examples(&sh, &prefix)?;
-    programs::run(&prefix, None, &[])
+    programs::run(&prefix, None, &[])?;
+    cluster(&prefix)
+}
+
+/// They need root, sshd and Slurm, and say so where they lack one. CI sets `FORBID_SKIPS`.
+fn cluster(prefix: &Path) -> Result<()> {
+    const SKIPPED: i32 = 77;
+    let status = std::process::Command::new(root().join("tests/cluster/run")).arg(prefix).status()?;
+    let may_skip = std::env::var_os("FORBID_SKIPS").is_none();
+    anyhow::ensure!(status.success() || may_skip && status.code() == Some(SKIPPED), "the cluster tests did not pass");
+    Ok(())
 }
 
 /// The flag would rebuild everything else too, so these tests have a folder of their own.

@@ -41,6 +41,7 @@ fn command_named(path: &OsStr) -> Option<(&str, Command)> {
         "mpiexec" | "mpirun" => mpiexec::run,
         "mpicc" => |args| wrapper::run(Language::C, args),
         "mpicxx" | "mpic++" => |args| wrapper::run(Language::Cxx, args),
+        mpiexec::remote::agent::COMMAND => mpiexec::remote::agent::run,
         ferry_pmi::spawn::COMMAND => mpiexec::spawned::run,
         "mpifort" | "mpif77" | "mpif90" => |args| wrapper::run(Language::Fortran, args),
         _ => return None,

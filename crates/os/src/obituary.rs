@@ -1,7 +1,7 @@
 //! The start of a job's shared memory, where the launcher tells the ranks which of them have died.
 //!
 //! It is a list of words: whether the job survives deaths, how many there were, and the ranks in that order. One
-//! mailbox for each rank follows it. A mailbox starts with the word that the rank sleeps on, whose low bit is its own.
+//! mailbox for each rank on this host follows it. A mailbox starts with the word that the rank sleeps on, whose low bit is its own.
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -17,42 +17,44 @@ const TOLERANT: usize = 0;
 const COUNT: usize = 1;
 const FIRST_RANK: usize = 2;
 
-pub const fn mailbox_offset(rank: usize, ranks: usize) -> usize {
-    ((FIRST_RANK + ranks) * WORD).next_multiple_of(MAILBOX_ALIGNMENT) + rank * MAILBOX_BYTES
+pub const fn mailbox_offset(rank: usize, job_size: usize) -> usize {
+    ((FIRST_RANK + job_size) * WORD).next_multiple_of(MAILBOX_ALIGNMENT) + rank * MAILBOX_BYTES
 }
 
 #[derive(Clone, Copy)]
 pub struct Obituary {
     /// Up to the end of the mailboxes.
     words: &'static [AtomicU32],
+    /// On this host.
     ranks: usize,
+    job_size: usize,
 }
 
 impl Obituary {
     /// For the launcher, before any rank starts: makes the job one that survives deaths.
-    pub fn open(segment: BorrowedFd<'_>, ranks: usize) -> io::Result<Self> {
-        let mapping = Box::leak(Box::new(Mapping::new(segment, mailbox_offset(ranks, ranks))?));
-        let obituary = Self::view(mapping, ranks);
+    pub fn open(segment: BorrowedFd<'_>, ranks: usize, job_size: usize) -> io::Result<Self> {
+        let mapping = Box::leak(Box::new(Mapping::new(segment, mailbox_offset(ranks, job_size))?));
+        let obituary = Self::view(mapping, ranks, job_size);
         obituary.words[TOLERANT].store(1, Relaxed);
         Ok(obituary)
     }
 
     /// For a rank. `None` if a death ends the job.
-    pub fn of(segment: &'static Mapping, ranks: usize) -> Option<Self> {
-        Some(Self::view(segment, ranks)).filter(|obituary| obituary.words[TOLERANT].load(Relaxed) != 0)
+    pub fn of(segment: &'static Mapping, ranks: usize, job_size: usize) -> Option<Self> {
+        Some(Self::view(segment, ranks, job_size)).filter(|obituary| obituary.words[TOLERANT].load(Relaxed) != 0)
     }
 
-    fn view(segment: &'static Mapping, ranks: usize) -> Self {
-        Self { words: segment.words(mailbox_offset(ranks, ranks) / WORD), ranks }
+    fn view(segment: &'static Mapping, ranks: usize, job_size: usize) -> Self {
+        Self { words: segment.words(mailbox_offset(ranks, job_size) / WORD), ranks, job_size }
     }
 
     /// For the launcher, once for each rank that has died.
     pub fn publish(self, dead: usize) {
         let count = self.words[COUNT].load(Relaxed);
-        self.words[FIRST_RANK + count as usize % self.ranks].store(dead as u32, Relaxed);
+        self.words[FIRST_RANK + count as usize % self.job_size].store(dead as u32, Relaxed);
         self.words[COUNT].store(count.wrapping_add(1), Release); // Partner: `nth`.
         for rank in 0..self.ranks {
-            let epoch = &self.words[mailbox_offset(rank, self.ranks) / WORD];
+            let epoch = &self.words[mailbox_offset(rank, self.job_size) / WORD];
             // Partner: the fence with which a rank prepares to sleep. It sees the count, or this changes its epoch.
             epoch.fetch_add(2, SeqCst);
             futex::wake_all(epoch);

@@ -4,13 +4,15 @@ use std::os::fd::RawFd;
 use std::str::FromStr;
 use std::{env, fmt};
 
-use crate::{PmiError, inherited};
+use crate::{Layout, PmiError, inherited};
 
 pub const FD: &str = "PMI_FD";
 pub const RANK: &str = "PMI_RANK";
 pub const SIZE: &str = "PMI_SIZE";
 /// Holds a [`Greeting`].
 pub const GREETING: &str = "FERRY_JOB";
+/// Holds a [`Layout`], in a job that agents run.
+pub const LAYOUT: &str = "FERRY_JOB_LAYOUT";
 /// In a spawned job, the name of the port at which its parents wait.
 pub const PARENT_PORT: &str = "FERRY_PARENT";
 /// Followed by a key of `MPI_INFO_ENV`.
@@ -38,7 +40,7 @@ impl fmt::Display for Greeting {
 }
 
 impl Greeting {
-    fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let mut fields = text.split(',');
         Some(Self {
             job_id: fields.next()?.parse().ok()?,
@@ -64,7 +66,7 @@ pub(crate) struct Launch {
 impl Launch {
     pub fn read() -> Result<Option<Self>, PmiError> {
         if env::var_os(FD).is_none() {
-            return unknown_launcher(|name| env::var(name).ok()).map_or(Ok(None), Err);
+            return unknown_launcher(|name| env::var(name).ok()).filter(|_| !offers_pmix()).map_or(Ok(None), Err);
         }
         let (fd, rank, size) = (number(FD)?, number(RANK)?, number(SIZE)?);
         if rank >= size {
@@ -86,6 +88,14 @@ impl Launch {
     fn current() -> Option<Self> {
         Self::read().ok().flatten().filter(Self::is_ours)
     }
+}
+
+pub(crate) fn offers_pmix() -> bool {
+    ["PMIX_NAMESPACE", "PMIX_RANK"].iter().all(|name| env::var_os(name).is_some())
+}
+
+pub(crate) fn layout(size: usize) -> Result<Option<Layout>, PmiError> {
+    env::var(LAYOUT).ok().map(|text| Layout::parse(&text, size).ok_or(PmiError::BadVariable(LAYOUT))).transpose()
 }
 
 fn number<T: FromStr>(name: &'static str) -> Result<T, PmiError> {

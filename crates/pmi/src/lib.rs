@@ -1,21 +1,30 @@
-//! PMI-1, the protocol between a launcher and its ranks: the wire format, and the rank's side.
+//! The protocols between a launcher and its ranks: PMI-1's wire format, and the rank's side of PMI-1, PMI-2 and PMIx.
 
 mod client;
 pub mod diagnosis;
 pub mod environment;
+#[cfg(test)]
+mod fuzz;
 mod inherited;
+mod layout;
+mod neighbours;
+mod pmi1;
+mod pmi2;
+mod pmix;
 pub mod spawn;
 pub mod wire;
 
 pub use client::{Client, Job};
 pub use environment::{env_info, launch_facts, parent_port};
+pub use layout::Layout;
+pub use neighbours::Neighbours;
 
 /// Why a rank could not talk to its launcher.
 #[derive(Debug, thiserror::Error)]
 pub enum PmiError {
     #[error(
-        "{0} shows that this process is one task of a launcher that does not offer PMI-1 (PMI_FD is not set); \
-         start the program with Ferry's mpiexec"
+        "{0} shows that this process is one task of a launcher that offers neither PMI (PMI_FD) nor PMIx \
+         (PMIX_NAMESPACE); start the program with Ferry's mpiexec, or give srun --mpi=pmi2 or --mpi=pmix"
     )]
     UnknownLauncher(String),
     #[error("the launcher's variable {0} is missing or has a bad value")]
@@ -31,6 +40,17 @@ pub enum PmiError {
     Io(#[from] std::io::Error),
     #[error("the launcher sent {reply:?} where a successful {expected} was due")]
     BadReply { expected: &'static str, reply: String },
-    #[error("PMI cannot carry {0:?}: it is too long, or holds white space or an equals sign")]
+    #[error("PMI cannot carry {0:?}: it is too long, or holds white space, an equals sign or a semicolon")]
     BadText(String),
+    #[error(
+        "the launcher speaks PMIx, whose library cannot be loaded ({0}); install it, add its folder to \
+         LD_LIBRARY_PATH, or start the program with Ferry's mpiexec"
+    )]
+    NoPmixLibrary(String),
+    #[error("cannot speak PMIx to the launcher: {call} gave {cause}")]
+    Pmix { call: &'static str, cause: String },
+    #[error("the launcher has no value for {0}; are all ranks programs that use Ferry?")]
+    NotPublished(String),
+    #[error("cannot share memory with the other ranks on this host: {0}")]
+    Sharing(std::io::Error),
 }

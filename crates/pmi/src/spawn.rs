@@ -2,7 +2,8 @@
 //! [`Request`], and reads [`STARTED`] or else the reason for failing. The socket closes when that job has ended.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStringExt;
+use std::str::FromStr;
 
 /// The launcher's name among Ferry's commands. The socket is its standard input.
 pub const COMMAND: &str = "spawned-job";
@@ -41,37 +42,46 @@ impl Request {
         for Program { ranks, command, info } in &self.programs {
             words.extend([number(*ranks), number(command.len())].into_iter().chain(command.clone()).chain(pairs(info)));
         }
-        words.iter().flat_map(|word| word.as_bytes().iter().copied().chain([0])).collect()
+        to_bytes(words)
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let mut words = Words(bytes.strip_suffix(&[0])?.split(|&byte| byte == 0));
-        let (port, directory, variables) = (words.next()?, words.next()?, words.pairs()?);
+        let mut words = Words::of(bytes)?;
+        let (port, directory, variables) = (words.word()?, words.word()?, words.pairs()?);
         let programs = words.list(|words| {
-            let (ranks, command) = (words.number()?, words.list(Words::next).filter(|words| !words.is_empty())?);
+            let (ranks, command) = (words.parse()?, words.list(Words::word).filter(|words| !words.is_empty())?);
             Some(Program { ranks, command, info: words.pairs()? })
         })?;
         Some(Self { port, directory, variables, programs })
     }
 }
 
-struct Words<I>(I);
+pub fn to_bytes(words: impl IntoIterator<Item = OsString>) -> Vec<u8> {
+    words.into_iter().flat_map(|word| word.into_vec().into_iter().chain([0])).collect()
+}
 
-impl<'a, I: Iterator<Item = &'a [u8]>> Words<I> {
-    fn next(&mut self) -> Option<OsString> {
+/// Reads what [`to_bytes`] wrote.
+pub struct Words<'a>(std::slice::Split<'a, u8, fn(&u8) -> bool>);
+
+impl<'a> Words<'a> {
+    pub fn of(bytes: &'a [u8]) -> Option<Self> {
+        Some(Self(bytes.strip_suffix(&[0])?.split(|&byte| byte == 0)))
+    }
+
+    pub fn word(&mut self) -> Option<OsString> {
         self.0.next().map(|word| OsString::from_vec(word.into()))
     }
 
-    fn number(&mut self) -> Option<usize> {
-        self.next()?.to_str()?.parse().ok()
+    pub fn parse<T: FromStr>(&mut self) -> Option<T> {
+        self.word()?.to_str()?.parse().ok()
     }
 
-    fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
-        (0..self.number()?).map(|_| item(self)).collect()
+    pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
+        (0..self.parse::<usize>()?).map(|_| item(self)).collect()
     }
 
     fn pairs(&mut self) -> Option<Pairs> {
-        self.list(|words| words.next().zip(words.next()))
+        self.list(|words| words.word().zip(words.word()))
     }
 }
 

@@ -9,6 +9,9 @@ pub const VALUE_MAX: usize = 1024;
 /// No valid message is longer.
 pub const LINE_MAX: usize = 4096;
 
+/// The key under which a launcher says which ranks share a host.
+pub const PROCESS_MAPPING: &str = "PMI_process_mapping";
+
 /// One line of the protocol.
 #[derive(Clone, Copy, Debug)]
 pub struct Message<'a>(&'a str);
@@ -38,7 +41,16 @@ impl<'a> Message<'a> {
 
 /// Whether every launcher can carry `text` as a key or value, in a field of `max` bytes.
 pub fn fits(text: &str, max: usize) -> bool {
-    text.len() < max && text.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'=')
+    text.len() < max && text.chars().all(is_plain)
+}
+
+/// `text` without what a launcher cannot carry.
+pub fn plain(text: &str) -> String {
+    text.replace(|character| !is_plain(character), "_")
+}
+
+fn is_plain(character: char) -> bool {
+    character.is_ascii_graphic() && !"=;".contains(character)
 }
 
 #[cfg(test)]

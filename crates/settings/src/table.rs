@@ -39,6 +39,10 @@ settings! {
         "Whether mpiexec ends a job, with a report, once it has proof that no rank can go on.";
     CHECK: bool, Switch, "off", AtStart, "messages",
         "Whether to make the costly checks for misuse. `mpiexec --check` turns it on.";
+    HOST_TIMEOUT: Duration, Time, "30s", AtStart, "waiting",
+        "How long a host or a link may be silent before it counts as lost.";
+    SSH: OsString, Text, "ssh -xT -o BatchMode=yes", ByCommand, "commands",
+        "The command with which mpiexec reaches another host. It gets the host's name and a shell command.";
     CC: OsString, Text, "cc", ByCommand, "commands", "The command that mpicc runs.";
     CXX: OsString, Text, "c++", ByCommand, "commands", "The command that mpicxx runs.";
     FC: OsString, Text, "gfortran", ByCommand, "commands", "The command that mpifort runs.";
@@ -47,5 +51,12 @@ settings! {
 }
 
 /// What Ferry's processes tell each other. A name that ends in `_` stands for all that start so.
-pub(crate) const INTERNAL: &[&str] =
-    &["FERRY_JOB", "FERRY_PARENT", "FERRY_RECORD", "FERRY_INFO_", "FERRY_REDIRECT_TO", crate::REPORTED];
+pub(crate) const INTERNAL: &[&str] = &[
+    "FERRY_JOB",
+    "FERRY_JOB_LAYOUT",
+    "FERRY_PARENT",
+    "FERRY_RECORD",
+    "FERRY_INFO_",
+    "FERRY_REDIRECT_TO",
+    crate::REPORTED,
+];

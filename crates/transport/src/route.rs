@@ -1,7 +1,5 @@
 //! Picks the way to each peer.
 
-use std::ops::Range;
-
 use ferry_datatype::Buffer;
 use ferry_engine::{Header, Peer, Sink, Wire};
 
@@ -10,16 +8,24 @@ use crate::{Doorbell, SharedMemory};
 
 pub struct Transport {
     shared: SharedMemory,
-    /// The peers that shared memory serves: `sharing` of them, from `first_sharing`.
+    /// The peers that shared memory serves, if they are consecutive: `sharing` of them, from `first_sharing`.
     first_sharing: u32,
     sharing: u32,
+    /// Otherwise these, in rising order, each with its slot.
+    scattered: Box<[(Peer, Peer)]>,
     /// There before any other peer is addressed.
     streams: Option<Streams>,
 }
 
 impl Transport {
-    pub fn new(shared: SharedMemory, sharing: Range<usize>) -> Self {
-        Self { shared, first_sharing: sharing.start as u32, sharing: sharing.len() as u32, streams: None }
+    /// `sharing` are the ranks in the segment that are reached through it, in rising order.
+    pub fn new(shared: SharedMemory, sharing: &[usize]) -> Self {
+        let peers = sharing.iter().map(|&rank| Peer(rank as u32));
+        let mut slots: Vec<_> = peers.filter_map(|peer| Some((peer, shared.slot_of(peer)?))).collect();
+        let first_sharing = slots.first().map_or(0, |(peer, _)| peer.0);
+        let is_run = slots.iter().all(|(peer, slot)| peer.0 == first_sharing + slot.0);
+        let sharing = if is_run { std::mem::take(&mut slots).len() as u32 } else { 0 };
+        Self { shared, first_sharing, sharing, scattered: slots.into(), streams: None }
     }
 
     pub fn attach(&mut self, streams: Streams) {
@@ -59,8 +65,26 @@ impl Transport {
     }
 
     #[inline(always)]
-    fn shares(&self, peer: Peer) -> bool {
-        peer.0.wrapping_sub(self.first_sharing) < self.sharing
+    fn slot_in_run(&self, peer: Peer) -> Option<Peer> {
+        Some(Peer(peer.0.wrapping_sub(self.first_sharing))).filter(|slot| slot.0 < self.sharing)
+    }
+
+    fn scattered_slot(&self, peer: Peer) -> Option<Peer> {
+        self.scattered.binary_search_by_key(&peer, |&(peer, _)| peer).ok().map(|at| self.scattered[at].1)
+    }
+
+    #[inline(never)]
+    fn send_outside_run(
+        &mut self,
+        to: Peer,
+        header: Header,
+        len: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> Option<usize> {
+        match self.scattered_slot(to) {
+            Some(slot) => self.shared.send(slot, header, len, fill),
+            None => self.streams().send(to, header, len, fill),
+        }
     }
 
     fn streams(&self) -> &Streams {
@@ -70,34 +94,38 @@ impl Transport {
     /// Takes the header in parts, so that `send_from` keeps it in registers.
     #[cold]
     #[inline(never)]
-    fn stream_from(
-        &self,
+    fn send_from_outside_run(
+        &mut self,
         to: Peer,
         first: u64,
         rest: (u64, u64),
         data: &Buffer,
         part: (usize, usize),
     ) -> Option<usize> {
-        self.streams().send_from(to, [first, rest.0, rest.1], data, part.0, part.1)
+        let header = [first, rest.0, rest.1];
+        match self.scattered_slot(to) {
+            Some(slot) => self.shared.send_from(slot, header, data, part.0, part.1),
+            None => self.streams().send_from(to, header, data, part.0, part.1),
+        }
     }
 }
 
 impl Wire for Transport {
     #[inline(always)]
     fn send(&mut self, to: Peer, header: Header, len: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
-        if self.shares(to) {
-            self.shared.send(to, header, len, fill)
+        if let Some(slot) = self.slot_in_run(to) {
+            self.shared.send(slot, header, len, fill)
         } else {
-            self.streams().send(to, header, len, fill)
+            self.send_outside_run(to, header, len, fill)
         }
     }
 
     #[inline(always)]
     fn send_from(&mut self, to: Peer, header: Header, data: &Buffer, offset: usize, len: usize) -> Option<usize> {
-        if self.shares(to) {
-            self.shared.send_from(to, header, data, offset, len)
+        if let Some(slot) = self.slot_in_run(to) {
+            self.shared.send_from(slot, header, data, offset, len)
         } else {
-            self.stream_from(to, header[0], (header[1], header[2]), data, (offset, len))
+            self.send_from_outside_run(to, header[0], (header[1], header[2]), data, (offset, len))
         }
     }
 
@@ -112,6 +140,6 @@ impl Wire for Transport {
 
     #[inline(always)]
     fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
-        if self.shares(from) { self.shared.peek(from, take) } else { Some(false) }
+        if let Some(slot) = self.slot_in_run(from) { self.shared.peek(slot, take) } else { Some(false) }
     }
 }

@@ -75,7 +75,7 @@ pub fn run(supervise: impl FnOnce(Lifeline) -> Result<u8>) -> Result<u8> {
 }
 
 /// Gives the child's id in the parent, and `None` in the child.
-fn fork() -> io::Result<Option<Pid>> {
+pub fn fork() -> io::Result<Option<Pid>> {
     // SAFETY: mpiexec has one thread, so the child may do anything.
     match unsafe { libc::fork() } {
         -1 => Err(io::Error::last_os_error()),

@@ -3,8 +3,8 @@
 //! `options` reads the command line, and `plan` settles what runs where. `guard` then forks the supervisor, which
 //! starts the ranks (`spawn`) and runs one event loop (`supervisor`) over their output (`output`), their requests
 //! (`pmi_server`) and their exits. `verdict` decides when the job has failed, and `reaper` ends what is left.
-//! `spawned` serves `MPI_Comm_spawn`, and `recording` writes the profile and the trace.
-//! `diagnosis` explains hangs and crashes.
+//! `spawned` serves `MPI_Comm_spawn`, `remote` starts ranks on other hosts, and `recording` writes the profile and the
+//! trace. `diagnosis` explains hangs and crashes.
 
 mod config_file;
 pub mod diagnosis;
@@ -19,6 +19,7 @@ mod pmi_server;
 mod reaper;
 mod recording;
 mod redirect;
+pub mod remote;
 mod signals;
 mod sink;
 mod spawn;

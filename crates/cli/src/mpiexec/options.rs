@@ -9,8 +9,10 @@ use std::time::Duration;
 
 use ferry_pmi::environment::INFO_PREFIX;
 
+use super::config_file;
+use super::hosts::HostList;
 use super::placement::Binding;
-use super::{config_file, hosts};
+use super::remote::Starter;
 use crate::failure::{Failure, Result};
 
 /// Stops a configuration file that names itself.
@@ -25,7 +27,12 @@ pub enum Request {
 
 #[derive(Debug, Default)]
 pub struct Options {
+    /// The arguments, with each configuration file's words in its place.
+    pub command_line: Vec<OsString>,
     pub apps: Vec<App>,
+    /// Whether ranks go to the hosts in turn, rather than fill one after another.
+    pub by_node: bool,
+    pub starter: Starter,
     /// Applies to every program, below the program's own.
     pub shared: Setting,
     pub label: bool,
@@ -48,7 +55,8 @@ pub struct App {
     /// The program and its arguments; never empty.
     pub command: Vec<OsString>,
     pub ranks: Option<usize>,
-    pub slots: Option<usize>,
+    pub hosts: Option<HostList>,
+    pub per_host: Option<usize>,
     pub path: Option<OsString>,
     pub setting: Setting,
 }
@@ -72,6 +80,7 @@ pub enum Stdin {
 
 pub fn parse(args: &[OsString]) -> Result<Request> {
     let mut parser = Parser { args: args.iter().cloned().collect(), ..Parser::default() };
+    parser.options.command_line = args.into();
     parser.read_environment()?;
     while let Some(arg) = parser.args.pop_front() {
         match arg.as_bytes() {
@@ -140,11 +149,10 @@ impl Parser {
     fn app_option(&mut self, name: &str) -> Result<bool> {
         match name {
             "n" | "np" | "c" => self.app.ranks = Some(self.count()?),
-            "ppn" | "npernode" | "N" => self.app.slots = Some(self.count()?),
-            "host" | "hosts" | "H" => self.app.slots = hosts::slots_in_list(&self.text()?)?.or(self.app.slots),
-            "hostfile" | "machinefile" | "f" => {
-                self.app.slots = hosts::slots_in_file(&self.value()?)?.or(self.app.slots)
-            }
+            "ppn" | "perhost" | "npernode" | "N" => self.app.per_host = Some(self.count()?),
+            "pernode" => self.app.per_host = Some(1),
+            "host" | "hosts" | "H" => self.app.hosts = Some(HostList::Text(self.text()?)),
+            "hostfile" | "machinefile" | "f" => self.app.hosts = Some(HostList::File(self.value()?.into())),
             "path" => self.app.path = Some(self.value()?),
             "wdir" | "wd" => self.app.setting.wdir = Some(self.value()?.into()),
             "env" => self.assignment().map(|pair| self.app.setting.variables.push(pair))?,
@@ -163,6 +171,14 @@ impl Parser {
             "genvlist" => self.options.shared.inherited = Some(self.names()?),
             "genvnone" => self.options.shared.inherited = Some(Vec::new()),
             "l" | "prepend-rank" | "tag-output" => self.options.label = true,
+            "map-by" => self.mapping()?,
+            "bynode" | "rr" => self.options.by_node = true,
+            "launcher" | "bootstrap" => match self.text()?.as_str() {
+                "ssh" => self.options.starter.uses_srun = Some(false),
+                "slurm" => self.options.starter.uses_srun = Some(true),
+                other => self.ignore(other),
+            },
+            "launcher-exec" | "bootstrap-exec" => self.options.starter.ssh = Some(self.value()?),
             "bind-to" => self.binding()?,
             "bind-to-core" => self.options.binding = Binding::Core,
             "bind-to-none" => self.options.binding = Binding::None,
@@ -198,20 +214,15 @@ impl Parser {
     fn foreign_option(&mut self, name: &str) -> Result<bool> {
         match name {
             "oversubscribe" | "allow-run-as-root" | "use-hwthread-cpus" | "envall" | "genvall" => {}
-            "map-by" | "rank-by" => {
-                let policy = self.text()?;
-                if !policy.split(':').all(changes_nothing_on_one_host) {
-                    self.ignore(&policy);
+            "rank-by" => self.text().map(|value| self.ignore(&value))?,
+            "mca" | "gmca" | "omca" | "prtemca" | "pmixmca" => match (self.text()?, self.value()?) {
+                (key, ssh) if ["plm_rsh_agent", "plm_ssh_agent"].contains(&&*key) => {
+                    self.options.starter.ssh = Some(ssh)
                 }
-            }
-            "mca" | "gmca" | "omca" | "prtemca" | "pmixmca" => {
-                let setting = format!("{} {}", self.text()?, self.text()?);
-                self.ignore(&setting);
-            }
-            "launcher" | "launcher-exec" | "bootstrap" | "rmk" | "iface" | "prefix" | "membind" | "soft" | "arch"
-            | "output" | "display" | "cpus-per-proc" | "cpus-per-rank" => {
-                self.text().map(|value| self.ignore(&value))?
-            }
+                (key, value) => self.ignore(&format!("{key} {}", value.display())),
+            },
+            "rmk" | "iface" | "prefix" | "membind" | "soft" | "arch" | "output" | "display" | "cpus-per-proc"
+            | "cpus-per-rank" => self.text().map(|value| self.ignore(&value))?,
             "v"
             | "verbose"
             | "report-bindings"
@@ -257,6 +268,20 @@ impl Parser {
         }
     }
 
+    fn mapping(&mut self) -> Result<()> {
+        let policy = self.text()?;
+        let lower = policy.to_lowercase();
+        match lower.split(':').filter(|&part| part != "oversubscribe").collect::<Vec<_>>()[..] {
+            [] | ["" | "core" | "slot"] => {}
+            ["node"] => self.options.by_node = true,
+            ["ppr", count, "node"] => {
+                self.app.per_host = Some(parse_count(count).ok_or_else(|| self.bad("ppr:N:node", policy.as_ref()))?);
+            }
+            _ => self.ignore(&policy),
+        }
+        Ok(())
+    }
+
     fn binding(&mut self) -> Result<()> {
         let value = self.text()?;
         match value.to_lowercase().trim_end_matches(":overload-allowed") {
@@ -282,7 +307,9 @@ impl Parser {
                 "more than {MAX_CONFIG_FILES} configuration files; does one name itself?"
             )));
         }
+        let flag_at = self.options.command_line.len() - self.args.len() - 1;
         config_file::read(&self.value()?)?.into_iter().rev().for_each(|word| self.args.push_front(word));
+        self.options.command_line.splice(flag_at.., self.args.iter().cloned());
         Ok(())
     }
 
@@ -340,10 +367,6 @@ fn no_program() -> Failure {
 fn split_assignment(word: &OsStr) -> (OsString, Option<OsString>) {
     let mut parts = word.as_bytes().splitn(2, |&byte| byte == b'=').map(|part| OsStr::from_bytes(part).to_owned());
     (parts.next().unwrap_or_default(), parts.next())
-}
-
-fn changes_nothing_on_one_host(policy: &str) -> bool {
-    ["", "core", "slot", "node", "oversubscribe"].iter().any(|known| policy.eq_ignore_ascii_case(known))
 }
 
 #[cfg(test)]

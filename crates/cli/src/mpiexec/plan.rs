@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
+use std::io::IsTerminal;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -9,19 +10,41 @@ use std::time::Duration;
 use std::{env, io};
 
 use ferry_os::topology;
-use ferry_pmi::environment::{INFO_PREFIX, PARENT_PORT};
+use ferry_pmi::Layout;
+use ferry_pmi::environment::{INFO_PREFIX, LAYOUT, PARENT_PORT};
 use rustix::fs::Access;
 
-use super::hosts;
+use super::hosts::{self, Allocation};
 use super::options::{App, Options, Setting, Stdin};
 use super::placement::Binding;
+use super::remote::Starter;
 use crate::failure::{Context, Failure, Result};
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(2);
 /// `MPI_MAX_INFO_VAL`, which counts the terminator.
 const INFO_VALUE_MAX: usize = 1024;
 
+/// The ranks that this process starts.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Share {
+    Whole,
+    /// Agents start them all.
+    Nothing,
+    /// It is the agent for this host.
+    Host(usize),
+}
+
 pub struct Plan {
+    pub share: Share,
+    /// The ranks of that share, in rising order.
+    pub local_ranks: Vec<usize>,
+    /// An agent knows only its own.
+    pub hosts: Vec<String>,
+    pub layout: Layout,
+    pub starter: Starter,
+    pub command_line: Vec<OsString>,
+    /// Whether mpiexec's output goes to a terminal.
+    pub terminal: bool,
     pub job_id: u64,
     pub secret: u128,
     pub programs: Vec<Program>,
@@ -39,7 +62,7 @@ pub struct Plan {
 
 pub struct Program {
     pub ranks: Range<usize>,
-    /// An absolute path.
+    /// An absolute path; empty if none of its ranks is local.
     pub executable: PathBuf,
     pub command: Vec<OsString>,
     pub wdir: Option<PathBuf>,
@@ -48,15 +71,42 @@ pub struct Program {
 
 impl Plan {
     pub fn new(options: Options) -> Result<Self> {
+        let allocation = Allocation::new(&options.apps, options.by_node)?;
+        let share = if allocation.is_on_this_host() { Share::Whole } else { Share::Nothing };
+        Self::of_share(options, allocation, share)
+    }
+
+    pub fn of_share(options: Options, allocation: Allocation, share: Share) -> Result<Self> {
         let (host, cores) = (hosts::this_host(), topology::usable_cpus());
+        let Allocation { hosts, layout, ranks } = allocation;
+        let local_ranks = match share {
+            Share::Whole => layout.ranks_on(0),
+            Share::Nothing => Vec::new(),
+            Share::Host(host) => layout.ranks_on(host),
+        };
         let (mut programs, mut size) = (Vec::new(), 0);
-        for app in options.apps {
-            let program = Program::new(app, size, &options.shared, &host)?;
-            size = program.ranks.end;
-            programs.push(program);
+        for (app, count) in options.apps.into_iter().zip(ranks) {
+            let ranks = size..size + count;
+            size = ranks.end;
+            programs.push(match local_ranks.iter().any(|rank| ranks.contains(rank)) {
+                true => Program::new(app, ranks, &options.shared, &host)?,
+                false => Program::elsewhere(app, ranks, &options.shared),
+            });
         }
-        report_bad_settings(&mut programs);
+        report_bad_settings(&mut programs, share);
+        if share != Share::Whole {
+            programs
+                .iter_mut()
+                .for_each(|program| _ = program.variables.insert(LAYOUT.into(), layout.to_string().into()));
+        }
         Ok(Self {
+            share,
+            local_ranks,
+            hosts,
+            layout,
+            starter: options.starter,
+            command_line: options.command_line,
+            terminal: io::stdout().is_terminal(),
             job_id: ferry_os::random_bits().context("cannot make a job id")? as u64,
             secret: ferry_os::random_bits().context("cannot make the job's secret")?,
             programs,
@@ -72,10 +122,20 @@ impl Plan {
             tolerant: options.tolerant,
         })
     }
+
+    /// Not for an agent.
+    pub fn host_of(&self, rank: usize) -> &str {
+        &self.hosts[self.layout.host_of(rank)]
+    }
 }
 
 impl Program {
-    fn new(app: App, first_rank: usize, shared: &Setting, host: &str) -> Result<Self> {
+    fn elsewhere(app: App, ranks: Range<usize>, shared: &Setting) -> Self {
+        let variables = variables(shared, &app.setting);
+        Self { ranks, executable: PathBuf::new(), command: app.command, wdir: None, variables }
+    }
+
+    fn new(app: App, ranks: Range<usize>, shared: &Setting, host: &str) -> Result<Self> {
         let wdir = app.setting.wdir.as_ref().or(shared.wdir.as_ref()).map(|dir| enterable(dir)).transpose()?;
         let mut variables = variables(shared, &app.setting);
         variables.extend(wdir.clone().map(|dir| ("PWD".into(), dir.into())));
@@ -84,7 +144,6 @@ impl Program {
         let executable = find_executable(name.as_ref(), search_path.iter().flatten(), wdir.as_deref())
             .map_err(|error| Failure::cannot_run(name.display(), error))?;
         super::redirect::arrange(&executable, &mut variables)?;
-        let ranks = first_rank..first_rank + app.ranks.or(app.slots).unwrap_or(1);
         let mut program = Self { ranks, executable, command: app.command, wdir, variables };
         program.describe_for_info_env(host);
         Ok(program)
@@ -104,10 +163,12 @@ impl Program {
     }
 }
 
-fn report_bad_settings(programs: &mut [Program]) {
+fn report_bad_settings(programs: &mut [Program], share: Share) {
     let report = ferry_settings::Report::of(programs.iter().flat_map(|program| &program.variables));
     let Some(names) = report.names() else { return };
-    report.print();
+    if !matches!(share, Share::Host(_)) {
+        report.print();
+    }
     for program in programs {
         program.variables.insert(ferry_settings::REPORTED.into(), names.as_str().into());
     }
@@ -139,7 +200,7 @@ fn variables(shared: &Setting, own: &Setting) -> BTreeMap<OsString, OsString> {
 
 /// mpiexec may itself run under a launcher, whose variables would mislead the new ranks.
 fn describes_outer_job(name: &OsStr) -> bool {
-    ["PMI_", "PMIX_", PARENT_PORT, INFO_PREFIX, ferry_record::VARIABLE]
+    ["PMI_", "PMIX_", LAYOUT, PARENT_PORT, INFO_PREFIX, ferry_record::VARIABLE]
         .iter()
         .any(|prefix| name.as_bytes().starts_with(prefix.as_bytes()))
 }

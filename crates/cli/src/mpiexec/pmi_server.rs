@@ -1,13 +1,13 @@
 //! The launcher's side of PMI-1.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 
 use ferry_pmi::diagnosis::{self, Told};
-use ferry_pmi::wire::{KEY_MAX, KVSNAME_MAX, LINE_MAX, Message, VALUE_MAX};
+use ferry_pmi::wire::{KEY_MAX, KVSNAME_MAX, LINE_MAX, Message, PROCESS_MAPPING, VALUE_MAX};
 use rustix::io::Errno;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 
@@ -16,7 +16,8 @@ use super::verdict::Event;
 use super::watch::{self, Interest, Sources};
 
 struct Connection {
-    socket: UnixStream,
+    /// `None` where an agent holds it.
+    socket: Option<UnixStream>,
     appnum: usize,
     /// The start of a request whose end has yet to arrive.
     input: Vec<u8>,
@@ -30,31 +31,51 @@ pub struct PmiServer {
     universe_size: usize,
     values: BTreeMap<String, String>,
     in_barrier: Vec<usize>,
+    /// The ranks that the job goes on without.
+    lost: BTreeSet<usize>,
     events: Vec<(usize, Event)>,
     /// The sockets that came with `start_launcher` requests.
     pub launcher_sockets: Vec<OwnedFd>,
+    /// For agents to write to their ranks' sockets. `None` closes one.
+    pub to_relay: Vec<(usize, Option<String>)>,
+    /// Each a rank, and another that it cannot reach.
+    pub unreachable: Vec<(usize, usize)>,
 }
 
 impl PmiServer {
     pub fn new(plan: &Plan) -> io::Result<Self> {
-        let all_on_one_host = format!("(vector,(0,1,{}))", plan.size);
         Ok(Self {
             sources: Sources::new()?,
             connections: BTreeMap::new(),
             job_id: plan.job_id,
             size: plan.size,
             universe_size: plan.universe_size,
-            values: [("PMI_process_mapping".into(), all_on_one_host)].into(),
+            values: [(PROCESS_MAPPING.into(), plan.layout.to_string())].into(),
             in_barrier: Vec::new(),
             events: Vec::new(),
             launcher_sockets: Vec::new(),
+            lost: BTreeSet::new(),
+            to_relay: Vec::new(),
+            unreachable: Vec::new(),
         })
     }
 
     pub fn add(&mut self, rank: usize, appnum: usize, socket: UnixStream) -> io::Result<()> {
         self.sources.add(&socket, rank)?;
-        self.connections.insert(rank, Connection { socket, appnum, input: Vec::new() });
+        self.connections.insert(rank, Connection { socket: Some(socket), appnum, input: Vec::new() });
         Ok(())
+    }
+
+    /// For a rank whose requests come through `take_in`.
+    pub fn add_relayed(&mut self, rank: usize, appnum: usize) {
+        self.connections.insert(rank, Connection { socket: None, appnum, input: Vec::new() });
+    }
+
+    /// No barrier waits for this rank any more.
+    pub fn write_off(&mut self, rank: usize) {
+        self.lost.insert(rank);
+        self.in_barrier.retain(|&other| other != rank);
+        self.open_barrier_if_full();
     }
 
     pub fn interest(&self) -> Interest<'_> {
@@ -85,21 +106,25 @@ impl PmiServer {
 
     /// Reads once, and tells whether there may be more.
     fn serve(&mut self, rank: usize) -> bool {
-        let Some(connection) = self.connections.get_mut(&rank) else { return false };
+        let Some(Connection { socket: Some(socket), .. }) = self.connections.get(&rank) else { return false };
         let mut buffer = [0; LINE_MAX];
-        match receive(&connection.socket, &mut buffer, &mut self.launcher_sockets) {
+        match receive(socket, &mut buffer, &mut self.launcher_sockets) {
             Err(Errno::AGAIN) => return false,
             Ok(0) | Err(_) => self.close(rank),
-            Ok(count) => {
-                let lines = take_lines(&mut connection.input, &buffer[..count]);
-                let (appnum, overlong) = (connection.appnum, connection.input.len() > LINE_MAX);
-                String::from_utf8_lossy(&lines).lines().for_each(|line| self.answer(rank, appnum, line));
-                if overlong {
-                    self.reject(rank, format!("sent a PMI request of more than {LINE_MAX} bytes"));
-                }
-            }
+            Ok(count) => self.take_in(rank, &buffer[..count]),
         }
         true
+    }
+
+    /// Serves the requests that these bytes complete.
+    pub fn take_in(&mut self, rank: usize, bytes: &[u8]) {
+        let Some(connection) = self.connections.get_mut(&rank) else { return };
+        let lines = take_lines(&mut connection.input, bytes);
+        let (appnum, overlong) = (connection.appnum, connection.input.len() > LINE_MAX);
+        String::from_utf8_lossy(&lines).lines().for_each(|line| self.answer(rank, appnum, line));
+        if overlong {
+            self.reject(rank, format!("sent a PMI request of more than {LINE_MAX} bytes"));
+        }
     }
 
     fn answer(&mut self, rank: usize, appnum: usize, line: &str) {
@@ -117,6 +142,9 @@ impl PmiServer {
             Some("start_launcher") => return,
             Some("barrier_in") => return self.enter_barrier(rank),
             Some("abort") => return self.events.push((rank, Event::Aborted(request.number("exitcode").unwrap_or(1)))),
+            Some("ferry_unreachable") => {
+                return self.unreachable.extend(request.number("rank").map(|other| (rank, other)));
+            }
             Some("ferry_closed") => return self.events.push((rank, Event::Closed)),
             Some("ferry_reopened") => return self.events.push((rank, Event::Reopened)),
             Some(diagnosis::COMMAND) => {
@@ -154,7 +182,11 @@ impl PmiServer {
 
     fn enter_barrier(&mut self, rank: usize) {
         self.in_barrier.push(rank);
-        if self.in_barrier.len() == self.size {
+        self.open_barrier_if_full();
+    }
+
+    fn open_barrier_if_full(&mut self) {
+        if self.in_barrier.len() + self.lost.len() >= self.size {
             std::mem::take(&mut self.in_barrier).into_iter().for_each(|rank| self.reply(rank, "barrier_out rc=0"));
         }
     }
@@ -162,7 +194,8 @@ impl PmiServer {
     pub fn reply(&mut self, rank: usize, reply: &str) {
         let Some(connection) = self.connections.get(&rank) else { return };
         let line = format!("cmd={reply}\n");
-        match rustix::io::write(&connection.socket, line.as_bytes()) {
+        let Some(socket) = &connection.socket else { return self.to_relay.push((rank, Some(line))) };
+        match rustix::io::write(socket, line.as_bytes()) {
             Ok(count) if count == line.len() => {}
             Ok(_) | Err(Errno::AGAIN) => self.reject(rank, "does not read the replies to its PMI requests".into()),
             // The rank has exited without waiting for the reply.
@@ -176,8 +209,10 @@ impl PmiServer {
     }
 
     fn close(&mut self, rank: usize) {
-        if let Some(connection) = self.connections.remove(&rank) {
-            self.sources.remove(&connection.socket);
+        match self.connections.remove(&rank).map(|connection| connection.socket) {
+            Some(Some(socket)) => self.sources.remove(socket),
+            Some(None) => self.to_relay.push((rank, None)),
+            None => {}
         }
     }
 }

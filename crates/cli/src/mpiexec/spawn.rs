@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, OsStr};
 use std::fs::File;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
@@ -79,11 +79,11 @@ const RANK_VARIABLES: [&str; 6] = [
 
 impl<'a> Spawner<'a> {
     pub fn new(plan: &'a Plan) -> Result<Self> {
-        let users_file_limit = raise_file_limit(plan.size)?;
+        let users_file_limit = raise_file_limit(plan.local_ranks.len(), "ranks", FILES_PER_RANK)?;
         let segment = rustix::fs::memfd_create("ferry-job", MemfdFlags::CLOEXEC).map_err(io::Error::from);
         Ok(Self {
             plan,
-            cpus_of_rank: placement::place(plan.binding, plan.size),
+            cpus_of_rank: placement::place(plan.binding, plan.local_ranks.len()),
             segment: segment.and_then(above_shell_range).context("cannot make the job's shared memory")?,
             null: File::open("/dev/null").and_then(above_shell_range).context("cannot open /dev/null")?,
             users_file_limit,
@@ -92,7 +92,10 @@ impl<'a> Spawner<'a> {
 
     /// `None` if a rank's death ends the job. Call it before the first rank starts.
     pub fn open_obituary(&self) -> Result<Option<Obituary>> {
-        let obituary = self.plan.tolerant.then(|| Obituary::open(self.segment.as_fd(), self.plan.size));
+        let obituary = self
+            .plan
+            .tolerant
+            .then(|| Obituary::open(self.segment.as_fd(), self.plan.local_ranks.len(), self.plan.size));
         obituary.transpose().context("cannot map the job's shared memory")
     }
 
@@ -114,7 +117,7 @@ impl<'a> Spawner<'a> {
 
     fn try_spawn(&self, image: &Image, rank: usize) -> io::Result<Rank> {
         let (pmi, ranks_pmi) = UnixStream::pair()?;
-        let (stdout, ranks_stdout) = stdout_channel()?;
+        let (stdout, ranks_stdout) = stdout_channel(self.plan.terminal)?;
         let (stderr, ranks_stderr) = pipe()?;
         let own_variables = self.variables_of(rank, image.appnum, &ranks_pmi)?;
         let stdin = if self.plan.stdin_rank == Some(rank) { stdio::stdin() } else { self.null.as_fd() };
@@ -130,10 +133,14 @@ impl<'a> Spawner<'a> {
                 (ranks_pmi.as_fd(), self.null.as_raw_fd()),
                 (self.segment.as_fd(), self.segment.as_raw_fd()),
             ],
-            affinity: self.cpus_of_rank.get(rank).map(|cpus| topology::mask_of(cpus)),
+            affinity: self.cpus_of_rank.get(self.slot_of(rank)).map(|cpus| topology::mask_of(cpus)),
             open_files: self.users_file_limit,
         };
         Ok(Rank { pid: process.start()?, pmi, stdout, stderr })
+    }
+
+    fn slot_of(&self, rank: usize) -> usize {
+        self.plan.local_ranks.partition_point(|&other| other < rank)
     }
 
     fn variables_of(&self, rank: usize, appnum: usize, socket: &UnixStream) -> io::Result<Vec<CString>> {
@@ -149,23 +156,23 @@ impl<'a> Spawner<'a> {
             socket_inode: fstat(socket)?.st_ino,
         };
         let values: [&dyn std::fmt::Display; RANK_VARIABLES.len()] =
-            [&self.null.as_raw_fd(), &rank, &size, &greeting, &rank, &size];
+            [&self.null.as_raw_fd(), &rank, &size, &greeting, &self.slot_of(rank), &self.plan.local_ranks.len()];
         RANK_VARIABLES.iter().zip(values).map(|(name, value)| Ok(CString::new(format!("{name}={value}"))?)).collect()
     }
 }
 
 /// C and Fortran flush each line only to a terminal, so ranks get one when the user is looking at one.
-pub fn stdout_channel() -> io::Result<(OwnedFd, OwnedFd)> {
-    if io::stdout().is_terminal() { pseudo_terminal().or_else(|_| pipe()) } else { pipe() }
+pub fn stdout_channel(is_watched: bool) -> io::Result<(OwnedFd, OwnedFd)> {
+    if is_watched { pseudo_terminal().or_else(|_| pipe()) } else { pipe() }
 }
 
 /// Raises the soft limit on open files as far as the job needs, and gives the limit as it was.
-fn raise_file_limit(ranks: usize) -> Result<Rlimit> {
+pub fn raise_file_limit(count: usize, what: &str, files_each: u64) -> Result<Rlimit> {
     let limit = rustix::process::getrlimit(Resource::Nofile);
-    let needed = ranks as u64 * FILES_PER_RANK + FILES_OF_SUPERVISOR;
+    let needed = count as u64 * files_each + FILES_OF_SUPERVISOR;
     let hard = limit.maximum.unwrap_or(u64::MAX);
     if needed > hard {
-        let message = format!("{ranks} ranks need {needed} open files, but the hard limit (ulimit -Hn) is {hard}");
+        let message = format!("{count} {what} need {needed} open files, but the hard limit (ulimit -Hn) is {hard}");
         return Err(Failure::new(1, message));
     }
     let raised = Rlimit { current: limit.current.map(|soft| soft.saturating_add(needed).min(hard)), ..limit };
@@ -191,6 +198,7 @@ fn pseudo_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
     let mut modes = termios::tcgetattr(&writer)?;
     modes.make_raw();
     termios::tcsetattr(&writer, termios::OptionalActions::Now, &modes)?;
-    termios::tcsetwinsize(&writer, termios::tcgetwinsize(stdio::stdout())?)?;
+    // An agent has no terminal to take the size from.
+    let _ = termios::tcgetwinsize(stdio::stdout()).and_then(|size| termios::tcsetwinsize(&writer, size));
     Ok((reader, writer))
 }

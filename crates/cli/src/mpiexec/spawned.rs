@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsString};
 use std::fs::File;
-use std::io::{self, PipeReader, Read, Write};
+use std::io::{self, IsTerminal, PipeReader, Read, Write};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 
@@ -16,14 +16,15 @@ use rustix::io::FdFlags;
 use rustix::process::{Pid, Resource};
 
 use super::exec::Process;
+use super::hosts::{Allocation, HostList};
 use super::options::{App, Options, Setting, Stdin};
 use super::output::Output;
 use super::placement::Binding;
-use super::plan::Plan;
+use super::plan::{Plan, Share};
 use super::reaper::Exit;
 use super::sink::Channel;
 use super::verdict::Verdict;
-use super::{guard, hosts, signals, supervisor};
+use super::{guard, signals, supervisor};
 use crate::failure::{Context, Failure, Result};
 
 /// Under a supervisor, the launcher gets this argument, and writes a byte to this descriptor unless its job failed.
@@ -81,14 +82,16 @@ fn plan_for(mut socket: &File) -> Result<Plan> {
         let settable = request.variables.iter().filter(|(name, _)| !name.as_bytes().contains(&b'='));
         settable.for_each(|(name, value)| std::env::set_var(name, value));
     }
-    let mut plan = Plan::new(Options {
+    let here = Allocation::on_this_host(request.programs.iter().map(|program| program.ranks).collect());
+    let options = Options {
         apps: request.programs.into_iter().map(app_for).collect::<Result<_>>()?,
         shared: Setting { variables: vec![(PARENT_PORT.into(), request.port)], ..Setting::default() },
         // The parents may be bound to any core.
         binding: Binding::None,
         stdin: Stdin::Nobody,
         ..Options::default()
-    })?;
+    };
+    let mut plan = Plan::of_share(options, here, Share::Whole)?;
     plan.host += ", in a spawned job,";
     Ok(plan)
 }
@@ -99,8 +102,8 @@ fn app_for(program: spawn::Program) -> Result<App> {
         match &*key.to_string_lossy() {
             "wdir" => app.setting.wdir = Some(value.into()),
             "path" => app.path = Some(value),
-            "host" => _ = hosts::slots_in_list(&value.to_string_lossy())?,
-            "hostfile" => _ = hosts::slots_in_file(&value)?,
+            "host" => HostList::Text(value.to_string_lossy().into()).check_is_this_host()?,
+            "hostfile" => HostList::File(value.into()).check_is_this_host()?,
             "env" => {
                 let text = value.to_string_lossy();
                 let assignments = text.lines().filter_map(|line| line.split_once('='));
@@ -132,7 +135,8 @@ impl Launchers {
     }
 
     fn try_start(&mut self, socket: &OwnedFd, number: usize, output: &mut Output) -> io::Result<Pid> {
-        let (stdout, stderr, all_well) = (super::spawn::stdout_channel()?, io::pipe()?, io::pipe()?);
+        let (stdout, stderr, all_well) =
+            (super::spawn::stdout_channel(io::stdout().is_terminal())?, io::pipe()?, io::pipe()?);
         output.add(number, Channel::Stdout, stdout.0)?;
         output.add(number, Channel::Stderr, stderr.0.into())?;
         rustix::io::ioctl_fionbio(&all_well.0, true)?;

@@ -12,8 +12,9 @@ use rustix::process::{Pid, RawPid, Signal};
 use super::diagnosis::Diagnosis;
 use super::guard::{Lifeline, Notice};
 use super::output::Output;
-use super::plan::Plan;
+use super::plan::{Plan, Share};
 use super::pmi_server::PmiServer;
+use super::remote::{Agents, News};
 use super::signals::{self, SignalSet};
 use super::sink::Channel;
 use super::spawn::{Image, Rank, Spawner};
@@ -23,9 +24,11 @@ use super::{reaper, watch};
 use crate::failure::{Context, Failure, Result};
 
 /// How long a process that a rank left behind, such as a `tee`, may go on writing.
-const LINGER: Duration = Duration::from_millis(500);
+pub const LINGER: Duration = Duration::from_millis(500);
 /// How long a job that was told to end waits for a stalled reader of its output.
 const STALLED_READER: Duration = Duration::from_secs(1);
+/// How long agents get to finish once a job was told to end, and ssh or srun to exit after that.
+const AGENTS_EXIT: Duration = Duration::from_secs(3);
 /// What `timeout` exits with.
 const TIMED_OUT: u8 = 124;
 
@@ -36,6 +39,8 @@ struct Supervisor<'a> {
     /// The ranks and launchers that have not exited, by process id.
     running: BTreeMap<RawPid, usize>,
     launchers: Launchers,
+    /// In a job that spans hosts, they run all ranks.
+    agents: Option<Agents<'a>>,
     pmi: PmiServer,
     output: Output,
     verdict: Verdict,
@@ -50,7 +55,7 @@ struct Supervisor<'a> {
 pub fn run(plan: &Plan, lifeline: Lifeline, requester: Option<&Requester>) -> Result<u8> {
     reaper::adopt_orphans();
     let mut job = Supervisor::new(plan, lifeline).context("cannot set up the job")?;
-    let outcome = match (Spawner::new(plan).and_then(|spawner| job.start_ranks(spawner)), requester) {
+    let outcome = match (job.start(), requester) {
         (Ok(()), _) => {
             requester.inspect(|requester| requester.say_started());
             job.serve().context("cannot watch the job")
@@ -61,6 +66,7 @@ pub fn run(plan: &Plan, lifeline: Lifeline, requester: Option<&Requester>) -> Re
     if let Err(failure) = outcome {
         job.verdict.end(failure);
     }
+    job.dismiss_agents().context("cannot watch the job")?;
     reaper::kill_children(job.pids());
     reaper::kill_descendants();
     job.verdict.explain(&job.diagnosis.explanation(job.verdict.ended()));
@@ -81,14 +87,24 @@ impl<'a> Supervisor<'a> {
             child_exits: SignalSet::of([Signal::CHILD]).descriptor()?,
             running: BTreeMap::new(),
             launchers: Launchers::default(),
+            agents: (plan.share == Share::Nothing).then(|| Agents::new(plan)).transpose()?,
             pmi: PmiServer::new(plan)?,
-            output: Output::new(plan.label)?,
+            output: Output::new(plan.label && plan.share == Share::Whole)?,
             verdict: Verdict::new(plan.size, &plan.host, plan.tolerant),
             diagnosis: Diagnosis::new(plan),
             obituary: None,
             limit: plan.timeout.map(time_limit),
             hurried: false,
         })
+    }
+
+    fn start(&mut self) -> Result<()> {
+        let Some(agents) = &mut self.agents else { return self.start_ranks(Spawner::new(self.plan)?) };
+        self.verdict.spread_over(&self.plan.hosts, &self.plan.layout);
+        for (appnum, program) in self.plan.programs.iter().enumerate() {
+            program.ranks.clone().for_each(|rank| self.pmi.add_relayed(rank, appnum));
+        }
+        agents.start(&mut self.output).map(|()| leave_process_group())
     }
 
     fn start_ranks(&mut self, spawner: Spawner<'_>) -> Result<()> {
@@ -115,7 +131,8 @@ impl<'a> Supervisor<'a> {
     }
 
     fn serve(&mut self) -> io::Result<()> {
-        while !self.verdict.ended() && !self.running.is_empty() {
+        while !self.verdict.ended() && (!self.running.is_empty() || self.agents.as_ref().is_some_and(Agents::run_ranks))
+        {
             self.step(None)?;
         }
         self.limit = None;
@@ -126,10 +143,60 @@ impl<'a> Supervisor<'a> {
         Ok(())
     }
 
+    /// Waits until the agents have ended their ranks and delivered their output.
+    fn dismiss_agents(&mut self) -> io::Result<()> {
+        let (mut is_told, mut latest) = (false, None);
+        while let Some(agents) = self.agents.as_mut().filter(|agents| agents.are_linked() || agents.have_commands()) {
+            if self.verdict.ended() && !std::mem::replace(&mut is_told, true) {
+                agents.end();
+            }
+            if (self.hurried || !agents.are_linked())
+                && *latest.get_or_insert(Instant::now() + AGENTS_EXIT) <= Instant::now()
+            {
+                break;
+            }
+            self.step(latest)?;
+        }
+        self.agents = None;
+        Ok(())
+    }
+
+    fn exchange_with_agents(&mut self) {
+        let (to_relay, unreachable) =
+            (std::mem::take(&mut self.pmi.to_relay), std::mem::take(&mut self.pmi.unreachable));
+        let Some(agents) = &mut self.agents else { return };
+        to_relay.iter().for_each(|(rank, line)| agents.tell(*rank, line.as_ref().map(String::as_bytes)));
+        unreachable.into_iter().for_each(|(reporter, rank)| agents.note_unreachable(reporter, rank));
+        for news in agents.exchange() {
+            match news {
+                News::Request(rank, bytes) => self.pmi.take_in(rank, &bytes),
+                News::Exited(rank, exit) => self.record(rank, Event::Exited(exit)),
+                News::Lost(ranks, cause) => {
+                    self.verdict.give_up(&ranks, cause);
+                    if !self.verdict.ended() {
+                        ranks.into_iter().for_each(|rank| {
+                            self.diagnosis.observe(rank, &Event::Exited(reaper::Exit::Signal(libc::SIGKILL)))
+                        });
+                    }
+                }
+                News::Failed(failure) => self.verdict.end(failure),
+            }
+            self.judge_requests();
+            self.announce_losses();
+        }
+    }
+
     /// One turn of the event loop.
     fn step(&mut self, latest: Option<Instant>) -> io::Result<()> {
-        let deadlines =
-            [latest, self.output.deadline(), self.diagnosis.deadline(), self.limit.as_ref().map(|limit| limit.0)];
+        let has_mail = !self.pmi.to_relay.is_empty() || !self.pmi.unreachable.is_empty();
+        let exchange = self.agents.as_ref().map(|agents| if has_mail { Instant::now() } else { agents.deadline() });
+        let deadlines = [
+            latest,
+            exchange,
+            self.output.deadline(),
+            self.diagnosis.deadline(),
+            self.limit.as_ref().map(|limit| limit.0),
+        ];
         let interests = [
             watch::readable(&self.lifeline),
             self.pmi.interest(),
@@ -137,8 +204,9 @@ impl<'a> Supervisor<'a> {
             self.output.interest(),
             self.output.sink.interest(),
             self.diagnosis.interest(),
+            self.agents.as_ref().and_then(Agents::interest),
         ];
-        let [notice, requests, exits, output, _, callers] =
+        let [notice, requests, exits, output, _, callers, _] =
             watch::wait(interests, deadlines.into_iter().flatten().min())?;
         if notice {
             self.take_notice();
@@ -154,6 +222,7 @@ impl<'a> Supervisor<'a> {
         if output {
             self.output.read_ready();
         }
+        self.exchange_with_agents();
         self.diagnose(callers);
         self.act_on_deadlines();
         self.flush();
@@ -172,6 +241,7 @@ impl<'a> Supervisor<'a> {
                 for pid in self.pids().filter(unaware) {
                     let _ = rustix::process::kill_process(pid, signal);
                 }
+                self.agents.iter_mut().for_each(|agents| agents.signal(signal));
                 if signals::ENDING.contains(&signal) && !std::mem::replace(&mut self.hurried, true) {
                     self.start_grace(signal.as_raw());
                 }
@@ -217,6 +287,7 @@ impl<'a> Supervisor<'a> {
         // Clear the signal first, so that a later exit raises it again.
         let _ = rustix::io::read(&self.child_exits, &mut [0; size_of::<libc::signalfd_siginfo>()]);
         while let Some((pid, exit)) = reaper::next_exited() {
+            self.agents.iter_mut().for_each(|agents| agents.command_exited(pid));
             let Some(rank) = self.running.remove(&pid.as_raw_pid()) else { continue };
             if self.launchers.has(rank) {
                 self.launchers.exited(rank, exit, &mut self.verdict);
@@ -231,7 +302,11 @@ impl<'a> Supervisor<'a> {
     fn announce_losses(&mut self) {
         for (rank, message) in self.verdict.take_losses() {
             self.obituary.inspect(|obituary| obituary.publish(rank));
-            self.output.say(&message);
+            self.agents.iter_mut().for_each(|agents| agents.announce_death(rank));
+            self.pmi.write_off(rank);
+            if !message.is_empty() {
+                self.output.say(&message);
+            }
         }
     }
 

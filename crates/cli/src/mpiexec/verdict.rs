@@ -1,5 +1,6 @@
 //! Whether the job goes on, and its exit code, judged from what happens to its ranks. No I/O.
 
+use ferry_pmi::Layout;
 use ferry_pmi::diagnosis::Told;
 
 use super::reaper::Exit;
@@ -27,7 +28,8 @@ enum Stage {
 }
 
 pub struct Verdict {
-    host: String,
+    hosts: Vec<String>,
+    layout: Layout,
     stages: Vec<Stage>,
     uses_mpi: bool,
     /// The first rank that exited without initializing, which is a fault only if another rank does initialize.
@@ -47,7 +49,8 @@ pub struct Verdict {
 impl Verdict {
     pub fn new(size: usize, host: &str, tolerant: bool) -> Self {
         Self {
-            host: host.into(),
+            hosts: vec![host.into()],
+            layout: Layout::one_host(size),
             stages: vec![Stage::Started; size],
             uses_mpi: false,
             absentee: None,
@@ -58,6 +61,26 @@ impl Verdict {
             code: 0,
             message: String::new(),
             ended: false,
+        }
+    }
+
+    pub fn spread_over(&mut self, hosts: &[String], layout: &Layout) {
+        (self.hosts, self.layout) = (hosts.into(), layout.clone());
+    }
+
+    fn host_of(&self, rank: usize) -> &str {
+        &self.hosts[self.layout.host_of(rank)]
+    }
+
+    /// For ranks that are out of reach. Only the first carries the message.
+    pub fn give_up(&mut self, ranks: &[usize], cause: String) {
+        match self.expendable.checked_sub(ranks.len()).filter(|_| !self.ended) {
+            Some(expendable) => {
+                let mut message = format!("{cause}; the job goes on");
+                self.losses.extend(ranks.iter().map(|&rank| (rank, std::mem::take(&mut message))));
+                self.expendable = expendable;
+            }
+            None => self.end(Failure::new(1, cause)),
         }
     }
 
@@ -175,11 +198,11 @@ impl Verdict {
         if self.stages[rank] == Stage::Finalized {
             self.note_code(code);
         }
-        self.losses.push((rank, format!("rank {rank} on {} {fault}; the job goes on without it", self.host)));
+        self.losses.push((rank, format!("rank {rank} on {} {fault}; the job goes on without it", self.host_of(rank))));
     }
 
     fn blame(&mut self, rank: usize, code: u8, fault: &str) {
-        self.end(Failure::new(code, format!("rank {rank} on {} {fault}", self.host)));
+        self.end(Failure::new(code, format!("rank {rank} on {} {fault}", self.host_of(rank))));
     }
 
     pub fn note_code(&mut self, code: u8) {

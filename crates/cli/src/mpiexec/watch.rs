@@ -23,6 +23,13 @@ impl Sources {
         Ok(epoll::add(&self.0, source, epoll::EventData::new_u64(number as u64), epoll::EventFlags::IN)?)
     }
 
+    /// Like `add`, but it is ready only once each time that it becomes readable or writable.
+    pub fn add_changes(&self, source: impl AsFd, number: usize) -> io::Result<()> {
+        rustix::io::ioctl_fionbio(&source, true)?;
+        let changes = epoll::EventFlags::IN | epoll::EventFlags::OUT | epoll::EventFlags::ET;
+        Ok(epoll::add(&self.0, source, epoll::EventData::new_u64(number as u64), changes)?)
+    }
+
     /// Closing alone would not do: a rank that is still in `exec` holds a copy.
     pub fn remove(&self, source: impl AsFd) {
         let _ = epoll::delete(&self.0, source);

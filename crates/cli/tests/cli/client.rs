@@ -24,15 +24,16 @@ fn rank_program() {
         Err(error) => return eprintln!("{error}"),
     };
     assert_eq!(facts, Some((job.rank, job.size)));
-    let segment = job.segment.as_ref().map(|fd| rustix::fs::fstat(fd).unwrap().st_ino);
-    let shared = format!("{}-{segment:?}", job.id);
+    let segment = rustix::fs::fstat(&job.segment).unwrap().st_ino;
+    let shared = format!("{}-{}-{segment}", job.id, job.secret);
     client.put(&format!("from{}", job.rank), &shared).unwrap();
     assert!(client.put("key", "two words").is_err());
     client.barrier().unwrap();
-    assert_eq!(client.get(&format!("from{}", (job.rank + 1) % job.size)).unwrap(), Some(shared));
-    assert_eq!(client.get("absent").unwrap(), None);
+    let next = (job.rank + 1) % job.size;
+    assert_eq!(client.get(next, &format!("from{next}")).unwrap(), Some(shared));
+    assert_eq!(client.get(0, "absent").unwrap(), None);
     let maxprocs = &info.iter().find(|(key, _)| key == "maxprocs").unwrap().1;
-    eprintln!("{}/{} {:?} {:?} {maxprocs} {}", job.rank, job.size, job.appnum, job.universe_size, segment.is_some());
+    eprintln!("{}/{} {:?} {:?} {maxprocs}", job.rank, job.size, job.appnum, job.universe_size);
     client.finalize().unwrap();
     drop((client, job));
     if let Ok(child) = std::env::var("CHILD") {
@@ -43,19 +44,19 @@ fn rank_program() {
 #[test]
 fn ranks_share_an_id_a_segment_and_values() {
     with_rank("mpiexec -usize 5 -n 2 ./rank : sh -c 'exec 3>&1 4>&1 9>&1; ./rank; true' | sort")
-        .prints("0/3 Some(0) Some(5) 2 true\n1/3 Some(0) Some(5) 2 true\n2/3 Some(1) Some(5) 1 true\n");
+        .prints("0/3 Some(0) Some(5) 2\n1/3 Some(0) Some(5) 2\n2/3 Some(1) Some(5) 1\n");
 }
 
 #[test]
 fn another_launcher_is_asked_for_the_same_facts() {
     with_rank("mpiexec -usize 5 -n 2 env -u FERRY_JOB ./rank | sort")
-        .prints("0/2 Some(0) Some(5) 2 false\n1/2 Some(0) Some(5) 2 false\n");
+        .prints("0/2 Some(0) Some(5) 2\n1/2 Some(0) Some(5) 2\n");
 }
 
 #[test]
 fn a_ranks_child_is_a_job_of_its_own() {
     with_rank(r#"CHILD='./rank; eval "./rank $PMI_FD< /dev/null"' mpiexec -usize 5 sh -c './rank; true'"#)
-        .prints("0/1 Some(0) Some(5) 1 true\nalone None []\nalone None []\n");
+        .prints("0/1 Some(0) Some(5) 1\nalone None []\nalone None []\n");
     with_rank("./rank").prints("alone None []\n");
 }
 

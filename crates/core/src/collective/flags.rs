@@ -68,7 +68,8 @@ impl Comm {
                 task::block_on(internal::allgather_bytes(self, &[board.as_ref().map_or(NO_SEAT, Board::seat_number)]))?;
             board.take_if(|_| seats.contains(&NO_SEAT));
             if let Some(board) = &mut board {
-                self.group().peers().zip(seats).for_each(|(peer, seat)| board.admit(peer.index(), seat));
+                let slots = self.group().peers().filter_map(runtime::slot_of);
+                slots.zip(seats).for_each(|(slot, seat)| board.admit(slot, seat));
             }
         }
         self.flags.board.get_or_init(|| board.map(Box::new));

@@ -2,6 +2,7 @@
 
 mod flags;
 mod forms;
+mod hosts;
 pub mod internal;
 mod movement;
 mod neighbor;
@@ -13,6 +14,7 @@ mod team;
 
 pub(crate) use flags::Flags;
 pub use forms::Collective;
+pub(crate) use hosts::Spread;
 pub use movement::{Allgather, Alltoall, Alltoallv, Barrier, Bcast, Blocks, Gather, Scatter};
 pub use neighbor::NeighborExchange;
 pub use reduction::{Allreduce, Bystander, Exscan, Operands, Reduce, ReduceScatter, Scan};

@@ -35,6 +35,9 @@ impl Collective for Barrier {
     }
 
     async fn run(&self, comm: &Comm, call: Call) -> Result {
+        if let Some(hosts) = comm.hosts() {
+            return Box::pin(async { hosts.barrier(&comm.team(call)).await }).await;
+        }
         if comm.is_inter() { across!(comm, call, barrier()) } else { within::barrier(&comm.team(call)).await }
     }
 }
@@ -50,6 +53,9 @@ impl Collective for Bcast {
     }
 
     async fn run(&self, comm: &Comm, call: Call) -> Result {
+        if let (Some(hosts), Root::Within { rank, .. }) = (comm.hosts(), self.root) {
+            return Box::pin(async { hosts.bcast(&comm.team(call), &self.data, rank).await }).await;
+        }
         match self.root {
             Root::Within { rank, .. } => within::bcast(&comm.team(call), &self.data, rank).await,
             Root::Across(root) => across!(comm, call, bcast(&self.data, root)),

@@ -33,6 +33,9 @@ impl Collective for Reduce {
 
     async fn run(&self, comm: &Comm, call: Call) -> Result {
         let (send, receive, reduction) = self.0.parts();
+        if let (Some(hosts), Root::Within { rank, .. }) = (comm.hosts(), self.1) {
+            return Box::pin(async { hosts.reduce(&comm.team(call), send, receive, reduction, rank).await }).await;
+        }
         match self.1 {
             Root::Within { rank, .. } => within::reduce(&comm.team(call), send, receive, reduction, rank).await,
             Root::Across(root) => across!(comm, call, reduce(given(send), receive, reduction, root)),
@@ -59,6 +62,9 @@ impl Collective for Allreduce {
         let (send, receive, reduction) = self.0.parts();
         if comm.is_inter() {
             return across!(comm, call, allreduce(given(send), receive, reduction));
+        }
+        if let Some(hosts) = comm.hosts() {
+            return Box::pin(async { hosts.allreduce(&comm.team(call), send, receive, reduction).await }).await;
         }
         within::allreduce(&comm.team(call), send, receive, reduction).await
     }

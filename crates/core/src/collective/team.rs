@@ -143,7 +143,10 @@ impl Team for CommTeam<'_> {
 
     #[inline]
     fn crowded(&self) -> bool {
-        self.comm.ties.as_ref().map_or_else(runtime::job_is_crowded, |ties| ties.crowded)
+        self.comm
+            .ties
+            .as_ref()
+            .map_or_else(|| runtime::job_is_crowded() && !self.comm.spans_hosts(), |ties| ties.crowded)
     }
 
     fn send(&self, to: usize, data: &Buffer) -> Step {

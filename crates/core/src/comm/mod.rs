@@ -19,7 +19,7 @@ pub(crate) use inter::check_disjoint;
 pub use split::{SplitType, hardware_resources};
 
 use crate::attribute::{Attributes, Cached};
-use crate::collective::Flags;
+use crate::collective::{Flags, Spread};
 use crate::error::{Errhandler, Error, HandlerSlot, Raises, Target};
 use crate::failure::Health;
 use crate::group::Group;
@@ -51,6 +51,7 @@ pub struct Comm {
     /// The tag of the latest, for reports.
     pub(crate) latest_call: AtomicI32,
     pub(crate) flags: Flags,
+    pub(crate) spread: Spread,
     pub(crate) health: Health,
     /// The context ids derived so far, which all members count alike.
     offspring: AtomicU64,
@@ -106,6 +107,7 @@ impl Comm {
             nonblocking_calls: AtomicU32::new(0),
             latest_call: AtomicI32::new(0),
             flags: Flags::default(),
+            spread: Spread::default(),
             offspring: AtomicU64::new(0),
             send_buffer: SendBuffer::default(),
             attributes: Attributes::new(),

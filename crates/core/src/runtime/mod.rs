@@ -9,8 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, OnceLock};
 use std::thread::ThreadId;
 
-use ferry_engine::Peer;
-pub use peers::{shares_host, shares_memory, shares_segment};
+pub use peers::{shares_host, shares_memory, shares_segment, slot_of};
 pub(crate) use process::limits;
 pub use process::{Process, abort, die, is_crowded, job_is_crowded, process, warn};
 pub(crate) use users::{enter, leave_when_quiet};
@@ -92,8 +91,9 @@ pub fn world() -> Result<&'static World> {
     WORLD.get().filter(|_| !is_finalized()).ok_or_else(not_running)
 }
 
+#[inline]
 pub fn job_is_on_one_host() -> bool {
-    (0..process().job.size).all(|rank| shares_host(Peer(rank as u32)))
+    process().locals.len() == process().job.size
 }
 
 impl World {

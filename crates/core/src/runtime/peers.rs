@@ -1,13 +1,14 @@
 //! The table of peers. Peer n is rank n of this job; the processes of other jobs follow, in the order they were met.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 use ferry_engine::Peer;
+use ferry_pmi::wire;
 use ferry_transport::stream::{Address, Contact, Name, Owner, Streams};
 use rustc_hash::FxHashMap;
 
@@ -52,8 +53,7 @@ static ADMITS_GUESTS: AtomicBool = AtomicBool::new(false);
 
 static HOME: LazyLock<Arc<Home>> = LazyLock::new(|| {
     let job = &process().job;
-    let secret = job.secret.expect("a job with shared memory has a secret");
-    Arc::new(Home { job: job.id, secret, cores: job.cores, host: ferry_os::host_name() })
+    Arc::new(Home { job: job.id, secret: job.secret, cores: job.cores, host: ferry_os::host_name() })
 });
 
 pub(super) fn tcp_is_forced() -> bool {
@@ -62,17 +62,22 @@ pub(super) fn tcp_is_forced() -> bool {
 
 /// Whether the peer's messages come through this job's shared memory, so that its flags there may be used too.
 pub fn shares_segment(peer: Peer) -> bool {
-    process().sharing.contains(&peer.index())
+    process().sharing.binary_search(&peer.index()).is_ok()
 }
 
 /// Whether the peer can map this job's shared memory, even if its messages go another way.
 pub fn shares_memory(peer: Peer) -> bool {
-    !is_guest(peer) && shares_host(peer)
+    slot_of(peer).is_some()
+}
+
+/// The peer's place among the job's ranks on this host.
+pub fn slot_of(peer: Peer) -> Option<usize> {
+    process().locals.binary_search(&peer.index()).ok()
 }
 
 /// Whether that process runs on this host. Nothing else decides it.
 pub fn shares_host(peer: Peer) -> bool {
-    guest(peer).is_none_or(|card| card.home.host == HOME.host)
+    guest(peer).map_or_else(|| shares_memory(peer), |card| card.home.host == HOME.host)
 }
 
 pub fn is_guest(peer: Peer) -> bool {
@@ -89,20 +94,18 @@ pub fn name_of(peer: Peer) -> Name {
 
 pub fn card_of(peer: Peer) -> Card {
     // Without its addresses, a rank can still be reached on its host.
-    guest(peer).unwrap_or_else(|| Card::of_rank(peer.index(), published_addresses(peer.index()).unwrap_or_default()))
+    let bare = || Card { home: home_of(peer.index(), "another host"), rank: peer.index(), addresses: Vec::new() };
+    guest(peer).or_else(|| published_card(peer.index()).ok()).unwrap_or_else(bare)
 }
 
 impl Card {
-    fn of_rank(rank: usize, addresses: Vec<SocketAddr>) -> Self {
-        Self { home: HOME.clone(), rank, addresses }
-    }
-
     fn name(&self) -> Name {
         Name { job: self.home.job, rank: self.rank }
     }
 
     fn contact(&self) -> Contact {
-        let is_local = self.home.host == HOME.host && (self.addresses.is_empty() || !tcp_is_forced());
+        let is_near = self.home.job != HOME.job && self.home.host == HOME.host;
+        let is_local = is_near && (self.addresses.is_empty() || !tcp_is_forced());
         let addresses = match is_local {
             true => vec![self.name().local_address()],
             false => self.addresses.iter().copied().map(Address::Tcp).collect(),
@@ -117,12 +120,26 @@ pub(super) fn start() -> Result<()> {
     if process.sharing.len() == process.job.size {
         return Ok(());
     }
-    let streams = streams()?;
-    let listening =
-        streams.listen_on(Ipv4Addr::LOCALHOST.into()).or_else(|_| streams.listen_on(Ipv6Addr::LOCALHOST.into()));
-    let addresses = listening.map_err(|cause| error!(Other, "cannot listen on the loopback interface: {cause}"))?;
-    let (key, value) = (address_key(process.job.rank), write_addresses(&addresses));
+    let mut addresses = listen(streams()?).map_err(|cause| error!(Other, "cannot listen on TCP: {cause}"))?;
+    let value = |addresses: &[_]| format!("{}/{}", wire::plain(&HOME.host), write_addresses(addresses));
+    while value(&addresses).len() >= wire::VALUE_MAX {
+        addresses.pop();
+    }
+    let (key, value) = (address_key(process.job.rank), value(&addresses));
     process.ask_launcher(|launcher| launcher.put(&key, &value).and_then(|()| launcher.barrier())).map(drop)
+}
+
+/// Beyond this machine only if the job spans hosts.
+fn listen(streams: &Streams) -> io::Result<Vec<SocketAddr>> {
+    let on_either = |first: IpAddr, second: IpAddr| streams.listen_on(first).or_else(|_| streams.listen_on(second));
+    if !super::job_is_on_one_host() {
+        let addresses = on_either(Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into())?;
+        // With no network at all, the hosts can only be names of this machine.
+        if !addresses.is_empty() {
+            return Ok(addresses);
+        }
+    }
+    on_either(Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into())
 }
 
 fn address_key(rank: usize) -> String {
@@ -137,20 +154,27 @@ pub fn read_addresses(text: &str) -> Option<Vec<SocketAddr>> {
     text.split_terminator(',').map(|address| address.parse().ok()).collect()
 }
 
-fn published_addresses(rank: usize) -> Result<Vec<SocketAddr>> {
+/// Asks the launcher, so a rank learns only of those it calls.
+fn published_card(rank: usize) -> Result<Card> {
     if process().sharing.len() == process().job.size {
-        return Ok(Vec::new());
+        return Ok(Card { home: HOME.clone(), rank, addresses: Vec::new() });
     }
-    let text = process().ask_launcher(|launcher| launcher.get(&address_key(rank)))?.flatten();
-    text.as_deref().and_then(read_addresses).ok_or_else(|| error!(Other, "rank {rank} published no address"))
+    let text = process().ask_launcher(|launcher| launcher.get(rank, &address_key(rank)))?.flatten().unwrap_or_default();
+    let parts = text.rsplit_once('/').and_then(|(host, addresses)| Some((host, read_addresses(addresses)?)));
+    let (host, addresses) = parts.ok_or_else(|| error!(Other, "rank {rank} published no address"))?;
+    Ok(Card { home: home_of(rank, host), rank, addresses })
+}
+
+fn home_of(rank: usize, its_host: &str) -> Arc<Home> {
+    if shares_memory(Peer(rank as u32)) { HOME.clone() } else { Arc::new(Home { host: its_host.into(), ..**HOME }) }
 }
 
 fn streams() -> Result<&'static Streams> {
     if let Some(streams) = STREAMS.get() {
         return Ok(streams);
     }
-    let (process, contact_of_rank) = (process(), |rank| match published_addresses(rank) {
-        Ok(addresses) => Ok(Card::of_rank(rank, addresses).contact()),
+    let (process, contact_of_rank) = (process(), |rank| match published_card(rank) {
+        Ok(card) => Ok(card.contact()),
         Err(cause) => Err(io::Error::other(cause.to_string())),
     });
     let owner = Owner {
@@ -158,6 +182,7 @@ fn streams() -> Result<&'static Streams> {
         secret: HOME.secret,
         job_size: process.job.size,
         doorbell: process.doorbell,
+        longest_silence: ferry_settings::HOST_TIMEOUT.get(),
         contact_of_rank: Box::new(contact_of_rank),
         on_loss,
     };
@@ -169,14 +194,18 @@ fn streams() -> Result<&'static Streams> {
 }
 
 fn on_loss(peer: Peer, cause: &str) {
-    // Where ranks may fail, the launcher tells of that.
-    if failure::is_tolerated() && !is_guest(peer) && peer.index() != process().job.rank {
-        return;
+    if !failure::is_tolerated() || is_guest(peer) || peer.index() == process().job.rank {
+        give_up_on(peer, cause);
     }
+    // The launcher tells all ranks of a death. If only the link has failed, it makes one of the two die.
+    let _ = process().ask_launcher(|launcher| launcher.report_unreachable(peer.index()));
+}
+
+pub(super) fn give_up_on(peer: Peer, cause: &str) -> ! {
+    let Card { home, rank, .. } = card_of(peer);
     std::thread::sleep(LAUNCHERS_TURN);
-    let (whose, host) =
-        guest(peer).map_or(("", HOME.host.clone()), |card| (" of a connected job", card.home.host.clone()));
-    die(1, format_args!("lost rank {}{whose} on {host}: {cause}", name_of(peer).rank))
+    let whose = if is_guest(peer) { " of a connected job" } else { "" };
+    die(1, format_args!("lost rank {rank}{whose} on {}: {cause}", home.host))
 }
 
 pub fn admits_guests() -> bool {
@@ -205,6 +234,12 @@ pub fn learn(card: Card) -> Result<Option<Peer>> {
     if card.home.job == job.id {
         return Ok((card.rank < job.size).then_some(Peer(card.rank as u32)));
     }
+    let host = &card.home.host;
+    crate::ensure!(
+        *host == HOME.host,
+        UnsupportedOperation,
+        "a process of another job runs on {host}, and jobs can connect only within a host"
+    );
     let (streams, _changing) = (admit_guests()?, CHANGING.lock());
     let mut table = TABLE.lock();
     let next = Peer((job.size + table.guests.len()) as u32);
@@ -249,7 +284,10 @@ impl Ties {
         let guests: Vec<_> = members().filter(|&peer| is_guest(peer)).collect();
         let cores = guests.iter().filter_map(|&peer| Some(guest(peer)?.home.cores)).min()?.min(HOME.cores);
         count_guests(streams.tie(&guests), 0);
-        Some(Box::new(Ties { guests: Mutex::new(guests), crowded: members().count() > cores }))
+        Some(Box::new(Ties {
+            guests: Mutex::new(guests),
+            crowded: members().count() > cores && members().all(shares_host),
+        }))
     }
 
     /// With `hang_up`, the connections that no other communicator needs are closed.

@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::io::Write;
-use std::ops::Range;
 use std::os::fd::AsFd;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
@@ -10,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ferry_engine::{Engine, Limits, Peer};
 use ferry_pmi::diagnosis::Probe;
-use ferry_pmi::{Client, Job, PmiError};
+use ferry_pmi::{Client, Job, Layout, Neighbours, PmiError};
 use ferry_transport::{Doorbell, SharedMemory, Transport};
 
 use super::peers;
@@ -24,8 +23,10 @@ pub(crate) fn limits() -> Limits {
 
 pub struct Process {
     pub job: Job,
-    /// The ranks that messages reach through shared memory.
-    pub(super) sharing: Range<usize>,
+    /// The job's ranks on this host, in rising order.
+    pub(super) locals: Vec<usize>,
+    /// Those of them that messages reach through shared memory.
+    pub(super) sharing: Vec<usize>,
     pub(crate) doorbell: Doorbell,
     launcher: Mutex<Option<Client>>,
 }
@@ -36,13 +37,13 @@ static CROWDED: AtomicBool = AtomicBool::new(false);
 static GUESTS: Mutex<usize> = Mutex::new(0);
 
 pub(super) fn start() -> Result<&'static Process> {
-    let (launcher, job) = match Client::connect().map_err(|cause| error!(Other, "{cause}"))? {
+    let (mut launcher, job) = match Client::connect().map_err(|cause| error!(Other, "{cause}"))? {
         Some((client, job)) => (Some(client), job),
         None => (None, job_of_one()?),
     };
-    let segment = job.segment.as_ref().ok_or_else(|| error!(Other, "start this program with Ferry's mpiexec"))?;
-    let mut wire = SharedMemory::join(segment.as_fd(), job.rank, job.size).map_err(no_shared_memory)?;
-    if job.size > job.cores {
+    let locals = job.layout.ranks_on(job.layout.host_of(job.rank));
+    let mut wire = SharedMemory::join(job.segment.as_fd(), job.rank, &locals, job.size).map_err(no_shared_memory)?;
+    if locals.len() > job.cores {
         wire.share_caches();
     }
     if job.rank == 0 {
@@ -53,19 +54,40 @@ pub(super) fn start() -> Result<&'static Process> {
         ferry_os::line_buffer_c_output();
     }
     let doorbell = wire.doorbell();
-    let sharing = if peers::tcp_is_forced() { job.rank..job.rank + 1 } else { 0..job.size };
-    progress::install(Engine::new(Transport::new(wire, sharing.clone()), Peer(job.rank as u32), job.size, limits()));
-    diagnosis::start(launcher.as_ref().and_then(Client::teller));
-    let process = PROCESS.get_or_init(|| Process { job, sharing, doorbell, launcher: Mutex::new(launcher) });
+    let sharing = if peers::tcp_is_forced() { vec![job.rank] } else { locals.clone() };
+    progress::install(Engine::new(Transport::new(wire, &sharing), Peer(job.rank as u32), job.size, limits()));
+    diagnosis::start(launcher.as_mut().and_then(Client::teller));
+    let process = PROCESS.get_or_init(|| Process { job, locals, sharing, doorbell, launcher: Mutex::new(launcher) });
     CROWDED.store(job_is_crowded(), Relaxed);
+    process.launcher.lock().as_ref().and_then(Client::neighbours_to_watch).map(watch).transpose()?;
     peers::start().map(|()| process)
 }
 
+fn watch(neighbours: Neighbours) -> Result<()> {
+    let watch = move || {
+        if let Some(rank) = neighbours.await_crash() {
+            peers::give_up_on(Peer(rank as u32), "it ended without calling MPI_Finalize");
+        }
+    };
+    let started = ferry_os::spawn_without_signals("ferry-watch", watch);
+    started.map(drop).map_err(|cause| error!(Other, "cannot start a thread: {cause}"))
+}
+
 fn job_of_one() -> Result<Job> {
-    let segment = Some(ferry_os::memory_file("ferry").map_err(no_shared_memory)?);
+    let segment = ferry_os::memory_file("ferry").map_err(no_shared_memory)?;
     let random = || ferry_os::random_bits().map_err(|cause| error!(Other, "cannot name the job: {cause}"));
-    let (id, secret, cores) = (random()? as u64, Some(random()?), ferry_os::topology::usable_cpus());
-    Ok(Job { id, secret, rank: 0, size: 1, appnum: None, universe_size: None, cores, segment })
+    let (id, secret, cores) = (random()? as u64, random()?, ferry_os::topology::usable_cpus());
+    Ok(Job {
+        id,
+        secret,
+        rank: 0,
+        size: 1,
+        appnum: None,
+        universe_size: None,
+        layout: Layout::one_host(1),
+        cores,
+        segment,
+    })
 }
 
 fn no_shared_memory(cause: std::io::Error) -> error::Error {
@@ -84,16 +106,16 @@ pub fn is_crowded() -> bool {
     CROWDED.load(Relaxed)
 }
 
-/// Like `is_crowded` for this job alone, on which all its ranks agree.
+/// Like `is_crowded` for this job alone, on which all its ranks on this host agree.
 #[inline]
 pub fn job_is_crowded() -> bool {
-    process().job.size > process().job.cores
+    process().locals.len() > process().job.cores
 }
 
 pub(super) fn count_guests(came: usize, went: usize) {
     let mut guests = GUESTS.lock();
     *guests = guests.wrapping_add(came).wrapping_sub(went);
-    CROWDED.store(process().job.size.saturating_add(*guests) > process().job.cores, Relaxed);
+    CROWDED.store(process().locals.len().saturating_add(*guests) > process().job.cores, Relaxed);
 }
 
 impl Process {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
+use ferry_engine::Peer;
 use ferry_os::Mapping;
 
 use crate::group::Group;
@@ -22,12 +23,12 @@ pub(super) fn is_shared_by(group: &Group) -> bool {
     group.peers().all(runtime::shares_segment)
 }
 
-fn file() -> io::Result<BorrowedFd<'static>> {
-    Ok(runtime::process().job.segment.as_ref().ok_or(io::ErrorKind::NotFound)?.as_fd())
+fn file() -> BorrowedFd<'static> {
+    runtime::process().job.segment.as_fd()
 }
 
 pub(super) fn map(offset: u64, len: usize) -> io::Result<Mapping> {
-    Mapping::at(file()?, offset, len)
+    Mapping::at(file(), offset, len)
 }
 
 /// A range that reads as zero at first. Dropping it frees its pages in every process.
@@ -39,7 +40,8 @@ pub(super) struct Reservation {
 impl Reservation {
     /// `len` is a multiple of the page size.
     pub fn new(len: usize) -> Option<Self> {
-        let (mut reserved, first) = (RESERVED.lock(), (runtime::process().job.rank as u64 + 1) * RANGE);
+        let slot = runtime::slot_of(Peer(runtime::process().job.rank as u32))?;
+        let (mut reserved, first) = (RESERVED.lock(), (slot as u64 + 1) * RANGE);
         let gap_starts = [first].into_iter().chain(reserved.values().copied());
         let gap_ends = reserved.keys().copied().chain([first + RANGE]);
         let (offset, _) = gap_starts.zip(gap_ends).find(|(start, end)| end - start >= len as u64)?;
@@ -51,7 +53,7 @@ impl Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         // A range that could not be cleared is never handed out again.
-        if file().and_then(|file| ferry_os::discard(file, self.offset, self.len)).is_ok() {
+        if ferry_os::discard(file(), self.offset, self.len).is_ok() {
             RESERVED.lock().remove(&self.offset);
         }
     }

@@ -61,7 +61,7 @@ struct State {
     observer: Option<fn(Notice)>,
     numbering: Option<Box<numbering::Numbering>>,
     audit: Option<Box<audit::Audit>>,
-    links: Vec<Link>,
+    links: peers::Links,
     /// The peers with frames that wait for room.
     backlogged: Vec<Peer>,
     operations: Operations,
@@ -76,7 +76,7 @@ struct State {
     direct_receives: u8,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Link {
     /// Envelopes, eager data and answers, in order.
     ordered: VecDeque<Outgoing>,
@@ -105,7 +105,7 @@ impl<W: Wire> Engine<W> {
             observer: None,
             numbering: None,
             audit: None,
-            links: std::iter::repeat_with(Link::default).take(peers).collect(),
+            links: peers::Links::new(peers),
             backlogged: Vec::new(),
             operations: Operations::default(),
             posted: Posted::default(),

@@ -1,12 +1,51 @@
 //! Peers that come and go.
 
+use std::collections::VecDeque;
+use std::ops::{Index, IndexMut};
+
 use super::{Engine, Link};
 use crate::{Peer, Wire};
+
+/// A link is made when it first differs from a new one. Until then a peer costs a zero word, in a page that the system
+/// has not handed out yet.
+pub(super) struct Links(Vec<Option<Box<Link>>>);
+
+static NEW: Link = Link {
+    ordered: VecDeque::new(),
+    bulk: VecDeque::new(),
+    backlogged: false,
+    paused: false,
+    held_back: false,
+    failed: false,
+    assembling: None,
+};
+
+impl Links {
+    pub fn new(peers: usize) -> Self {
+        Self(vec![None; peers])
+    }
+}
+
+impl Index<usize> for Links {
+    type Output = Link;
+
+    #[inline(always)]
+    fn index(&self, peer: usize) -> &Link {
+        self.0[peer].as_deref().unwrap_or(&NEW)
+    }
+}
+
+impl IndexMut<usize> for Links {
+    #[inline]
+    fn index_mut(&mut self, peer: usize) -> &mut Link {
+        self.0[peer].get_or_insert_default()
+    }
+}
 
 impl<W: Wire> Engine<W> {
     /// Makes room for the peers numbered below `peers`.
     pub fn grow_to(&mut self, peers: usize) {
-        self.state.links.resize_with(peers.max(self.state.links.len()), Link::default);
+        self.state.links.0.resize(peers.max(self.state.links.0.len()), None);
     }
 
     /// Whether an operation is under way, even a detached one, whose peer and context pass the test. The peer of an

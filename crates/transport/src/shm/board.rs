@@ -83,7 +83,7 @@ impl Board {
         self.number
     }
 
-    /// Adds the next member, this rank included, by its rank in the segment and its seat.
+    /// Adds the next member, this rank included, by its slot in the segment and its seat.
     pub fn admit(&mut self, rank: usize, number: u8) {
         let (seats, doorbell) = self.seating.ranks[rank];
         self.members.push(Member { seat: &seats[number as usize], doorbell });

@@ -31,6 +31,7 @@ pub struct Inbox {
 unsafe impl Send for Inbox {}
 
 struct Link {
+    peer: Peer,
     ring: Consumer,
     pool: NonNull<u8>,
     doorbell: Doorbell,
@@ -44,8 +45,9 @@ struct Link {
 impl Inbox {
     /// # Safety
     /// No other process or inbox receives as `me` in this segment.
-    pub unsafe fn new(segment: &Segment, me: usize, ranks: usize) -> Self {
-        let link = |from| Link {
+    pub unsafe fn new(segment: &Segment, me: usize, members: &[usize]) -> Self {
+        let link = |from: usize| Link {
+            peer: Peer(members[from] as u32),
             // SAFETY: only `me` reads its rings, by the caller's promise.
             ring: unsafe { Consumer::new(segment.ring(from, me)) },
             pool: segment.pool(from),
@@ -55,7 +57,7 @@ impl Inbox {
             ever_watched: false,
             closed: false,
         };
-        let (mailbox, links) = (segment.mailbox(me), (0..ranks).map(link).collect());
+        let (mailbox, links) = (segment.mailbox(me), (0..members.len()).map(link).collect());
         Self { mailbox, links, watched: Vec::new(), ever_watched: Vec::new(), polls_to_sweep: SWEEP_INTERVAL }
     }
 
@@ -79,7 +81,7 @@ impl Inbox {
         for &from in &self.watched {
             let link = &mut self.links[from];
             if link.ring.has_frame() {
-                frames += link.drain(from, &mut deliver);
+                frames += link.drain(&mut deliver);
             }
         }
         self.polls_to_sweep -= 1;
@@ -100,7 +102,7 @@ impl Inbox {
                 return;
             }
             self.watch(from);
-            let drained = self.links[from].drain(from, deliver);
+            let drained = self.links[from].drain(deliver);
             if drained == BURST {
                 mailbox.announce(from);
             }
@@ -170,12 +172,13 @@ impl Link {
     }
 
     #[inline(never)]
-    fn drain(&mut self, from: usize, deliver: &mut impl FnMut(Peer, &Header, &[u8])) -> usize {
+    fn drain(&mut self, deliver: &mut impl FnMut(Peer, &Header, &[u8])) -> usize {
+        let from = self.peer;
         for frames in 0..BURST {
             let popped = self.pop_if(
                 #[inline(always)]
                 |header, payload| {
-                    deliver(Peer(from as u32), header, payload);
+                    deliver(from, header, payload);
                     true
                 },
             );

@@ -23,19 +23,23 @@ use self::segment::Segment;
 pub struct SharedMemory {
     outbox: Outbox,
     inbox: Inbox,
+    members: Box<[usize]>,
     seating: &'static Seating,
     obituary: Option<Obituary>,
 }
 
 impl SharedMemory {
-    /// Joins the segment in `file` as rank `me`, which only one process can ever do.
-    pub fn join(file: BorrowedFd<'_>, me: usize, ranks: usize) -> io::Result<Self> {
+    /// Joins the segment in `file` as rank `me`, which only one process can ever do. `members` are the job's ranks on
+    /// this host, in rising order. A rank's place among them is its *slot*, by which it is sent to.
+    pub fn join(file: BorrowedFd<'_>, me: usize, members: &[usize], job_size: usize) -> io::Result<Self> {
+        let (rank, ranks) = (me, members.len());
+        let me = members.binary_search(&rank).map_err(|_| io::Error::other("this rank is not on this host"))?;
         if ranks > MAX_RANKS {
             return Err(io::Error::other(format!("{ranks} ranks on one host exceed the limit of {MAX_RANKS}")));
         }
-        let segment = Segment::map(file, ranks)?;
+        let segment = Segment::map(file, ranks, job_size)?;
         if !segment.mailbox(me).claim() {
-            return Err(io::Error::other(format!("another process has already been rank {me} of this job")));
+            return Err(io::Error::other(format!("another process has already been rank {rank} of this job")));
         }
         let seats = (0..ranks).map(|rank| (segment.seats(rank), Doorbell(segment.mailbox(rank)))).collect();
         let seating = Box::leak(Box::new(Seating::new(seats, me)));
@@ -43,7 +47,8 @@ impl SharedMemory {
         Ok(unsafe {
             Self {
                 outbox: Outbox::new(&segment, me, ranks),
-                inbox: Inbox::new(&segment, me, ranks),
+                inbox: Inbox::new(&segment, me, members),
+                members: members.into(),
                 seating,
                 obituary: segment.obituary(),
             }
@@ -68,15 +73,20 @@ impl SharedMemory {
     /// Stops listening to a dead rank, and takes back the blocks that it held. Returns false, and does neither, while
     /// polls have yet to deliver frames that it finished.
     pub fn part_from(&mut self, dead: Peer) -> bool {
-        let is_drained = self.inbox.close_if_drained(dead.index());
+        let Some(slot) = self.slot_of(dead) else { return true };
+        let is_drained = self.inbox.close_if_drained(slot.index());
         if is_drained {
-            self.outbox.write_off(dead.index());
+            self.outbox.write_off(slot.index());
         }
         is_drained
     }
 
     pub fn doorbell_of(&self, peer: Peer) -> Doorbell {
-        self.inbox.doorbell_of(peer.index())
+        self.inbox.doorbell_of(self.slot_of(peer).expect("the peer is on this host").index())
+    }
+
+    pub fn slot_of(&self, peer: Peer) -> Option<Peer> {
+        self.members.binary_search(&peer.index()).ok().map(|slot| Peer(slot as u32))
     }
 
     pub fn doorbell(&self) -> Doorbell {
@@ -116,8 +126,9 @@ mod tests {
 
     fn job(ranks: usize) -> Vec<SharedMemory> {
         let file = ferry_os::memory_file("test").unwrap();
-        let job = (0..ranks).map(|me| SharedMemory::join(file.as_fd(), me, ranks).unwrap()).collect();
-        assert!(SharedMemory::join(file.as_fd(), 0, ranks).is_err(), "a rank joins once");
+        let all = Vec::from_iter(0..ranks);
+        let job = (0..ranks).map(|me| SharedMemory::join(file.as_fd(), me, &all, ranks).unwrap()).collect();
+        assert!(SharedMemory::join(file.as_fd(), 0, &all, ranks).is_err(), "a rank joins once");
         job
     }
 

@@ -21,42 +21,45 @@ static KEPT: std::sync::Mutex<Vec<&'static Mapping>> = std::sync::Mutex::new(Vec
 pub struct Segment {
     mapping: &'static Mapping,
     ranks: usize,
+    job_size: usize,
 }
 
 impl Segment {
-    pub fn map(file: BorrowedFd<'_>, ranks: usize) -> io::Result<Self> {
-        let len = rings_offset(ranks) + ranks * ranks * ring_bytes(ranks);
+    pub fn map(file: BorrowedFd<'_>, ranks: usize, job_size: usize) -> io::Result<Self> {
+        let len = rings_offset(ranks, job_size) + ranks * ranks * ring_bytes(ranks);
         let mapping = &*Box::leak(Box::new(Mapping::new(file, len)?));
         KEPT.lock().unwrap_or_else(std::sync::PoisonError::into_inner).push(mapping);
-        Ok(Self { mapping, ranks })
+        Ok(Self { mapping, ranks, job_size })
     }
 
     pub fn obituary(&self) -> Option<Obituary> {
-        Obituary::of(self.mapping, self.ranks)
+        Obituary::of(self.mapping, self.ranks, self.job_size)
     }
 
     pub fn mailbox(&self, rank: usize) -> &'static Mailbox {
         assert!(rank < self.ranks);
         // SAFETY: in the mapping and aligned; a mailbox is atomics, valid when zero.
-        unsafe { self.mapping.start().add(mailbox_offset(rank, self.ranks)).cast::<Mailbox>().as_ref() }
+        unsafe { self.mapping.start().add(mailbox_offset(rank, self.job_size)).cast::<Mailbox>().as_ref() }
     }
 
     pub fn seats(&self, rank: usize) -> &'static [Seat; SEATS] {
         assert!(rank < self.ranks);
         // SAFETY: in the mapping and aligned; seats are atomics, valid when zero.
-        unsafe { self.mapping.start().add(seats_offset(self.ranks)).cast::<[Seat; SEATS]>().add(rank).as_ref() }
+        unsafe {
+            self.mapping.start().add(seats_offset(self.ranks, self.job_size)).cast::<[Seat; SEATS]>().add(rank).as_ref()
+        }
     }
 
     /// The start of `POOL_BYTES` bytes.
     pub fn pool(&self, rank: usize) -> NonNull<u8> {
         assert!(rank < self.ranks);
         // SAFETY: in the mapping.
-        unsafe { self.mapping.start().add(pools_offset(self.ranks) + rank * POOL_BYTES) }
+        unsafe { self.mapping.start().add(pools_offset(self.ranks, self.job_size) + rank * POOL_BYTES) }
     }
 
     pub fn ring(&self, from: usize, to: usize) -> Ring {
         assert!(from < self.ranks && to < self.ranks);
-        let offset = rings_offset(self.ranks) + (to * self.ranks + from) * ring_bytes(self.ranks);
+        let offset = rings_offset(self.ranks, self.job_size) + (to * self.ranks + from) * ring_bytes(self.ranks);
         // SAFETY: in the mapping and aligned; both types are valid when zero, and are only changed through cells.
         unsafe {
             let control = self.mapping.start().add(offset).cast::<Control>();
@@ -79,14 +82,14 @@ fn ring_bytes(ranks: usize) -> usize {
     size_of::<Control>() + ring_cells(ranks) * size_of::<Cell>()
 }
 
-fn seats_offset(ranks: usize) -> usize {
-    mailbox_offset(ranks, ranks).next_multiple_of(PAGE)
+fn seats_offset(ranks: usize, job_size: usize) -> usize {
+    mailbox_offset(ranks, job_size).next_multiple_of(PAGE)
 }
 
-fn pools_offset(ranks: usize) -> usize {
-    (seats_offset(ranks) + ranks * size_of::<[Seat; SEATS]>()).next_multiple_of(PAGE)
+fn pools_offset(ranks: usize, job_size: usize) -> usize {
+    (seats_offset(ranks, job_size) + ranks * size_of::<[Seat; SEATS]>()).next_multiple_of(PAGE)
 }
 
-fn rings_offset(ranks: usize) -> usize {
-    pools_offset(ranks) + ranks * POOL_BYTES
+fn rings_offset(ranks: usize, job_size: usize) -> usize {
+    pools_offset(ranks, job_size) + ranks * POOL_BYTES
 }

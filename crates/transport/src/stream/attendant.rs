@@ -10,7 +10,7 @@ use rustix::event::Timespec;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags};
 
-use super::{Hub, Streams};
+use super::{Hub, Streams, socket};
 
 /// The longest that the end of a burst stays unwritten. A steady sender is interrupted this often.
 const SUMMONS_DELAY: Duration = Duration::from_micros(500);
@@ -120,12 +120,19 @@ pub(super) fn start(streams: Streams) -> io::Result<()> {
 
 fn attend(streams: &Streams, duties: &OwnedFd) {
     let (mut events, mut review_at) = ([MaybeUninit::uninit(); EVENTS], None::<Instant>);
+    let rounds = (streams.hub().owner.longest_silence / socket::PROBES).max(Duration::from_secs(1));
+    let mut next_round = Instant::now() + rounds;
     loop {
-        let patience = review_at.and_then(|at| at.saturating_duration_since(Instant::now()).try_into().ok());
+        let wake_at = review_at.map_or(next_round, |at| at.min(next_round));
+        let patience = wake_at.saturating_duration_since(Instant::now()).try_into().ok();
         let events = epoll::wait(duties, &mut events, patience.as_ref()).map_or(&[][..], |(events, _)| events);
         let mut hub = streams.hub();
         events.iter().for_each(|event| hub.handle(Event::decode(event.data)));
         hub.review_calls();
+        if next_round <= Instant::now() {
+            hub.drop_silent_peers();
+            next_round = Instant::now() + rounds;
+        }
         review_at = hub.switchboard.review_at;
         let doorbell = hub.owner.doorbell;
         drop(hub);

@@ -20,7 +20,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub use contact::{Address, Contact, Name};
 use ferry_datatype::Buffer;
@@ -40,6 +40,8 @@ pub struct Owner {
     /// The peers below this number are the ranks of its job.
     pub job_size: usize,
     pub doorbell: Doorbell,
+    /// How long another host may leave a connection unanswered.
+    pub longest_silence: Duration,
     /// Asked when a rank of the job is first called.
     pub contact_of_rank: Box<dyn Fn(usize) -> io::Result<Contact> + Send>,
     /// Called within a poll, when a peer that is needed is lost. Frames for it are dropped from then on.

@@ -12,8 +12,8 @@ use rustix::net::{self, AddressFamily, SendFlags, SocketAddrAny, SocketAddrUnix,
 use super::Address;
 
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
-/// A silent host is given up after 10 + 4 × 5 seconds.
-const KEEPALIVE: (Duration, u32, Duration) = (Duration::from_secs(10), 4, Duration::from_secs(5));
+/// The kernel probes an idle connection this many times within the longest silence.
+pub const PROBES: u32 = 6;
 const LOCAL_SEND_BUFFER: usize = 1 << 20;
 
 fn open(address: &Address) -> io::Result<(OwnedFd, SocketAddrAny)> {
@@ -91,12 +91,13 @@ pub fn accept(listener: &OwnedFd) -> io::Result<Option<OwnedFd>> {
 }
 
 /// Prepares a connection for messages. It works even where the system refuses a setting.
-pub fn tune(socket: &OwnedFd) {
+pub fn tune(socket: &OwnedFd, longest_silence: Duration) {
+    let pause = (longest_silence / PROBES).max(Duration::from_secs(1));
     if sockopt::set_tcp_nodelay(socket, true).is_ok() {
         let _ = sockopt::set_socket_keepalive(socket, true)
-            .and(sockopt::set_tcp_keepidle(socket, KEEPALIVE.0))
-            .and(sockopt::set_tcp_keepcnt(socket, KEEPALIVE.1))
-            .and(sockopt::set_tcp_keepintvl(socket, KEEPALIVE.2));
+            .and(sockopt::set_tcp_keepidle(socket, pause))
+            .and(sockopt::set_tcp_keepcnt(socket, PROBES - 1))
+            .and(sockopt::set_tcp_keepintvl(socket, pause));
     } else {
         let _ = sockopt::set_socket_send_buffer_size(socket, LOCAL_SEND_BUFFER);
     }
@@ -107,6 +108,19 @@ pub fn all_has_arrived(socket: &OwnedFd) -> bool {
     let mut unacknowledged: libc::c_int = 0;
     // SAFETY: this request writes one `int`.
     unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &mut unacknowledged) == 0 && unacknowledged == 0 }
+}
+
+/// Whether the other host has left what was sent unanswered for this long. The kernel would go on trying for a quarter
+/// of an hour, and its own `TCP_USER_TIMEOUT` would also end the connection to a rank that computes and reads nothing.
+pub fn is_silent(socket: &OwnedFd, longest: Duration) -> bool {
+    let mut len = size_of::<libc::tcp_info>() as libc::socklen_t;
+    // SAFETY: all zero is a valid value, and the call writes at most `len` bytes of it.
+    let info = unsafe {
+        let mut info: libc::tcp_info = std::mem::zeroed();
+        libc::getsockopt(socket.as_raw_fd(), libc::IPPROTO_TCP, libc::TCP_INFO, (&raw mut info).cast(), &mut len);
+        info
+    };
+    info.tcpi_retransmits.max(info.tcpi_probes) > 2 && Duration::from_millis(info.tcpi_last_ack_recv.into()) > longest
 }
 
 /// Writes what fits now, which may be nothing.

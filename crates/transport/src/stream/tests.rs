@@ -87,7 +87,8 @@ thread_local!(static LOSSES: std::cell::RefCell<Vec<String>> = const { std::cell
 fn pair(interface: IpAddr, tell: fn(&mut Contact)) -> Option<([Streams; 2], Vec<SocketAddr>)> {
     let (job, addresses) = (fastrand::u64(..), Arc::new(Mutex::new(Vec::<SocketAddr>::new())));
     let both = [0, 1].map(|rank| {
-        let doorbell = SharedMemory::join(ferry_os::memory_file("test").unwrap().as_fd(), 0, 1).unwrap().doorbell();
+        let doorbell =
+            SharedMemory::join(ferry_os::memory_file("test").unwrap().as_fd(), 0, &[0], 1).unwrap().doorbell();
         let addresses = addresses.clone();
         let contact_of_rank = Box::new(move |rank: usize| {
             let addresses = vec![Address::Tcp(addresses.lock().unwrap()[rank])];
@@ -95,9 +96,11 @@ fn pair(interface: IpAddr, tell: fn(&mut Contact)) -> Option<([Streams; 2], Vec<
             tell(&mut contact);
             Ok(contact)
         });
+        let longest_silence = std::time::Duration::from_secs(30);
         let on_loss = |_, cause: &str| LOSSES.with_borrow_mut(|losses| losses.push(cause.into()));
         let name = Name { job, rank };
-        Streams::start(Owner { name, secret: SECRET, job_size: 2, doorbell, contact_of_rank, on_loss }).unwrap()
+        Streams::start(Owner { name, secret: SECRET, job_size: 2, doorbell, longest_silence, contact_of_rank, on_loss })
+            .unwrap()
     });
     for streams in &both {
         addresses.lock().unwrap().extend(streams.listen_on(interface).ok()?);

@@ -121,8 +121,17 @@ impl Hub {
         true
     }
 
+    pub fn drop_silent_peers(&mut self) {
+        let longest = self.owner.longest_silence;
+        for peer in self.open.clone() {
+            if self.connection(peer).is_some_and(|connection| socket::is_silent(&connection.socket, longest)) {
+                self.lose(peer, format!("its host has not answered for {} s", longest.as_secs_f64()));
+            }
+        }
+    }
+
     pub fn establish(&mut self, peer: Peer, socket: OwnedFd) -> io::Result<()> {
-        socket::tune(&socket);
+        socket::tune(&socket, self.owner.longest_silence);
         self.watch.add_connection(&socket, peer)?;
         let connection = Connection {
             socket,

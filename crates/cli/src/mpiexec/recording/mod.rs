@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use ferry_record::Reader;
 
-use super::plan::Plan;
+use super::plan::{Plan, Share};
 use super::signals::SignalSet;
 use crate::failure::{Context, Failure, Result};
 use profile::Profile;
@@ -46,6 +46,9 @@ impl Recording {
         let events = wishes.events_per_rank(plan.size)?;
         if !wishes.table && wishes.page.is_none() && wishes.trace.is_none() {
             return Ok(None);
+        }
+        if plan.share != Share::Whole {
+            return Err(Failure::usage("a profile or a trace needs all ranks to run on this host"));
         }
         let reader = Reader::create(plan.size, events).context("cannot make the memory for recording")?;
         let page = wishes.page.map(Destination::open).transpose()?;

@@ -5,6 +5,7 @@ mod case;
 mod costs;
 mod faults;
 mod inter;
+mod levels;
 mod movement;
 mod reductions;
 mod simulator;

@@ -29,7 +29,7 @@ pub fn total(case: Case, ranks: Range<usize>) -> Vec<u32> {
 }
 
 /// The send buffer, unless in place, and the receive buffer.
-fn arrays(case: Case, rank: usize) -> (Option<Buffer>, Array) {
+pub fn arrays(case: Case, rank: usize) -> (Option<Buffer>, Array) {
     let input = case.array(rank, 1, &case.block(rank, 0));
     if case.in_place { (None, input) } else { (Some(input.buffer), case.blank(rank, 1, case.length)) }
 }

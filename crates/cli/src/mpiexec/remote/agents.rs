@@ -1,0 +1,244 @@
+//! The supervisor's view of the job's agents.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{self, PipeReader, PipeWriter, Read, Write};
+use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, RawPid, Signal};
+
+use super::frame::{Frame, Kind};
+use super::link::{Link, Pulse};
+use super::order;
+use crate::failure::{Context, Failure, Result};
+use crate::mpiexec::output::Output;
+use crate::mpiexec::plan::Plan;
+use crate::mpiexec::reaper::Exit;
+use crate::mpiexec::signals::SignalSet;
+use crate::mpiexec::sink::Channel;
+use crate::mpiexec::watch::{self, Interest, Sources};
+use crate::mpiexec::{guard, spawn};
+
+const FILES_PER_HOST: u64 = 7;
+/// A rank that is reported unreachable may just have died, and its agent gets this long to say so.
+const AGENTS_TURN: Duration = Duration::from_secs(1);
+
+pub enum News {
+    Request(usize, Vec<u8>),
+    Exited(usize, Exit),
+    /// These ranks have to be given up, for this reason.
+    Lost(Vec<usize>, String),
+    Failed(Failure),
+}
+
+pub struct Agents<'a> {
+    plan: &'a Plan,
+    sources: Sources,
+    /// By host.
+    links: BTreeMap<usize, Link>,
+    /// The hosts whose links have something to do.
+    due: BTreeSet<usize>,
+    /// The ssh and srun commands that have not exited.
+    commands: BTreeSet<RawPid>,
+    running: BTreeSet<usize>,
+    /// When to act on a report, with the rank that made it and the rank that it cannot reach.
+    reports: BTreeSet<(Instant, usize, usize)>,
+    pulse: Pulse,
+}
+
+impl<'a> Agents<'a> {
+    pub fn new(plan: &'a Plan) -> io::Result<Self> {
+        let (links, due, commands, running, reports) = Default::default();
+        Ok(Self {
+            plan,
+            sources: Sources::new()?,
+            links,
+            due,
+            commands,
+            running,
+            reports,
+            pulse: Pulse::new(ferry_settings::HOST_TIMEOUT.get()),
+        })
+    }
+
+    pub fn start(&mut self, output: &mut Output) -> Result<()> {
+        let plan = self.plan;
+        spawn::raise_file_limit(plan.hosts.len(), "hosts", FILES_PER_HOST)?;
+        let mut stdin = plan.stdin_rank.map(|_| copy_stdin()).transpose().context("cannot pass on standard input")?;
+        let order = order::shared_part(plan)?;
+        for (host, name) in plan.hosts.iter().enumerate() {
+            let mut started = plan.starter.start(name)?;
+            self.commands.insert(started.pid.as_raw_pid());
+            if let Some(stdin) =
+                stdin.take_if(|_| plan.stdin_rank.is_some_and(|rank| plan.layout.host_of(rank) == host))
+            {
+                started.link.send_from(0, stdin.into());
+            }
+            started.link.send(Kind::Order, host, &order::for_host(&order, name));
+            self.attach(host, started.link, started.stderr, output).context("cannot watch an agent")?;
+        }
+        self.running.extend(0..plan.size);
+        Ok(())
+    }
+
+    fn attach(&mut self, host: usize, mut link: Link, stderr: PipeReader, output: &mut Output) -> io::Result<()> {
+        for (tunnel, channel) in [(1, Channel::Stdout), (2, Channel::Stderr)] {
+            let (reader, writer) = io::pipe()?;
+            output.add(2 * host, channel, reader.into())?;
+            link.deliver_to(tunnel, writer.into());
+        }
+        output.add(2 * host + 1, Channel::Stderr, stderr.into())?;
+        link.enrol(&self.sources, host)?;
+        self.links.insert(host, link);
+        Ok(())
+    }
+
+    pub fn run_ranks(&self) -> bool {
+        !self.running.is_empty()
+    }
+
+    /// Whether some agent has yet to finish, or to deliver its ranks' output.
+    pub fn are_linked(&self) -> bool {
+        !self.links.is_empty()
+    }
+
+    pub fn have_commands(&self) -> bool {
+        !self.commands.is_empty()
+    }
+
+    pub fn command_exited(&mut self, pid: Pid) {
+        self.commands.remove(&pid.as_raw_pid());
+    }
+
+    pub fn interest(&self) -> Interest<'_> {
+        watch::readable(&self.sources)
+    }
+
+    pub fn deadline(&self) -> Instant {
+        let report = self.reports.first().map_or(self.pulse.next, |report| report.0);
+        if self.due.is_empty() { report.min(self.pulse.next) } else { Instant::now() }
+    }
+
+    /// Writes to a rank's PMI socket, or with `None` closes it.
+    pub fn tell(&mut self, rank: usize, bytes: Option<&[u8]>) {
+        let host = self.plan.layout.host_of(rank);
+        if let Some(link) = self.links.get_mut(&host) {
+            link.send(bytes.map_or(Kind::HangUp, |_| Kind::Pmi), rank, bytes.unwrap_or_default());
+            self.due.insert(host);
+        }
+    }
+
+    pub fn signal(&mut self, signal: Signal) {
+        self.tell_all(Kind::Signal, signal.as_raw() as usize);
+    }
+
+    pub fn announce_death(&mut self, rank: usize) {
+        self.tell_all(Kind::Death, rank);
+    }
+
+    /// An agent that has yet to answer starts nothing once its link closes.
+    pub fn end(&mut self) {
+        self.links.retain(|_, link| link.is_greeted);
+        self.tell_all(Kind::End, 0);
+    }
+
+    fn tell_all(&mut self, kind: Kind, number: usize) {
+        self.links.values_mut().for_each(|link| link.send(kind, number, &[]));
+        self.due.extend(self.links.keys());
+    }
+
+    pub fn note_unreachable(&mut self, reporter: usize, rank: usize) {
+        self.reports.insert((Instant::now() + AGENTS_TURN, reporter, rank));
+    }
+
+    /// Call in every turn of the event loop.
+    pub fn exchange(&mut self) -> Vec<News> {
+        if self.pulse.is_due() {
+            self.links.values_mut().for_each(|link| link.beat(&self.pulse));
+            self.due.extend(self.links.keys());
+        }
+        self.due.extend(self.sources.ready());
+        let mut news = Vec::new();
+        std::mem::take(&mut self.due).into_iter().for_each(|host| self.pump(host, &mut news));
+        while let Some((_, reporter, rank)) = self.reports.first().copied().filter(|report| report.0 <= Instant::now())
+        {
+            self.reports.pop_first();
+            if self.running.contains(&reporter) && self.running.remove(&rank) {
+                let (its_host, reporters_host) = (self.plan.host_of(rank), self.plan.host_of(reporter));
+                let cause =
+                    format!("rank {rank} on {its_host} cannot be reached from rank {reporter} on {reporters_host}");
+                news.push(News::Lost(vec![rank], cause));
+            }
+        }
+        news
+    }
+
+    fn pump(&mut self, host: usize, news: &mut Vec<News>) {
+        let Some(mut link) = self.links.remove(&host) else { return };
+        news.extend(link.pump().into_iter().filter_map(|frame| self.interpret(host, frame)));
+        if link.fault.is_none() && !link.has_delivered_all() {
+            self.links.insert(host, link);
+            return;
+        }
+        let mut ranks = self.plan.layout.ranks_on(host);
+        ranks.retain(|rank| self.running.remove(rank));
+        let (name, cause) = (&self.plan.hosts[host], link.fault.unwrap_or("its agent gave up".into()));
+        if !link.is_greeted {
+            let hint = "it needs a login without a password, and this version of Ferry at the same path";
+            news.push(News::Failed(Failure::new(1, format!("cannot start an agent on {name}: {cause}; {hint}"))));
+        } else if !ranks.is_empty() {
+            let message = format!("lost host {name} with {}: {cause}", describe(&ranks));
+            news.push(News::Lost(ranks, message));
+        }
+    }
+
+    fn interpret(&mut self, host: usize, Frame { kind, number, bytes }: Frame) -> Option<News> {
+        let mut exited = |exit| self.running.remove(&number).then_some(News::Exited(number, exit));
+        match kind {
+            Kind::Exited => exited(Exit::Code(*bytes.first()?)),
+            Kind::Killed => exited(Exit::Signal((*bytes.first()?).into())),
+            Kind::Pmi => self.running.contains(&number).then_some(News::Request(number, bytes)),
+            Kind::Failure => {
+                let message = format!("on {}: {}", self.plan.hosts[host], String::from_utf8_lossy(&bytes));
+                Some(News::Failed(Failure::new(number as u8, message)))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// As in `ranks 0-3, 8`.
+fn describe(ranks: &[usize]) -> String {
+    let run =
+        |run: &[usize]| if run.len() == 1 { run[0].to_string() } else { format!("{}-{}", run[0], run[run.len() - 1]) };
+    let runs: Vec<_> = ranks.chunk_by(|rank, next| rank + 1 == *next).map(run).collect();
+    format!("rank{} {}", if ranks.len() == 1 { "" } else { "s" }, runs.join(", "))
+}
+
+/// A process of its own reads standard input, since that may block, and since the supervisor may not read a terminal.
+fn copy_stdin() -> io::Result<PipeReader> {
+    let (reader, writer) = io::pipe()?;
+    if guard::fork()?.is_none() {
+        drop(reader);
+        let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
+        let _ = copy_stdin_to(writer);
+        ferry_os::exit_at_once(0);
+    }
+    Ok(reader)
+}
+
+fn copy_stdin_to(mut pipe: PipeWriter) -> io::Result<()> {
+    // In the background, a read from the terminal then fails, and does not stop a job that may want no input.
+    SignalSet::of([Signal::TTIN]).block();
+    let (mut stdin, mut buffer) = (File::from(io::stdin().as_fd().try_clone_to_owned()?), vec![0; 64 << 10]);
+    loop {
+        match stdin.read(&mut buffer) {
+            Ok(0) => return Ok(()),
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EIO | libc::EAGAIN)) => {
+                std::thread::sleep(Duration::from_millis(100));
+            }
+            count => pipe.write_all(&buffer[..count?])?,
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Jobs that span hosts. mpiexec starts an `agent` on each by ssh or srun, and keeps a `link` to it over that command's
+//! standard input and output. Agents only start, signal and relay: the supervisor serves PMI and judges the job just as
+//! on one host, through `agents`.
+
+pub mod agent;
+mod agents;
+mod frame;
+mod link;
+mod order;
+mod start;
+
+pub use agents::{Agents, News};
+pub use start::Starter;

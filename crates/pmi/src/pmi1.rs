@@ -1,0 +1,199 @@
+//! The rank's side of PMI-1.
+
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::mem::{self, ManuallyDrop};
+use std::net::Shutdown;
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rustix::net::{RecvFlags, SendFlags};
+
+use crate::client::{Facts, Job, Protocol};
+use crate::diagnosis::{Probe, Teller};
+use crate::environment::{self, Greeting, Launch, chosen_appnum};
+use crate::wire::{self, Message};
+use crate::{Layout, PmiError, inherited, neighbours};
+
+const INIT: &str = "cmd=init pmi_version=1 pmi_subversion=1\n";
+
+pub(crate) struct Pmi1 {
+    /// Open for the life of the process: that is how its children see that the rank is taken.
+    pub socket: ManuallyDrop<BufReader<UnixStream>>,
+    kvsname: String,
+    /// Ferry's mpiexec needs nobody to wait for its replies to `init` and `finalize`.
+    ferry_launcher: bool,
+    /// An agent passes the requests on, which it cannot do with a descriptor.
+    relayed: bool,
+    init_reply_unread: bool,
+    /// The latest that has been read and not taken.
+    probe: Option<Probe>,
+}
+
+impl Pmi1 {
+    pub fn claim(launch: &Launch) -> Result<Self, PmiError> {
+        static CLAIMED: AtomicBool = AtomicBool::new(false);
+        if CLAIMED.swap(true, Ordering::Relaxed) {
+            return Err(PmiError::RankUsed);
+        }
+        // SAFETY: `is_ours` found the launcher's socket there, and CLAIMED lets it be taken only once.
+        let socket = UnixStream::from(unsafe { inherited::claim(launch.fd) }?);
+        Ok(Self {
+            socket: ManuallyDrop::new(BufReader::with_capacity(wire::LINE_MAX, socket)),
+            kvsname: String::new(),
+            ferry_launcher: launch.greeting.is_some(),
+            relayed: false,
+            init_reply_unread: false,
+            probe: None,
+        })
+    }
+
+    pub fn join_ferry(&mut self, launch: &Launch, greeting: Greeting) -> Result<Job, PmiError> {
+        if !inherited::has_inode(greeting.segment_fd, greeting.segment_inode) {
+            return Err(PmiError::DescriptorClosed(greeting.segment_fd));
+        }
+        // SAFETY: the inode shows that this is the launcher's memory file, and a process joins only once.
+        let segment = unsafe { inherited::claim(greeting.segment_fd) }?;
+        match self.send(INIT) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => return Err(PmiError::RankUsed),
+            sent => sent?,
+        }
+        let layout = environment::layout(launch.size)?;
+        (self.init_reply_unread, self.relayed) = (true, layout.is_some());
+        self.kvsname = greeting.job_id.to_string();
+        Ok(Job {
+            id: greeting.job_id,
+            secret: greeting.secret,
+            rank: launch.rank,
+            size: launch.size,
+            appnum: chosen_appnum().or(Some(greeting.appnum)),
+            universe_size: Some(greeting.universe_size),
+            cores: greeting.cores,
+            layout: layout.unwrap_or_else(|| Layout::one_host(launch.size)),
+            segment,
+        })
+    }
+
+    pub fn join_other(&mut self, &Launch { rank, size, .. }: &Launch) -> Result<Facts, PmiError> {
+        self.command(INIT, "response_to_init")?;
+        let reply = self.command("cmd=get_my_kvsname\n", "my_kvsname")?;
+        self.kvsname = Message::new(&reply).field("kvsname").unwrap_or_default().into();
+        Ok(Facts {
+            rank,
+            size,
+            appnum: Message::new(&self.ask("cmd=get_appnum\n", "appnum")?).number("appnum"),
+            universe_size: Message::new(&self.ask("cmd=get_universe_size\n", "universe_size")?).number("size"),
+            layout: self.get(0, wire::PROCESS_MAPPING)?.and_then(|text| Layout::parse(&text, size)),
+        })
+    }
+
+    pub fn teller(&self) -> Teller {
+        // SAFETY: the socket is never closed.
+        Teller(unsafe { BorrowedFd::borrow_raw(self.socket.get_ref().as_raw_fd()) })
+    }
+
+    pub fn take_probe(&mut self) -> Option<Probe> {
+        // Nothing else comes unasked, but for the reply to `init`.
+        while self.has_input()
+            && self.read_line().is_ok_and(|line| line.is_none_or(|_| mem::take(&mut self.init_reply_unread)))
+        {}
+        self.probe.take()
+    }
+
+    fn has_input(&self) -> bool {
+        let peek = || rustix::net::recv(self.socket.get_ref(), &mut [0], RecvFlags::PEEK | RecvFlags::DONTWAIT);
+        !self.socket.buffer().is_empty() || peek().is_ok_and(|(count, _)| count > 0)
+    }
+
+    pub fn start_launcher(&mut self, socket: BorrowedFd<'_>) -> Result<bool, PmiError> {
+        if !self.relayed {
+            neighbours::send_with(self.socket.get_ref(), b"cmd=start_launcher\n", socket)?;
+        }
+        Ok(!self.relayed)
+    }
+
+    /// Like `ask`, for a request that has to succeed.
+    pub fn command(&mut self, request: &str, expected: &'static str) -> Result<String, PmiError> {
+        let reply = self.ask(request, expected)?;
+        if Message::new(&reply).succeeded() { Ok(reply) } else { Err(PmiError::BadReply { expected, reply }) }
+    }
+
+    fn ask(&mut self, request: &str, expected: &'static str) -> Result<String, PmiError> {
+        self.send(request)?;
+        if mem::take(&mut self.init_reply_unread) {
+            self.receive("response_to_init")?;
+        }
+        self.receive(expected)
+    }
+
+    pub fn send(&self, line: &str) -> io::Result<()> {
+        send_all(self.socket.get_ref(), line)
+    }
+
+    /// `None` for a probe, which is put aside.
+    fn read_line(&mut self) -> io::Result<Option<String>> {
+        let mut line = String::new();
+        if self.socket.by_ref().take(wire::LINE_MAX as u64).read_line(&mut line)? == 0 {
+            return Err(ErrorKind::UnexpectedEof.into());
+        }
+        let probe = Probe::parse(&line);
+        self.probe = probe.or(self.probe);
+        Ok(probe.is_none().then_some(line))
+    }
+
+    fn receive(&mut self, expected: &'static str) -> Result<String, PmiError> {
+        let reply = loop {
+            if let Some(reply) = self.read_line()? {
+                break reply;
+            }
+        };
+        if Message::new(&reply).command() == Some(expected) {
+            Ok(reply)
+        } else {
+            Err(PmiError::BadReply { expected, reply })
+        }
+    }
+}
+
+impl Protocol for Pmi1 {
+    fn put(&mut self, key: &str, value: &str) -> Result<(), PmiError> {
+        self.command(&format!("cmd=put kvsname={} key={key} value={value}\n", self.kvsname), "put_result").map(drop)
+    }
+
+    fn get(&mut self, _owner: usize, key: &str) -> Result<Option<String>, PmiError> {
+        let reply = self.ask(&format!("cmd=get kvsname={} key={key}\n", self.kvsname), "get_result")?;
+        let reply = Message::new(&reply);
+        Ok(reply.field("value").filter(|_| reply.succeeded()).map(String::from))
+    }
+
+    fn barrier(&mut self) -> Result<(), PmiError> {
+        self.command("cmd=barrier_in\n", "barrier_out").map(drop)
+    }
+
+    fn finalize(&mut self) -> Result<(), PmiError> {
+        if !self.ferry_launcher {
+            return self.command("cmd=finalize\n", "finalize_ack").map(drop);
+        }
+        self.send("cmd=finalize\n")?;
+        // A script's next MPI program then fails to connect, instead of mapping this one's used segment.
+        Ok(self.socket.get_ref().shutdown(Shutdown::Write)?)
+    }
+
+    fn abort(&mut self, code: i32) {
+        // If the launcher is gone, the caller's exit is all that is left to do.
+        let _ = self.send(&format!("cmd=abort exitcode={code}\n"));
+    }
+
+    fn to_ferry(&mut self) -> Option<&mut Pmi1> {
+        self.ferry_launcher.then_some(self)
+    }
+}
+
+/// Raises no `SIGPIPE`.
+pub(crate) fn send_all(socket: &UnixStream, text: &str) -> io::Result<()> {
+    let mut rest = text.as_bytes();
+    while !rest.is_empty() {
+        rest = &rest[rustix::io::retry_on_intr(|| rustix::net::send(socket, rest, SendFlags::NOSIGNAL))?..];
+    }
+    Ok(())
+}
