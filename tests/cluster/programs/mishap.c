@@ -1,4 +1,4 @@
-/* The last rank aborts or crashes, if the argument says so. The ranks reduce until one is lost; with `survive` they
+/* The last rank aborts, crashes or waits in vain, if the argument says so. The ranks reduce until one is lost; with `survive` they
  * then recover. */
 #include "failure/survive.h"
 
@@ -11,6 +11,7 @@ int main(int argc, char **argv) {
         if (first && rank == 0) fclose(fopen("running", "w"));
         if (rank == size - 1 && strstr(argv[1], "abort")) MPI_Abort(WORLD, 7);
         if (rank == size - 1 && strstr(argv[1], "crash")) die();
+        if (rank == size - 1 && strstr(argv[1], "deadlock")) MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
         first = 0;
         usleep(20000);
     }

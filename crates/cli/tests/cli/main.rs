@@ -1,5 +1,6 @@
 //! Drives the `ferry` binary from shell scripts, with shell commands as ranks.
 
+mod agents;
 mod client;
 mod endings;
 mod launch;

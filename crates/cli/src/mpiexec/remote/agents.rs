@@ -183,6 +183,7 @@ impl<'a> Agents<'a> {
         }
         let mut ranks = self.plan.layout.ranks_on(host);
         ranks.retain(|rank| self.running.remove(rank));
+        let is_cut_short = !link.has_delivered_all() && !self.plan.tolerant;
         let (name, cause) = (&self.plan.hosts[host], link.fault.unwrap_or("its agent gave up".into()));
         if !link.is_greeted {
             let hint = "it needs a login without a password, and this version of Ferry at the same path";
@@ -190,6 +191,8 @@ impl<'a> Agents<'a> {
         } else if !ranks.is_empty() {
             let message = format!("lost host {name} with {}: {cause}", describe(&ranks));
             news.push(News::Lost(ranks, message));
+        } else if is_cut_short {
+            news.push(News::Failed(Failure::new(1, format!("lost host {name} with the end of its output: {cause}"))));
         }
     }
 
