@@ -12,6 +12,7 @@ pub(super) struct Links(Vec<Option<Box<Link>>>);
 
 static NEW: Link = Link {
     ordered: VecDeque::new(),
+    first_place: 0,
     bulk: VecDeque::new(),
     backlogged: false,
     paused: false,
