@@ -27,8 +27,9 @@ settings! {
         "The largest message that is sent before its receive is posted.";
     UNEXPECTED_LIMIT: usize, Bytes { most: 1 << 40 }, "64M", EachUse, "messages",
         "How much unexpected data a rank holds before it asks senders to keep theirs.";
-    TRANSPORT: usize, Choice(&["auto", "tcp"]), "auto", AtStart, "messages",
-        "`tcp` sends messages over TCP on the loopback interface, in place of shared memory.";
+    TRANSPORT: usize, Choice(&["auto", "tcp", "fabric"]), "auto", AtStart, "messages",
+        "`tcp` or `fabric` (libfabric) carries all messages that way, even within a host, in place of shared memory.";
+    FABRIC_LIBRARY: OsString, Text, "libfabric.so.1", AtStart, "messages", "The libfabric to load.";
     SPIN_TIME: Duration, Time, "4ms", EachUse, "waiting",
         "How long a waiting rank polls before it sleeps, when each rank has a core.";
     BACKGROUND_PROGRESS: bool, Switch, "on", EachUse, "waiting",

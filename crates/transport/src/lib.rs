@@ -1,5 +1,6 @@
 //! Moves frames between processes.
 
+pub mod fabric;
 mod route;
 mod shm;
 pub mod stream;

@@ -3,6 +3,7 @@
 use ferry_datatype::Buffer;
 use ferry_engine::{Header, Peer, Sink, Wire};
 
+use crate::fabric::Fabric;
 use crate::stream::Streams;
 use crate::{Doorbell, SharedMemory};
 
@@ -15,6 +16,8 @@ pub struct Transport {
     scattered: Box<[(Peer, Peer)]>,
     /// There before any other peer is addressed.
     streams: Option<Streams>,
+    /// Only beside the streams, which take the peers that it does not serve.
+    fabric: Option<Fabric>,
 }
 
 impl Transport {
@@ -25,11 +28,15 @@ impl Transport {
         let first_sharing = slots.first().map_or(0, |(peer, _)| peer.0);
         let is_run = slots.iter().all(|(peer, slot)| peer.0 == first_sharing + slot.0);
         let sharing = if is_run { std::mem::take(&mut slots).len() as u32 } else { 0 };
-        Self { shared, first_sharing, sharing, scattered: slots.into(), streams: None }
+        Self { shared, first_sharing, sharing, scattered: slots.into(), streams: None, fabric: None }
     }
 
     pub fn attach(&mut self, streams: Streams) {
         self.streams = Some(streams);
+    }
+
+    pub fn attach_fabric(&mut self, fabric: Fabric) {
+        self.fabric = Some(fabric);
     }
 
     pub fn seating(&self) -> &'static crate::Seating {
@@ -45,6 +52,7 @@ impl Transport {
     /// See [`SharedMemory::part_from`].
     pub fn part_from(&mut self, dead: Peer) -> bool {
         self.streams.iter().for_each(|streams| streams.part_from(dead));
+        self.fabric.iter().for_each(|fabric| fabric.part_from(dead));
         self.shared.part_from(dead)
     }
 
@@ -61,6 +69,7 @@ impl Transport {
     pub fn prepare_to_sleep(&mut self) -> u32 {
         let epoch = self.shared.prepare_to_sleep();
         self.streams.iter().for_each(Streams::prepare_to_sleep);
+        self.fabric.iter().for_each(Fabric::prepare_to_sleep);
         epoch
     }
 
@@ -83,8 +92,18 @@ impl Transport {
     ) -> Option<usize> {
         match self.scattered_slot(to) {
             Some(slot) => self.shared.send(slot, header, len, fill),
+            None if let Some(fabric) = self.fabric_to(to) => fabric.send(to, header, len, fill),
             None => self.streams().send(to, header, len, fill),
         }
+    }
+
+    fn fabric_to(&mut self, peer: Peer) -> Option<&mut Fabric> {
+        self.fabric.as_mut().and_then(|fabric| fabric.serves(peer).then_some(fabric))
+    }
+
+    #[inline(never)]
+    fn poll_network(&self, sink: &mut dyn Sink) -> bool {
+        self.streams().poll(sink) | self.fabric.as_ref().is_some_and(|fabric| fabric.poll(sink))
     }
 
     fn streams(&self) -> &Streams {
@@ -105,6 +124,9 @@ impl Transport {
         let header = [first, rest.0, rest.1];
         match self.scattered_slot(to) {
             Some(slot) => self.shared.send_from(slot, header, data, part.0, part.1),
+            None if let Some(fabric) = self.fabric_to(to) => {
+                fabric.send(to, header, part.1, |out| data.pack(part.0, out))
+            }
             None => self.streams().send_from(to, header, data, part.0, part.1),
         }
     }
@@ -135,7 +157,7 @@ impl Wire for Transport {
 
     #[inline(always)]
     fn poll_into(&mut self, sink: &mut impl Sink) -> bool {
-        self.shared.poll_into(sink) | self.streams.as_ref().is_some_and(|streams| streams.poll(sink))
+        self.shared.poll_into(sink) | (self.streams.is_some() && self.poll_network(sink))
     }
 
     #[inline(always)]

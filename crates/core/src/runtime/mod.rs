@@ -1,5 +1,6 @@
 //! Starting and ending MPI in this process.
 
+mod fabric;
 pub(crate) mod peers;
 mod process;
 mod users;

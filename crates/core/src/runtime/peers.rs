@@ -12,6 +12,7 @@ use ferry_pmi::wire;
 use ferry_transport::stream::{Address, Contact, Name, Owner, Streams};
 use rustc_hash::FxHashMap;
 
+use super::fabric;
 use super::process::{count_guests, die, process};
 use crate::error::Result;
 use crate::group::Group;
@@ -120,6 +121,9 @@ pub(super) fn start() -> Result<()> {
     if process.sharing.len() == process.job.size {
         return Ok(());
     }
+    if !tcp_is_forced() {
+        fabric::start(on_loss)?;
+    }
     let mut addresses = listen(streams()?).map_err(|cause| error!(Other, "cannot listen on TCP: {cause}"))?;
     let value = |addresses: &[_]| format!("{}/{}", wire::plain(&HOME.host), write_addresses(addresses));
     while value(&addresses).len() >= wire::VALUE_MAX {
@@ -214,7 +218,7 @@ pub fn admits_guests() -> bool {
 
 /// Whether all that this process has sent can be polled for at its destination.
 pub fn all_has_arrived() -> bool {
-    STREAMS.get().is_none_or(Streams::all_has_arrived)
+    STREAMS.get().is_none_or(Streams::all_has_arrived) && fabric::all_has_arrived()
 }
 
 /// From now on, processes of other jobs can call this one.
@@ -255,6 +259,7 @@ pub fn learn(card: Card) -> Result<Option<Peer>> {
 
 /// Waits until the kernel has all that was sent.
 pub(super) fn flush() {
+    fabric::settle();
     if let Some(streams) = STREAMS.get() {
         progress::wait_until(|| streams.is_flushed().then_some(()));
     }
@@ -265,6 +270,7 @@ pub(super) fn leave() {
     let Some(streams) = STREAMS.get() else { return };
     let is_awaited = |peer, _| is_guest(peer) && !streams.has_left(peer);
     progress::wait_until(|| progress::locked(|local| !local.engine.is_busy_with(is_awaited)).then_some(()));
+    fabric::settle();
     streams.leave();
     progress::wait_until(|| streams.finish_leaving().then_some(()));
 }

@@ -54,7 +54,7 @@ pub(super) fn start() -> Result<&'static Process> {
         ferry_os::line_buffer_c_output();
     }
     let doorbell = wire.doorbell();
-    let sharing = if peers::tcp_is_forced() { vec![job.rank] } else { locals.clone() };
+    let sharing = if peers::tcp_is_forced() || super::fabric::is_forced() { vec![job.rank] } else { locals.clone() };
     progress::install(Engine::new(Transport::new(wire, &sharing), Peer(job.rank as u32), job.size, limits()));
     diagnosis::start(launcher.as_mut().and_then(Client::teller));
     let process = PROCESS.get_or_init(|| Process { job, locals, sharing, doorbell, launcher: Mutex::new(launcher) });

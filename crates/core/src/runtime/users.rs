@@ -98,6 +98,7 @@ extern "C" fn leave_job() {
     if users.count == 0 && users.starter == Some(std::process::id()) {
         users.has_left_job = true;
         peers::leave();
+        super::fabric::close();
         // Nobody is left to tell, and the launcher reports a rank that it did not hear from.
         let _ = process::process().leave_job();
     }
