@@ -68,7 +68,8 @@ fn export(routine: &Routine, number: u16) -> String {
         "#[unsafe(no_mangle)]
 pub unsafe extern \"C-unwind\" fn {symbol}({declarations}) -> {returns} {{
     entry::{call}(&entry::Routine {{ name: {name:?}, anytime: {anytime}, number: {number}, is_recorded: {is_recorded} }},
-        move || unsafe {{ {owner} }}, move || unsafe {{ {symbol}({names}){cast} }},
+        move || unsafe {{ {owner} }},
+        #[inline(always)] move |this| entry::recorded(this, move || unsafe {{ {symbol}({names}){cast} }}),
         #[inline(always)] move || unsafe {{ crate::routines::{chapter}::{body}({}) }}){cast}
 }}",
         arguments(routine)

@@ -18,12 +18,12 @@ pub struct Routine {
 pub fn code(
     routine: &'static Routine,
     owner: impl FnOnce() -> Owner,
-    again: impl FnOnce() -> i32,
+    record: impl FnOnce(&Routine) -> i32,
     body: impl FnOnce() -> Result<()>,
 ) -> i32 {
     let outcome = match admit(routine) {
         Admission::Run => body(),
-        Admission::Record => return recorded(routine, again),
+        Admission::Record => return record(routine),
         Admission::Refuse => Err(runtime::not_running()),
     };
     match outcome {
@@ -36,11 +36,11 @@ pub fn code(
 pub fn tool(
     routine: &'static Routine,
     _owner: impl FnOnce() -> Owner,
-    again: impl FnOnce() -> i32,
+    record: impl FnOnce(&Routine) -> i32,
     body: impl FnOnce() -> Result<()>,
 ) -> i32 {
     if record::wants_call() {
-        return recorded(routine, again);
+        return record(routine);
     }
     let ready = if routine.anytime { Ok(()) } else { ferry_core::tool::check_initialized() };
     ready.and_then(|()| body()).map_or_else(|error| raise::tool_code(routine, error), |()| 0)
@@ -51,12 +51,12 @@ pub fn tool(
 pub fn value<T: Default>(
     routine: &'static Routine,
     owner: impl FnOnce() -> Owner,
-    again: impl FnOnce() -> T,
+    record: impl FnOnce(&Routine) -> T,
     body: impl FnOnce() -> Result<T>,
 ) -> T {
     let outcome = match admit(routine) {
         Admission::Run => body(),
-        Admission::Record => return recorded(routine, again),
+        Admission::Record => return record(routine),
         Admission::Refuse => Err(runtime::not_running()),
     };
     outcome.unwrap_or_else(|error| {
@@ -90,9 +90,11 @@ fn admit(routine: &Routine) -> Admission {
 }
 
 /// `again` calls the exported routine once more, which then runs its body. So no body is compiled twice.
+///
+/// Make `again` only in the branch that calls this: making it stores all the arguments to the stack.
 #[cold]
 #[inline(never)]
-fn recorded<T>(routine: &Routine, again: impl FnOnce() -> T) -> T {
+pub fn recorded<T>(routine: &Routine, again: impl FnOnce() -> T) -> T {
     let _call = record::enter(routine.number, routine.name);
     again()
 }
