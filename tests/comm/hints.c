@@ -35,7 +35,15 @@ int main(void) {
     CHECK_FAILS(MPI_ERR_RANK, MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, comm, MPI_STATUS_IGNORE));
     CHECK(MPI_Iprobe(0, MPI_ANY_TAG, comm, &flag, MPI_STATUS_IGNORE) == MPI_SUCCESS);
 
+    /* What is reported is the program's own copy. */
+    MPI_Info before, changed;
+    MPI_Comm_get_info(comm, &before);
+    MPI_Comm_get_info(comm, &changed);
+    MPI_Info_set(changed, "mpi_assert_no_any_source", "false");
+    MPI_Info_delete(changed, "mpi_assert_exact_length");
+    CHECK(uses(comm, "mpi_assert_no_any_source", "true") && uses(comm, "mpi_assert_exact_length", "false"));
     set(comm, "mpi_assert_no_any_tag", "true");
+    CHECK(uses(comm, "mpi_assert_no_any_tag", "true") && info_has(before, "mpi_assert_no_any_tag", "false"));
     set(comm, "mpi_assert_no_any_source", "perhaps");
     CHECK_FAILS(MPI_ERR_TAG, MPI_Iprobe(0, MPI_ANY_TAG, comm, &flag, MPI_STATUS_IGNORE));
     CHECK_FAILS(MPI_ERR_RANK, MPI_Irecv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, comm, &request));

@@ -57,8 +57,9 @@ static void reports_hints(void) {
     MPI_Info given;
     CHECK(hint_is("no_locks", "false") && hint_is("accumulate_ordering", "rar,raw,war,waw"));
     CHECK(hint_is("alloc_shared_noncontig", flavor == MPI_WIN_FLAVOR_SHARED ? "false" : NULL));
-    MPI_Info_create(&given);
+    MPI_Win_get_info(win, &given);
     MPI_Info_set(given, "no_locks", "true");
+    CHECK(hint_is("no_locks", "false"));
     MPI_Info_set(given, "accumulate_ordering", "raw,waw");
     MPI_Info_set(given, "accumulate_ops", "nonsense");
     MPI_Info_set(given, "colour", "red");

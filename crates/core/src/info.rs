@@ -16,7 +16,8 @@ pub type Text = SmallVec<[u8; 32]>;
 #[derive(Default)]
 pub struct Info {
     identity: Identity,
-    pairs: Mutex<Pairs>,
+    /// Shared until someone changes them, so that reporting an object's hints copies no text.
+    pairs: Mutex<Arc<Pairs>>,
 }
 
 crate::object!(Info);
@@ -24,8 +25,8 @@ crate::object!(Info);
 /// Up to this many keys are searched one by one.
 const FEW: usize = 64;
 
-#[derive(Default)]
-struct Pairs {
+#[derive(Clone, Default)]
+pub(crate) struct Pairs {
     /// In the order they were first set, until one is deleted from an indexed list.
     list: Vec<(Text, Text)>,
     /// Where each key is, once there have been more than a few.
@@ -33,16 +34,19 @@ struct Pairs {
 }
 
 impl Pairs {
-    fn of(list: Vec<(Text, Text)>) -> Mutex<Pairs> {
-        Mutex::new(Pairs { list, index: None })
+    pub(crate) fn of<K: AsRef<[u8]>, V: AsRef<[u8]>>(list: impl IntoIterator<Item = (K, V)>) -> Arc<Pairs> {
+        let mut pairs = Pairs::default();
+        for (key, value) in list {
+            pairs.push(Text::from_slice(key.as_ref()), Text::from_slice(value.as_ref()));
+        }
+        Arc::new(pairs)
     }
 
-    fn position(&mut self, key: &[u8]) -> Option<usize> {
-        if self.index.is_none() && self.list.len() <= FEW {
-            return self.list.iter().position(|(known, _)| **known == *key);
+    fn position(&self, key: &[u8]) -> Option<usize> {
+        match &self.index {
+            Some(index) => index.get(key).copied(),
+            None => self.list.iter().position(|(known, _)| **known == *key),
         }
-        let index = || self.list.iter().map(|(key, _)| key.clone()).zip(0..).collect();
-        self.index.get_or_insert_with(index).get(key).copied()
     }
 
     fn push(&mut self, key: Text, value: Text) {
@@ -50,6 +54,9 @@ impl Pairs {
             index.insert(key.clone(), self.list.len());
         }
         self.list.push((key, value));
+        if self.index.is_none() && self.list.len() > FEW {
+            self.index = Some(self.list.iter().map(|(key, _)| key.clone()).zip(0..).collect());
+        }
     }
 
     /// The standard lets any change renumber the keys, so in a long list the last one fills the gap.
@@ -64,15 +71,19 @@ impl Pairs {
 
 impl Info {
     pub fn from_pairs<K: AsRef<[u8]>, V: AsRef<[u8]>>(pairs: impl IntoIterator<Item = (K, V)>) -> Arc<Info> {
-        let text = |(key, value): (K, V)| (Text::from_slice(key.as_ref()), Text::from_slice(value.as_ref()));
-        Arc::new(Info { identity: Identity::default(), pairs: Pairs::of(pairs.into_iter().map(text).collect()) })
+        Info::sharing(Pairs::of(pairs))
+    }
+
+    #[inline]
+    pub(crate) fn sharing(pairs: Arc<Pairs>) -> Arc<Info> {
+        Arc::new(Info { identity: Identity::default(), pairs: Mutex::new(pairs) })
     }
 
     /// `MPI_INFO_ENV`.
     pub fn environment() -> Arc<Info> {
         static ENVIRONMENT: LazyLock<Arc<Info>> = LazyLock::new(|| {
             let pairs = Info::describing(std::env::args_os().map(|word| word.into_encoded_bytes()).collect()).pairs();
-            Arc::new(Info { identity: Identity::predefined("MPI_INFO_ENV"), pairs: Pairs::of(pairs) })
+            Arc::new(Info { identity: Identity::predefined("MPI_INFO_ENV"), pairs: Mutex::new(Pairs::of(pairs)) })
         });
         ENVIRONMENT.clone()
     }
@@ -93,7 +104,7 @@ impl Info {
     }
 
     pub fn duplicate(&self) -> Arc<Info> {
-        Info::from_pairs(self.pairs())
+        Info::sharing(self.pairs.lock().clone())
     }
 
     pub fn pairs(&self) -> Vec<(Text, Text)> {
@@ -102,6 +113,7 @@ impl Info {
 
     pub fn set(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
         let (mut pairs, key, value) = (self.pairs.lock(), key.as_ref(), Text::from_slice(value.as_ref()));
+        let pairs = Arc::make_mut(&mut pairs);
         match pairs.position(key) {
             Some(at) => pairs.list[at].1 = value,
             None => pairs.push(Text::from_slice(key), value),
@@ -109,7 +121,7 @@ impl Info {
     }
 
     pub fn get(&self, key: impl AsRef<[u8]>) -> Option<Text> {
-        let mut pairs = self.pairs.lock();
+        let pairs = self.pairs.lock();
         pairs.position(key.as_ref()).map(|at| pairs.list[at].1.clone())
     }
 
@@ -125,8 +137,9 @@ impl Info {
 
     pub fn delete(&self, key: &[u8]) -> Result<()> {
         let mut pairs = self.pairs.lock();
-        let at = pairs.position(key);
-        pairs.remove(at.ok_or_else(|| error!(InfoNokey, "key is \"{}\": it is not set", key.escape_ascii()))?);
+        let at =
+            pairs.position(key).ok_or_else(|| error!(InfoNokey, "key is \"{}\": it is not set", key.escape_ascii()))?;
+        Arc::make_mut(&mut pairs).remove(at);
         Ok(())
     }
 

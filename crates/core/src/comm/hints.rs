@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Comm;
 use crate::error::Error;
-use crate::info::Info;
+use crate::info::{Info, Pairs};
 use crate::sync::Mutex;
 use crate::{error, memory_kinds};
 
@@ -26,7 +26,14 @@ const KEYS: [&str; 4] =
 #[derive(Default)]
 pub(super) struct Hints {
     asserted: [AtomicBool; KEYS.len()],
-    memory_kinds: Mutex<Option<Box<str>>>,
+    texts: Mutex<Texts>,
+}
+
+#[derive(Default)]
+struct Texts {
+    asserted_kinds: Option<Box<str>>,
+    /// All hints, if none has been set since they were last asked for.
+    reported: Option<Arc<Pairs>>,
 }
 
 impl Comm {
@@ -37,21 +44,28 @@ impl Comm {
 
     /// Hints that `info` does not mention keep their values.
     pub fn set_hints(&self, info: &Info) {
+        let mut texts = self.hints.texts.lock();
+        texts.reported = None;
         for (key, asserted) in KEYS.iter().zip(&self.hints.asserted) {
             info.flag(key).inspect(|&value| asserted.store(value, Relaxed));
         }
         if let Some(kinds) = memory_kinds::asserted_in(info) {
-            *self.hints.memory_kinds.lock() = Some(kinds.into());
+            texts.asserted_kinds = Some(kinds.into());
         }
     }
 
     /// Defaults included. Keys that were ignored are left out.
     pub fn hints_in_use(&self) -> Arc<Info> {
+        let Texts { asserted_kinds, reported } = &mut *self.hints.texts.lock();
+        Info::sharing(reported.get_or_insert_with(|| self.list_hints(asserted_kinds.as_deref())).clone())
+    }
+
+    #[cold]
+    fn list_hints(&self, asserted_kinds: Option<&str>) -> Arc<Pairs> {
         let text = |asserted: &AtomicBool| if asserted.load(Relaxed) { "true" } else { "false" };
         let flags = KEYS.into_iter().zip(self.hints.asserted.iter().map(text));
-        let asserted = self.hints.memory_kinds.lock();
-        let asserted = asserted.as_deref().map(|kinds| (memory_kinds::ASSERTED, kinds));
-        Info::from_pairs(flags.chain([(memory_kinds::SUPPORTED, self.memory_kinds())]).chain(asserted))
+        let asserted = asserted_kinds.map(|kinds| (memory_kinds::ASSERTED, kinds));
+        Pairs::of(flags.chain([(memory_kinds::SUPPORTED, self.memory_kinds())]).chain(asserted))
     }
 
     /// The value of `mpi_memory_alloc_kinds`, also for the windows and files made from this communicator.

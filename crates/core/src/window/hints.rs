@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Flavor;
-use crate::info::{Info, Text};
+use crate::info::{Info, Pairs, Text};
 use crate::memory_kinds;
 
 pub(super) const NO_LOCKS: &str = "no_locks";
@@ -53,35 +53,43 @@ fn is_ordering(value: &str) -> bool {
     value == "none" || value.split(',').all(|order| matches!(order.trim(), "rar" | "raw" | "war" | "waw"))
 }
 
-/// The value in effect for each row of `HINTS`.
-pub(super) struct Hints([Option<Text>; HINTS.len()]);
+pub(super) struct Hints {
+    /// The value in effect for each row of `HINTS`.
+    values: [Option<Text>; HINTS.len()],
+    /// The same with their keys, if none has changed since they were last asked for.
+    reported: Option<Arc<Pairs>>,
+}
 
 impl Hints {
     pub fn new(flavor: Flavor, given: Option<&Info>) -> Self {
-        Self(std::array::from_fn(|row| {
+        let values = std::array::from_fn(|row| {
             let hint = &HINTS[row];
             let value = given.and_then(|info| hint.value_in(info)).or(hint.default.map(|text| text.as_bytes().into()));
             value.filter(|_| hint.flavors.contains(&flavor))
-        }))
+        });
+        Self { values, reported: None }
     }
 
     pub fn update(&mut self, given: &Info) {
-        for (hint, value) in HINTS.iter().zip(&mut self.0).filter(|(hint, _)| hint.changes) {
+        self.reported = None;
+        for (hint, value) in HINTS.iter().zip(&mut self.values).filter(|(hint, _)| hint.changes) {
             *value = hint.value_in(given).or(value.take());
         }
     }
 
     pub fn get<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
-        str::from_utf8(self.0[row(key)].as_ref()?).ok()?.parse().ok()
+        str::from_utf8(self.values[row(key)].as_ref()?).ok()?.parse().ok()
     }
 
     /// Sets a value that the program did not choose.
     pub fn overrule(&mut self, key: &str, value: Option<&str>) {
-        self.0[row(key)] = value.map(|text| text.as_bytes().into());
+        self.reported = None;
+        self.values[row(key)] = value.map(|text| text.as_bytes().into());
     }
 
-    pub fn to_info(&self) -> Arc<Info> {
-        Info::from_pairs(HINTS.iter().zip(&self.0).filter_map(|(hint, value)| Some((hint.key, value.as_ref()?))))
+    pub fn report(&mut self) -> Arc<Info> {
+        let pairs = HINTS.iter().zip(&self.values).filter_map(|(hint, value)| Some((hint.key, value.as_ref()?)));
+        Info::sharing(self.reported.get_or_insert_with(|| Pairs::of(pairs)).clone())
     }
 }
 

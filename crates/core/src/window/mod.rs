@@ -123,7 +123,7 @@ impl Window {
 
     /// The hints in effect now, defaults included. Keys that were ignored are left out.
     pub fn hints_in_use(&self) -> Arc<Info> {
-        self.hints.lock().to_info()
+        self.hints.lock().report()
     }
 
     pub fn set_hints(&self, given: &Info) {
