@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::time::{Duration, Instant};
 
 use ferry_os::Mapping;
 
@@ -25,6 +26,8 @@ const WAITERS: usize = 10;
 const WAITING: usize = 11;
 
 const LATCH_SPINS: u32 = 200;
+/// After this long the holder is stopped or has much to do, and a waiter sleeps as long between looks.
+const LATCH_NAP: Duration = Duration::from_micros(200);
 
 pub(super) struct Control {
     mapping: Arc<Mapping>,
@@ -52,12 +55,19 @@ impl Control {
     /// Costs one atomic instruction, as a hardware fetch-and-add would, but covers every type, operation and length.
     #[inline(always)]
     pub fn latch(&self, rank: usize, comm: &Comm) -> Result<Latch<'_>> {
+        loop {
+            match self.try_latch(rank) {
+                Some(latch) => return Ok(latch),
+                None => await_latch(self.word(rank, LATCH), comm)?,
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn try_latch(&self, rank: usize) -> Option<Latch<'_>> {
         let word = self.word(rank, LATCH);
         // Partner: the release in `Latch::drop`.
-        while word.swap(1, Acquire) != 0 {
-            await_latch(word, comm)?;
-        }
-        Ok(Latch(word))
+        (word.swap(1, Acquire) == 0).then(|| Latch(word))
     }
 
     /// Locks are granted in the order they were asked for, so a rank that polls under one starves nobody.
@@ -94,15 +104,19 @@ fn step(lock_type: LockType) -> u64 {
     if lock_type == LockType::Exclusive { 1 } else { 1 << 32 }
 }
 
-/// The holder waits for nothing, so all it can need is the core, unless it has died.
+/// The holder waits for nothing, so all it can need is the core, unless it has died. It wakes nobody, since that
+/// would cost every accumulate a second atomic instruction.
 #[cold]
 fn await_latch(word: &AtomicU64, comm: &Comm) -> Result<()> {
-    let mut spins = 0..LATCH_SPINS;
+    let (mut spins, mut since) = (0..LATCH_SPINS, None);
     while word.load(Relaxed) != 0 {
         if spins.next().is_none() {
             progress::advance();
             comm.check_intact()?;
-            std::thread::yield_now();
+            match since.get_or_insert_with(Instant::now).elapsed() < LATCH_NAP {
+                true => std::thread::yield_now(),
+                false => std::thread::sleep(LATCH_NAP),
+            }
         }
         std::hint::spin_loop();
     }
