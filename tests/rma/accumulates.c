@@ -38,6 +38,26 @@ static void swaps_count_exactly(void) {
     CHECK(found == 100 * size);
 }
 
+/* Integers wrap around, need no alignment and leave their neighbours alone. */
+static void fetches_of_each_width(void) {
+    MPI_Datatype types[] = {MPI_INT8_T, MPI_UINT16_T, MPI_INT32_T, MPI_UINT32_T, MPI_INT64_T, MPI_UINT64_T};
+    MPI_Win_lock_all(0, win);
+    for (int i = 0, width; i < 6; i++) {
+        unsigned long all = -1, three = 3, zero = 0, found[3] = {0};
+        char left_over[10];
+        MPI_Type_size(types[i], &width);
+        MPI_Fetch_and_op(&all, &found[0], types[i], right, at(right, 1), MPI_REPLACE, win);
+        MPI_Fetch_and_op(&three, &found[1], types[i], right, at(right, 1), MPI_SUM, win);
+        MPI_Fetch_and_op(&zero, &found[2], types[i], right, at(right, 1), MPI_REPLACE, win);
+        MPI_Win_flush(right, win);
+        MPI_Get(left_over, 10, MPI_CHAR, right, at(right, 0), 10, MPI_CHAR, win);
+        MPI_Win_flush(right, win);
+        CHECK(found[0] == 0 && found[1] == all >> (64 - 8 * width) && found[2] == 2);
+        CHECK(memcmp(left_over, (char[10]){0}, 10) == 0);
+    }
+    MPI_Win_unlock_all(win);
+}
+
 /* The runs of an array of these never end where an element does. */
 typedef struct { short value; int index; } Pair;
 
@@ -72,6 +92,7 @@ int main(void) {
     start();
     on_every_flavor(mixed_calls_lose_no_update, 8 * LONGS);
     on_every_flavor(swaps_count_exactly, 3);
+    on_every_flavor(fetches_of_each_width, 10);
     on_every_flavor(padded_pairs, sizeof(Pair) * PAIRS);
     on_every_flavor(order_is_kept, 8 * LONGS);
     return MPI_Finalize();

@@ -12,6 +12,7 @@ static void never_called(void *in, void *inout, int *count, MPI_Datatype *type) 
 static void bad_epochs(void) {
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     OUT_OF_TURN(PUT(right, at(right, 0)));
+    OUT_OF_TURN(MPI_Fetch_and_op(&word, words, MPI_INT, right, at(right, 0), MPI_SUM, win));
     OUT_OF_TURN(MPI_Win_unlock(right, win));
     OUT_OF_TURN(MPI_Win_unlock_all(win));
     OUT_OF_TURN(MPI_Win_flush(right, win));
@@ -52,6 +53,7 @@ static void bad_accesses(void) {
     CHECK_FAILS(MPI_ERR_COUNT, MPI_Put(&word, 1, MPI_INT, right, first, -1, MPI_INT, win));
     CHECK_FAILS(MPI_ERR_TYPE, MPI_Put(&word, 1, MPI_INT, right, first, 1, raw, win));
     CHECK_FAILS(MPI_ERR_BUFFER, MPI_Get(NULL, 1, MPI_INT, right, first, 1, MPI_INT, win));
+    CHECK_FAILS(MPI_ERR_BUFFER, MPI_Fetch_and_op(&word, NULL, MPI_INT, right, first, MPI_SUM, win));
     CHECK_FAILS(MPI_ERR_TRUNCATE, MPI_Put(words, 2, MPI_INT, right, first, 1, MPI_INT, win));
     CHECK_FAILS(MPI_ERR_TRUNCATE, MPI_Get(words, 1, MPI_INT, right, first, 2, MPI_INT, win));
     CHECK_FAILS(MPI_ERR_OP, MPI_Accumulate(&word, 1, MPI_INT, right, first, 1, MPI_INT, own, win));
@@ -72,6 +74,8 @@ static void bad_accesses(void) {
     } else {
         CHECK_FAILS(MPI_ERR_RMA_RANGE, PUT(right, 61));
         CHECK_FAILS(MPI_ERR_RMA_RANGE, PUT(right, 0x7fffffffffffffff));
+        CHECK_FAILS(MPI_ERR_RMA_RANGE, MPI_Get(words, 17, MPI_INT, right, 0, 17, MPI_INT, win));
+        CHECK_FAILS(MPI_ERR_RMA_RANGE, MPI_Fetch_and_op(&word, words, MPI_INT, right, 61, MPI_SUM, win));
         CHECK_FAILS(MPI_ERR_DISP, PUT(right, -1));
         CHECK_FAILS(MPI_ERR_RMA_FLAVOR, MPI_Win_attach(win, words, 4));
     }

@@ -127,6 +127,15 @@ impl Datatype {
         count <= self.summary().dense_limit
     }
 
+    /// The bytes of `count` items, if the type is predefined and they have no gaps.
+    #[inline(always)]
+    pub fn plain_len(&self, count: usize) -> Option<usize> {
+        match self.0 {
+            Kind::Predefined(summary) if count <= summary.dense_limit => count.checked_mul(summary.size),
+            _ => None,
+        }
+    }
+
     /// The lowest offset that the data of `count` items touches and the bytes from there to the highest, or `None` if
     /// they overflow.
     #[inline]

@@ -3,7 +3,7 @@
 use ferry_core::error;
 use ferry_core::error::{Error, Result};
 use ferry_core::types::Type;
-use ferry_datatype::Buffer;
+use ferry_datatype::{Buffer, Predefined};
 use ferry_engine::MAX_SIZE;
 
 use super::{Argument, Count, Decode, Late, Name, Pointer};
@@ -66,6 +66,14 @@ impl Address {
         }
         // SAFETY: the program promises this memory until the operation completes, and the size does not overflow.
         Ok(move || unsafe { Buffer::from_raw(self.0.address.wrapping_offset(offset), count, map) })
+    }
+
+    /// `len` bytes at this address. `None` if it needs the closer look of `holding`.
+    #[inline(always)]
+    pub fn plain_bytes(self, len: usize) -> Option<Buffer> {
+        let is_plain = self.get() as isize >= LOWEST_ADDRESS as isize && len <= MAX_SIZE;
+        // SAFETY: the program promises this memory until the operation completes.
+        is_plain.then(|| unsafe { Buffer::from_raw(self.0.address, len, &Predefined::Byte.into()) })
     }
 
     /// Stores an address where this one points.

@@ -1,7 +1,7 @@
 //! Moving data through windows.
 
 use ferry_core::window::{Place, Started};
-use ferry_datatype::{Buffer, BuiltinOp};
+use ferry_datatype::{self as types, Buffer, BuiltinOp};
 
 use super::prelude::*;
 
@@ -27,6 +27,38 @@ fn operand(op: BuiltinOp, address: Address, count: Late<Count>, datatype: Late<R
     (op != BuiltinOp::NoOp).then(|| address.holding(count.get()?, &*datatype.get()?)).transpose()
 }
 
+/// The origin's bytes, if both sides name the same items of a predefined type.
+#[inline(always)]
+fn plain_origin(address: Address, count: Count, datatype: &Type, target_count: Count, target: &Type) -> Option<Buffer> {
+    let are_alike = count.0 == target_count.0 && std::ptr::eq(datatype, target) && datatype.is_committed();
+    address.plain_bytes(datatype.map().plain_len(count.0).filter(|_| are_alike)?)
+}
+
+#[inline(always)]
+fn try_fetch_and_op(
+    origin: Address,
+    result: Address,
+    datatype: &Type,
+    rank: Rank,
+    disp: isize,
+    op: &Op,
+    win: &Window,
+) -> Option<()> {
+    let op = op.builtin()?;
+    datatype.map().as_predefined().filter(|element| element.group() == types::Group::Integer)?;
+    match datatype.map().size() {
+        8 => win.try_fetch_and_op::<8>(op, &origin.plain_bytes(8)?, &result.plain_bytes(8)?, rank, disp),
+        4 => win.try_fetch_and_op::<4>(op, &origin.plain_bytes(4)?, &result.plain_bytes(4)?, rank, disp),
+        _ => None,
+    }
+}
+
+/// Keeps the general path out of a shortcut's function, whose registers it would use up.
+#[inline(never)]
+fn apart(general: impl FnOnce() -> Started) -> Result<()> {
+    general().map(drop)
+}
+
 fn hand_out(started: Started, win: &Arc<Window>, request: Out<Request>) -> Result<()> {
     request.write(Request::new(win.activity(started?))?)
 }
@@ -42,7 +74,17 @@ pub fn put(
     datatype: Ref<Type>,
     win: Ref<Window>,
 ) -> Result<()> {
-    win.put(&origin_addr.holding(origin_count, &origin_datatype)?, place(rank, disp, count, &datatype)?).map(drop)
+    let plain = plain_origin(origin_addr, origin_count, &origin_datatype, count, &datatype);
+    if plain
+        .and_then(
+            #[inline(always)]
+            |origin| win.try_put(&origin, rank, disp),
+        )
+        .is_some()
+    {
+        return Ok(());
+    }
+    apart(move || win.put(&origin_addr.holding(origin_count, &origin_datatype)?, place(rank, disp, count, &datatype)?))
 }
 
 #[inline(always)]
@@ -56,7 +98,17 @@ pub fn get(
     datatype: Ref<Type>,
     win: Ref<Window>,
 ) -> Result<()> {
-    win.get(&origin_addr.holding(origin_count, &origin_datatype)?, place(rank, disp, count, &datatype)?).map(drop)
+    let plain = plain_origin(origin_addr, origin_count, &origin_datatype, count, &datatype);
+    if plain
+        .and_then(
+            #[inline(always)]
+            |origin| win.try_get(&origin, rank, disp),
+        )
+        .is_some()
+    {
+        return Ok(());
+    }
+    apart(move || win.get(&origin_addr.holding(origin_count, &origin_datatype)?, place(rank, disp, count, &datatype)?))
 }
 
 #[inline(always)]
@@ -105,11 +157,16 @@ pub fn fetch_and_op(
     op: Ref<Op>,
     win: Ref<Window>,
 ) -> Result<()> {
-    ensure!(datatype.map().as_predefined().is_some(), Type, "datatype is derived: it must be predefined");
-    let (op, result, place) =
-        (builtin(&op)?, result_addr.holding(Count(1), &datatype)?, place(rank, disp, Count(1), &datatype)?);
-    let origin = if op == BuiltinOp::NoOp { None } else { Some(origin_addr.holding(Count(1), &datatype)?) };
-    win.accumulate(op, origin.as_ref(), Some(&result), place).map(drop)
+    if try_fetch_and_op(origin_addr, result_addr, &datatype, rank, disp, &op, &win).is_some() {
+        return Ok(());
+    }
+    apart(move || {
+        ensure!(datatype.map().as_predefined().is_some(), Type, "datatype is derived: it must be predefined");
+        let (op, result, place) =
+            (builtin(&op)?, result_addr.holding(Count(1), &datatype)?, place(rank, disp, Count(1), &datatype)?);
+        let origin = if op == BuiltinOp::NoOp { None } else { Some(origin_addr.holding(Count(1), &datatype)?) };
+        win.accumulate(op, origin.as_ref(), Some(&result), place)
+    })
 }
 
 pub fn compare_and_swap(

@@ -58,15 +58,20 @@ const STARTED: u8 = 2;
 impl Window {
     #[inline(always)]
     pub(super) fn check_access(&self, rank: usize) -> Result<()> {
+        if self.admits_access(rank) { Ok(()) } else { Err(no_epoch(rank)) }
+    }
+
+    #[inline(always)]
+    pub(super) fn admits_access(&self, rank: usize) -> bool {
         let Epochs { all_locked, fenced, fence_used, .. } = &self.epochs;
         if all_locked.load(Relaxed) || self.members[rank].access.load(Relaxed) != 0 {
-            return Ok(());
+            return true;
         }
         if !fenced.load(Relaxed) {
-            return Err(no_epoch(rank));
+            return false;
         }
         fence_used.store(true, Relaxed);
-        Ok(())
+        true
     }
 
     /// Fails if an access epoch is open, other than a fence's or, with `but_locks`, those of `MPI_Win_lock`.

@@ -9,6 +9,7 @@ mod epoch;
 mod hints;
 mod messages;
 mod segment;
+mod shortcut;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
