@@ -44,7 +44,10 @@ impl Reservation {
         let (mut reserved, first) = (RESERVED.lock(), (slot as u64 + 1) * RANGE);
         let gap_starts = [first].into_iter().chain(reserved.values().copied());
         let gap_ends = reserved.keys().copied().chain([first + RANGE]);
-        let (offset, _) = gap_starts.zip(gap_ends).find(|(start, end)| end - start >= len as u64)?;
+        // The last gap nearly always fits, which spares a walk past every window.
+        let last_gap = (reserved.values().next_back().map_or(first, |&end| end), first + RANGE);
+        let (offset, _) =
+            [last_gap].into_iter().chain(gap_starts.zip(gap_ends)).find(|(start, end)| end - start >= len as u64)?;
         reserved.insert(offset, offset + len as u64);
         Some(Self { offset, len })
     }
