@@ -6,30 +6,42 @@ use ferry_datatype::{Buffer, BuiltinOp, Reduction, Run};
 use smallvec::SmallVec;
 
 use super::format::{Action, Strip};
+use crate::ensure;
 use crate::error::Result;
 use crate::window::LockType;
-use crate::{ensure, error};
 
-/// Dense buffers that do not overlap, by displacement. Only a dynamic window has more than one.
 #[derive(Default)]
-pub(in crate::window) struct Regions(BTreeMap<usize, Buffer>);
+pub(in crate::window) struct Regions {
+    /// Dense buffers that do not overlap, by displacement. Only a dynamic window has more than one.
+    filled: BTreeMap<usize, Buffer>,
+    /// How often no bytes are attached at a displacement, which may be within other memory.
+    empty: BTreeMap<usize, usize>,
+}
 
 impl Regions {
     pub fn attach(&mut self, start: usize, memory: Buffer) -> Result<()> {
-        let size = memory.len();
-        if let Some((&other, region)) = self.0.range(..start.saturating_add(size.max(1))).next_back() {
-            let apart = other + region.len() <= start && (other < start || region.is_empty());
-            ensure!(apart || size == 0, RmaAttach, "base is {start:#x}: it overlaps the memory attached at {other:#x}");
-            if !apart {
-                return Ok(());
-            }
+        if memory.is_empty() {
+            *self.empty.entry(start).or_default() += 1;
+            return Ok(());
         }
-        self.0.insert(start, memory);
+        if let Some((&other, region)) = self.filled.range(..start.saturating_add(memory.len())).next_back() {
+            let apart = other + region.len() <= start;
+            ensure!(apart, RmaAttach, "base is {start:#x}: it overlaps the memory attached at {other:#x}");
+        }
+        self.filled.insert(start, memory);
         Ok(())
     }
 
+    /// Of several regions with one start, the empty ones go first.
     pub fn detach(&mut self, start: usize) -> Result<()> {
-        self.0.remove(&start).map(drop).ok_or_else(|| error!(Base, "base is {start:#x}: nothing is attached there"))
+        match self.empty.remove(&start) {
+            Some(1) => {}
+            Some(count) => _ = self.empty.insert(start, count - 1),
+            None => {
+                ensure!(self.filled.remove(&start).is_some(), Base, "base is {start:#x}: nothing is attached there");
+            }
+        }
+        Ok(())
     }
 
     /// The memory of the strips, or else the first run of them that is not exposed.
@@ -37,7 +49,7 @@ impl Regions {
         let mut parts = Parts::default();
         for mut run in strips.iter().flat_map(|strip| strip.runs()) {
             while run.len > 0 {
-                let (start, region) = self.0.range(..=run.offset as usize).next_back().ok_or(run)?;
+                let (start, region) = self.filled.range(..=run.offset as usize).next_back().ok_or(run)?;
                 let at = run.offset as usize - start;
                 let len = region.len().checked_sub(at).filter(|&left| left > 0).ok_or(run)?.min(run.len);
                 parts.list.push((region, at, len));
