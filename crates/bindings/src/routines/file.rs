@@ -5,6 +5,7 @@ use ferry_core::file::{Conversion, Datarep, Mode, NO_FILE, UserDatarep, View, Wh
 use ferry_core::task::block_on;
 use ferry_datatype::Buffer;
 
+use super::comm::hints;
 use super::prelude::*;
 use crate::abi::Constant;
 use crate::{handle, raise};
@@ -38,10 +39,6 @@ impl Encode for Mode {
     fn encode(mut self) -> Result<i64> {
         Ok(flags(&mut self).into_iter().filter(|(_, set)| **set).map(|(flag, _)| flag.value()).sum())
     }
-}
-
-fn hints(info: &Option<Ref<Info>>) -> Option<&Info> {
-    info.as_deref().map(Arc::as_ref)
 }
 
 pub fn file_open(

@@ -5,6 +5,7 @@ use ferry_core::window::{Extent, Flavor};
 use ferry_datatype::{Buffer, Predefined};
 
 use super::attribute::Caches;
+use super::comm::hints;
 use super::prelude::*;
 use crate::abi::Constant;
 
@@ -59,10 +60,6 @@ fn memory(base: Address, Size(size): Size) -> Result<Buffer> {
     })
 }
 
-fn given(info: &Hints) -> Option<&Info> {
-    info.as_ref().map(|info| &***info)
-}
-
 pub fn win_create(
     base: Address,
     size: Size,
@@ -71,7 +68,7 @@ pub fn win_create(
     comm: Ref<Comm>,
     win: Out<Arc<Window>>,
 ) -> Result<()> {
-    win.write(Window::create(memory(base, size)?, unit.0, given(&info), &comm)?)
+    win.write(Window::create(memory(base, size)?, unit.0, hints(&info), &comm)?)
 }
 
 fn allocate(
@@ -85,7 +82,7 @@ fn allocate(
 ) -> Result<()> {
     // A bad pointer must show before the other members have a window.
     baseptr.write_address(0)?;
-    let window = how(size.0, unit.0, given(&info), comm)?;
+    let window = how(size.0, unit.0, hints(&info), comm)?;
     baseptr.write_address(window.own_extent().base)?;
     win.write(window)
 }
@@ -126,7 +123,7 @@ pub fn win_shared_query(
 }
 
 pub fn win_create_dynamic(info: Hints, comm: Ref<Comm>, win: Out<Arc<Window>>) -> Result<()> {
-    win.write(Window::create_dynamic(given(&info), &comm)?)
+    win.write(Window::create_dynamic(hints(&info), &comm)?)
 }
 
 pub fn win_attach(win: Ref<Window>, base: Address, size: Size) -> Result<()> {
@@ -147,7 +144,7 @@ pub fn win_get_group(win: Ref<Window>, group: Out<Arc<Group>>) -> Result<()> {
 }
 
 pub fn win_set_info(win: Ref<Window>, info: Hints) -> Result<()> {
-    given(&info).inspect(|info| win.set_hints(info));
+    hints(&info).inspect(|info| win.set_hints(info));
     Ok(())
 }
 
