@@ -148,12 +148,6 @@ impl Buffer {
         self.dense.map(NonNull::as_ptr).or(self.is_empty().then_some(self.base))
     }
 
-    /// Once this is known, the compiler drops the code for gaps from the copies that follow.
-    #[inline(always)]
-    pub fn is_one_run(&self) -> bool {
-        self.dense.is_some()
-    }
-
     /// Items `first..first + count`.
     ///
     /// # Panics

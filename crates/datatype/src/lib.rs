@@ -5,6 +5,7 @@
 
 mod array;
 mod buffer;
+mod bytes;
 mod constructors;
 mod copy;
 mod cursor;
@@ -26,6 +27,7 @@ mod type_map;
 
 pub use array::{Distribution, Order};
 pub use buffer::Buffer;
+pub use bytes::Bytes;
 pub use cursor::Runs;
 pub use datatype::{Datatype, MAX_DEPTH};
 pub use error::{Result, TypeError};

@@ -3,7 +3,7 @@
 use ferry_core::error;
 use ferry_core::error::{Error, Result};
 use ferry_core::types::Type;
-use ferry_datatype::{Buffer, Predefined};
+use ferry_datatype::{Buffer, Bytes};
 use ferry_engine::MAX_SIZE;
 
 use super::{Argument, Count, Decode, Late, Name, Pointer};
@@ -70,10 +70,10 @@ impl Address {
 
     /// `len` bytes at this address. `None` if it needs the closer look of `holding`.
     #[inline(always)]
-    pub fn plain_bytes(self, len: usize) -> Option<Buffer> {
+    pub fn plain_bytes(self, len: usize) -> Option<Bytes<'static>> {
         let is_plain = self.get() as isize >= LOWEST_ADDRESS as isize && len <= MAX_SIZE;
         // SAFETY: the program promises this memory until the operation completes.
-        is_plain.then(|| unsafe { Buffer::from_raw(self.0.address, len, &Predefined::Byte.into()) })
+        is_plain.then(|| unsafe { Bytes::from_raw(self.0.address, len) })
     }
 
     /// Stores an address where this one points.

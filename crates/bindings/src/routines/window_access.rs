@@ -1,7 +1,7 @@
 //! Moving data through windows.
 
 use ferry_core::window::{Place, Started};
-use ferry_datatype::{self as types, Buffer, BuiltinOp};
+use ferry_datatype::{self as types, Buffer, BuiltinOp, Bytes};
 
 use super::prelude::*;
 
@@ -29,8 +29,14 @@ fn operand(op: BuiltinOp, address: Address, count: Late<Count>, datatype: Late<R
 
 /// The origin's bytes, if both sides name the same items of a predefined type.
 #[inline(always)]
-fn plain_origin(address: Address, count: Count, datatype: &Type, target_count: Count, target: &Type) -> Option<Buffer> {
-    let are_alike = count.0 == target_count.0 && std::ptr::eq(datatype, target) && datatype.is_committed();
+fn plain_origin(
+    address: Address,
+    count: Count,
+    datatype: &Type,
+    target_count: Count,
+    target: &Type,
+) -> Option<Bytes<'static>> {
+    let are_alike = count.0 == target_count.0 && std::ptr::eq(datatype, target);
     address.plain_bytes(datatype.map().plain_len(count.0).filter(|_| are_alike)?)
 }
 
@@ -46,9 +52,10 @@ fn try_fetch_and_op(
 ) -> Option<()> {
     let op = op.builtin()?;
     datatype.map().as_predefined().filter(|element| element.group() == types::Group::Integer)?;
+    // A constant length makes each load and store one instruction.
     match datatype.map().size() {
-        8 => win.try_fetch_and_op::<8>(op, &origin.plain_bytes(8)?, &result.plain_bytes(8)?, rank, disp),
-        4 => win.try_fetch_and_op::<4>(op, &origin.plain_bytes(4)?, &result.plain_bytes(4)?, rank, disp),
+        8 => win.try_fetch_and_op(op, origin.plain_bytes(8)?, result.plain_bytes(8)?, rank, disp),
+        4 => win.try_fetch_and_op(op, origin.plain_bytes(4)?, result.plain_bytes(4)?, rank, disp),
         _ => None,
     }
 }
@@ -78,7 +85,7 @@ pub fn put(
     if plain
         .and_then(
             #[inline(always)]
-            |origin| win.try_put(&origin, rank, disp),
+            |origin| win.try_put(origin, rank, disp),
         )
         .is_some()
     {
@@ -102,7 +109,7 @@ pub fn get(
     if plain
         .and_then(
             #[inline(always)]
-            |origin| win.try_get(&origin, rank, disp),
+            |origin| win.try_get(origin, rank, disp),
         )
         .is_some()
     {
