@@ -29,3 +29,4 @@ pub mod tool;
 pub mod topology;
 pub mod types;
 pub mod window;
+mod yielding;

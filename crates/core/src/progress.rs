@@ -7,6 +7,7 @@ use ferry_os::BiasedLock;
 use ferry_transport::{Doorbell, Transport};
 
 use crate::request::Requests;
+use crate::yielding::try_yield;
 use crate::{background, diagnosis, failure, runtime, task};
 
 /// Polls before the first yield: some tens of microseconds.
@@ -140,14 +141,11 @@ impl Patience {
     fn relax(&mut self) {
         match *self {
             Patience::Polling(polls) if runtime::is_crowded() => {
-                std::thread::yield_now();
-                *self = if polls < CROWDED_YIELDS { Patience::Polling(polls + 1) } else { Self::arm() };
+                *self = if polls < CROWDED_YIELDS && try_yield() { Patience::Polling(polls + 1) } else { Self::arm() };
             }
             Patience::Polling(polls) if polls < SPINS && !LOCAL.is_contended() => *self = Patience::Polling(polls + 1),
             Patience::Polling(_) => *self = Patience::Yielding { since: Instant::now() },
-            Patience::Yielding { since } if since.elapsed() < ferry_settings::SPIN_TIME.get() => {
-                std::thread::yield_now()
-            }
+            Patience::Yielding { since } if since.elapsed() < ferry_settings::SPIN_TIME.get() && try_yield() => {}
             Patience::Yielding { .. } => *self = Self::arm(),
             Patience::Armed { epoch, nap } => {
                 sleep(epoch, nap);

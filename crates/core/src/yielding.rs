@@ -1,0 +1,37 @@
+//! Yielding the core, for as long as that is cheap.
+//!
+//! Among ranks that wait for each other, a yield comes back in microseconds. Beside a process that computes, it gives
+//! away a whole time slice, whereas a sleeper that is woken runs at once. So a slow yield stops yielding for a while.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// All times are in microseconds.
+const SLOW: u64 = 1000;
+const SHORTEST_PAUSE: u64 = 2000;
+const LONGEST_PAUSE: u64 = 500_000;
+
+static RESUME_AT: AtomicU64 = AtomicU64::new(0);
+static PAUSE: AtomicU64 = AtomicU64::new(0);
+
+/// Returns false if the caller had better sleep.
+pub fn try_yield() -> bool {
+    let (before, resume_at) = (now(), RESUME_AT.load(Relaxed));
+    if before < resume_at {
+        return false;
+    }
+    std::thread::yield_now();
+    let after = now();
+    if after - before > SLOW {
+        let last = PAUSE.load(Relaxed);
+        // Another slow yield soon after a pause shows that the other process is still there.
+        let pause = if before - resume_at < last { LONGEST_PAUSE.min(4 * last) } else { SHORTEST_PAUSE };
+        PAUSE.store(pause, Relaxed);
+        RESUME_AT.store(after + pause, Relaxed);
+    }
+    true
+}
+
+fn now() -> u64 {
+    (ferry_os::monotonic_seconds() * 1e6) as u64
+}
