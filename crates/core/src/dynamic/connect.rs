@@ -56,6 +56,9 @@ impl Comm {
         class: Class,
         trade: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>,
     ) -> Result<Comm> {
+        if !self.group().peers().all(runtime::shares_host) {
+            return Err(Error::new(class, "comm spans hosts, and jobs can connect only within a host"));
+        }
         // No member may be called before it listens.
         let listening = peers::admit_guests();
         let all_listen = !task::block_on(internal::allgather_bytes(self, &[listening.is_ok().into()]))?.contains(&0);
