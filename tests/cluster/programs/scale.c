@@ -67,7 +67,7 @@ static struct cost start_rank_of(int ranks) {
 
 int main(void) {
     struct cost small = start_rank_of(10), large = start_rank_of(100000);
-    CHECK(small.requests == 11 && large.requests == 11 && large.bytes < 1500);
+    CHECK(small.requests == 12 && large.requests == 12 && large.bytes < 1500);
     CHECK(small.kibibytes > 0 && large.kibibytes < small.kibibytes + 100000 * 10 / 1024);
     puts("flat");
     return 0;
