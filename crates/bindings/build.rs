@@ -64,9 +64,16 @@ fn export(routine: &Routine, number: u16) -> String {
     // The Fortran bindings call these on their own account.
     let is_recorded = chapter != "conversion" && !name.ends_with("_refuse");
     let names: String = routine.parameters.iter().map(|parameter| format!("r#{}, ", parameter.name)).collect();
+    let signature = |function: &str| format!("unsafe extern \"C-unwind\" fn {function}({declarations}) -> {returns}");
+    let mut head = format!("#[unsafe(no_mangle)]\npub {}", signature(&symbol));
+    if let Some(method) = &routine.query {
+        let general = format!("{symbol}_in_general");
+        head +=
+            &format!(" {{ unsafe {{ if entry::answer({names}{method}) {{ 0 }} else {{ {general}({names}) }} }} }}\n");
+        head += &format!("#[inline(never)]\n{}", signature(&general));
+    }
     format!(
-        "#[unsafe(no_mangle)]
-pub unsafe extern \"C-unwind\" fn {symbol}({declarations}) -> {returns} {{
+        "{head} {{
     entry::{call}(&entry::Routine {{ name: {name:?}, anytime: {anytime}, number: {number}, is_recorded: {is_recorded} }},
         move || unsafe {{ {owner} }},
         #[inline(always)] move |this| entry::recorded(this, move || unsafe {{ {symbol}({names}){cast} }}),

@@ -3,6 +3,7 @@
 use ferry_core::error::Result;
 use ferry_core::{record, runtime};
 
+use crate::handle::{Kind, Ref};
 use crate::raise::{self, Owner};
 
 pub struct Routine {
@@ -63,6 +64,17 @@ pub fn value<T: Default>(
         raise::raise(routine, error, owner());
         T::default()
     })
+}
+
+/// Answers a query for a size or a rank, if nothing is amiss. It calls nothing, so it needs no stack frame.
+///
+/// # Safety
+/// `result` is null or the place of an int.
+#[inline(always)]
+pub unsafe fn answer<T: Kind>(handle: i64, result: *mut u8, query: impl FnOnce(&T) -> usize) -> bool {
+    let object = Ref::<T>::cached(handle).filter(|_| runtime::is_running_unrecorded() && !result.is_null());
+    // SAFETY: the caller's promise.
+    object.map(|object| unsafe { result.cast::<i32>().write_unaligned(query(&object) as i32) }).is_some()
 }
 
 enum Admission {

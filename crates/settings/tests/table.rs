@@ -11,9 +11,8 @@ fn every_default_is_allowed() {
 
 fn line(Row { name, kind, default, read, description, .. }: &Row) -> String {
     let writable = match read {
-        Read::EachUse => "At any time",
-        Read::AtStart => "Before MPI starts",
-        Read::ByCommand => "No",
+        Read::EachUse => "Yes",
+        Read::AtStart | Read::ByCommand => "No",
     };
     let default = if default.is_empty() { String::new() } else { format!("`{default}`") };
     format!("| `{name}` | {} | {default} | {description} | {writable} |\n", kind.describe())

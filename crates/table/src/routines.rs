@@ -21,6 +21,8 @@ pub struct Routine {
     pub told_if_large: bool,
     /// May be called while MPI is not running.
     pub anytime: bool,
+    /// For a routine that reads one int from an object: the method that gives it.
+    pub query: Option<String>,
     /// The kind whose null handle gets its errors, whatever its parameters.
     pub raises: Option<String>,
     pub variadic: bool,
@@ -84,6 +86,7 @@ impl Routine {
             is_large: stem.ends_with("_c"),
             told_if_large: false,
             anytime: false,
+            query: None,
             raises: None,
             variadic: words().any(|word| word == "..."),
             only: None,
@@ -113,6 +116,7 @@ impl Routine {
                     persistent = Some(Form::Persistent { hinted: style.is_empty() })
                 }
                 ("raises", kind) => self.raises = Some(find(kinds, kind)?.name),
+                ("query", method) => self.query = Some(method.into()),
                 ("removed", "") => self.removed = true,
                 ("only", abis) => self.only = Some(abis.split(',').map(String::from).collect()),
                 _ => bail!("unknown flag {word}"),

@@ -50,6 +50,23 @@ impl<T> Ref<T> {
     }
 }
 
+impl<T: Kind> Ref<T> {
+    /// The common case of `decode`: a valid handle that was used of late.
+    #[inline(always)]
+    pub fn cached(value: i64) -> Option<Self> {
+        // SAFETY: the object is from this kind's table.
+        T::table().cached(trim_handle(value)).map(|object| unsafe { Self::lent(object) })
+    }
+
+    /// # Safety
+    /// `object` is from this kind's table, which holds a reference from `Arc::<T>::into_raw`.
+    #[inline(always)]
+    unsafe fn lent(object: *const ()) -> Self {
+        // SAFETY: the caller's promise. This reference is never dropped.
+        Ref(ManuallyDrop::new(unsafe { Arc::from_raw(object.cast()) }))
+    }
+}
+
 impl<T: Kind> Decode for Ref<T> {
     #[inline(always)]
     fn decode(value: i64) -> Result<Self> {
@@ -58,8 +75,8 @@ impl<T: Kind> Decode for Ref<T> {
             Some(object) => object,
             None => resolve::<T>(raw)?,
         };
-        // SAFETY: the table holds a reference from `Arc::<T>::into_raw`, which this one never drops.
-        Ok(Ref(ManuallyDrop::new(unsafe { Arc::from_raw(object.cast()) })))
+        // SAFETY: the object is from this kind's table.
+        Ok(unsafe { Self::lent(object) })
     }
 
     fn show(value: i64) -> String {

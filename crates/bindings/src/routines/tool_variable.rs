@@ -57,7 +57,7 @@ pub fn t_cvar_get_info(
     let unit = if setting.kind == Kind::Time { " In microseconds." } else { "" };
     let reach = match setting.read {
         Read::EachUse => c::T_SCOPE_LOCAL,
-        Read::AtStart => c::T_SCOPE_ALL_EQ,
+        Read::AtStart => c::T_SCOPE_READONLY,
         Read::ByCommand => c::T_SCOPE_CONSTANT,
     };
     give_text(name, name_len, setting.name)?;

@@ -3,9 +3,9 @@
 use ferry_settings::{ALL, Read, Row, Value};
 
 use super::{Handles, Id, item};
+use crate::ensure;
 use crate::error::{Class, Result};
 use crate::sync::Mutex;
-use crate::{ensure, progress};
 
 static HANDLES: Mutex<Handles<&'static Row>> = Mutex::new(Handles::new(Class::ToolInvalidHandle));
 
@@ -22,12 +22,7 @@ pub fn setting(handle: Id) -> Result<&'static Row> {
 }
 
 pub fn write(setting: &Row, value: Value) -> Result<()> {
-    let takes_effect = match setting.read {
-        Read::EachUse => true,
-        Read::AtStart => progress::locked_if_started(|_| ()).is_none(),
-        Read::ByCommand => false,
-    };
-    ensure!(takes_effect, ToolCvarSetNever, "{} is not read any more", setting.name);
+    ensure!(matches!(setting.read, Read::EachUse), ToolCvarSetNever, "{} is set only by the environment", setting.name);
     ensure!(setting.set(value), ToolInvalid, "{} must be {}", setting.name, setting.kind.describe());
     super::reconfigure();
     Ok(())
