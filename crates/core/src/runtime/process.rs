@@ -134,8 +134,8 @@ impl Process {
     }
 
     pub(super) fn leave_job(&self) -> Result<()> {
-        let launcher = self.launcher.lock().take();
-        launcher.map_or(Ok(()), |mut client| client.finalize()).map_err(|cause| error!(Other, "{cause}"))
+        // The client stays, with its connection open, or a leak checker would report it.
+        self.launcher.lock().as_mut().map_or(Ok(()), Client::finalize).map_err(|cause| error!(Other, "{cause}"))
     }
 }
 
