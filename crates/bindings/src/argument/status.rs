@@ -49,6 +49,12 @@ impl StatusRef {
         self.0.wrapping_add(c::STATUS_COUNT.size()).cast()
     }
 
+    /// Copies the unused words too, since programs compare statuses as bytes.
+    pub fn copy_from(self, other: StatusRef) {
+        // SAFETY: both are statuses of this ABI.
+        unsafe { self.0.copy_from(other.0, c::F_STATUS_SIZE.size()) }
+    }
+
     pub fn read(self) -> Result<Status> {
         // SAFETY: the ABI leaves these two ints to the library.
         let count = unsafe { self.count().read_unaligned() };

@@ -14,6 +14,6 @@ pub fn from_int(null: Constant) -> impl Fn(i32) -> Result<i64> {
 
 /// In each ABI a status has one layout in all three languages.
 pub fn copy_status(from: StatusRef, to: StatusRef) -> Result<()> {
-    to.write(from.read()?)?;
-    to.set(c::F_ERROR, from.get::<i32>(c::F_ERROR)?)
+    to.copy_from(from);
+    Ok(())
 }

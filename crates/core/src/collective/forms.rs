@@ -31,6 +31,9 @@ pub trait Collective: Send + Sync + Sized + 'static {
 
     #[inline(never)]
     fn by_messages(&self, comm: &Comm) -> Result<()> {
+        if comm.size() == 1 {
+            comm.check_unrevoked()?;
+        }
         Ok(task::block_on(self.run(comm, comm.next_call_as(|number| Call::blocking(number, self.signature()))))?)
     }
 

@@ -95,6 +95,12 @@ impl Comm {
         if has_occurred() { self.check_bar(Lane::Collective) } else { Ok(()) }
     }
 
+    /// For calls that send nothing, and so would not find out.
+    #[inline(never)]
+    pub(crate) fn check_unrevoked(&self) -> Result<()> {
+        if has_occurred() { self.check_bar(Lane::PointToPoint) } else { Ok(()) }
+    }
+
     #[inline(never)]
     pub(crate) fn check_bar(&self, lane: Lane) -> Result<()> {
         let bar = locked(|local| local.engine.bar_on(self.context().lane(lane)));

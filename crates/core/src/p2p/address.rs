@@ -30,7 +30,7 @@ impl Comm {
         let envelope = Envelope { context: self.context().lane(Lane::PointToPoint), source: self.rank() as i32, tag };
         match dest.below(self.addressed().size()) {
             Some(rank) => Ok(Some(Route { peer: self.addressed().peer(rank), envelope })),
-            None if dest == Rank::Null => Ok(None),
+            None if dest == Rank::Null => self.check_unrevoked().map(|()| None),
             None => Err(self.no_such_rank("dest", dest)),
         }
     }
@@ -50,7 +50,7 @@ impl Comm {
                 return Err(Assertion::NoAnySource.broken());
             }
             None if source == Rank::Any => (None, Envelope::ANY),
-            None if source == Rank::Null => return Ok(None),
+            None if source == Rank::Null => return self.check_unrevoked().map(|()| None),
             None => return Err(self.no_such_rank("source", source)),
         };
         Ok(Some(Selector { peer, pattern: Envelope { context: self.context().lane(Lane::PointToPoint), source, tag } }))
