@@ -28,7 +28,7 @@ const FEW: usize = 64;
 #[derive(Clone, Default)]
 pub(crate) struct Pairs {
     /// In the order they were first set, until one is deleted from an indexed list.
-    list: Vec<(Text, Text)>,
+    list: SmallVec<[(Text, Text); 2]>,
     /// Where each key is, once there have been more than a few.
     index: Option<FxHashMap<Text, usize>>,
 }
@@ -108,7 +108,7 @@ impl Info {
     }
 
     pub fn pairs(&self) -> Vec<(Text, Text)> {
-        self.pairs.lock().list.clone()
+        self.pairs.lock().list.to_vec()
     }
 
     pub fn set(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {

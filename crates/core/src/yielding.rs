@@ -6,19 +6,27 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::runtime;
+
 /// All times are in microseconds.
 const SLOW: u64 = 1000;
 const SHORTEST_PAUSE: u64 = 2000;
 const LONGEST_PAUSE: u64 = 500_000;
+const HOMING_INTERVAL: u64 = 50_000;
 
 static RESUME_AT: AtomicU64 = AtomicU64::new(0);
 static PAUSE: AtomicU64 = AtomicU64::new(0);
+static NEXT_HOMING: AtomicU64 = AtomicU64::new(0);
 
 /// Returns false if the caller had better sleep.
 pub fn try_yield() -> bool {
     let (before, resume_at) = (now(), RESUME_AT.load(Relaxed));
     if before < resume_at {
         return false;
+    }
+    if before > NEXT_HOMING.load(Relaxed) {
+        go_home(before);
+        return true;
     }
     std::thread::yield_now();
     let after = now();
@@ -30,6 +38,19 @@ pub fn try_yield() -> bool {
         RESUME_AT.store(after + pause, Relaxed);
     }
     true
+}
+
+/// Where ranks share cores, neighbours do best on the same one, whose cache then holds their messages. Ranks are not
+/// bound, so that the kernel can still even out unequal work; one that waits just returns now and then.
+#[cold]
+fn go_home(now: u64) {
+    NEXT_HOMING.store(now + HOMING_INTERVAL, Relaxed);
+    let process = runtime::process();
+    if let Some(slot) =
+        process.locals.iter().position(|&rank| rank == process.job.rank).filter(|_| runtime::job_is_crowded())
+    {
+        ferry_os::topology::move_to_share(slot, process.locals.len());
+    }
 }
 
 fn now() -> u64 {

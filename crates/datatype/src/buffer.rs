@@ -228,7 +228,7 @@ impl Buffer {
         // SAFETY: the range is in the buffer, and the caller vouches for `data`, which is only read.
         unsafe {
             match self.dense {
-                Some(start) => copy::dense(data, start.as_ptr().wrapping_add(offset), len),
+                Some(start) => copy::dense_into(self.len, data, start.as_ptr().wrapping_add(offset), len),
                 None => pack::transfer::<false>(self, offset, data.cast_mut(), len),
             }
         }

@@ -2,6 +2,8 @@
 
 use std::mem::MaybeUninit;
 
+use smallvec::SmallVec;
+
 /// Copies `len` bytes, with inline moves up to 32. The ranges may overlap.
 ///
 /// # Safety
@@ -23,9 +25,33 @@ pub(crate) unsafe fn dense(from: *const u8, to: *mut u8, len: usize) {
         } else if len <= 32 {
             both_ends::<16>(from, to, len);
         } else {
-            long(from, to, len);
+            long::<false>(from, to, len);
         }
     }
+}
+
+/// Appends with the copy that is fastest here.
+#[inline]
+pub fn append<const N: usize>(to: &mut SmallVec<[u8; N]>, bytes: &[u8]) {
+    to.reserve(bytes.len());
+    // SAFETY: there is room for the bytes, and they are written before the length covers them.
+    unsafe {
+        dense(bytes.as_ptr(), to.as_mut_ptr().add(to.len()), bytes.len());
+        to.set_len(to.len() + bytes.len());
+    }
+}
+
+/// A buffer this large would push everything else out of the caches, and its own start too.
+const UNCACHED_BYTES: usize = 8 << 20;
+
+/// Like [`dense`], into part of a buffer of `whole` bytes.
+///
+/// # Safety
+/// As for [`dense`].
+#[inline(always)]
+pub(crate) unsafe fn dense_into(whole: usize, from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { if len > 32 && whole >= UNCACHED_BYTES { long::<true>(from, to, len) } else { dense(from, to, len) } }
 }
 
 /// From here the C library may copy with `rep movsb`.
@@ -35,11 +61,11 @@ const STRING_MOVE_BYTES: usize = 2048;
 /// # Safety
 /// As for [`dense`].
 #[inline(never)]
-unsafe fn long(from: *const u8, to: *mut u8, len: usize) {
+unsafe fn long<const UNCACHED: bool>(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
     if len >= STRING_MOVE_BYTES && from.addr().abs_diff(to.addr()) >= len && *x86::PREFERS_VECTORS {
         // SAFETY: the processor has AVX2, the ranges are apart and long enough, and the caller vouches for them.
-        return unsafe { x86::by_vectors(from, to, len) };
+        return unsafe { x86::by_vectors::<UNCACHED>(from, to, len) };
     }
     // SAFETY: the caller's promise.
     unsafe { std::ptr::copy(from, to, len) }
@@ -47,7 +73,7 @@ unsafe fn long(from: *const u8, to: *mut u8, len: usize) {
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
-    use std::arch::x86_64::{__cpuid, __m256i};
+    use std::arch::x86_64::{__cpuid, __m256i, _mm_sfence, _mm256_stream_si256};
     use std::sync::LazyLock;
 
     /// On AMD processors `rep movsb` is five times slower when the target lies a few bytes after the source modulo
@@ -61,7 +87,7 @@ mod x86 {
     /// # Safety
     /// AVX2 is present, and the two ranges are valid, apart and at least `STEP` bytes long.
     #[target_feature(enable = "avx2")]
-    pub unsafe fn by_vectors(from: *const u8, to: *mut u8, len: usize) {
+    pub unsafe fn by_vectors<const UNCACHED: bool>(from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: every step lies within `len` bytes, and those of the loop start on a cache line of the target.
         unsafe {
             super::fixed::<STEP>(from, to);
@@ -69,10 +95,14 @@ mod x86 {
             while at + STEP < len {
                 let vectors = from.add(at).cast::<Step>().read_unaligned();
                 for (nth, vector) in vectors.into_iter().enumerate() {
+                    let place = to.add(at).cast::<__m256i>().add(nth);
                     // Volatile, or the compiler turns the loop back into a call of `memcpy`.
-                    to.add(at).cast::<__m256i>().add(nth).write_volatile(vector);
+                    if UNCACHED { _mm256_stream_si256(place, vector) } else { place.write_volatile(vector) }
                 }
                 at += STEP;
+            }
+            if UNCACHED {
+                _mm_sfence();
             }
             super::fixed::<STEP>(from.add(len - STEP), to.add(len - STEP));
         }
@@ -107,10 +137,10 @@ mod tests {
     fn exactly_the_range_is_copied_at_any_length_and_alignment() {
         let source: Vec<u8> = (0..2500).map(|at| (at % 251) as u8 + 1).collect();
         for len in (0..70).chain(2040..2310) {
-            for shift in [0, 1, 16, 63, 64] {
+            for (shift, whole) in [(0, 0), (1, usize::MAX), (16, 0), (63, 0), (64, usize::MAX)] {
                 let mut target = vec![0; 2500];
                 // SAFETY: both vectors hold the range.
-                unsafe { super::dense(source[3..].as_ptr(), target[shift..].as_mut_ptr(), len) };
+                unsafe { super::dense_into(whole, source[3..].as_ptr(), target[shift..].as_mut_ptr(), len) };
                 assert_eq!(target[shift..shift + len], source[3..3 + len]);
                 assert!(target[..shift].iter().chain(&target[shift + len..]).all(|&byte| byte == 0));
             }

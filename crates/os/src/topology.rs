@@ -30,6 +30,17 @@ pub fn mask_of(cpus: &[usize]) -> CpuSet {
     mask
 }
 
+/// Moves this thread to the processor that is the `nth` of `among`'s share of those it may use. It stays free to move on.
+pub fn move_to_share(nth: usize, among: usize) {
+    let Ok(allowed) = rustix::thread::sched_getaffinity(None) else { return };
+    let home = (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).nth(nth * allowed.count() as usize / among);
+    if let Some(home) = home.filter(|&home| home != rustix::thread::sched_getcpu()) {
+        // If the kernel refuses, the thread merely stays where it is.
+        let _ = rustix::thread::sched_setaffinity(None, &mask_of(&[home]));
+        let _ = rustix::thread::sched_setaffinity(None, &allowed);
+    }
+}
+
 fn group_by_core(cpus: &[usize], read: impl Fn(usize, &str) -> Option<String>) -> Vec<Vec<usize>> {
     // Each file lists all members of a package or core, so one read names the group for all of them.
     let group_of = |known: &mut BTreeMap<usize, usize>, cpu, name| {

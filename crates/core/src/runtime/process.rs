@@ -24,7 +24,7 @@ pub(crate) fn limits() -> Limits {
 pub struct Process {
     pub job: Job,
     /// The job's ranks on this host, in rising order.
-    pub(super) locals: Vec<usize>,
+    pub(crate) locals: Vec<usize>,
     /// Those of them that messages reach through shared memory.
     pub(super) sharing: Vec<usize>,
     pub(crate) doorbell: Doorbell,

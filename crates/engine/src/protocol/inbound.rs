@@ -1,6 +1,6 @@
 //! The receiving side.
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Buffer, append};
 use smallvec::SmallVec;
 
 use super::frame::Frame;
@@ -218,7 +218,7 @@ impl State {
                 let Message { body: Body::Eager(bytes), size, .. } = &mut self.messages[id as usize] else {
                     unreachable!("only eager messages are assembled")
                 };
-                bytes.extend_from_slice(payload);
+                append(bytes, payload);
                 bytes.len() == *size
             }
         };
@@ -263,7 +263,7 @@ impl State {
     #[inline(never)]
     fn keep_eager(&mut self, from: Peer, envelope: Envelope, size: usize, start: &[u8]) {
         let mut bytes = SmallVec::with_capacity(size);
-        bytes.extend_from_slice(start);
+        append(&mut bytes, start);
         let id = self.keep(from, envelope, size, Body::Eager(bytes));
         let link = &mut self.links[from.index()];
         if start.len() < size {
