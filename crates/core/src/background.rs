@@ -54,7 +54,7 @@ fn summon() {
         (_, Some(thread)) => thread.thread().unpark(),
         // Without the thread, progress is still made in every MPI call.
         (_, None) if ferry_settings::BACKGROUND_PROGRESS.get() && !STOPPING.load(SeqCst) => {
-            *thread = ferry_os::spawn_without_signals("ferry-progress", run).ok();
+            *thread = ferry_os::spawn_without_signals("ferry/progress", run).ok();
         }
         (_, None) => {}
     }

@@ -19,11 +19,10 @@ pub fn spawn_without_signals(name: &str, work: impl FnOnce() + Send + 'static) -
     thread
 }
 
-/// How many threads this process has, other than those named `ferry-...`.
+/// How many threads this process has, other than those named `ferry/...`. The program's threads inherit the name of its
+/// file, which has no slash.
 pub fn program_threads() -> io::Result<usize> {
-    let is_ours = |task: &DirEntry| fs::read(task.path().join("comm")).is_ok_and(|name| name.starts_with(b"ferry-"));
-    // The first thread has the program's name, whatever that is.
-    let is_first = |task: &DirEntry| task.file_name() == *std::process::id().to_string();
+    let is_ours = |task: &DirEntry| fs::read(task.path().join("comm")).is_ok_and(|name| name.starts_with(b"ferry/"));
     let tasks = fs::read_dir("/proc/self/task")?.collect::<io::Result<Vec<_>>>()?;
-    Ok(tasks.iter().filter(|task| is_first(task) || !is_ours(task)).count())
+    Ok(tasks.iter().filter(|task| !is_ours(task)).count())
 }

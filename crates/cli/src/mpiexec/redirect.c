@@ -115,7 +115,9 @@ char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) {
 
 /* Another MPI may not find the other ranks, and then each would silently be a job of its own. */
 static void refuse_unknown_mpi(const char *path) {
-    const char *version = after(file_name(path), "libmpi.so.");
+    const char *name = file_name(path);
+    const char *version = after(name, "libmpi.so.") ?: after(name, "libmpi_abi.so.") ?: after(name, "libmpich.so.")
+                                                    ?: after(name, "libmpi_cray.so.");
     if (!version || !is_digit(*version) || ferrys_own(path)) return;
     char message[PATH_MAX + 200], *limit = message + sizeof message;
     char *end = append(append(message, limit, "Ferry cannot take the place of "), limit, path);

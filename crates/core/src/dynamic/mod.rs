@@ -20,7 +20,7 @@ use crate::progress;
 fn in_background<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
     let _outside = Outside::default();
     let (sender, receiver) = mpsc::channel();
-    ferry_os::spawn_without_signals("ferry-port", move || {
+    ferry_os::spawn_without_signals("ferry/port", move || {
         let _ = sender.send(work());
         progress::wake_waiters();
     })?;

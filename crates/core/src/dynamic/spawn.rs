@@ -149,7 +149,7 @@ fn start_own_launcher(socket: OwnedFd) -> io::Result<()> {
     let ferry = ferry_os::library_path()?.with_file_name("../bin/ferry");
     let started = Command::new(&ferry).arg(spawn::COMMAND).stdin(socket).spawn();
     let mut launcher = started.map_err(|cause| io::Error::other(format!("{}: {cause}", ferry.display())))?;
-    ferry_os::spawn_without_signals("ferry-reaper", move || drop(launcher.wait())).map(drop)
+    ferry_os::spawn_without_signals("ferry/reaper", move || drop(launcher.wait())).map(drop)
 }
 
 #[cfg(test)]

@@ -69,7 +69,7 @@ fn watch(neighbours: Neighbours) -> Result<()> {
             peers::give_up_on(Peer(rank as u32), "it ended without calling MPI_Finalize");
         }
     };
-    let started = ferry_os::spawn_without_signals("ferry-watch", watch);
+    let started = ferry_os::spawn_without_signals("ferry/watch", watch);
     started.map(drop).map_err(|cause| error!(Other, "cannot start a thread: {cause}"))
 }
 

@@ -110,7 +110,7 @@ impl Fabric {
     pub fn start(owner: Owner) -> io::Result<Self> {
         // The provider's own threads inherit the blocked signals.
         let (tell, hear) = std::sync::mpsc::channel();
-        let attendant = ferry_os::spawn_without_signals("ferry-fabric", move || {
+        let attendant = ferry_os::spawn_without_signals("ferry/fabric", move || {
             let opened = Shared::open(owner);
             let shared = opened.as_ref().ok().cloned();
             let _ = tell.send(opened);

@@ -115,7 +115,7 @@ impl Watch {
 
 pub(super) fn start(streams: Streams) -> io::Result<()> {
     let duties = streams.hub().watch.duties.try_clone()?;
-    ferry_os::spawn_without_signals("ferry-streams", move || attend(&streams, &duties)).map(drop)
+    ferry_os::spawn_without_signals("ferry/streams", move || attend(&streams, &duties)).map(drop)
 }
 
 fn attend(streams: &Streams, duties: &OwnedFd) {

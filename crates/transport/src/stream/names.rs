@@ -32,7 +32,7 @@ fn to_same_user(socket: OwnedFd) -> io::Result<UnixStream> {
 pub fn publish(service: &[u8], port: Vec<u8>) -> io::Result<()> {
     let listener = UnixListener::from(socket::listen(&address(service))?);
     listener.set_nonblocking(false)?;
-    ferry_os::spawn_without_signals("ferry-name", move || answer_until_withdrawn(listener, &port)).map(drop)
+    ferry_os::spawn_without_signals("ferry/name", move || answer_until_withdrawn(listener, &port)).map(drop)
 }
 
 fn answer_until_withdrawn(listener: UnixListener, port: &[u8]) {
