@@ -263,6 +263,14 @@ impl Buffer {
         bytes
     }
 
+    /// The data, packed into owned bytes.
+    pub fn packed_copy(&self) -> Result<Buffer> {
+        let storage = Storage::new(self.len, false)?;
+        let copy = Buffer::new(storage.start(), self.len, &BYTE, Some(storage));
+        copy.copy_from(self);
+        Ok(copy)
+    }
+
     /// Copies as much data as both buffers hold.
     #[inline]
     pub fn copy_from(&self, source: &Buffer) {

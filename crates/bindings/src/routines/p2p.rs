@@ -140,7 +140,7 @@ pub fn sendrecv_replace(
 ) -> Result<()> {
     let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
     let buffer = buf.message(count, datatype)?;
-    status.report(comm.sendrecv(route, &packed_copy(&buffer)?, selector, &buffer))
+    status.report(comm.sendrecv(route, &buffer.packed_copy()?, selector, &buffer))
 }
 
 pub fn isendrecv_replace(
@@ -156,11 +156,5 @@ pub fn isendrecv_replace(
 ) -> Result<()> {
     let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
     let buffer = buf.message(count, datatype)?;
-    request.write(Request::new(comm.start_sendrecv(route, &packed_copy(&buffer)?, selector, buffer))?)
-}
-
-fn packed_copy(buffer: &Buffer) -> Result<Buffer> {
-    let copy = Buffer::zeroed(buffer.len())?;
-    copy.copy_from(buffer);
-    Ok(copy)
+    request.write(Request::new(comm.start_sendrecv(route, &buffer.packed_copy()?, selector, buffer))?)
 }

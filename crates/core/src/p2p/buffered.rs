@@ -99,8 +99,7 @@ impl Attached {
                 "the message has {len} bytes, and the attached buffer has {free} of {size} free"
             );
         }
-        let copy = Buffer::zeroed(len)?;
-        copy.copy_from(data);
+        let copy = data.packed_copy()?;
         used.fetch_add(len, Relaxed);
         let transfer = Transfer::send(route, &copy);
         self.sends.push_back(task::spawn(async move {

@@ -143,7 +143,5 @@ pub fn writable_bytes(data: &Buffer) -> Result<Buffer> {
 }
 
 pub fn packed_copy(data: &Buffer) -> Result<Buffer> {
-    let copy = scratch_bytes(data.len())?;
-    copy.copy_from(data);
-    Ok(copy)
+    data.packed_copy().map_err(|_| Fault::OutOfMemory)
 }
