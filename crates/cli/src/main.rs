@@ -2,12 +2,13 @@
 
 mod failure;
 mod fortran_modules;
+mod info;
 mod mpiexec;
 mod wrapper;
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use failure::{Context, Failure, Result};
@@ -22,6 +23,7 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const HELP: &str = "\
 Usage: ferry COMMAND [ARGUMENT...]
 
+  info              Show the version, ABIs, transports and settings, and what a job would use here
   status [PID]      Show what the ranks of your running jobs are doing
 
 Commands, each also installed under its own name:
@@ -52,11 +54,18 @@ fn command_named(path: &OsStr) -> Option<(&str, Command)> {
 fn without_command(args: &[OsString]) -> Result<u8> {
     match args.first().map(|arg| arg.to_string_lossy()).as_deref() {
         Some("-h" | "--help" | "help") => print(HELP),
+        Some("info") => info::run(&args[1..]),
         Some("status") => mpiexec::diagnosis::status::run(&args[1..]),
         Some("-V" | "--version") => print(format!("Ferry {VERSION}\n")),
         Some(other) => Err(Failure::usage(format!("unknown command {other:?}; see ferry --help"))),
         None => Err(Failure::usage("no command given; see ferry --help")),
     }
+}
+
+/// The folder that holds `bin`, `lib` and `include`.
+fn prefix() -> Result<PathBuf> {
+    let executable = std::env::current_exe().context("cannot find where Ferry is installed")?;
+    Ok(executable.ancestors().nth(2).unwrap_or(Path::new("/")).into())
 }
 
 /// Prints the whole answer of a command that then ends.

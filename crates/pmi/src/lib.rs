@@ -18,6 +18,7 @@ pub use client::{Client, Job};
 pub use environment::{env_info, launch_facts, parent_port};
 pub use layout::Layout;
 pub use neighbours::Neighbours;
+pub use pmix::find_pmix;
 
 /// Why a rank could not talk to its launcher.
 #[derive(Debug, thiserror::Error)]

@@ -100,6 +100,11 @@ impl Library {
     }
 }
 
+/// Whether this host has the library that a PMIx launcher needs.
+pub fn find_pmix() -> Result {
+    Library::load().map(drop)
+}
+
 impl Pmix {
     pub fn connect() -> Result<Option<(Self, Facts)>> {
         if !environment::offers_pmix() || is_child_of_rank() {

@@ -10,7 +10,7 @@ mod config_file;
 pub mod diagnosis;
 mod exec;
 mod guard;
-mod hosts;
+pub mod hosts;
 mod options;
 mod output;
 mod placement;

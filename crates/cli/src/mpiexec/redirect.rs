@@ -55,7 +55,7 @@ fn is_turned_off(variables: &Variables) -> bool {
 }
 
 fn library_dir() -> Option<PathBuf> {
-    Some(env::current_exe().ok()?.ancestors().nth(2)?.join("lib"))
+    Some(crate::prefix().ok()?.join("lib"))
 }
 
 /// Whether the program needs Ferry's own libraries, and the loader will find them in `lib` first.

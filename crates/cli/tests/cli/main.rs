@@ -3,6 +3,7 @@
 mod agents;
 mod client;
 mod endings;
+mod info;
 mod launch;
 mod output;
 mod wrappers;

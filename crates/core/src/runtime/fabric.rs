@@ -4,7 +4,7 @@ use std::io;
 use std::sync::OnceLock;
 
 use ferry_engine::Peer;
-use ferry_transport::fabric::{self, Fabric, Owner, Reach};
+use ferry_transport::fabric::{Fabric, Owner, Reach};
 
 use super::process::process;
 use crate::error::Result;
@@ -19,11 +19,7 @@ pub(super) fn is_forced() -> bool {
 
 /// For a job that has ranks beyond shared memory. The launcher's barrier must follow.
 pub(super) fn start(on_loss: fn(Peer, &str)) -> Result<()> {
-    let reach = match (is_forced(), super::job_is_on_one_host()) {
-        (true, true) => Some(Reach::ThisHost),
-        (true, false) => Some(Reach::Network),
-        (false, _) => fabric::has_hardware().then_some(Reach::Hardware),
-    };
+    let reach = Reach::of_job(is_forced(), super::job_is_on_one_host());
     let rank = process().job.rank;
     match reach.map(|reach| Fabric::start(owner(reach, on_loss))) {
         Some(Ok(fabric)) => adopt(fabric),

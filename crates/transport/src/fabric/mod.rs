@@ -24,7 +24,7 @@ use std::thread::Thread;
 use std::time::{Duration, Instant};
 
 use ferry_engine::{GRAIN, Header, Peer, Sink};
-pub use provider::{Reach, has_hardware};
+pub use provider::{Offer, Reach, has_hardware, offers};
 use rustc_hash::FxHashMap;
 
 use self::endpoint::Endpoint;

@@ -45,8 +45,17 @@ impl Offer {
 }
 
 impl Reach {
+    /// For a job that has ranks beyond shared memory. `None` if it does not load libfabric.
+    pub fn of_job(is_forced: bool, is_on_one_host: bool) -> Option<Self> {
+        match (is_forced, is_on_one_host) {
+            (true, true) => Some(Reach::ThisHost),
+            (true, false) => Some(Reach::Network),
+            (false, _) => has_hardware().then_some(Reach::Hardware),
+        }
+    }
+
     /// Among equals, libfabric lists the best first.
-    pub(super) fn pick(self, offers: &[Offer]) -> Option<usize> {
+    pub fn pick(self, offers: &[Offer]) -> Option<usize> {
         let hardware = offers.iter().position(|offer| offer.is_hardware() && !offer.is_confined());
         match self {
             Reach::ThisHost => offers.iter().position(Offer::is_confined),
@@ -55,7 +64,7 @@ impl Reach {
         }
     }
 
-    fn refusal(self) -> io::Error {
+    pub fn refusal(self) -> io::Error {
         let place = match self {
             Reach::ThisHost => "on the loopback interface",
             Reach::Hardware => "on this host's adapters",
@@ -66,19 +75,37 @@ impl Reach {
     }
 }
 
+/// What the libfabric in `file` offers on this host.
+pub fn offers(file: &[u8]) -> io::Result<Vec<Offer>> {
+    Ok(Info::all(Library::load(file)?)?.offers())
+}
+
 /// A list of `fi_info`, or null.
 pub struct Info(pub *mut fi_info, Library);
 
 impl Info {
     pub fn choose(library: Library, reach: Reach) -> io::Result<Self> {
+        let all = Self::all(library)?;
+        let chosen = reach.pick(&all.offers()).and_then(|at| all.entries().nth(at)).ok_or_else(|| reach.refusal())?;
+        // SAFETY: the entry is libfabric's.
+        unsafe { Self::copy(library, chosen) }
+    }
+
+    fn all(library: Library) -> io::Result<Self> {
         let (hints, mut all) = (Self::hints(library)?, Self(null_mut(), library));
-        // SAFETY: the hints are valid, and the list is read while it lives. It stays empty if nothing fits.
-        unsafe {
-            (library.getinfo)(library.version, null_mut(), null_mut(), 0, hints.0, &mut all.0);
-            let entries: Vec<_> = std::iter::successors(all.0.as_ref(), |entry| entry.next.as_ref()).collect();
-            let offers: Vec<_> = entries.iter().map(|entry| offer_of(entry)).collect();
-            Self::copy(library, entries[reach.pick(&offers).ok_or_else(|| reach.refusal())?])
-        }
+        // SAFETY: the hints are valid. The list stays empty if nothing fits.
+        unsafe { (library.getinfo)(library.version, null_mut(), null_mut(), 0, hints.0, &mut all.0) };
+        Ok(all)
+    }
+
+    fn entries(&self) -> impl Iterator<Item = &fi_info> {
+        // SAFETY: the list lives as long as `self`.
+        unsafe { std::iter::successors(self.0.as_ref(), |entry| entry.next.as_ref()) }
+    }
+
+    fn offers(&self) -> Vec<Offer> {
+        // SAFETY: the entries are libfabric's.
+        self.entries().map(|entry| unsafe { offer_of(entry) }).collect()
     }
 
     /// No order is asked for. `FI_MSG_PREFIX` is not offered, so a provider that needs it does not answer.

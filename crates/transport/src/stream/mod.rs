@@ -27,6 +27,7 @@ use ferry_datatype::Buffer;
 use ferry_engine::{Header, Peer, Sink};
 pub use port::{Port, PortName};
 use rustc_hash::FxHashMap;
+pub use socket::outward_addresses;
 
 use self::attendant::{Event, Watch};
 use self::calls::{Call, Switchboard};

@@ -40,13 +40,18 @@ pub fn addresses_of(listener: &OwnedFd) -> io::Result<Vec<SocketAddr>> {
     if !bound.ip().is_unspecified() {
         return Ok(vec![bound]);
     }
+    Ok(outward_addresses(bound.is_ipv6())?.into_iter().map(|ip| SocketAddr::new(ip, bound.port())).collect())
+}
+
+/// Where other hosts can call this one, in the order that they try.
+pub fn outward_addresses(with_ipv6: bool) -> io::Result<Vec<IpAddr>> {
     let mut usable = interface_addresses()?;
     usable.retain(|ip| match ip {
         IpAddr::V4(ip) => !ip.is_loopback(),
-        IpAddr::V6(ip) => bound.is_ipv6() && !ip.is_loopback() && !ip.is_unicast_link_local(),
+        IpAddr::V6(ip) => with_ipv6 && !ip.is_loopback() && !ip.is_unicast_link_local(),
     });
     usable.sort_by_key(IpAddr::is_ipv6);
-    Ok(usable.into_iter().map(|ip| SocketAddr::new(ip, bound.port())).collect())
+    Ok(usable)
 }
 
 pub(super) fn interface_addresses() -> io::Result<Vec<IpAddr>> {

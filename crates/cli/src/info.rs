@@ -1,0 +1,143 @@
+//! `ferry info`: what is installed, what this machine offers, and what a job would use.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::{env, io};
+
+use ferry_os::topology;
+use ferry_pmi::PmiError;
+use ferry_settings::{FABRIC_LIBRARY, Row, SPIN_TIME, SSH, TRANSPORT};
+use ferry_transport::fabric::{self, Offer, Reach};
+use ferry_transport::{MAX_RANKS, stream};
+
+use crate::failure::{Failure, Result};
+use crate::mpiexec::hosts;
+use crate::{VERSION, prefix, print};
+
+const ABIS: &str = include_str!("../../../api/abis.txt");
+
+type Facts = Vec<(&'static str, String)>;
+type Offers = io::Result<Vec<Offer>>;
+
+pub fn run(args: &[OsString]) -> Result<u8> {
+    match args {
+        [] => report(),
+        [only] if only == "--prefix" => print([prefix()?.as_os_str().as_bytes(), b"\n"].concat()),
+        _ => Err(Failure::usage("info takes --prefix or nothing; see ferry --help")),
+    }
+}
+
+fn report() -> Result<u8> {
+    ferry_settings::Report::of_this_process().print();
+    let (prefix, offers) = (prefix()?, fabric::offers(FABRIC_LIBRARY.get().as_bytes()));
+    let sections = [
+        section("ABIs", abis(&prefix.join("lib"))),
+        section("Found on this machine", found(&offers)),
+        section("A job started here would use", picked(&offers)),
+        section("Settings", ferry_settings::ALL.iter().map(|row| (row.name, value_of(row))).collect()),
+    ];
+    print(format!("Ferry {VERSION}, for MPI 5.0, in {}\n{}", prefix.display(), sections.concat()))
+}
+
+fn section(title: &str, facts: Facts) -> String {
+    let width = facts.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+    let lines: String = facts.iter().map(|(name, fact)| format!("  {name:width$}  {fact}\n")).collect();
+    format!("\n{title}\n{lines}")
+}
+
+fn abis(lib: &Path) -> Facts {
+    let abi = |line: &'static str| {
+        let mut words = line.split_whitespace();
+        let (name, library) = (words.next()?, lib.join(words.next()?));
+        Some((name, format!("{}{}", library.display(), if library.exists() { "" } else { " (missing)" })))
+    };
+    ABIS.lines().filter(|line| !line.starts_with('#')).filter_map(abi).collect()
+}
+
+fn found(offers: &Offers) -> Facts {
+    let adapter = if fabric::has_hardware() { "yes" } else { "none for InfiniBand, Slingshot, EFA or Omni-Path" };
+    let providers = match offers {
+        Ok(offers) => listed(offers.iter().map(|offer| &offer.provider).collect::<BTreeSet<_>>(), "no provider"),
+        Err(cause) => format!("no: {cause}"),
+    };
+    let addresses = stream::outward_addresses(true)
+        .map_or_else(|cause| format!("unknown: {cause}"), |addresses| listed(addresses, "loopback only"));
+    vec![
+        ("processors", processors()),
+        ("shared memory", shared_memory()),
+        ("TCP", addresses),
+        ("fast adapters", adapter.into()),
+        ("libfabric", providers),
+        ("PMIx", pmix()),
+    ]
+}
+
+fn listed(items: impl IntoIterator<Item: ToString>, if_none: &str) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.is_empty() { if_none.into() } else { items.join(", ") }
+}
+
+fn processors() -> String {
+    let allowed = topology::allowed_cpus();
+    let (cores, usable) = (topology::physical_cores(&allowed).len(), topology::usable_cpus());
+    format!("{} in the affinity mask (physical cores: {cores}); the CPU quota allows {usable}", allowed.len())
+}
+
+fn shared_memory() -> String {
+    match rustix::fs::memfd_create("ferry-info", rustix::fs::MemfdFlags::CLOEXEC) {
+        Ok(_) => format!("memfd, for up to {MAX_RANKS} ranks"),
+        Err(cause) => format!("no: memfd_create failed: {cause}"),
+    }
+}
+
+fn pmix() -> String {
+    match ferry_pmi::find_pmix() {
+        Ok(()) => "yes, for srun --mpi=pmix and Open MPI's mpirun".into(),
+        Err(PmiError::NoPmixLibrary(cause)) => format!("no: {cause}"),
+        Err(cause) => format!("no: {cause}"),
+    }
+}
+
+fn picked(offers: &Offers) -> Facts {
+    let (threads, usable, spin) = (topology::allowed_cpus().len(), topology::usable_cpus(), SPIN_TIME.get());
+    let starter = match hosts::in_slurm_allocation() {
+        true => "srun, since this is a Slurm allocation".into(),
+        false => format!("{}, since this is no Slurm allocation", SSH.get().display()),
+    };
+    vec![
+        ("within a host", transport(offers, true)),
+        ("between hosts", transport(offers, false)),
+        ("to reach hosts", starter),
+        ("binding", format!("a share of the processors for each of up to {threads} ranks; none for more")),
+        ("waiting", format!("polling for {spin:?}, then sleep; with more than {usable} ranks, yielding, then sleep")),
+    ]
+}
+
+fn transport(offers: &Offers, is_on_one_host: bool) -> String {
+    let setting = TRANSPORT.row.kind.names()[TRANSPORT.get()];
+    let reason = format!("since {} is {setting}", TRANSPORT.row.name);
+    let reach = Reach::of_job(setting == "fabric", is_on_one_host);
+    match (setting, reach.map(|reach| provider(offers, reach))) {
+        ("auto", _) if is_on_one_host => format!("shared memory, {reason}"),
+        ("auto", None) => "TCP, since this host has no fast adapter".into(),
+        ("auto", Some(Ok(provider))) => format!("libfabric's {provider} to hosts that have it too, and else TCP"),
+        ("auto", Some(Err(cause))) => format!("TCP, since libfabric cannot be used: {cause}"),
+        ("fabric", Some(Ok(provider))) => format!("libfabric's {provider}, {reason}"),
+        ("fabric", Some(Err(cause))) => format!("nothing, {reason} and libfabric cannot be used: {cause}"),
+        _ => format!("TCP, {reason}"),
+    }
+}
+
+fn provider(offers: &Offers, reach: Reach) -> std::result::Result<&str, String> {
+    let offers = offers.as_ref().map_err(io::Error::to_string)?;
+    reach.pick(offers).map(|at| &*offers[at].provider).ok_or_else(|| reach.refusal().to_string())
+}
+
+fn value_of(row: &Row) -> String {
+    match env::var_os(row.name).filter(|text| !text.is_empty() && row.kind.parse(text).is_some()) {
+        Some(text) => format!("{} (set; the default is {})", text.display(), row.default),
+        None => row.default.into(),
+    }
+}
