@@ -1,5 +1,6 @@
 //! The parts of a host that processors share, as sysfs describes them.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
@@ -43,6 +44,13 @@ impl Resource {
         let allowed = allowed_cpus();
         let cpus = self.cpus_around(*allowed.first()?)?;
         cpus.first().copied().filter(|_| allowed.iter().all(|cpu| cpus.binary_search(cpu).is_ok()))
+    }
+
+    /// Groups `cpus` by the instance that they share. Those that sysfs does not describe make one group.
+    pub fn group(self, cpus: &[usize]) -> Vec<Vec<usize>> {
+        let mut groups = BTreeMap::<_, Vec<usize>>::new();
+        cpus.iter().for_each(|&cpu| groups.entry(self.cpus_around(cpu)).or_default().push(cpu));
+        groups.into_values().collect()
     }
 
     /// The processors that share this resource with `cpu`, in order.

@@ -173,6 +173,9 @@ impl Entry {
 }
 
 fn default_entries() -> Result<Vec<Entry>> {
+    if let Some(file) = env::var_os("HYDRA_HOST_FILE").filter(|file| !file.is_empty()) {
+        return HostList::File(file.into()).entries();
+    }
     let Ok(nodes) = env::var("SLURM_JOB_NODELIST") else { return Ok(vec![Entry::new("localhost", 1)]) };
     let tasks = env::var("SLURM_TASKS_PER_NODE").ok().and_then(|text| tasks_per_node(&text)).unwrap_or_default();
     let names = if nodes.contains('[') { expand(&nodes)? } else { nodes.replace(',', " ") };

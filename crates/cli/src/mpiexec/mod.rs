@@ -20,6 +20,7 @@ mod reaper;
 mod recording;
 mod redirect;
 pub mod remote;
+mod routing;
 mod signals;
 mod sink;
 mod spawn;
@@ -40,6 +41,7 @@ pub fn run(args: &[OsString]) -> Result<u8> {
     let mut options = match options::parse(args)? {
         Request::Help => return print(include_str!("help.txt")),
         Request::Version => return print(format!("mpiexec (Ferry) {VERSION}\n")),
+        Request::Info => return crate::info::run(&[]),
         Request::Run(options) => options,
     };
     if !options.quiet && !options.ignored.is_empty() {

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 
+use super::routing::Label;
 use super::sink::{Channel, Sink};
 use super::watch::{self, Interest, Sources};
 
@@ -24,7 +25,7 @@ struct Stream {
     fd: OwnedFd,
     channel: Channel,
     /// Empty if lines are not labelled.
-    label: String,
+    label: Vec<u8>,
     held: Vec<u8>,
     held_until: Option<Instant>,
     /// Part of the current line is out.
@@ -33,7 +34,7 @@ struct Stream {
 
 pub struct Output {
     pub sink: Sink,
-    labelled: bool,
+    label: Option<Label>,
     sources: Sources,
     streams: BTreeMap<usize, Stream>,
     /// Each `held_until`, with its stream.
@@ -45,10 +46,10 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn new(labelled: bool) -> io::Result<Self> {
+    pub fn new(label: Option<Label>) -> io::Result<Self> {
         Ok(Self {
             sink: Sink::new(),
-            labelled,
+            label,
             sources: Sources::new()?,
             streams: BTreeMap::new(),
             holds: BTreeSet::new(),
@@ -61,7 +62,7 @@ impl Output {
     pub fn add(&mut self, rank: usize, channel: Channel, fd: OwnedFd) -> io::Result<()> {
         let id = 2 * rank + channel as usize;
         self.sources.add(&fd, id)?;
-        let label = if self.labelled { format!("[{rank}] ") } else { String::new() };
+        let label = self.label.as_ref().map(|label| label.of(rank)).unwrap_or_default();
         self.streams.insert(id, Stream { fd, channel, label, held: Vec::new(), held_until: None, mid_line: false });
         Ok(())
     }
@@ -173,24 +174,22 @@ impl Output {
         stream.mid_line = !bytes.ends_with(b"\n");
         let mut unfinished =
             std::mem::replace(&mut self.unfinished[stream.channel as usize], stream.mid_line.then_some(id));
-        if !self.labelled {
+        if self.label.is_none() {
             return self.sink.push(stream.channel, bytes);
         }
         for line in bytes.split_inclusive(|&byte| byte == b'\n') {
             let (line_break, label) = match unfinished.take() {
                 None => ("", &*stream.label),
                 Some(other) if other != id => ("\n", &*stream.label),
-                Some(_) => ("", ""),
+                Some(_) => ("", &[][..]),
             };
-            [line_break.as_bytes(), label.as_bytes(), line]
-                .iter()
-                .for_each(|part| self.sink.push(stream.channel, part));
+            [line_break.as_bytes(), label, line].iter().for_each(|part| self.sink.push(stream.channel, part));
         }
     }
 
     fn close(&mut self, id: usize) {
         self.release(id);
-        if self.labelled && self.unfinished.contains(&Some(id)) {
+        if self.label.is_some() && self.unfinished.contains(&Some(id)) {
             self.emit(id, b"\n");
         }
         self.floor.take_if(|&mut (_, holder)| holder == id);

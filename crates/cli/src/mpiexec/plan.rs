@@ -16,8 +16,9 @@ use rustix::fs::Access;
 
 use super::hosts::{self, Allocation};
 use super::options::{App, Options, Setting, Stdin};
-use super::placement::Binding;
+use super::placement::Placement;
 use super::remote::Starter;
+use super::routing::{Label, Routing};
 use crate::failure::{Context, Failure, Result};
 
 const DEFAULT_GRACE: Duration = Duration::from_secs(2);
@@ -52,9 +53,9 @@ pub struct Plan {
     pub universe_size: usize,
     pub cores: usize,
     pub host: String,
-    pub binding: Binding,
+    pub placement: Placement,
     pub stdin_rank: Option<usize>,
-    pub label: bool,
+    pub routing: Routing,
     pub timeout: Option<Duration>,
     pub grace: Duration,
     pub tolerant: bool,
@@ -73,7 +74,9 @@ impl Plan {
     pub fn new(options: Options) -> Result<Self> {
         let allocation = Allocation::new(&options.apps, options.by_node)?;
         let share = if allocation.is_on_this_host() { Share::Whole } else { Share::Nothing };
-        Self::of_share(options, allocation, share)
+        let plan = Self::of_share(options, allocation, share)?;
+        plan.routing.empty_files((0..plan.size).map(|rank| (rank, plan.host_of(rank))))?;
+        Ok(plan)
     }
 
     pub fn of_share(options: Options, allocation: Allocation, share: Share) -> Result<Self> {
@@ -114,13 +117,19 @@ impl Plan {
             universe_size: options.universe_size.unwrap_or(cores.max(size + 1)),
             cores,
             host,
-            binding: options.binding,
+            placement: options.placement,
             stdin_rank: stdin_rank(options.stdin, size)?,
-            label: options.label,
+            routing: options.routing,
             timeout: options.timeout,
             grace: options.grace.unwrap_or(DEFAULT_GRACE),
             tolerant: options.tolerant,
         })
+    }
+
+    /// What starts each line of the ranks that this process starts.
+    pub fn label(&self) -> Option<Label> {
+        let pattern = self.routing.label.clone().filter(|_| self.share != Share::Nothing)?;
+        Some(Label { pattern, host: self.hosts[0].clone() })
     }
 
     /// Not for an agent.

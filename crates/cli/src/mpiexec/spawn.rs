@@ -16,7 +16,6 @@ use rustix::pty::{self, OpenptFlags};
 use rustix::{stdio, termios};
 
 use super::exec::Process;
-use super::placement;
 use super::plan::{Plan, Program};
 use crate::failure::{Context, Failure, Result};
 
@@ -81,9 +80,11 @@ impl<'a> Spawner<'a> {
     pub fn new(plan: &'a Plan) -> Result<Self> {
         let users_file_limit = raise_file_limit(plan.local_ranks.len(), "ranks", FILES_PER_RANK)?;
         let segment = rustix::fs::memfd_create("ferry-job", MemfdFlags::CLOEXEC).map_err(io::Error::from);
+        let cpus_of_rank = plan.placement.place(plan.local_ranks.len());
+        plan.placement.report(&plan.local_ranks, &cpus_of_rank, &plan.host);
         Ok(Self {
             plan,
-            cpus_of_rank: placement::place(plan.binding, plan.local_ranks.len()),
+            cpus_of_rank,
             segment: segment.and_then(above_shell_range).context("cannot make the job's shared memory")?,
             null: File::open("/dev/null").and_then(above_shell_range).context("cannot open /dev/null")?,
             users_file_limit,
@@ -100,7 +101,8 @@ impl<'a> Spawner<'a> {
     }
 
     pub fn spawn(&self, image: &Image, rank: usize) -> Result<Rank> {
-        self.try_spawn(image, rank).map_err(|error| {
+        let files = self.plan.routing.open_files(rank, &self.plan.hosts[0])?;
+        self.try_spawn(image, rank, files).map_err(|error| {
             let hint = match error.raw_os_error() {
                 Some(libc::EMFILE | libc::ENFILE) => "see ulimit -n",
                 Some(libc::EAGAIN) => "too many processes; see ulimit -u",
@@ -115,10 +117,12 @@ impl<'a> Spawner<'a> {
         })
     }
 
-    fn try_spawn(&self, image: &Image, rank: usize) -> io::Result<Rank> {
+    fn try_spawn(&self, image: &Image, rank: usize, [out_file, error_file]: [Option<OwnedFd>; 2]) -> io::Result<Rank> {
         let (pmi, ranks_pmi) = UnixStream::pair()?;
         let (stdout, ranks_stdout) = stdout_channel(self.plan.terminal)?;
         let (stderr, ranks_stderr) = pipe()?;
+        let (ranks_stdout, ranks_stderr) = (out_file.unwrap_or(ranks_stdout), error_file.unwrap_or(ranks_stderr));
+        let ranks_stderr = if self.plan.routing.merged { &ranks_stdout } else { &ranks_stderr };
         let own_variables = self.variables_of(rank, image.appnum, &ranks_pmi)?;
         let stdin = if self.plan.stdin_rank == Some(rank) { stdio::stdin() } else { self.null.as_fd() };
         let process = Process {

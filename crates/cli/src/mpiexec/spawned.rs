@@ -19,7 +19,7 @@ use super::exec::Process;
 use super::hosts::{Allocation, HostList};
 use super::options::{App, Options, Setting, Stdin};
 use super::output::Output;
-use super::placement::Binding;
+use super::placement::{Binding, Placement};
 use super::plan::{Plan, Share};
 use super::reaper::Exit;
 use super::sink::Channel;
@@ -87,7 +87,7 @@ fn plan_for(mut socket: &File) -> Result<Plan> {
         apps: request.programs.into_iter().map(app_for).collect::<Result<_>>()?,
         shared: Setting { variables: vec![(PARENT_PORT.into(), request.port)], ..Setting::default() },
         // The parents may be bound to any core.
-        binding: Binding::None,
+        placement: Placement { binding: Binding::None, ..Placement::default() },
         stdin: Stdin::Nobody,
         ..Options::default()
     };

@@ -89,7 +89,7 @@ impl<'a> Supervisor<'a> {
             launchers: Launchers::default(),
             agents: (plan.share == Share::Nothing).then(|| Agents::new(plan)).transpose()?,
             pmi: PmiServer::new(plan)?,
-            output: Output::new(plan.label && plan.share == Share::Whole)?,
+            output: Output::new(plan.label())?,
             verdict: Verdict::new(plan.size, &plan.host, plan.tolerant),
             diagnosis: Diagnosis::new(plan),
             obituary: None,

@@ -38,6 +38,28 @@ fn options_without_effect_are_mentioned_once() {
 }
 
 #[test]
+fn bad_settings_are_mentioned_once() {
+    bash("FERRY_EAGRE_LIMIT=1 mpiexec -n 3 true").says(0, &["FERRY_EAGRE_LIMIT", "FERRY_EAGER_LIMIT"]);
+    bash("mpiexec -n 3 -x FERRY_TRANSPORT=udp true").says(0, &["udp", "auto or tcp or fabric"]);
+}
+
+#[test]
+fn the_bindings_that_are_reported_are_those_in_force() {
+    bash(
+        r#"mpiexec --bind-to hwthread --report-bindings grep Cpus_allowed_list /proc/self/status > mask 2> said
+        grep -c "rank 0 on .* \[$(cut -f 2 mask)\]" said"#,
+    )
+    .prints("1\n");
+    bash("mpiexec --bind-to none --display-map true").says(0, &["rank 0", "not bound"]);
+    bash("mpiexec -n 3 --bind-to socket echo a").prints("a\na\na\n");
+}
+
+#[test]
+fn hydras_variable_names_the_hosts() {
+    bash("echo localhost:2 > hosts; HYDRA_HOST_FILE=hosts mpiexec echo a").prints("a\na\n");
+}
+
+#[test]
 fn one_rank_reads_standard_input() {
     bash("seq 100000 | mpiexec -l -n 2 wc -l | sort").prints("[0] 100000\n[1] 0\n");
     bash("echo a | mpiexec -l -n 2 --stdin 1 cat").prints("[1] a\n");

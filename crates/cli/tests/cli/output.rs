@@ -55,3 +55,15 @@ fn output_from_before_a_failure_is_delivered() {
     let outcome = bash("mpiexec sh -c 'seq 60000; kill -9 $$' | (sleep 0.2; tail -1)");
     assert_eq!(outcome.says(0, &["SIGKILL"]).stdout, "60000\n");
 }
+
+#[test]
+fn patterns_name_labels_and_files() {
+    bash("mpiexec -n 2 -prepend-pattern '%r%%r ' echo a | sort").prints("0%r a\n1%r a\n");
+    bash(
+        r#"echo old > err; mpiexec -n 2 -outfile-pattern out.%r -errfile-pattern err sh -c 'echo $PMI_RANK; echo e >&2'
+        cat out.1 out.0 err"#,
+    )
+    .prints("1\n0\ne\ne\n");
+    bash("mpiexec --merge-stderr-to-stdout sh -c 'echo e >&2'").prints("e\n");
+    bash("mpiexec -n 2 -outfile-pattern absent/%r true").says(1, &["absent/0"]);
+}

@@ -83,7 +83,7 @@ impl Agent {
             running: BTreeMap::new(),
             sockets: BTreeMap::new(),
             requests: Sources::new()?,
-            output: Output::new(false)?,
+            output: Output::new(None)?,
             obituary: None,
             frames: Vec::new(),
             must_end: false,
@@ -133,7 +133,7 @@ impl Agent {
     }
 
     fn start_ranks(&mut self, plan: &Plan) -> Result<()> {
-        self.output = Output::new(plan.label).context("cannot set up")?;
+        self.output = Output::new(plan.label()).context("cannot set up")?;
         // mpiexec's variables are in force from here on.
         self.pulse = Pulse::new(ferry_settings::HOST_TIMEOUT.get());
         let spawner = Spawner::new(plan)?;

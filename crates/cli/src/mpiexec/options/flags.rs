@@ -1,0 +1,148 @@
+//! The options that say what runs, with which variables, and where its output goes.
+
+use std::env;
+
+use ferry_pmi::environment::INFO_PREFIX;
+
+use super::Stdin;
+use super::parser::{Parser, parse_count};
+use crate::failure::Result;
+use crate::mpiexec::routing::Pattern;
+
+impl Parser {
+    pub fn app_option(&mut self, name: &str) -> Result<bool> {
+        match name {
+            "n" | "np" | "c" => self.app.ranks = Some(self.count()?),
+            "path" => self.app.path = Some(self.value()?),
+            "wdir" | "wd" => self.app.setting.wdir = Some(self.value()?.into()),
+            "env" => self.assignment().map(|pair| self.app.setting.variables.push(pair))?,
+            "envlist" => self.app.setting.inherited = Some(self.names()?),
+            "envnone" => self.app.setting.inherited = Some(Vec::new()),
+            "x" => self.export()?,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    pub fn job_option(&mut self, name: &str) -> Result<bool> {
+        match name {
+            "gwdir" => self.options.shared.wdir = Some(self.value()?.into()),
+            "genv" => self.assignment().map(|pair| self.options.shared.variables.push(pair))?,
+            "genvlist" => self.options.shared.inherited = Some(self.names()?),
+            "genvnone" => self.options.shared.inherited = Some(Vec::new()),
+            "launcher" | "bootstrap" => match self.text()?.as_str() {
+                "ssh" => self.options.starter.uses_srun = Some(false),
+                "slurm" => self.options.starter.uses_srun = Some(true),
+                other => self.ignore(other),
+            },
+            "launcher-exec" | "bootstrap-exec" => self.options.starter.ssh = Some(self.value()?),
+            "usize" => self.universe_size()?,
+            "timeout" => self.options.timeout = Some(self.seconds()?).filter(|limit| !limit.is_zero()),
+            "grace" => self.options.grace = Some(self.seconds()?),
+            "memory-alloc-kinds" => {
+                let kinds = self.text()?;
+                self.options
+                    .shared
+                    .variables
+                    .push((format!("{INFO_PREFIX}MPI_MEMORY_ALLOC_KINDS").into(), kinds.into()));
+            }
+            "initial-errhandler" => self.initial_errhandler()?,
+            "with-ft" => self.options.tolerant = self.fault_tolerance()?,
+            "disable-auto-cleanup" | "enable-recovery" => self.options.tolerant = true,
+            "mca" | "gmca" | "omca" | "prtemca" | "pmixmca" | "gpmixmca" => self.mca_parameter()?,
+            "configfile" | "app" => self.config_file()?,
+            "no-redirect" => {
+                self.options.shared.variables.push((ferry_settings::REDIRECT.row.name.into(), "off".into()))
+            }
+            "profile" => self.options.recording.table = true,
+            "profile-page" => self.options.recording.page = Some(self.value()?.into()),
+            "trace" => self.options.recording.trace = Some(self.value()?.into()),
+            "trace-events" => self.options.recording.events = Some(self.count()?),
+            "check" => self.options.shared.variables.push((ferry_settings::CHECK.row.name.into(), "on".into())),
+            "q" | "quiet" => self.options.quiet = true,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    pub fn stream_option(&mut self, name: &str) -> Result<bool> {
+        match name {
+            "stdin" => self.options.stdin = self.stdin()?,
+            "l" | "prepend-rank" | "tag-output" => self.options.routing.label = Some(Pattern::rank_label()),
+            "prepend-pattern" => self.options.routing.label = Some(self.pattern()?),
+            "outfile-pattern" | "outfile" => self.options.routing.stdout = Some(self.pattern()?),
+            "errfile-pattern" | "errfile" => self.options.routing.stderr = Some(self.pattern()?),
+            "merge-stderr-to-stdout" => self.options.routing.merged = true,
+            "output" => self.text()?.split(',').for_each(|directive| self.output_directive(directive)),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn output_directive(&mut self, directive: &str) {
+        match &*directive.to_lowercase() {
+            "tag" | "rank" => self.options.routing.label = Some(Pattern::rank_label()),
+            "merge" | "merge-stderr-to-stdout" => self.options.routing.merged = true,
+            _ => self.ignore(directive),
+        }
+    }
+
+    fn pattern(&mut self) -> Result<Pattern> {
+        let text = self.value()?;
+        Pattern::new(&text).ok_or_else(|| self.bad("text in which each % starts %r, %h, %g or %%", &text))
+    }
+
+    fn universe_size(&mut self) -> Result<()> {
+        let text = self.text()?;
+        match &*text.to_lowercase() {
+            "system" => self.options.universe_size = None,
+            "infinite" => self.ignore(&text),
+            count => {
+                let size = parse_count(count).ok_or_else(|| self.bad("a positive number or SYSTEM", text.as_ref()))?;
+                self.options.universe_size = Some(size);
+            }
+        }
+        Ok(())
+    }
+
+    fn mca_parameter(&mut self) -> Result<()> {
+        match (self.text()?, self.value()?) {
+            (key, ssh) if ["plm_rsh_agent", "plm_ssh_agent"].contains(&&*key) => self.options.starter.ssh = Some(ssh),
+            (key, value) => self.ignore(&format!("{key} {}", value.display())),
+        }
+        Ok(())
+    }
+
+    /// `-x` before the first program is for the whole job.
+    fn export(&mut self) -> Result<()> {
+        let (name, value) = self.variable()?;
+        let setting = if self.options.apps.is_empty() { &mut self.options.shared } else { &mut self.app.setting };
+        setting.variables.extend(value.or_else(|| env::var_os(&name)).map(|value| (name, value)));
+        Ok(())
+    }
+
+    fn initial_errhandler(&mut self) -> Result<()> {
+        const HANDLERS: [&str; 3] = ["mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"];
+        let handler = self.text()?.to_lowercase();
+        if !HANDLERS.contains(&handler.as_str()) {
+            return Err(self.bad(&format!("one of {}", HANDLERS.join(", ")), handler.as_ref()));
+        }
+        self.options.shared.variables.push((format!("{INFO_PREFIX}MPI_INITIAL_ERRHANDLER").into(), handler.into()));
+        Ok(())
+    }
+
+    fn fault_tolerance(&mut self) -> Result<bool> {
+        match self.text()?.to_lowercase().as_str() {
+            "ulfm" | "mpi" => Ok(true),
+            "no" => Ok(false),
+            other => Err(self.bad("ulfm or no", other.as_ref())),
+        }
+    }
+
+    fn stdin(&mut self) -> Result<Stdin> {
+        match self.text()?.as_str() {
+            "none" => Ok(Stdin::Nobody),
+            rank => rank.parse().map(Stdin::Rank).map_err(|_| self.bad("a rank or none", rank.as_ref())),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! What the command line asks for, in the standard's, Hydra's and Open MPI's spellings.
+//!
+//! `parser` walks the words. `flags` and `placing` have the options that Ferry acts on, and `foreign` the others.
+
+mod flags;
+mod foreign;
+mod parser;
+mod placing;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use parser::{parse, parse_count};
+
+use super::hosts::HostList;
+use super::placement::Placement;
+use super::remote::Starter;
+use super::routing::Routing;
+
+#[derive(Debug)]
+pub enum Request {
+    Help,
+    Version,
+    Info,
+    Run(Box<Options>),
+}
+
+#[derive(Debug, Default)]
+pub struct Options {
+    /// The arguments, with each configuration file's words in its place.
+    pub command_line: Vec<OsString>,
+    pub apps: Vec<App>,
+    /// Whether ranks go to the hosts in turn, rather than fill one after another.
+    pub by_node: bool,
+    pub starter: Starter,
+    /// Applies to every program, below the program's own.
+    pub shared: Setting,
+    pub routing: Routing,
+    pub placement: Placement,
+    pub stdin: Stdin,
+    pub universe_size: Option<usize>,
+    pub timeout: Option<Duration>,
+    pub grace: Option<Duration>,
+    pub quiet: bool,
+    pub recording: super::recording::Wishes,
+    /// Whether the job goes on when a rank dies.
+    pub tolerant: bool,
+    /// Options that were accepted and will have no effect.
+    pub ignored: Vec<String>,
+}
+
+/// One of the programs that colons separate.
+#[derive(Debug, Default)]
+pub struct App {
+    /// The program and its arguments; never empty.
+    pub command: Vec<OsString>,
+    pub ranks: Option<usize>,
+    pub hosts: Option<HostList>,
+    pub per_host: Option<usize>,
+    pub path: Option<OsString>,
+    pub setting: Setting,
+}
+
+/// Where a program runs, and with which variables.
+#[derive(Debug, Default)]
+pub struct Setting {
+    pub wdir: Option<PathBuf>,
+    pub variables: Vec<(OsString, OsString)>,
+    /// The variables to inherit, if not all.
+    pub inherited: Option<Vec<OsString>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Stdin {
+    #[default]
+    First,
+    Rank(usize),
+    Nobody,
+}

@@ -1,0 +1,76 @@
+use super::*;
+use crate::failure::Result;
+use crate::mpiexec::placement::Binding;
+
+fn parsed(line: &str) -> Result<Options> {
+    match parse(&line.split_whitespace().map(OsString::from).collect::<Vec<_>>())? {
+        Request::Run(options) => Ok(*options),
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn colons_separate_programs_and_their_arguments_are_left_alone() {
+    let options = parsed("-np 2 -wdir /a one -n 5 --help : --n=3 -l -- -two").unwrap();
+    let [one, two] = &options.apps[..] else { panic!() };
+    assert_eq!((one.ranks, two.ranks), (Some(2), Some(3)));
+    assert_eq!(one.command, ["one", "-n", "5", "--help"]);
+    assert_eq!(two.command, ["-two"]);
+    assert_eq!((one.setting.wdir.as_deref(), two.setting.wdir.as_deref()), (Some("/a".as_ref()), None));
+    assert!(options.routing.label.is_some());
+}
+
+#[test]
+fn variables_in_every_spelling() {
+    let options = parsed("-genv A 1 -x B=2=3 -env C=4 one : -x D=5 -env E -6 two").unwrap();
+    let pairs = |setting: &Setting| format!("{:?}", setting.variables);
+    assert_eq!(pairs(&options.shared), r#"[("A", "1"), ("B", "2=3")]"#);
+    assert_eq!(pairs(&options.apps[0].setting), r#"[("C", "4")]"#);
+    assert_eq!(pairs(&options.apps[1].setting), r#"[("D", "5"), ("E", "-6")]"#);
+}
+
+#[test]
+fn only_options_that_are_not_honoured_are_listed() {
+    let line = "--oversubscribe --map-by :OVERSUBSCRIBE --mca btl self --map-by numa --bind-to gpu a";
+    assert_eq!(parsed(line).unwrap().ignored, ["--mca btl self", "--map-by numa", "--bind-to gpu"]);
+}
+
+#[test]
+fn mistakes_are_named() {
+    for (line, fact) in [
+        ("", "no program"),
+        ("a : -n 2", "no program"),
+        ("-n", "-n needs a value"),
+        ("-n 0 a", "\"0\""),
+        ("-n 99999999999 a", "99999999999"),
+        ("--timeout nan a", "seconds"),
+        ("-env =1 a", "name"),
+        ("--with-ft maybe a", "ulfm"),
+        ("-l=1 a", "no value"),
+        ("--map-by core:PE=0 a", "PE=N"),
+        ("--map-by ppr:x:node a", "ppr:N:"),
+        ("-prepend-pattern %t a", "%r"),
+        ("--rankfile ranks a", "--rankfile is not supported; "),
+        ("--frobnicate a", "--frobnicate"),
+    ] {
+        let failure = parsed(line).unwrap_err();
+        assert!(failure.code == 2 && failure.message.contains(fact), "{line}: {failure:?}");
+    }
+}
+
+#[test]
+fn an_ignored_option_takes_its_value_along() {
+    let options = parsed("-demux poll --cpu-set=0,1 --debug-daemons --output tag,timestamp a").unwrap();
+    assert_eq!(options.ignored, ["-demux poll", "--cpu-set 0,1", "--debug-daemons", "--output timestamp"]);
+    assert_eq!(options.apps[0].command, ["a"]);
+}
+
+#[test]
+fn cores_for_each_rank_in_every_spelling() {
+    for line in ["--map-by slot:PE=4 --bind-to core", "-bind-to core:4", "--bind-to core --cpus-per-proc 4"] {
+        let Options { placement, ignored, .. } = parsed(&format!("{line} a")).unwrap();
+        assert_eq!((placement.binding, placement.width, ignored.len()), (Binding::Core, Some(4), 0), "{line}");
+    }
+    let options = parsed("--map-by ppr:2:node:pe=3 a").unwrap();
+    assert_eq!((options.apps[0].per_host, options.placement.width), (Some(2), Some(3)));
+}
