@@ -18,43 +18,46 @@ pub struct Frame<'a> {
     pub symbol: &'a [u8],
     /// It is in the same file as this code.
     pub is_ours: bool,
-    /// A signal came here.
-    pub is_interrupted: bool,
 }
 
-// SAFETY: the unwinder declares them so, in `unwind.h`.
-unsafe extern "C" {
-    fn _Unwind_Backtrace(step: unsafe extern "C" fn(*mut c_void, *mut c_void) -> c_int, data: *mut c_void) -> c_int;
-    fn _Unwind_GetIPInfo(context: *mut c_void, is_interrupted: *mut c_int) -> usize;
+/// What ends the process.
+#[derive(Clone, Copy)]
+pub struct Crash {
+    pub signal: i32,
+    /// The instruction that the signal interrupted.
+    address: usize,
+}
+
+impl Crash {
+    /// Like [`walk`], from the interrupted instruction on.
+    pub fn walk(self, visit: impl FnMut(Frame<'_>)) {
+        walk_from(Some(self.address), visit);
+    }
 }
 
 /// Visits the frames, innermost first, each as soon as it is found: a damaged stack may end the walk with a crash.
-pub fn walk(mut visit: impl FnMut(Frame<'_>)) {
-    type Step<'a> = &'a mut dyn FnMut(usize, bool) -> bool;
-    unsafe extern "C" fn step(context: *mut c_void, data: *mut c_void) -> c_int {
-        let mut is_interrupted = 0;
-        // SAFETY: the unwinder passes its context, and the `Step` that `walk` gave it.
-        unsafe {
-            let address = _Unwind_GetIPInfo(context, &mut is_interrupted);
-            c_int::from(!(*data.cast::<Step<'_>>())(address, is_interrupted != 0))
-        }
-    }
+pub fn walk(visit: impl FnMut(Frame<'_>)) {
+    walk_from(None, visit);
+}
+
+fn walk_from(mut awaited: Option<usize>, mut visit: impl FnMut(Frame<'_>)) {
     let (mut room, mut frames) = ([0; 1024], 0..MOST_FRAMES);
     let program = rustix::fs::readlinkat_raw(rustix::fs::CWD, c"/proc/self/exe", &mut room[..]).unwrap_or(0);
     let ours = module_of(module_of as *const () as usize).map(|(_, bias)| bias);
-    let mut each: Step<'_> = &mut |address, is_interrupted| {
+    let step = |frame: &backtrace::Frame| {
+        let is_interrupted = awaited.take_if(|address| *address == frame.ip().addr()).is_some();
         // A return address is already in the next instruction, which may be on another line.
-        let address = address.wrapping_sub(usize::from(!is_interrupted));
+        let address = frame.ip().addr().wrapping_sub(usize::from(!is_interrupted));
         let found = module_of(address);
-        if found.is_some() || is_interrupted {
+        if awaited.is_none() && (found.is_some() || is_interrupted) {
             let (name, bias) = found.unwrap_or((b"?", 0));
             let (module, is_ours) = (if name.is_empty() { &room[..program] } else { name }, Some(bias) == ours);
-            visit(Frame { module, offset: address - bias, symbol: symbol_at(address), is_ours, is_interrupted });
+            visit(Frame { module, offset: address - bias, symbol: symbol_at(address), is_ours });
         }
         frames.next().is_some()
     };
-    // SAFETY: `each` outlives the call.
-    unsafe { _Unwind_Backtrace(step, (&raw mut each).cast()) };
+    // SAFETY: Linux's unwinder needs no lock around it. `trace` takes one, as a signal handler must not.
+    unsafe { backtrace::trace_unsynchronized(step) };
 }
 
 /// The loaded file's name, which is empty for the program, and how far its addresses were shifted.
@@ -88,11 +91,11 @@ fn symbol_at<'a>(address: usize) -> &'a [u8] {
 }
 
 /// The process that asked, and what to call. A forked child says nothing.
-static LAST_WORD: OnceLock<(u32, fn())> = OnceLock::new();
+static LAST_WORD: OnceLock<(u32, fn(Crash))> = OnceLock::new();
 
 /// Has `say` called before a crash ends the process, for the signals that the program has left alone. It must neither
 /// allocate nor lock. The calling thread also gets a spare stack, in case its own overflows.
-pub fn on_crash(say: fn()) {
+pub fn on_crash(say: fn(Crash)) {
     LAST_WORD.get_or_init(|| (std::process::id(), say));
     // SAFETY: all zero is valid for both structs, and the spare stack is never freed.
     unsafe {
@@ -107,19 +110,26 @@ pub fn on_crash(say: fn()) {
         for signal in CRASHES {
             let mut action: libc::sigaction = zeroed();
             if libc::sigaction(signal, null_mut(), &mut action) == 0 && action.sa_sigaction == libc::SIG_DFL {
-                (action.sa_sigaction, action.sa_flags) = (crashed as *const () as usize, libc::SA_ONSTACK);
+                action.sa_sigaction = crashed as *const () as usize;
+                action.sa_flags = libc::SA_ONSTACK | libc::SA_SIGINFO;
                 libc::sigaction(signal, &action, null_mut());
             }
         }
     }
 }
 
-extern "C" fn crashed(signal: c_int) {
-    // SAFETY: both calls are allowed in a handler. The signal stays blocked until this returns, so a core dump shows
-    // the place of the crash.
-    unsafe {
+extern "C" fn crashed(signal: c_int, _: *mut libc::siginfo_t, context: *const libc::ucontext_t) {
+    // SAFETY: a handler may make this call, and the kernel passes the context.
+    let registers = unsafe {
         libc::signal(signal, libc::SIG_DFL);
-        LAST_WORD.get().filter(|(process, _)| *process == std::process::id()).inspect(|(_, say)| say());
-        libc::raise(signal);
-    }
+        &(*context).uc_mcontext
+    };
+    #[cfg(target_arch = "x86_64")]
+    let address = registers.gregs[libc::REG_RIP as usize] as usize;
+    #[cfg(target_arch = "aarch64")]
+    let address = registers.pc as usize;
+    let last_word = LAST_WORD.get().filter(|(process, _)| *process == std::process::id());
+    last_word.inspect(|(_, say)| say(Crash { signal, address }));
+    // SAFETY: a handler may raise a signal. It stays blocked until this returns, so a core dump shows the crash.
+    unsafe { libc::raise(signal) };
 }

@@ -79,8 +79,8 @@ pub struct Frame {
 pub enum Told {
     /// The frames that follow are those of a waiting thread.
     Thread,
-    /// The frames that follow are those of a crash.
-    Crash,
+    /// The frames that follow are those of a crash by this signal.
+    Crash(i32),
     Frame(Frame),
     Item(Item),
     Remark(String),
@@ -112,7 +112,7 @@ impl Told {
         let text = |key| message.field(key).and_then(unescape);
         Some(match message.field("what")? {
             "thread" => Told::Thread,
-            "crash" => Told::Crash,
+            "crash" => Told::Crash(message.number("signal").unwrap_or(0)),
             "frame" => Told::Frame(Frame {
                 module: text("module")?,
                 offset: message.number("offset")?,
@@ -147,7 +147,7 @@ impl Display for Told {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Told::Thread => write!(f, "cmd={COMMAND} what=thread"),
-            Told::Crash => write!(f, "cmd={COMMAND} what=crash"),
+            Told::Crash(signal) => write!(f, "cmd={COMMAND} what=crash signal={signal}"),
             Told::Frame(Frame { module, offset, symbol, is_ours }) => {
                 frame_line(module.as_bytes(), *offset, symbol.as_bytes(), *is_ours).fmt(f)
             }
@@ -218,7 +218,7 @@ mod tests {
         let item = |party, tag, call| Item { role: Role::Holds, party, context: u64::MAX, comm: odd(), tag, call };
         for told in [
             Told::Thread,
-            Told::Crash,
+            Told::Crash(11),
             Told::Frame(Frame { module: odd(), offset: 7, symbol: String::new(), is_ours: true }),
             Told::Item(item(Party::Any, None, None)),
             Told::Item(item(Party::Rank(3), Some(-9), Some((4, odd())))),

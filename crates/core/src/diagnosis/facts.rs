@@ -101,7 +101,7 @@ pub(crate) fn awaiting_lock(comm: &Comm, target: usize) -> Item {
 
 pub(super) fn stack() -> Vec<Told> {
     let (mut told, text) = (vec![Told::Thread], |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned());
-    ferry_os::stack::walk(|ferry_os::stack::Frame { module, offset, symbol, is_ours, .. }| {
+    ferry_os::stack::walk(|ferry_os::stack::Frame { module, offset, symbol, is_ours }| {
         if !(is_ours && symbol.is_empty()) {
             told.push(Told::Frame(Frame { module: text(module), offset, symbol: text(symbol), is_ours }));
         }

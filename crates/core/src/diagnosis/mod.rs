@@ -45,14 +45,8 @@ fn comms() -> Vec<Arc<Comm>> {
     predefined.chain(LIST_COMMS.get().into_iter().flat_map(|list| list())).collect()
 }
 
-fn tell_of_crash() {
+fn tell_of_crash(crash: ferry_os::stack::Crash) {
     let Some(teller) = TELLER.get() else { return };
-    teller.tell(Told::Crash);
-    let mut is_past_handler = false;
-    ferry_os::stack::walk(|frame| {
-        is_past_handler |= frame.is_interrupted;
-        if is_past_handler {
-            teller.tell(frame_line(frame.module, frame.offset, frame.symbol, frame.is_ours));
-        }
-    });
+    teller.tell(Told::Crash(crash.signal));
+    crash.walk(|frame| teller.tell(frame_line(frame.module, frame.offset, frame.symbol, frame.is_ours)));
 }

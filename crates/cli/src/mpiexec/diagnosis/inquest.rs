@@ -39,7 +39,8 @@ pub struct Description {
 pub struct Rank {
     pub stage: Stage,
     pub description: Option<Description>,
-    pub crash: Option<Vec<Frame>>,
+    /// The signal, and the stack.
+    pub crash: Option<(i32, Vec<Frame>)>,
     /// What it has told since its last answer.
     facts: Vec<Told>,
     /// The latest probe, until it is answered.
@@ -170,8 +171,8 @@ impl Inquest {
 impl Rank {
     fn take_fact(&mut self, fact: &Told) {
         match (fact, &mut self.crash) {
-            (Told::Crash, crash) => *crash = Some(Vec::new()),
-            (Told::Frame(frame), Some(frames)) if frames.len() < MOST_FACTS => frames.push(frame.clone()),
+            (&Told::Crash(signal), crash) => *crash = Some((signal, Vec::new())),
+            (Told::Frame(frame), Some((_, frames))) if frames.len() < MOST_FACTS => frames.push(frame.clone()),
             _ if self.facts.len() < MOST_FACTS => self.facts.push(fact.clone()),
             _ => {}
         }
@@ -189,7 +190,7 @@ impl Rank {
                 Told::Frame(frame) => _ = stacks.last_mut().map(|stack| stack.push(frame)),
                 Told::Item(item) => items.push(item),
                 Told::Remark(remark) => remarks.push(remark),
-                Told::Crash | Told::Answer(_) => {}
+                Told::Crash(_) | Told::Answer(_) => {}
             }
         }
     }

@@ -7,6 +7,7 @@ use ferry_pmi::diagnosis::{Frame, Item, Party, Role};
 use super::hints;
 use super::inquest::{Description, Rank, Stage};
 use super::symbols::{Symbols, split};
+use crate::mpiexec::signals;
 
 const MOST_ENTRIES: usize = 20;
 const MOST_RANGES: usize = 8;
@@ -23,10 +24,10 @@ pub fn survey(ranks: &[Rank]) -> String {
     lines(entries(ranks, true))
 }
 
-/// Of the first rank that was killed by a signal which it saw coming.
+/// Of the first rank that ended by a signal which it saw coming.
 pub fn crashes(ranks: &[Rank]) -> String {
-    let mut crashed = ranks.iter().enumerate().filter(|(_, rank)| rank.stage == Stage::Killed);
-    let Some((rank, stack)) = crashed.find_map(|(number, rank)| Some((number, rank.crash.as_ref()?))) else {
+    let mut crashed = ranks.iter().enumerate().filter(|(_, rank)| rank.stage >= Stage::Exited);
+    let Some((rank, (signal, stack))) = crashed.find_map(|(number, rank)| Some((number, rank.crash.as_ref()?))) else {
         return String::new();
     };
     let (symbols, (inner, routine, callers)) = (Symbols::of(stack.iter()), split(stack));
@@ -38,7 +39,10 @@ pub fn crashes(ranks: &[Rank]) -> String {
         1 => format!("  {}", run[0]),
         times => format!("  {}, {times} times", run[0]),
     });
-    lines([format!("the stack of rank {rank}, innermost call first:")].into_iter().chain(calls))
+    // mpiexec saw only the exit of a script that had started the program.
+    let cause = (ranks[rank].stage == Stage::Exited)
+        .then(|| format!("the program of rank {rank} was killed by {}", signals::describe(*signal)));
+    lines(cause.into_iter().chain([format!("the stack of rank {rank}, innermost call first:")]).chain(calls))
 }
 
 fn lines(lines: impl IntoIterator<Item = String>) -> String {

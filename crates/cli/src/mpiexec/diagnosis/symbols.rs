@@ -1,13 +1,27 @@
-//! From a stack's addresses to functions and source lines, by the `addr2line` that comes with the C compiler.
+//! From a stack's addresses to functions and source lines.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
+use addr2line::Loader;
 use ferry_pmi::diagnosis::Frame;
+use object::Object;
 
-/// For each module and offset, the function and the place of each inlined call, innermost first.
-pub struct Symbols<'a>(BTreeMap<(&'a str, usize), Vec<(String, String)>>);
+/// Where distributions install the debug information that they strip.
+const DEBUG_FILES: &str = "/usr/lib/debug";
+
+/// By module and offset.
+pub struct Symbols<'a>(BTreeMap<(&'a str, usize), Source>);
+
+struct Source {
+    /// From the symbol table.
+    symbol: Option<String>,
+    /// The function and the place of each inlined call, innermost first. Empty without debug information.
+    calls: Vec<(String, String)>,
+}
 
 /// The MPI routine that a stack is in, if any, the frames that it called back, and the frames that called it.
 pub fn split(stack: &[Frame]) -> (&[Frame], Option<&str>, &[Frame]) {
@@ -32,8 +46,8 @@ impl<'a> Symbols<'a> {
             modules.entry(&*frame.module).or_default().insert(frame.offset);
         }
         let places = modules.into_iter().flat_map(|(module, offsets)| {
-            let found = look_up(module, &offsets);
-            offsets.into_iter().map(move |offset| (module, offset)).zip(found)
+            let loader = load(module.as_ref());
+            offsets.into_iter().filter_map(move |offset| Some(((module, offset), look_up(loader.as_ref()?, offset))))
         });
         Self(places.collect())
     }
@@ -51,29 +65,49 @@ impl<'a> Symbols<'a> {
     }
 
     fn calls_in(&self, Frame { module, offset, symbol, .. }: &Frame) -> Vec<(String, String)> {
-        let found = self.0.get(&(module, *offset)).map_or(&[][..], Vec::as_slice);
         let file = module.rsplit('/').next().unwrap_or_default();
-        let function = match found.first() {
-            Some((_, place)) if !place.starts_with("??") && !place.ends_with('?') => return found.to_vec(),
-            // In a stripped library, addr2line takes the nearest exported function for the right one.
-            Some((function, _)) if function != "??" && !file.contains(".so") => function,
+        let function = match self.0.get(&(module, *offset)) {
+            Some(Source { calls, .. }) if !calls.is_empty() => return calls.clone(),
+            // In a stripped library, the nearest symbol may be another function's.
+            Some(Source { symbol: Some(nearest), .. }) if !file.contains(".so") => nearest,
             _ => symbol,
         };
-        vec![(function.clone(), format!("{file}+{offset:#x}"))]
+        vec![(addr2line::demangle_auto(function.into(), None).into(), format!("{file}+{offset:#x}"))]
     }
 }
 
-/// Gives nothing if there is no such program, or it cannot read the file.
-fn look_up(module: &str, offsets: &BTreeSet<usize>) -> Vec<Vec<(String, String)>> {
-    let mut command = Command::new("addr2line");
-    command.args(["--addresses", "--functions", "--inlines", "--demangle"]).arg(format!("--exe={module}"));
-    command.args(offsets.iter().map(|offset| format!("{offset:#x}"))).env_remove("DEBUGINFOD_URLS");
-    let output = command.stdin(Stdio::null()).output().map(|output| output.stdout).unwrap_or_default();
-    let (text, here) = (String::from_utf8_lossy(&output), std::env::current_dir().unwrap_or_default());
-    let lines: Vec<_> = text.lines().collect();
-    let call = |&[function, place]: &[&str; 2]| {
-        let place = Path::new(place.split(" (discriminator").next().unwrap_or(place));
-        (function.to_string(), place.strip_prefix(&here).unwrap_or(place).display().to_string())
+/// `None` if this host lacks the file, or it is no program.
+fn load(module: &Path) -> Option<Loader> {
+    let module = module.canonicalize().ok().filter(|module| module.is_file())?;
+    Loader::new(debug_file(&module).unwrap_or(module)).ok()
+}
+
+/// The file that a module's debug information was moved to, by its build id or its `.gnu_debuglink`.
+fn debug_file(module: &Path) -> Option<PathBuf> {
+    let open = |path: &Path| File::open(path).ok().map(object::ReadCache::new);
+    let (bytes, folder) = (open(module)?, module.parent()?);
+    let file = object::File::parse(&bytes).ok().filter(|file| !file.has_debug_symbols())?;
+    let id = file.build_id().ok()?;
+    let digits: String = id.unwrap_or_default().iter().map(|byte| format!("{byte:02x}")).collect();
+    let by_id = digits.split_at_checked(2).map(|(head, rest)| format!("{DEBUG_FILES}/.build-id/{head}/{rest}.debug"));
+    let folders = [folder.into(), folder.join(".debug"), Path::new(DEBUG_FILES).join(folder.strip_prefix("/").ok()?)];
+    let linked = file.gnu_debuglink().ok()?.map(|(name, _)| folders.map(|it| it.join(OsStr::from_bytes(name))));
+    // One from another build would give wrong lines.
+    let fits = |bytes: object::ReadCache<File>| {
+        object::File::parse(&bytes).is_ok_and(|other| other.has_debug_symbols() && other.build_id() == Ok(id))
     };
-    lines.split(|line| line.starts_with("0x")).skip(1).map(|it| it.as_chunks().0.iter().map(call).collect()).collect()
+    let mut candidates = by_id.map(PathBuf::from).into_iter().chain(linked.into_iter().flatten());
+    candidates.find(|path| open(path).is_some_and(fits))
+}
+
+fn look_up(loader: &Loader, offset: usize) -> Source {
+    let (symbol, here) = (loader.find_symbol(offset as u64), std::env::current_dir().unwrap_or_default());
+    let mut frames = loader.find_frames(offset as u64).ok();
+    let calls = std::iter::from_fn(|| frames.as_mut()?.next().ok()?).map_while(|frame| {
+        let (location, function) = (frame.location?, frame.function.as_ref().and_then(|name| name.demangle().ok()));
+        let file = Path::new(location.file?);
+        let place = format!("{}:{}", file.strip_prefix(&here).unwrap_or(file).display(), location.line?);
+        Some((function.as_deref().or(symbol).unwrap_or_default().to_owned(), place))
+    });
+    Source { calls: calls.collect(), symbol: symbol.map(String::from) }
 }
