@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 
 use crate::{fortran, header, library, redirect, root, shell, target};
 
-const COMMANDS: &[&str] = &["mpiexec", "mpirun", "mpicc", "mpicxx", "mpic++", "mpifort", "mpif77", "mpif90"];
+pub const COMMANDS: &[&str] = &["mpiexec", "mpirun", "mpicc", "mpicxx", "mpic++", "mpifort", "mpif77", "mpif90"];
 
 #[derive(Clone, Copy)]
 pub enum Profile {
@@ -40,6 +40,7 @@ pub fn install(prefix: &Path, profile: Profile) -> Result<()> {
 
     replace(&sh, &built.join("ferry"), &bin.join("ferry"))?;
     COMMANDS.iter().try_for_each(|name| link(&sh, "ferry", &bin.join(name)))?;
+    crate::manual::install(&sh, &api, prefix)?;
     header::write_all(&sh, &api, 0, &prefix.join("include"))?;
     for (column, abi) in api.abis.iter().enumerate() {
         replace(&sh, &library::link(&sh, &api, column, &built)?, &lib.join(&abi.soname))?;

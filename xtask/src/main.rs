@@ -4,6 +4,7 @@ mod fortran;
 mod header;
 mod install;
 mod library;
+mod manual;
 mod programs;
 mod redirect;
 mod test;

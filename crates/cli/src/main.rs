@@ -20,18 +20,7 @@ use wrapper::Language;
 unsafe extern "C" {}
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const HELP: &str = "\
-Usage: ferry COMMAND [ARGUMENT...]
-
-  info              Show the version, ABIs, transports and settings, and what a job would use here
-  status [PID]      Show what the ranks of your running jobs are doing
-
-Commands, each also installed under its own name:
-  mpiexec, mpirun   Start an MPI job
-  mpicc             Compile and link a C program
-  mpicxx, mpic++    Compile and link a C++ program
-  mpifort           Compile and link a Fortran program; also mpif77 and mpif90
-";
+const HELP: &str = include_str!("help.txt");
 
 /// Takes the arguments and gives the exit code.
 type Command = fn(&[OsString]) -> Result<u8>;

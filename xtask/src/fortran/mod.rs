@@ -10,6 +10,7 @@ use std::path::Path;
 use anyhow::Result;
 use ferry_table::fortran::Fortran;
 use ferry_table::{Api, Constant};
+pub use sources::generic_name;
 pub use testing::{binds_every_routine, build_test, has_compiler, is_source};
 use xshell::{Shell, cmd};
 

@@ -112,7 +112,7 @@ fn interfaces(fortran: &Fortran, styles: &[Style]) -> String {
 }
 
 /// A large-count form shares its routine's name, provided that the compiler can tell the two apart.
-fn generic_name<'a>(procedure: &Procedure<'a>, all: &[&Procedure<'a>]) -> &'a str {
+pub fn generic_name<'a>(procedure: &Procedure<'a>, all: &[&Procedure<'a>]) -> &'a str {
     let widths = |one: &Procedure| -> Vec<Passing> { one.routine.parameters.iter().map(|p| p.shape.passing).collect() };
     let name = &procedure.routine.name;
     let small = name.strip_suffix("_c").and_then(|small| all.iter().find(|other| other.routine.name == small));
@@ -129,10 +129,9 @@ fn interface_body(prefix: &str, procedure: &Procedure) -> String {
             lines.extend(UNCHECKED.map(|directive| format!("      {directive} {}\n", argument.name)));
         }
     }
-    if procedure.has_ierror {
+    if let Some(declaration) = procedure.ierror() {
         names.push("ierror");
-        let optional = if procedure.style.is_f08() { ", optional" } else { "" };
-        lines += &format!("      integer{optional}, intent(out) :: ierror\n");
+        lines += &format!("      {declaration}\n");
     }
     let name = format!("{prefix}{}", procedure.name);
     lines.extend(procedure.result.as_ref().map(|result| format!("      {result} :: {name}\n")));

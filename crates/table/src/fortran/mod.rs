@@ -193,6 +193,12 @@ fn declare(template: &str, routine: &Routine, parameter: &Parameter) -> String {
 }
 
 impl Procedure<'_> {
+    /// The declaration of the last argument, if that is the error code.
+    pub fn ierror(&self) -> Option<String> {
+        let optional = if self.style.is_f08() { ", optional" } else { "" };
+        self.has_ierror.then(|| format!("integer{optional}, intent(out) :: ierror"))
+    }
+
     pub fn conversions(&self) -> impl Iterator<Item = &str> {
         self.arguments.iter().map(|argument| argument.conversion.as_str())
     }
