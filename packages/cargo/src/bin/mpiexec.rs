@@ -1,0 +1,3 @@
+fn main() -> anyhow::Result<std::convert::Infallible> {
+    ferry_mpi::become_ferry()
+}
