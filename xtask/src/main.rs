@@ -5,6 +5,7 @@ mod header;
 mod install;
 mod library;
 mod manual;
+mod package;
 mod programs;
 mod redirect;
 mod test;
@@ -17,8 +18,10 @@ use install::Profile;
 
 const USAGE: &str = "usage:
   cargo xtask install --prefix DIR [--quick]         build Ferry and install it under DIR
+  cargo xtask package [--out DIR] [--quick]          build a tarball and a wheel, in DIR or target/dist
   cargo xtask run [MPIEXEC OPTIONS] FILE [ARGS]      build Ferry, compile FILE (C, C++ or Fortran) and run it
   cargo xtask test                                   run the linters and every test
+  cargo xtask test packages [--quick]                install and use the tarball, the wheel and the cargo package
   cargo xtask programs [--quick] [--abi ABI] [NAME]  run only the MPI programs in tests/ whose paths contain a NAME
 
 --quick optimises less, and rebuilds sooner after an edit.";
@@ -31,6 +34,16 @@ fn main() -> Result<()> {
             let (profile, prefix) = (profile(&mut words), option(&mut words, "--prefix").context(USAGE)?);
             anyhow::ensure!(words.is_empty(), USAGE);
             install::install(&std::path::absolute(prefix)?, profile)
+        }
+        "package" => {
+            let (profile, out) = (profile(&mut words), option(&mut words, "--out"));
+            anyhow::ensure!(words.is_empty(), USAGE);
+            package::build(&out.map_or(Ok(target().join("dist")), std::path::absolute)?, profile)
+        }
+        "test" if words.first().is_some_and(|word| word == "packages") => {
+            let profile = profile(&mut words);
+            anyhow::ensure!(words.len() == 1, USAGE);
+            package::test(&install::in_target(profile)?)
         }
         "run" => run(&words),
         "test" if words.is_empty() => test::all(),

@@ -19,6 +19,7 @@ pub fn all() -> Result<()> {
     headers_are_clean(&sh, &prefix)?;
     examples(&sh, &prefix)?;
     programs::run(&prefix, None, &[])?;
+    crate::package::test(&prefix)?;
     cluster(&prefix)
 }
 
