@@ -36,6 +36,9 @@ _ferry_mpiexec() {
         compopt -o default 2> /dev/null
     elif [[ $current == -* ]]; then
         _ferry_offer "=${!options[*]}"
+        # Each also takes the other number of dashes.
+        local listed=("${!options[@]}")
+        ((${#COMPREPLY[@]})) || _ferry_offer "=${listed[*]/#/-} ${listed[*]#-}"
     else
         _ferry_offer command
     fi

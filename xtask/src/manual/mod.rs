@@ -60,8 +60,8 @@ fn routine_pages(sh: &Shell, api: &Api, entries: &[Entry], date: &str) -> Result
 
 /// Today, unless a reproducible build names its time.
 fn date(sh: &Shell) -> Result<String> {
-    let time = std::env::var("SOURCE_DATE_EPOCH").map_or("now".into(), |seconds| format!("@{seconds}"));
-    Ok(cmd!(sh, "date -u -d {time} +%F").read()?)
+    let time = std::env::var("SOURCE_DATE_EPOCH").ok().map(|seconds| format!("-d@{seconds}"));
+    Ok(cmd!(sh, "date -u {time...} +%F").read()?)
 }
 
 fn write(sh: &Shell, Page { names, section, text, .. }: &Page, share: &Path) -> Result<()> {
