@@ -1,7 +1,7 @@
 //! Synchronisation: fences, post-start-complete-wait, locks and flushes.
 
 use std::pin::Pin;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, fence};
 use std::task::{Context, Poll, Waker};
 
@@ -277,8 +277,11 @@ impl Window {
     /// Completes the operations on one rank, or on all.
     #[inline(always)]
     fn complete_operations(&self, rank: Option<usize>, reach: Reach) -> Result<()> {
-        if reach == Reach::Target {
-            fence(SeqCst); // Direct stores are visible to all before any later load. Partner: any other flush.
+        match reach {
+            // Direct stores are visible to all before any later load. Partner: any other flush.
+            Reach::Target => fence(SeqCst),
+            // A get is complete here too, so nothing later may overtake its loads. Partner: likewise.
+            Reach::Origin => fence(Acquire),
         }
         self.count_poll();
         match &self.path {

@@ -7,6 +7,8 @@ mod format;
 mod origin;
 mod target;
 
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::fence;
 use std::sync::{Arc, OnceLock};
 
 use ferry_datatype::{Buffer, Predefined, Run};
@@ -191,7 +193,10 @@ fn bytes(len: usize) -> Buffer {
 impl Window {
     /// What the request of a request-based call stands for.
     pub fn activity(self: &Arc<Self>, ticket: Option<Ticket>) -> Activity {
-        let (Some(ticket), Path::Messages(agent)) = (ticket, &self.path) else { return Activity::Done };
+        let (Some(ticket), Path::Messages(agent)) = (ticket, &self.path) else {
+            fence(Acquire); // Nothing later may overtake the loads of a get that is complete. Partner: a flush.
+            return Activity::Done;
+        };
         let (agent, marks) = (agent.clone(), agent.with_link(ticket.rank, |link| link.marks.clone()));
         Activity::Other(Arc::new(Requested { window: self.clone(), agent, marks, ticket, outcome: OnceLock::new() }))
     }
