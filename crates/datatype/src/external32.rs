@@ -113,11 +113,6 @@ impl Datatype {
     pub fn external32_size(&self) -> usize {
         self.summary().external32_size
     }
-
-    /// The packed native bytes that `bytes` of external32 convert to, or `None` if they end within an element.
-    pub fn native_bytes_of_external32(&self, bytes: usize) -> Option<usize> {
-        self.convert(bytes, |summary| summary.external32_size, |summary| summary.size)
-    }
 }
 
 impl Buffer {
@@ -127,26 +122,6 @@ impl Buffer {
     }
 
     /// Converts as many whole elements as fit in `out`.
-    pub fn pack_external32(&self, out: &mut [u8]) {
-        let mut stage = [0; STAGE_BYTES];
-        self.each_batch(out.len(), |basic, native, external| {
-            let stage = &mut stage[..native.len()];
-            self.pack(native.start, stage);
-            basic.to_external32(stage, &mut out[external]);
-        });
-    }
-
-    /// Converts as many whole elements as `data` holds and the buffer takes.
-    pub fn unpack_external32(&self, data: &[u8]) {
-        let mut stage = [0; STAGE_BYTES];
-        self.each_batch(data.len(), |basic, native, external| {
-            let stage = &mut stage[..native.len()];
-            basic.from_external32(&data[external], stage);
-            self.unpack(native.start, stage);
-        });
-    }
-
-    /// [`Buffer::pack_external32`] into another buffer.
     pub fn copy_to_external32(&self, out: &Buffer) {
         let (mut stage, mut converted) = ([0; STAGE_BYTES], [0; STAGE_BYTES]);
         self.each_batch(out.len(), |basic, native, external| {
@@ -157,7 +132,7 @@ impl Buffer {
         });
     }
 
-    /// [`Buffer::unpack_external32`] from another buffer.
+    /// Converts as many whole elements as `data` holds and the buffer takes.
     pub fn copy_from_external32(&self, data: &Buffer) {
         let (mut stage, mut converted) = ([0; STAGE_BYTES], [0; STAGE_BYTES]);
         self.each_batch(data.len(), |basic, native, external| {

@@ -19,7 +19,7 @@ impl Datatype {
     }
 
     /// Measures in the unit `to` the prefix of a series of items that measures `amount` in the unit `from`.
-    pub(crate) fn convert(&self, mut amount: usize, from: Unit, to: Unit) -> Option<usize> {
+    fn convert(&self, mut amount: usize, from: Unit, to: Unit) -> Option<usize> {
         let (mut datatype, mut total) = (self, 0usize);
         while amount > 0 {
             let (each, each_to) = (from(datatype.summary()), to(datatype.summary()));

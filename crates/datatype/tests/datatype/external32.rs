@@ -2,15 +2,15 @@ use ferry_datatype::{Buffer, Datatype, Predefined as P};
 
 use crate::holding;
 
-fn pack(buffer: &Buffer) -> Vec<u8> {
-    let mut external = vec![0; buffer.external32_len()];
-    buffer.pack_external32(&mut external);
-    external
+pub fn pack(buffer: &Buffer) -> Vec<u8> {
+    let external = Buffer::zeroed(buffer.external32_len()).unwrap();
+    buffer.copy_to_external32(&external);
+    external.to_vec()
 }
 
 fn unpack(predefined: P, external: &[u8]) -> Buffer {
     let buffer = Buffer::scratch(external.len() / predefined.external32_size(), &predefined.into()).unwrap();
-    buffer.unpack_external32(external);
+    buffer.copy_from_external32(&Buffer::from_bytes(external));
     buffer
 }
 
@@ -49,6 +49,6 @@ fn long_double_becomes_binary128() {
 fn short_data_converts_whole_elements_only() {
     let mixed = Datatype::structure(&[2, 1], &[0, 8], &[P::Int.into(), P::Byte.into()]).unwrap();
     let buffer = holding(mixed, &[0; 9]);
-    buffer.unpack_external32(&[1, 2, 3, 4, 5, 6]);
+    buffer.copy_from_external32(&Buffer::from_bytes(&[1, 2, 3, 4, 5, 6]));
     assert_eq!(buffer.to_vec(), [4, 3, 2, 1, 0, 0, 0, 0, 0]);
 }

@@ -166,9 +166,6 @@ fn external32_is_each_element_converted() {
             let parts = rest.split_off(..basic.size()).unwrap().chunks(basic.alignment());
             expected.extend(parts.flat_map(|part| part.iter().take(basic.external32_size()).rev()));
         }
-        let mut external = vec![0; items.external32_len()];
-        items.pack_external32(&mut external);
-        assert!(external == expected, "seed {}", case.seed);
-        assert_eq!(case.datatype.native_bytes_of_external32(external.len()), Some(packed.len()));
+        assert!(crate::external32::pack(&items) == expected, "seed {}", case.seed);
     }
 }
