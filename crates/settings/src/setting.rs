@@ -81,6 +81,11 @@ impl Row {
         self.current().number.load(Relaxed)
     }
 
+    /// The name of the value, if its kind has names.
+    pub fn choice(&self) -> Option<&'static str> {
+        self.kind.names().get(self.number() as usize).copied()
+    }
+
     pub fn text(&self) -> OsString {
         self.current().text.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }

@@ -31,17 +31,6 @@ pub fn allgather_bytes(comm: &Comm, own: &[u8]) -> impl Future<Output = Result<V
     async move { allgather(&team, own).await }
 }
 
-/// Everyone's bytes, by rank. Their lengths may differ.
-pub fn allgatherv_bytes(comm: &Comm, own: &[u8]) -> impl Future<Output = Result<Vec<Vec<u8>>>> + Send {
-    let team = comm.local_team(comm.next_call());
-    async move {
-        let lengths = allgather(&team, &length_of(own)).await?;
-        let blocks = lengths.as_chunks().0.iter().map(|&length| room_for(length)).collect::<Result<Vec<_>>>()?;
-        algorithms::allgatherv(&team, Some(&Buffer::from_bytes(own)), &blocks).await?;
-        Ok(blocks.iter().map(Buffer::to_vec).collect())
-    }
-}
-
 /// What each rank had for this one, given what this one has for each.
 pub fn alltoallv_bytes(comm: &Comm, letters: &[Vec<u8>]) -> impl Future<Output = Result<Vec<Vec<u8>>>> + Send {
     let team = comm.local_team(comm.next_call());

@@ -28,16 +28,20 @@ impl Bridge {
         Ok(Bridge { channel, partner, call: Call::numbered(tag as u32) })
     }
 
-    /// Gives a seed for the context id that both leaders share, followed by the remote group.
-    async fn introduce(&self, local: &Group) -> Result<Vec<u8>> {
+    fn introduce(&self, local: &Group) -> Result<Vec<u8>> {
         let is_apart = !local.contains(self.channel.addressed.peer(self.partner));
         ensure!(is_apart, Rank, "remote_leader is {}: that process is in the local group", self.partner);
-        let own = ContextId::unique().to_bytes();
-        let (team, greeting) = (self.channel.leaders(self.call), [&own[..], &local.to_bytes()].concat());
-        let mut theirs = internal::swap_with(&team, self.partner, &greeting).await?;
-        theirs.iter_mut().zip(own).for_each(|(seed, own)| *seed ^= own);
-        Ok(theirs)
+        let team = self.channel.leaders(self.call);
+        introduce(local, |greeting| task::block_on(internal::swap_with(&team, self.partner, &greeting)))
     }
+}
+
+/// For two leaders that `trade` greetings. Gives a seed for the context id that both share, then the remote group.
+pub(crate) fn introduce(local: &Group, trade: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    let own = ContextId::unique().to_bytes();
+    let mut theirs = trade([&own[..], &local.to_bytes()].concat())?;
+    theirs.iter_mut().zip(own).for_each(|(seed, own)| *seed ^= own);
+    Ok(theirs)
 }
 
 impl Comm {
@@ -46,7 +50,7 @@ impl Comm {
         self.check_intra()?;
         let leader = leader.below(self.size()).ok_or_else(|| self.no_such_rank("local_leader", leader))?;
         let mut used = None;
-        let introduce = || task::block_on(used.insert(bridge()?).introduce(&self.group));
+        let introduce = || used.insert(bridge()?).introduce(&self.group);
         let introduction = if self.rank == leader { introduce() } else { Ok(Vec::new()) };
         // A leader that fails says so, so that the others fail too and do not wait.
         let said = introduction.as_ref().map_or_else(excuse, Vec::clone);

@@ -15,7 +15,7 @@ use ferry_engine::Peer;
 pub use hints::Assertion;
 use hints::Hints;
 pub use inter::Bridge;
-pub(crate) use inter::check_disjoint;
+pub(crate) use inter::{check_disjoint, introduce};
 pub use split::{SplitType, hardware_resources};
 
 use crate::attribute::{Attributes, Cached};
@@ -27,7 +27,7 @@ use crate::name::{Name, Named};
 use crate::object::Identity;
 use crate::p2p::SendBuffer;
 use crate::runtime::Process;
-use crate::runtime::peers::Ties;
+use crate::runtime::Ties;
 use crate::session::Session;
 use crate::status::Rank;
 use crate::tool::event::{self, Happening};

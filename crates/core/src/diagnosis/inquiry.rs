@@ -14,7 +14,7 @@ use ferry_pmi::diagnosis::{Answer, Item, LEAST_WAIT, Probe, Teller, Told};
 
 use super::{TELLER, THREADS_MAY_CALL, facts};
 use crate::request::Generalized;
-use crate::runtime::{self, peers};
+use crate::runtime::{self, connections};
 use crate::sync::Mutex;
 
 /// A shorter wait goes unreported.
@@ -164,9 +164,9 @@ fn doubt() -> Option<&'static str> {
     let doubts = [
         (!ferry_settings::DETECT_DEADLOCK.get(), "has FERRY_DETECT_DEADLOCK off"),
         (OUTSIDE.load(SeqCst) > 0, "waits for a process outside the job"),
-        (peers::admits_guests(), "can be reached by other jobs"),
+        (connections::admits_guests(), "can be reached by other jobs"),
         (Generalized::any_incomplete(), "has a generalized request to complete"),
-        (!peers::all_has_arrived(), "has data on its way over the network"),
+        (!connections::all_has_arrived(), "has data on its way over the network"),
         (BACKGROUND_IS_BUSY.load(SeqCst), "is at work in the background"),
     ];
     doubts.into_iter().find_map(|(holds, doubt)| holds.then_some(doubt))

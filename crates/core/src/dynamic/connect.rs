@@ -11,11 +11,11 @@ use ferry_transport::stream::PortName;
 
 use super::{in_background, ports};
 use crate::collective::internal;
-use crate::comm::{Comm, ContextId, check_disjoint};
+use crate::comm::{Comm, ContextId, check_disjoint, introduce};
 use crate::error::{Class, Errhandler, Error, Raises, Result};
 use crate::group::Group;
 use crate::info::Info;
-use crate::runtime::{self, peers};
+use crate::runtime::{self, connections};
 use crate::status::Rank;
 use crate::{ensure, error, progress, task};
 
@@ -60,11 +60,11 @@ impl Comm {
             return Err(Error::new(class, "comm spans hosts, and jobs can connect only within a host"));
         }
         // No member may be called before it listens.
-        let listening = peers::admit_guests();
+        let listening = connections::admit_guests();
         let all_listen = !task::block_on(internal::allgather_bytes(self, &[listening.is_ok().into()]))?.contains(&0);
         listening?;
         ensure!(all_listen, Other, "another member cannot listen for other jobs");
-        let introduction = (self.rank() == root).then(|| self.introduce(trade));
+        let introduction = (self.rank() == root).then(|| introduce(self.group(), trade));
         let news = match &introduction {
             Some(Ok(introduction)) => [&[1], &introduction[..]].concat(),
             Some(Err(error)) => format!("\0at the root, rank {root}: {error}").into(),
@@ -80,14 +80,6 @@ impl Comm {
         let both = self.child(ContextId::from_seed(seed), self.group().clone(), Some(remote));
         // This connects the two leaders, so that each job notices the other's death.
         task::block_on(internal::barrier(&both)).map(|()| both)
-    }
-
-    /// Gives a seed for the context id that both roots share, followed by the remote group.
-    fn introduce(&self, trade: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
-        let own = ContextId::unique().to_bytes();
-        let mut theirs = trade([&own[..], &self.group().to_bytes()].concat())?;
-        theirs.iter_mut().zip(own).for_each(|(seed, own)| *seed ^= own);
-        Ok(theirs)
     }
 
     /// All of `MPI_Comm_disconnect` but freeing the handle.

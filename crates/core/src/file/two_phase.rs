@@ -207,10 +207,8 @@ impl Exchange<'_> {
         if covered.len() <= 1 {
             return self.disk.write(span.start, window);
         }
-        let data = placed(window, span.start, &covered)?;
-        let (packed, mut region) =
-            (byte_room(data.len())?, Region::new(0, Datatype::of_strides(&covered)?, data.len()));
-        packed.copy_from(&data);
+        let packed = placed(window, span.start, &covered)?.packed_copy()?;
+        let mut region = Region::new(0, Datatype::of_strides(&covered)?, packed.len());
         Sieve::new(self.disk, self.direction, &self.hints).transfer(&mut region, &packed).map(drop)
     }
 }

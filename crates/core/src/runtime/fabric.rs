@@ -14,7 +14,7 @@ use crate::{error, progress};
 static FABRIC: OnceLock<(Fabric, u32)> = OnceLock::new();
 
 pub(super) fn is_forced() -> bool {
-    ferry_settings::TRANSPORT.get() == 2
+    ferry_settings::TRANSPORT.row.choice() == Some("fabric")
 }
 
 /// For a job that has ranks beyond shared memory. The launcher's barrier must follow.

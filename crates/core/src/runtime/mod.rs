@@ -1,8 +1,10 @@
 //! Starting and ending MPI in this process.
 
+pub(crate) mod connections;
 mod fabric;
 pub(crate) mod peers;
 mod process;
+mod ties;
 mod users;
 
 use std::sync::atomic::AtomicBool;
@@ -13,6 +15,7 @@ use std::thread::ThreadId;
 pub use peers::{shares_host, shares_memory, shares_segment, slot_of};
 pub(crate) use process::limits;
 pub use process::{Process, abort, die, is_crowded, job_is_crowded, process, warn};
+pub(crate) use ties::Ties;
 pub(crate) use users::{enter, leave_when_quiet};
 pub use users::{is_running, is_running_unrecorded};
 
@@ -66,7 +69,7 @@ pub fn finalize() -> Result<()> {
     let outcome = outcome.and_then(|()| diagnosis::check_leftovers(users::is_last()));
     FINALIZED.store(true, Release);
     if users::is_last() {
-        peers::leave();
+        connections::leave();
     }
     outcome.and(users::leave())
 }

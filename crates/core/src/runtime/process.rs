@@ -12,7 +12,7 @@ use ferry_pmi::diagnosis::Probe;
 use ferry_pmi::{Client, Job, Layout, Neighbours, PmiError};
 use ferry_transport::{Doorbell, SharedMemory, Transport};
 
-use super::peers;
+use super::connections;
 use crate::error::Result;
 use crate::sync::Mutex;
 use crate::{diagnosis, error, progress};
@@ -54,19 +54,20 @@ pub(super) fn start() -> Result<&'static Process> {
         ferry_os::line_buffer_c_output();
     }
     let doorbell = wire.doorbell();
-    let sharing = if peers::tcp_is_forced() || super::fabric::is_forced() { vec![job.rank] } else { locals.clone() };
+    let sharing =
+        if connections::tcp_is_forced() || super::fabric::is_forced() { vec![job.rank] } else { locals.clone() };
     progress::install(Engine::new(Transport::new(wire, &sharing), Peer(job.rank as u32), job.size, limits()));
     diagnosis::start(launcher.as_mut().and_then(Client::teller));
     let process = PROCESS.get_or_init(|| Process { job, locals, sharing, doorbell, launcher: Mutex::new(launcher) });
     CROWDED.store(job_is_crowded(), Relaxed);
     process.launcher.lock().as_ref().and_then(Client::neighbours_to_watch).map(watch).transpose()?;
-    peers::start().map(|()| process)
+    connections::start().map(|()| process)
 }
 
 fn watch(neighbours: Neighbours) -> Result<()> {
     let watch = move || {
         if let Some(rank) = neighbours.await_crash() {
-            peers::give_up_on(Peer(rank as u32), "it ended without calling MPI_Finalize");
+            connections::give_up_on(Peer(rank as u32), "it ended without calling MPI_Finalize");
         }
     };
     let started = ferry_os::spawn_without_signals("ferry/watch", watch);

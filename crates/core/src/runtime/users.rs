@@ -6,7 +6,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::peers;
+use super::connections;
 use super::process::{self, Process};
 use crate::error::Result;
 use crate::p2p::SendBuffer;
@@ -88,7 +88,7 @@ pub(crate) fn leave_when_quiet() -> Result<()> {
     }
     let flushed = task::block_on(SendBuffer::of_process().flush());
     progress::wait_until(|| progress::locked(|local| !local.engine.owes_peers()).then_some(()));
-    peers::flush();
+    connections::flush();
     flushed.and(leave())
 }
 
@@ -97,7 +97,7 @@ extern "C" fn leave_job() {
     users.awaits_exit = false;
     if users.count == 0 && users.starter == Some(std::process::id()) {
         users.has_left_job = true;
-        peers::leave();
+        connections::leave();
         super::fabric::close();
         // Nobody is left to tell, and the launcher reports a rank that it did not hear from.
         let _ = process::process().leave_job();

@@ -85,7 +85,7 @@ impl Type {
     }
 
     /// Whether it is named, or stands for a Fortran kind.
-    pub fn is_predefined(&self) -> bool {
+    fn is_predefined(&self) -> bool {
         use Combiner::*;
         matches!(self.recipe.combiner, Named | F90Integer | F90Real | F90Complex)
     }

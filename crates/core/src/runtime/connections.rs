@@ -1,0 +1,132 @@
+//! The start and end of the connections to peers that shared memory does not reach.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::Duration;
+
+use ferry_engine::Peer;
+use ferry_transport::stream::{Name, Owner, Streams};
+
+use super::fabric;
+use super::peers::{self, Card, HOME, card_of, is_guest, published_card};
+use super::process::{die, process};
+use crate::error::Result;
+use crate::sync::Mutex;
+use crate::{error, failure, progress};
+
+/// A launcher that saw the peer die knows why, and gets this long to end the job with that reason.
+const LAUNCHERS_TURN: Duration = Duration::from_secs(1);
+
+/// Held while the table of peers, the engine and the streams change together.
+pub(super) static CHANGING: Mutex<()> = Mutex::new(());
+pub(super) static STREAMS: OnceLock<Streams> = OnceLock::new();
+static ADMITS_GUESTS: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn tcp_is_forced() -> bool {
+    ferry_settings::TRANSPORT.row.choice() == Some("tcp")
+}
+
+/// Where some ranks are not reached through shared memory, all listen and publish their addresses.
+pub(super) fn start() -> Result<()> {
+    let process = process();
+    if process.sharing.len() == process.job.size {
+        return Ok(());
+    }
+    if !tcp_is_forced() {
+        fabric::start(on_loss)?;
+    }
+    peers::publish(listen(streams()?).map_err(|cause| error!(Other, "cannot listen on TCP: {cause}"))?)
+}
+
+/// Beyond this machine only if the job spans hosts.
+fn listen(streams: &Streams) -> io::Result<Vec<SocketAddr>> {
+    let on_either = |first: IpAddr, second: IpAddr| streams.listen_on(first).or_else(|_| streams.listen_on(second));
+    if !super::job_is_on_one_host() {
+        let addresses = on_either(Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into())?;
+        // With no network at all, the hosts can only be names of this machine.
+        if !addresses.is_empty() {
+            return Ok(addresses);
+        }
+    }
+    on_either(Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into())
+}
+
+fn streams() -> Result<&'static Streams> {
+    if let Some(streams) = STREAMS.get() {
+        return Ok(streams);
+    }
+    let (process, contact_of_rank) = (process(), |rank| match published_card(rank) {
+        Ok(card) => Ok(card.contact()),
+        Err(cause) => Err(io::Error::other(cause.to_string())),
+    });
+    let owner = Owner {
+        name: Name { job: process.job.id, rank: process.job.rank },
+        secret: HOME.secret,
+        job_size: process.job.size,
+        doorbell: process.doorbell,
+        longest_silence: ferry_settings::HOST_TIMEOUT.get(),
+        contact_of_rank: Box::new(contact_of_rank),
+        on_loss,
+    };
+    let streams = Streams::start(owner).map_err(|cause| error!(Other, "cannot prepare for connections: {cause}"))?;
+    progress::locked(|local| local.engine.wire().attach(streams.clone()));
+    // A thread that sleeps already has to watch the streams too.
+    progress::wake_waiters();
+    Ok(STREAMS.get_or_init(|| streams))
+}
+
+fn on_loss(peer: Peer, cause: &str) {
+    if !failure::is_tolerated() || is_guest(peer) || peer.index() == process().job.rank {
+        give_up_on(peer, cause);
+    }
+    // The launcher tells all ranks of a death. If only the link has failed, it makes one of the two die.
+    let _ = process().ask_launcher(|launcher| launcher.report_unreachable(peer.index()));
+}
+
+pub(super) fn give_up_on(peer: Peer, cause: &str) -> ! {
+    let Card { home, rank, .. } = card_of(peer);
+    std::thread::sleep(LAUNCHERS_TURN);
+    let whose = if is_guest(peer) { " of a connected job" } else { "" };
+    die(1, format_args!("lost rank {rank}{whose} on {}: {cause}", home.host))
+}
+
+pub fn admits_guests() -> bool {
+    ADMITS_GUESTS.load(Acquire)
+}
+
+/// Whether all that this process has sent can be polled for at its destination.
+pub fn all_has_arrived() -> bool {
+    STREAMS.get().is_none_or(Streams::all_has_arrived) && fabric::all_has_arrived()
+}
+
+/// From now on, processes of other jobs can call this one.
+pub fn admit_guests() -> Result<&'static Streams> {
+    let _changing = CHANGING.lock();
+    let streams = streams()?;
+    if !ADMITS_GUESTS.load(Acquire) {
+        streams.listen_locally().map_err(|cause| error!(Other, "cannot listen for other jobs: {cause}"))?;
+        ADMITS_GUESTS.store(true, Release);
+    }
+    Ok(streams)
+}
+
+/// Waits until the kernel has all that was sent.
+pub(super) fn flush() {
+    fabric::settle();
+    if let Some(streams) = STREAMS.get() {
+        progress::wait_until(|| streams.is_flushed().then_some(()));
+    }
+}
+
+/// Closes every connection. A process of another job first has to finalize too, or drop its communicators with us.
+pub(super) fn leave() {
+    let Some(streams) = STREAMS.get() else { return };
+    let is_awaited = |peer, _| is_guest(peer) && !streams.has_left(peer);
+    progress::wait_until(|| progress::locked(|local| !local.engine.is_busy_with(is_awaited)).then_some(()));
+    fabric::settle();
+    streams.leave();
+    progress::wait_until(|| streams.finish_leaving().then_some(()));
+}
