@@ -104,11 +104,9 @@ fn raw(parameter: &Parameter) -> String {
     if parameter.is_by_value() {
         return format!("Scalar {{ value: r#{name} as i64, name: &{name:?} }}");
     }
-    let enlarged = parameter.kind.large.as_ref().is_some_and(|large| large.c_type == parameter.shape.c_type);
     let width = match parameter.shape.passing {
         Passing::Handle => "Width::Handle",
         Passing::Long | Passing::Double => "Width::Long",
-        Passing::Pointer if enlarged => "Width::Long",
         Passing::Int | Passing::Pointer => "Width::Int",
     };
     format!("Pointer {{ address: r#{name}, width: {width}, name: &{name:?} }}")

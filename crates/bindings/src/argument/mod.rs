@@ -7,6 +7,8 @@ mod array;
 mod blocks;
 mod buffer;
 mod form;
+mod function;
+mod indirect;
 mod place;
 mod status;
 mod text;
@@ -18,6 +20,7 @@ pub use buffer::Address;
 use ferry_core::error;
 use ferry_core::error::{Error, Result};
 pub use form::Form;
+pub use indirect::{Argv, LateStr, Pointers};
 pub use place::{InOut, Out};
 pub use status::{StatusOut, StatusRef, Statuses};
 pub use text::{Str, StrOut};
@@ -40,7 +43,7 @@ pub struct Scalar {
 #[derive(Clone, Copy)]
 pub struct Pointer {
     pub address: *mut u8,
-    /// Of the integers or handles that it points to. For a callback, `Long` marks the large-count form.
+    /// Of the integers or handles that it points to.
     pub width: Width,
     pub name: Name,
 }

@@ -23,16 +23,6 @@ impl<'a> Str<'a> {
     pub fn lossy(self) -> Cow<'a, str> {
         String::from_utf8_lossy(self.0)
     }
-
-    /// The strings of an `argv`, up to its null pointer or `most` of them.
-    ///
-    /// # Safety
-    /// `list` is null or such an array.
-    pub unsafe fn list(list: *const *mut u8, most: usize) -> Vec<Vec<u8>> {
-        // SAFETY: the caller's promise.
-        let word = |nth| unsafe { list.add(nth).read().as_ref().map(|word| CStr::from_ptr((&raw const *word).cast())) };
-        (0..if list.is_null() { 0 } else { most }).map_while(word).map(|word| word.to_bytes().to_vec()).collect()
-    }
 }
 
 /// Where a string goes.

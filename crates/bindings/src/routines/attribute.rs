@@ -44,34 +44,27 @@ impl Caches for Type {}
 type CopyFunction = unsafe extern "C-unwind" fn(i64, Key, usize, usize, *mut usize, *mut i32) -> i32;
 type DeleteFunction = unsafe extern "C-unwind" fn(i64, Key, usize, usize) -> i32;
 
-fn copy_callback<T: Caches>(function: usize, extra_state: usize) -> CopyCallback<T> {
+fn copy_callback<T: Caches>(function: Option<CopyFunction>, extra_state: usize) -> CopyCallback<T> {
     match function {
-        0 => Box::new(|_, _, _| Ok(None)),
-        _ if function == c::COMM_DUP_FN.size() => Box::new(|_, _, value| Ok(Some(value.clone()))),
-        _ => Box::new(move |object, key, value| {
+        None => Box::new(|_, _, _| Ok(None)),
+        Some(function) if function as usize == c::COMM_DUP_FN.size() => Box::new(|_, _, value| Ok(Some(value.clone()))),
+        Some(function) => Box::new(move |object, key, value| {
             let (mut copy, mut flag) = (0, 0);
-            // SAFETY: the program registered this address as a copy callback for this kind of object.
-            let code = handle::lend(object, |handle| unsafe {
-                let function = std::mem::transmute::<usize, CopyFunction>(function);
-                function(handle, key, extra_state, value.address(), &mut copy, &mut flag)
-            })?;
-            codes::from_callback(code, "attribute copy callback")?;
+            // SAFETY: the program registered it as a copy callback for this kind of object.
+            let call = |handle| unsafe { function(handle, key, extra_state, value.address(), &mut copy, &mut flag) };
+            codes::from_callback(handle::lend(object, call)?, "attribute copy callback")?;
             // A pointer to an integer of the library's must keep it alive.
             Ok((flag != 0).then(|| if copy == value.address() { value.clone() } else { Value::Address(copy) }))
         }),
     }
 }
 
-fn delete_callback<T: Caches>(function: usize, extra_state: usize) -> DeleteCallback<T> {
-    if function == 0 {
-        return Box::new(|_, _, _| Ok(()));
-    }
+fn delete_callback<T: Caches>(function: Option<DeleteFunction>, extra_state: usize) -> DeleteCallback<T> {
+    let Some(function) = function else { return Box::new(|_, _, _| Ok(())) };
     Box::new(move |object, key, value| {
-        // SAFETY: the program registered this address as a delete callback for this kind of object.
-        let code = handle::lend(object, |handle| unsafe {
-            std::mem::transmute::<usize, DeleteFunction>(function)(handle, key, value.address(), extra_state)
-        })?;
-        codes::from_callback(code, "attribute delete callback")
+        // SAFETY: the program registered it as a delete callback for this kind of object.
+        let call = |handle| unsafe { function(handle, key, value.address(), extra_state) };
+        codes::from_callback(handle::lend(object, call)?, "attribute delete callback")
     })
 }
 
@@ -92,10 +85,14 @@ pub fn value_of<T: Caches>(object: &T, keyval: Key) -> Result<Option<Value>> {
     }
 }
 
-pub fn create_keyval<T: Caches>(copy: Address, delete: Address, keyval: Out<Key>, extra_state: Address) -> Result<()> {
+pub fn create_keyval<T: Caches>(
+    copy: Option<CopyFunction>,
+    delete: Option<DeleteFunction>,
+    keyval: Out<Key>,
+    extra_state: Address,
+) -> Result<()> {
     let extra_state = extra_state.get();
-    keyval
-        .write(Keyval::<T>::create(copy_callback(copy.get(), extra_state), delete_callback(delete.get(), extra_state))?)
+    keyval.write(Keyval::<T>::create(copy_callback(copy, extra_state), delete_callback(delete, extra_state))?)
 }
 
 pub fn free_keyval<T: Caches>(keyval: InOut<Key>) -> Result<()> {

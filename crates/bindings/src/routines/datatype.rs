@@ -115,7 +115,6 @@ pub fn type_get_contents(
     write_contents(recipe, (integers, max_integers), (addresses, max_addresses), (datatypes, max_datatypes))
 }
 
-#[allow(clippy::too_many_arguments)]
 pub fn type_get_contents_c(
     datatype: Ref<Type>,
     max_integers: usize,

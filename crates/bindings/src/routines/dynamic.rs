@@ -10,29 +10,13 @@ use crate::handle;
 
 type RootsInfo = Late<Option<Ref<Info>>>;
 
-/// For a string that matters at the root alone.
-fn text<'a>(pointer: Pointer) -> Result<&'a [u8]> {
-    // SAFETY: where it is not null, the root passed a C string.
-    Ok(unsafe { Str::from_c(pointer) }?.0)
-}
-
-/// For an array of pointers that matters at the root alone.
-///
-/// # Safety
-/// Unless it is null, the array has that item.
-unsafe fn item(array: Pointer, nth: usize) -> Result<Pointer> {
-    // SAFETY: the caller's promise.
-    Ok(Pointer { address: unsafe { array.non_null()?.address.cast::<*mut u8>().add(nth).read() }, ..array })
-}
-
-fn program(command: Pointer, argv: Pointer, most: usize, info: Option<Ref<Info>>) -> Result<Program> {
-    // SAFETY: the root passed `MPI_ARGV_NULL` or strings that end with a null pointer.
-    let arguments = unsafe { Str::list(argv.address.cast(), usize::MAX) };
-    Ok(Program {
-        command: [vec![text(command)?.into()], arguments].concat(),
+fn program(Str(command): Str, argv: Option<Argv>, most: usize, info: Option<Ref<Info>>) -> Program {
+    let arguments = argv.into_iter().flat_map(|argv| argv.words(usize::MAX));
+    Program {
+        command: [command.into()].into_iter().chain(arguments).collect(),
         most,
         info: info.map(|info| info.share()),
-    })
+    }
 }
 
 fn report(Spawned { children, counts }: Spawned, intercomm: Out<Option<Arc<Comm>>>, codes: Array<Code>) -> Result<()> {
@@ -44,8 +28,8 @@ fn report(Spawned { children, counts }: Spawned, intercomm: Out<Option<Arc<Comm>
 }
 
 pub fn comm_spawn(
-    command: Pointer,
-    argv: Pointer,
+    command: LateStr,
+    argv: Argv,
     maxprocs: Late<usize>,
     info: RootsInfo,
     root: Rank,
@@ -53,13 +37,14 @@ pub fn comm_spawn(
     intercomm: Out<Option<Arc<Comm>>>,
     codes: Array<Code>,
 ) -> Result<()> {
-    report(comm.spawn(root, || Ok(vec![program(command, argv, maxprocs.get()?, info.get()?)?]))?, intercomm, codes)
+    let programs = || Ok(vec![program(command.get()?, Some(argv), maxprocs.get()?, info.get()?)]);
+    report(comm.spawn(root, programs)?, intercomm, codes)
 }
 
 pub fn comm_spawn_multiple(
     count: Late<usize>,
-    commands: Pointer,
-    argvs: Pointer,
+    commands: Pointers<Str>,
+    argvs: Pointers<Argv>,
     maxprocs: Array<usize>,
     infos: Array<Option<Ref<Info>>>,
     root: Rank,
@@ -67,11 +52,8 @@ pub fn comm_spawn_multiple(
     intercomm: Out<Option<Arc<Comm>>>,
     codes: Array<Code>,
 ) -> Result<()> {
-    let program = |nth| {
-        // SAFETY: the root's arrays have `count` items. `MPI_ARGVS_NULL` and `MPI_ARGV_NULL` are both null.
-        let (command, argv) = unsafe { (item(commands, nth)?, item(argvs, nth).unwrap_or(argvs)) };
-        program(command, argv, maxprocs.get(nth)?, infos.get(nth)?)
-    };
+    // `argvs` may be `MPI_ARGVS_NULL`.
+    let program = |nth| Ok(program(commands.get(nth)?, argvs.get(nth).ok(), maxprocs.get(nth)?, infos.get(nth)?));
     report(comm.spawn(root, || (0..count.get()?).map(program).collect())?, intercomm, codes)
 }
 
@@ -98,18 +80,18 @@ pub fn close_port(port_name: Str) -> Result<()> {
     dynamic::close_port(port_name.0)
 }
 
-pub fn comm_accept(port: Pointer, info: RootsInfo, root: Rank, comm: Ref<Comm>, newcomm: Out<Arc<Comm>>) -> Result<()> {
-    newcomm.write(comm.accept(root, || info.get().and(text(port)))?)
+pub fn comm_accept(port: LateStr, info: RootsInfo, root: Rank, comm: Ref<Comm>, newcomm: Out<Arc<Comm>>) -> Result<()> {
+    newcomm.write(comm.accept(root, || Ok(info.get().and(port.get())?.0))?)
 }
 
 pub fn comm_connect(
-    port: Pointer,
+    port: LateStr,
     info: RootsInfo,
     root: Rank,
     comm: Ref<Comm>,
     newcomm: Out<Arc<Comm>>,
 ) -> Result<()> {
-    newcomm.write(comm.connect(root, || Ok((text(port)?, info.get()?.map(|info| info.share()))))?)
+    newcomm.write(comm.connect(root, || Ok((port.get()?.0, info.get()?.map(|info| info.share()))))?)
 }
 
 pub fn publish_name(service_name: Str, _: Option<Ref<Info>>, port_name: Str) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Error handlers, for every kind of object that has one.
 
-use ferry_core::error::Target;
+use ferry_core::error::{Raises, Target};
 
 use super::prelude::*;
 use crate::raise::{self, Owns};
@@ -18,6 +18,10 @@ pub fn get<T: Owns>(object: Ref<T>, errhandler: Out<Arc<Errhandler>>) -> Result<
 }
 
 pub fn call<T: Owns>(object: Ref<T>, errorcode: Code) -> Result<()> {
+    call_on::<T>(object.share(), errorcode)
+}
+
+pub fn call_on<T: Owns>(owner: Arc<dyn Raises>, errorcode: Code) -> Result<()> {
     let error = Error::new(errorcode, format_args!("the program called the {}'s error handler", T::NOUN));
     let routine = match T::TARGET {
         Target::Communicator => "MPI_Comm_call_errhandler",
@@ -25,7 +29,7 @@ pub fn call<T: Owns>(object: Ref<T>, errorcode: Code) -> Result<()> {
         Target::File => "MPI_File_call_errhandler",
         Target::Session => "MPI_Session_call_errhandler",
     };
-    raise::invoke(routine, error, object.share());
+    raise::invoke(routine, error, owner);
     Ok(())
 }
 

@@ -1,14 +1,14 @@
 //! Files: everything but reading and writing.
 
 use ferry_core::error::Raises;
-use ferry_core::file::{Conversion, Datarep, Mode, NO_FILE, UserDatarep, View, Whence};
+use ferry_core::file::{Datarep, Mode, NO_FILE, View, Whence};
 use ferry_core::task::block_on;
-use ferry_datatype::Buffer;
 
 use super::comm::hints;
+pub use super::datarep::register_datarep;
+use super::errhandler;
 use super::prelude::*;
 use crate::abi::Constant;
-use crate::{handle, raise};
 
 enumeration!(Whence, Arg, { Start = SEEK_SET, Current = SEEK_CUR, End = SEEK_END });
 
@@ -173,43 +173,5 @@ pub fn file_get_errhandler(file: Option<Ref<File>>, errhandler: Out<Arc<Errhandl
 }
 
 pub fn file_call_errhandler(file: Option<Ref<File>>, errorcode: Code) -> Result<()> {
-    let error = Error::new(errorcode, "the program called the file's error handler");
-    raise::invoke("an error was raised", error, owner(file));
-    Ok(())
-}
-
-pub fn register_datarep(name: Str, read: Pointer, write: Pointer, extent: Pointer, state: Address) -> Result<()> {
-    let (len, limit) = (name.0.len(), c::MAX_DATAREP_STRING.size());
-    ensure!(0 < len && len < limit, Arg, "datarep has {len} characters: it needs 1 to {}", limit - 1);
-    let (extent, state) = (extent.non_null()?.address as usize, state.get());
-    let extent = Box::new(move |basic| ask_extent(extent, basic, state));
-    UserDatarep::register(name.0, conversion(read, state), conversion(write, state), extent)
-}
-
-fn ask_extent(function: usize, basic: Arc<Type>, state: usize) -> Result<usize> {
-    let (name, mut extent) = (format!("{:?}", basic.map()), 0);
-    // SAFETY: the program registered this address as an `MPI_Datarep_extent_function`.
-    let code = unsafe {
-        let function: unsafe extern "C-unwind" fn(i64, *mut isize, usize) -> i32 = std::mem::transmute(function);
-        function(basic.encode()?, &mut extent, state)
-    };
-    ensure!(code == 0, Conversion, "the program's extent function returned {code} for {name}");
-    ensure!(extent as i64 != c::UNDEFINED.value(), ValueTooLarge, "the extent of {name} in the file is too large");
-    ensure!(extent > 0, Conversion, "the program's extent function gave {name} the extent {extent}");
-    Ok(extent as usize)
-}
-
-fn conversion(function: Pointer, state: usize) -> Option<Conversion> {
-    let function = function.non_null().ok()?.address as usize;
-    Some(Box::new(move |items: &Buffer, datatype: &Arc<Type>, position, count, file_bytes: &Buffer| {
-        // SAFETY: the program registered this address as a conversion function. The count is passed in a register and
-        // fits an int, so one signature serves both forms.
-        let code = handle::lend(datatype, |datatype| unsafe {
-            let function: unsafe extern "C-unwind" fn(*mut u8, i64, usize, *mut u8, usize, usize) -> i32 =
-                std::mem::transmute(function);
-            function(items.base(), datatype, count, file_bytes.base(), position, state)
-        })?;
-        ensure!(code == 0, Conversion, "the program's conversion function returned {code}");
-        Ok(())
-    }))
+    errhandler::call_on::<File>(owner(file), errorcode)
 }

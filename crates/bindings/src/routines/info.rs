@@ -20,9 +20,8 @@ pub fn info_create(info: Out<Arc<Info>>) -> Result<()> {
     info.write(Arc::default())
 }
 
-pub fn info_create_env(argc: usize, argv: Pointer, info: Out<Arc<Info>>) -> Result<()> {
-    // SAFETY: the program passed its `argv`, or null.
-    let command_line = unsafe { Str::list(argv.address.cast(), argc) };
+pub fn info_create_env(argc: usize, argv: Argv, info: Out<Arc<Info>>) -> Result<()> {
+    let command_line = argv.words(argc);
     info.write(if command_line.is_empty() { Info::environment().duplicate() } else { Info::describing(command_line) })
 }
 

@@ -1,4 +1,4 @@
-//! The bodies of the routines: one module for each file in `api/routines`.
+//! The bodies of the routines: one public module for each file in `api/routines`.
 
 pub mod abi;
 pub mod attribute;
@@ -6,6 +6,7 @@ pub mod collective;
 pub mod comm;
 pub mod completion;
 pub mod conversion;
+mod datarep;
 pub mod datatype;
 pub mod dynamic;
 pub mod environment;
@@ -15,6 +16,7 @@ pub mod failure;
 pub mod file;
 pub mod file_access;
 pub mod fortran;
+mod generalized;
 pub mod group;
 pub mod info;
 pub mod memory;
@@ -42,7 +44,6 @@ pub mod window_access;
 pub mod window_epoch;
 
 /// What nearly every body needs.
-#[allow(unused_imports)]
 mod prelude {
     pub use std::sync::Arc;
 

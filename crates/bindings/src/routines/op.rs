@@ -1,7 +1,5 @@
 //! Reduction operations.
 
-use std::mem::transmute;
-
 use ferry_core::runtime;
 use ferry_datatype::Buffer;
 
@@ -9,21 +7,19 @@ use super::prelude::*;
 use crate::handle;
 
 /// The count and the handle are little-endian, so the 32-bit ones are the starts of these.
-type UserFunction = unsafe extern "C-unwind" fn(*mut u8, *mut u8, *mut i64, *mut i64);
+pub type UserFunction = unsafe extern "C-unwind" fn(*mut u8, *mut u8, *mut i64, *mut i64);
 
-pub fn op_create(user_fn: Pointer, commute: bool, op: Out<Arc<Op>>) -> Result<()> {
-    create(user_fn, commute, op, |datatype| datatype)
+pub fn op_create(user_fn: UserFunction, commute: bool, op: Out<Arc<Op>>, is_large: bool) -> Result<()> {
+    op.write(user(user_fn, commute, is_large, |datatype| datatype))
 }
 
 /// `in_language` turns a datatype's C handle into the one that the function takes.
-pub fn create(user_fn: Pointer, commute: bool, op: Out<Arc<Op>>, in_language: fn(i64) -> i64) -> Result<()> {
-    // SAFETY: the standard gives the argument this type.
-    let function = unsafe { transmute::<*mut u8, UserFunction>(user_fn.non_null()?.address) };
-    let most = if user_fn.width == Width::Long { i64::MAX as usize } else { i32::MAX as usize };
-    op.write(Op::user(commute, move |left, right, datatype| {
+pub fn user(function: UserFunction, commute: bool, is_large: bool, in_language: fn(i64) -> i64) -> Arc<Op> {
+    let most = if is_large { i64::MAX as usize } else { i32::MAX as usize };
+    Op::user(commute, move |left, right, datatype| {
         let called = handle::lend(datatype, |handle| call_in_pieces(function, most, left, right, in_language(handle)));
         called.unwrap_or_else(|error| runtime::die(1, format_args!("cannot call a reduction function: {error}")));
-    }))
+    })
 }
 
 fn call_in_pieces(function: UserFunction, most: usize, left: &Buffer, right: &Buffer, datatype: i64) {

@@ -87,15 +87,14 @@ pub fn group_from_session_pset(session: Ref<Session>, Str(pset_name): Str, newgr
 
 /// What both constructors from groups do around `make`, which is given the string tag and the handler.
 fn from_groups(
-    stringtag: Pointer,
+    stringtag: LateStr,
     info: Late<Option<Ref<Info>>>,
     errhandler: Ref<Errhandler>,
     newcomm: Option<NewComm>,
     make: impl FnOnce(&[u8], Arc<Errhandler>) -> Result<Option<Arc<Comm>>>,
 ) -> Result<()> {
     under(errhandler, Target::Communicator, |handler| {
-        // SAFETY: the program passed a string.
-        let (Str(tag), info, limit) = (unsafe { Str::from_c(stringtag) }?, info.get()?, c::MAX_STRINGTAG_LEN.size());
+        let (Str(tag), info, limit) = (stringtag.get()?, info.get()?, c::MAX_STRINGTAG_LEN.size());
         ensure!(tag.len() <= limit, Arg, "stringtag has {} bytes, and MPI_MAX_STRINGTAG_LEN is {limit}", tag.len());
         place(newcomm, "the new communicator's place")?.made_by(|| {
             let comm = make(tag, handler)?;
@@ -107,7 +106,7 @@ fn from_groups(
 
 pub fn comm_create_from_group(
     group: Late<Ref<Group>>,
-    stringtag: Pointer,
+    stringtag: LateStr,
     info: Late<Option<Ref<Info>>>,
     errhandler: Ref<Errhandler>,
     newcomm: Option<NewComm>,
@@ -115,13 +114,12 @@ pub fn comm_create_from_group(
     from_groups(stringtag, info, errhandler, newcomm, |tag, handler| Comm::from_group(&*group.get()?, tag, handler))
 }
 
-#[allow(clippy::too_many_arguments)]
 pub fn intercomm_create_from_groups(
     local_group: Late<Ref<Group>>,
     local_leader: Rank,
     remote_group: Late<Ref<Group>>,
     remote_leader: Rank,
-    stringtag: Pointer,
+    stringtag: LateStr,
     info: Late<Option<Ref<Info>>>,
     errhandler: Ref<Errhandler>,
     newintercomm: Option<NewComm>,

@@ -1,7 +1,5 @@
 //! The tool interface: events, and their one source. Every element is an `MPI_Count`, and no hint is acted on.
 
-use std::mem::transmute;
-
 use ferry_core::tool::event::{self, Callback, DroppedHandler, KINDS, Safety};
 use ferry_core::tool::{Id, item};
 
@@ -100,9 +98,8 @@ pub fn t_event_handle_alloc(index: i32, _object: Pointer, _info: Hints, registra
     registration.write(event::register(index)?)
 }
 
-pub fn t_event_handle_free(registration: Id, user_data: Address, function: Pointer) -> Result<()> {
-    // SAFETY: the standard gives the argument this type.
-    let (function, user_data) = (unsafe { transmute::<*mut u8, Option<OnFree>>(function.address) }, user_data.get());
+pub fn t_event_handle_free(registration: Id, user_data: Address, function: Option<OnFree>) -> Result<()> {
+    let user_data = user_data.get();
     // SAFETY: the program gave this function, for this data.
     let call = move |function: OnFree| unsafe { function(registration, no_demands(), user_data) };
     event::unregister(registration, move || function.map_or((), call))
@@ -122,10 +119,9 @@ pub fn t_event_register_callback(
     safety: Safety,
     _info: Hints,
     user_data: Address,
-    function: Pointer,
+    function: Option<OnEvent>,
 ) -> Result<()> {
-    // SAFETY: the standard gives the argument this type.
-    let (function, user_data) = (unsafe { transmute::<*mut u8, Option<OnEvent>>(function.address) }, user_data.get());
+    let user_data = user_data.get();
     let callback = function.map(|function| {
         // SAFETY: the program gave this function, for this data.
         let call = move |instance, registration| unsafe { function(instance, registration, no_demands(), user_data) };
@@ -142,9 +138,7 @@ pub fn t_event_callback_get_info(registration: Id, _safety: Safety, info_used: O
     t_event_handle_get_info(registration, info_used)
 }
 
-pub fn t_event_set_dropped_handler(registration: Id, function: Pointer) -> Result<()> {
-    // SAFETY: the standard gives the argument this type.
-    let function = unsafe { transmute::<*mut u8, Option<OnDropped>>(function.address) };
+pub fn t_event_set_dropped_handler(registration: Id, function: Option<OnDropped>) -> Result<()> {
     let handler = function.map(|function| -> DroppedHandler {
         // SAFETY: the program gave this function, and the data with its callback.
         Arc::new(move |count, registration, data| unsafe { function(count, registration, 0, no_demands(), data) })

@@ -91,11 +91,10 @@ pub fn t_cvar_read(handle: Id, buf: Address) -> Result<()> {
     }
 }
 
-pub fn t_cvar_write(handle: Id, buf: Pointer) -> Result<()> {
+pub fn t_cvar_write(handle: Id, buf: LateStr) -> Result<()> {
     let setting = control::setting(handle)?;
     let value = if setting.kind == Kind::Text {
-        // SAFETY: the program passed a value of the variable's datatype, which is a string.
-        let Str(text) = unsafe { Str::from_c(buf) }?;
+        let Str(text) = buf.get()?;
         ensure!(
             text.len() < TEXT_ROOM,
             ToolInvalid,
@@ -105,8 +104,7 @@ pub fn t_cvar_write(handle: Id, buf: Pointer) -> Result<()> {
         );
         Value::Text(OsStr::from_bytes(text).into())
     } else {
-        // SAFETY: the program passed a value of the variable's datatype.
-        Value::Number(read_number(unsafe { Address::from_c(buf) }?, width(setting))?)
+        Value::Number(read_number(buf.address()?, width(setting))?)
     };
     control::write(setting, value)
 }

@@ -179,7 +179,6 @@ fn distributed(comm: &Comm, adjacency: Adjacency, info: Option<Ref<Info>>) -> Re
     Ok(new)
 }
 
-#[allow(clippy::too_many_arguments)]
 pub fn dist_graph_create_adjacent(
     comm: Ref<Comm>,
     indegree: usize,
@@ -200,7 +199,6 @@ pub fn dist_graph_create_adjacent(
     comm_dist_graph.made_by(|| distributed(&comm, adjacency, info))
 }
 
-#[allow(clippy::too_many_arguments)]
 pub fn dist_graph_create(
     comm: Ref<Comm>,
     n: usize,

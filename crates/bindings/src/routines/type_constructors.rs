@@ -121,7 +121,6 @@ pub fn type_create_struct(
     new.write(Type::derived(Datatype::structure(&lengths, &offsets, &maps)?, recipe.bytes(&offsets)))
 }
 
-#[allow(clippy::too_many_arguments)]
 pub fn type_create_subarray(
     ndims: usize,
     sizes: Array<usize>,
@@ -138,7 +137,6 @@ pub fn type_create_subarray(
     new.write(Type::derived(Datatype::subarray(&sizes, &subsizes, &starts, order, old.map())?, recipe))
 }
 
-#[allow(clippy::too_many_arguments)]
 pub fn type_create_darray(
     size: usize,
     rank: usize,
