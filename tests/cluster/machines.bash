@@ -39,6 +39,7 @@ link set lo up
 address add 172.17.0.1/16 dev docker0
 link set eth0 up
 address add 10.77.0.$number/24 dev eth0
+address add fd77::$number/64 dev eth0 nodad
 END
         number=$((number + 1))
     done
@@ -55,7 +56,12 @@ start_sshd() {
     chmod +x bin/ssh
     PATH=$PWD/bin:$PATH
     local host
-    for host in "${hosts[@]}"; do on "$host" /usr/sbin/sshd -f "$PWD/sshd_config" -E "$PWD/sshd.log"; done
+    for host in "${hosts[@]}"; do
+        # Hosts that were not switched on together have different clocks.
+        local clock=(unshare --time --monotonic 3600 --fork)
+        [ "$host" = beta ] && "${clock[@]}" true 2> /dev/null || clock=()
+        on "$host" "${clock[@]}" /usr/sbin/sshd -f "$PWD/sshd_config" -E "$PWD/sshd.log"
+    done
     await ssh gamma true
 }
 

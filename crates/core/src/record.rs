@@ -23,7 +23,7 @@ pub fn start() {
     let Ok(address) = std::env::var(ferry_record::VARIABLE) else { return };
     let Some((rank, size)) = ferry_pmi::launch_facts() else { return };
     let refuse = |cause| {
-        let need = "--profile and --trace need each rank on mpiexec's host, with its user and its /proc";
+        let need = "--profile and --trace need each rank to have the user and the /proc of what started it";
         runtime::die(1, format_args!("cannot open mpiexec's record: {cause}; {need}"))
     };
     WRITER.get_or_init(|| Writer::open(&address, rank, size).unwrap_or_else(refuse));

@@ -141,7 +141,7 @@ impl Client {
 
     /// Has the launcher start a [spawned job](crate::spawn)'s on this socket. Tells whether it is one that can.
     pub fn start_launcher(&mut self, socket: BorrowedFd<'_>) -> Result<bool> {
-        self.protocol.to_ferry().map_or(Ok(false), |ferry| ferry.start_launcher(socket))
+        self.protocol.to_ferry().map_or(Ok(false), |ferry| ferry.start_launcher(socket).map(|()| true))
     }
 
     /// Under a launcher that lets the job run on when a rank crashes, this host's ranks have to watch each other.

@@ -23,8 +23,6 @@ pub(crate) struct Pmi1 {
     kvsname: String,
     /// Ferry's mpiexec needs nobody to wait for its replies to `init` and `finalize`.
     ferry_launcher: bool,
-    /// An agent passes the requests on, which it cannot do with a descriptor.
-    relayed: bool,
     init_reply_unread: bool,
     /// The latest that has been read and not taken.
     probe: Option<Probe>,
@@ -42,7 +40,6 @@ impl Pmi1 {
             socket: ManuallyDrop::new(BufReader::with_capacity(wire::LINE_MAX, socket)),
             kvsname: String::new(),
             ferry_launcher: launch.greeting.is_some(),
-            relayed: false,
             init_reply_unread: false,
             probe: None,
         })
@@ -59,7 +56,7 @@ impl Pmi1 {
             sent => sent?,
         }
         let layout = environment::layout(launch.size)?;
-        (self.init_reply_unread, self.relayed) = (true, layout.is_some());
+        self.init_reply_unread = true;
         self.kvsname = greeting.job_id.to_string();
         Ok(Job {
             id: greeting.job_id,
@@ -105,11 +102,8 @@ impl Pmi1 {
         !self.socket.buffer().is_empty() || peek().is_ok_and(|(count, _)| count > 0)
     }
 
-    pub fn start_launcher(&mut self, socket: BorrowedFd<'_>) -> Result<bool, PmiError> {
-        if !self.relayed {
-            neighbours::send_with(self.socket.get_ref(), b"cmd=start_launcher\n", socket)?;
-        }
-        Ok(!self.relayed)
+    pub fn start_launcher(&mut self, socket: BorrowedFd<'_>) -> Result<(), PmiError> {
+        Ok(neighbours::send_with(self.socket.get_ref(), b"cmd=start_launcher\n", socket)?)
     }
 
     /// Like `ask`, for a request that has to succeed.

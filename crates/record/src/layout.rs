@@ -12,6 +12,9 @@ pub const PROCESS: usize = 0;
 pub const FIRST_ENTRY: usize = 1;
 pub const LAST_EXIT: usize = 2;
 pub const EVENTS_BEGUN: usize = 3;
+/// In a part that came from another host: 1 once it is whole, and what to add to its times, wrapping.
+pub const IS_IMPORTED: usize = 4;
+pub const CLOCK_SHIFT: usize = 5;
 /// For point-to-point and for collective messages, the count in each class.
 pub const SIZES: Table = Table { start: 8, rows: 2, width: SIZE_CLASSES };
 /// The calls that have not returned: a `Caller`, and since when.

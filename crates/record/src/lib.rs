@@ -4,6 +4,7 @@
 //! a part of fixed size: running totals, and a ring of its latest events. All zero means that nothing has happened.
 #![forbid(unsafe_code)]
 
+mod export;
 mod layout;
 mod reader;
 #[cfg(test)]

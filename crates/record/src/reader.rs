@@ -13,9 +13,9 @@ use crate::layout::*;
 use crate::{Event, Happening};
 
 pub struct Reader {
-    file: File,
+    pub(crate) file: File,
     label: String,
-    layout: Layout,
+    pub(crate) layout: Layout,
 }
 
 /// What a rank did over its whole life. Of two kinds of messages, the collective one comes second.
@@ -78,7 +78,7 @@ impl Reader {
         format!("/proc/{}/fd/{},{},{}", std::process::id(), self.file.as_raw_fd(), self.label, self.layout.events.rows)
     }
 
-    fn read(&self, rank: usize, words: Range<usize>) -> io::Result<Vec<u64>> {
+    pub(crate) fn read(&self, rank: usize, words: Range<usize>) -> io::Result<Vec<u64>> {
         let mut bytes = vec![[0; 8]; words.len()];
         self.file.read_exact_at(bytes.as_flattened_mut(), self.layout.offset_of(rank) + 8 * words.start as u64)?;
         Ok(bytes.into_iter().map(u64::from_ne_bytes).collect())
@@ -87,6 +87,7 @@ impl Reader {
     /// A call that never returned lasts until `end`.
     pub fn totals(&self, rank: usize, end: u64) -> io::Result<Totals> {
         let words = self.read(rank, 0..self.layout.receivers.all().end)?;
+        let shifted = |time: u64| time.wrapping_add(words[CLOCK_SHIFT]);
         let rows = |table: Table| words[table.all()].chunks(table.width);
         let routine = |row: &[u64]| RoutineTotal { name: text(&row[2..]), calls: row[0], nanoseconds: row[1] };
         let named = |row: &[u64]| Communicator { id: row[0] & !1, name: text(&row[3..]), sent: traffic(&row[1..]) };
@@ -94,7 +95,7 @@ impl Reader {
         let first = words[FIRST_ENTRY];
         let mut totals = Totals {
             process: words[PROCESS] as u32,
-            span: (first > 0).then(|| first..words[LAST_EXIT].max(first)),
+            span: (first > 0).then(|| shifted(first)..shifted(words[LAST_EXIT].max(first))),
             routines: called.map(|(number, row)| (number, routine(row))).collect(),
             unfinished: Vec::new(),
             sizes: [0, 1].map(|kind| std::array::from_fn(|class| words[SIZES.row(kind)][class])),
@@ -103,21 +104,32 @@ impl Reader {
             overwritten: words[EVENTS_BEGUN].saturating_sub(self.layout.events.rows as u64),
         };
         for row in rows(OPEN_CALLS).filter(|row| row[0] != 0 && row[1] != 0) {
-            totals.add_unfinished(Caller::decode(row[0]), row[1], end.max(row[1]));
+            totals.add_unfinished(Caller::decode(row[0]), shifted(row[1]), end.max(shifted(row[1])));
         }
         Ok(totals)
     }
 
     /// Oldest first, where a call counts from its end.
     pub fn events(&self, rank: usize) -> io::Result<Vec<Event>> {
-        let (ring, begun) = (self.layout.events, self.read(rank, EVENTS_BEGUN..EVENTS_BEGUN + 1)?[0]);
+        let head = self.read(rank, 0..SIZES.all().start)?;
+        let (ring, begun) = (self.layout.events, head[EVENTS_BEGUN]);
         let (kept, start) = (begun.min(ring.rows as u64), ring.all().start);
         let words = self.read(rank, start..start + kept as usize * ring.width)?;
         let event_at = |position: u64| {
             let row = &words[position as usize % ring.rows * ring.width..][..ring.width];
             row[1..].try_into().ok().filter(|_| row[0] == position + 1).map(Event::decode)
         };
-        Ok((begun - kept..begun).filter_map(event_at).collect())
+        Ok((begun - kept..begun).filter_map(event_at).map(|event| event.shifted(head[CLOCK_SHIFT])).collect())
+    }
+}
+
+impl Event {
+    fn shifted(mut self, shift: u64) -> Self {
+        self.time = self.time.wrapping_add(shift);
+        if let Happening::Call { end, .. } = &mut self.what {
+            *end = end.wrapping_add(shift);
+        }
+        self
     }
 }
 

@@ -55,3 +55,27 @@ fn another_file_at_the_same_path_is_not_opened() {
     let (reader, _) = pair(0);
     assert!(Writer::open(&reader.address().replace("ferry-record-", "ferry-record-0"), 0, 3).is_err());
 }
+
+#[test]
+fn an_exported_part_counts_once_it_is_whole_and_has_the_importers_times() {
+    let ((there, writer), here) = (pair(300), Reader::create(3, 300).unwrap());
+    (0..400).for_each(|_| drop(writer.enter(0, "call")));
+    writer.sent(message(0, 9));
+    let _open = writer.enter(7, "open");
+    for piece in there.export(1, 1000u64.wrapping_neg()).unwrap() {
+        assert!(!here.is_imported(1) && here.totals(1, now()).unwrap().span.is_none());
+        here.import(1, &piece.unwrap()).unwrap();
+    }
+    assert!(here.is_imported(1) && !here.is_imported(0));
+    let end = now();
+    let (sent, arrived) = (there.totals(1, end).unwrap(), here.totals(1, end - 1000).unwrap());
+    assert_eq!((arrived.routines[&0].calls, arrived.overwritten, &arrived.sent_to), (400, 101, &sent.sent_to));
+    assert_eq!(arrived.routines[&7].nanoseconds, sent.routines[&7].nanoseconds);
+    assert_eq!(arrived.span, sent.span.map(|span| span.start - 1000..end - 1000));
+    let times = |reader: &Reader, shift| {
+        let end = |what| if let Happening::Call { end, .. } = what { end + shift } else { 0 };
+        reader.events(1).unwrap().iter().map(|event| (event.time + shift, end(event.what))).collect::<Vec<_>>()
+    };
+    assert_eq!(times(&here, 1000), times(&there, 0));
+    assert!(here.import(1, &[255; 16]).is_err() && here.import(1, &[0; 7]).is_err());
+}

@@ -30,6 +30,10 @@ settings! {
     TRANSPORT: usize, Choice(&["auto", "tcp", "fabric"]), "auto", AtStart, "messages",
         "`tcp` or `fabric` (libfabric) carries all messages that way, even within a host, in place of shared memory.";
     FABRIC_LIBRARY: OsString, Text, "libfabric.so.1", AtStart, "messages", "The libfabric to load.";
+    INTERFACES: OsString, Text, "all", AtStart, "messages",
+        "The interfaces or subnets, such as `ib0,10.1.0.0/16`, on which other hosts reach a rank over TCP.";
+    REMOTE_CONNECT: bool, Switch, "off", AtStart, "messages",
+        "Whether a job on one host listens on the network, so that it can spawn on other hosts and connect to jobs there.";
     SPIN_TIME: Duration, Time, "4ms", EachUse, "waiting",
         "How long a waiting rank polls before it sleeps, when each rank has a core.";
     BACKGROUND_PROGRESS: bool, Switch, "on", EachUse, "waiting",

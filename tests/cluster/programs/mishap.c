@@ -1,5 +1,5 @@
 /* The ranks reduce until one is lost; with the argument `survive` they then recover. With `abort`, `crash` or
- * `deadlock`, the last rank does that. With `spawn`, they first start another job. */
+ * `deadlock`, the last rank does that. */
 #include "failure/survive.h"
 
 int main(int argc, char **argv) {
@@ -7,8 +7,6 @@ int main(int argc, char **argv) {
     MPI_Comm rest;
     start();
     if (strstr(argv[1], "survive")) return_errors();
-    if (strstr(argv[1], "spawn"))
-        MPI_Comm_spawn(argv[0], MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, WORLD, &rest, MPI_ERRCODES_IGNORE);
     while (MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, WORLD) == MPI_SUCCESS) {
         if (first && rank == 0) fclose(fopen("running", "w"));
         if (rank == size - 1 && strstr(argv[1], "abort")) MPI_Abort(WORLD, 7);

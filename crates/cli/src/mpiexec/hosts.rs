@@ -71,10 +71,6 @@ impl Allocation {
         Ok(Self { hosts, layout, ranks })
     }
 
-    pub fn on_this_host(ranks: Vec<usize>) -> Self {
-        Self { hosts: vec![this_host()], layout: Layout::one_host(ranks.iter().sum()), ranks }
-    }
-
     pub fn is_on_this_host(&self) -> bool {
         self.hosts.iter().all(|host| is_this_host(host))
     }
@@ -115,15 +111,6 @@ impl HostList {
             Ok(entries) if entries.is_empty() => Err(Failure::usage(format!("{source} names no host"))),
             entries => entries.map_err(|fault| Failure::usage(format!("{source}: {fault}"))),
         }
-    }
-
-    /// For a spawned job, which runs where it was asked for.
-    pub fn check_is_this_host(&self) -> Result<()> {
-        let other = self.entries()?.into_iter().find(|entry| !is_this_host(&entry.host));
-        let refuse = |Entry { host, .. }| {
-            Failure::usage(format!("cannot start ranks on {host}: a spawned job runs on this machine only"))
-        };
-        other.map(refuse).map_or(Ok(()), Err)
     }
 }
 

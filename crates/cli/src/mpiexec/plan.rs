@@ -6,6 +6,7 @@ use std::io::IsTerminal;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 use std::{env, io};
 
@@ -59,6 +60,8 @@ pub struct Plan {
     pub timeout: Option<Duration>,
     pub grace: Duration,
     pub tolerant: bool,
+    /// Where calls and messages are recorded, if they are.
+    pub record: Option<Rc<ferry_record::Reader>>,
 }
 
 pub struct Program {
@@ -123,6 +126,7 @@ impl Plan {
             timeout: options.timeout,
             grace: options.grace.unwrap_or(DEFAULT_GRACE),
             tolerant: options.tolerant,
+            record: None,
         })
     }
 

@@ -218,7 +218,7 @@ impl PmiServer {
 }
 
 /// Reads once, and adds the descriptor that came along, if any, to `passed`.
-fn receive(socket: &UnixStream, buffer: &mut [u8], passed: &mut Vec<OwnedFd>) -> Result<usize, Errno> {
+pub fn receive(socket: &UnixStream, buffer: &mut [u8], passed: &mut Vec<OwnedFd>) -> Result<usize, Errno> {
     let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = RecvAncillaryBuffer::new(&mut room);
     let received = rustix::net::recvmsg(socket, &mut [IoSliceMut::new(buffer)], &mut control, RecvFlags::CMSG_CLOEXEC)?;

@@ -16,14 +16,13 @@ use rustix::io::FdFlags;
 use rustix::process::{Pid, Resource};
 
 use super::exec::Process;
-use super::hosts::{Allocation, HostList};
+use super::hosts::{self, Allocation, HostList};
 use super::options::{App, Options, Setting, Stdin};
 use super::output::Output;
 use super::placement::{Binding, Placement};
 use super::plan::{Plan, Share};
 use super::reaper::Exit;
 use super::sink::Channel;
-use super::verdict::Verdict;
 use super::{guard, signals, supervisor};
 use crate::failure::{Context, Failure, Result};
 
@@ -82,28 +81,60 @@ fn plan_for(mut socket: &File) -> Result<Plan> {
         let settable = request.variables.iter().filter(|(name, _)| !name.as_bytes().contains(&b'='));
         settable.for_each(|(name, value)| std::env::set_var(name, value));
     }
-    let here = Allocation::on_this_host(request.programs.iter().map(|program| program.ranks).collect());
-    let options = Options {
-        apps: request.programs.into_iter().map(app_for).collect::<Result<_>>()?,
+    let mut options = Options {
+        apps: request.programs.into_iter().map(app_for).collect(),
         shared: Setting { variables: vec![(PARENT_PORT.into(), request.port)], ..Setting::default() },
         // The parents may be bound to any core.
         placement: Placement { binding: Binding::None, ..Placement::default() },
         stdin: Stdin::Nobody,
         ..Options::default()
     };
-    let mut plan = Plan::of_share(options, here, Share::Whole)?;
-    plan.host += ", in a spawned job,";
-    Ok(plan)
+    let allocation = Allocation::new(&options.apps, false)?;
+    let Some(host) = allocation.hosts.iter().find(|host| !hosts::is_this_host(host)) else {
+        let mut plan = Plan::of_share(options, allocation, Share::Whole)?;
+        plan.host += ", in a spawned job,";
+        return Ok(plan);
+    };
+    if !ferry_settings::REMOTE_CONNECT.get() {
+        let need = "the parents' job runs on one host, and was started without FERRY_REMOTE_CONNECT=on";
+        return Err(Failure::usage(format!("cannot start ranks on {host}: {need}")));
+    }
+    options.command_line = command_line(&options)?;
+    Plan::of_share(options, allocation, Share::Nothing)
 }
 
-fn app_for(program: spawn::Program) -> Result<App> {
-    let mut app = App { command: program.command, ranks: Some(program.ranks), ..App::default() };
+/// What tells an agent the same. It is told the ranks and their hosts apart from this.
+fn command_line(options: &Options) -> Result<Vec<OsString>> {
+    let assignments = |flag: &str, setting: &Setting| -> Vec<OsString> {
+        setting.variables.iter().flat_map(|(name, value)| [flag.into(), name.clone(), value.clone()]).collect()
+    };
+    let mut words = ["--bind-to", "none", "--stdin", "none"].map(OsString::from).to_vec();
+    words.extend(assignments("-genv", &options.shared));
+    for app in &options.apps {
+        if app.command.contains(&":".into()) {
+            return Err(Failure::usage("a program on another host cannot get a lone colon as an argument"));
+        }
+        words.extend(app.setting.wdir.iter().flat_map(|wdir| ["-wdir".into(), wdir.into()]));
+        words.extend(app.path.iter().flat_map(|path| ["-path".into(), path.clone()]));
+        words.extend(assignments("-env", &app.setting));
+        words.extend(["--".into()].into_iter().chain(app.command.clone()).chain([":".into()]));
+    }
+    Ok(words)
+}
+
+fn app_for(program: spawn::Program) -> App {
+    let mut app = App {
+        command: program.command,
+        ranks: Some(program.ranks),
+        hosts: Some(HostList::Text("localhost".into())),
+        ..App::default()
+    };
     for (key, value) in program.info {
         match &*key.to_string_lossy() {
             "wdir" => app.setting.wdir = Some(value.into()),
             "path" => app.path = Some(value),
-            "host" => HostList::Text(value.to_string_lossy().into()).check_is_this_host()?,
-            "hostfile" => HostList::File(value.into()).check_is_this_host()?,
+            "host" => app.hosts = Some(HostList::Text(value.to_string_lossy().into())),
+            "hostfile" => app.hosts = Some(HostList::File(value.into())),
             "env" => {
                 let text = value.to_string_lossy();
                 let assignments = text.lines().filter_map(|line| line.split_once('='));
@@ -115,7 +146,7 @@ fn app_for(program: spawn::Program) -> Result<App> {
             _ => {}
         }
     }
-    Ok(app)
+    app
 }
 
 /// A supervisor's view of the launchers that it started. They are numbered after its ranks.
@@ -161,15 +192,15 @@ impl Launchers {
         self.all_well.contains_key(&number)
     }
 
-    /// A spawned job that failed has said why, and ends this one too.
-    pub fn exited(&mut self, number: usize, exit: Exit, verdict: &mut Verdict) {
+    /// Gives the job's exit code. A spawned job that failed has said why, and ends this one too.
+    pub fn exited(&mut self, number: usize, exit: Exit) -> Result<u8> {
         let all_well = self.all_well.remove(&number).is_some_and(|mut pipe| pipe.read_exact(&mut [0]).is_ok());
         match exit {
-            Exit::Code(code) if all_well => verdict.note_code(code),
-            Exit::Code(code) => verdict.end(Failure::new(code, "")),
+            Exit::Code(code) if all_well => Ok(code),
+            Exit::Code(code) => Err(Failure::new(code, "")),
             Exit::Signal(signal) => {
                 let message = format!("the launcher of a spawned job was killed by {}", signals::describe(signal));
-                verdict.end(Failure::new(signals::exit_code(signal), message));
+                Err(Failure::new(signals::exit_code(signal), message))
             }
         }
     }

@@ -55,7 +55,8 @@ struct Supervisor<'a> {
 pub fn run(plan: &Plan, lifeline: Lifeline, requester: Option<&Requester>) -> Result<u8> {
     reaper::adopt_orphans();
     let mut job = Supervisor::new(plan, lifeline).context("cannot set up the job")?;
-    let outcome = match (job.start(), requester) {
+    let started = job.start().and_then(|()| if requester.is_some() { job.await_agents() } else { Ok(()) });
+    let outcome = match (started, requester) {
         (Ok(()), _) => {
             requester.inspect(|requester| requester.say_started());
             job.serve().context("cannot watch the job")
@@ -107,6 +108,19 @@ impl<'a> Supervisor<'a> {
         agents.start(&mut self.output).map(|()| leave_process_group())
     }
 
+    /// A job that some host could not start is left with no verdict, as if that host were this one.
+    fn await_agents(&mut self) -> Result<()> {
+        while self.agents.as_ref().is_some_and(|agents| !agents.have_started()) {
+            if self.verdict.ended() {
+                let failure = Failure::new(1, self.verdict.take_message().unwrap_or_default());
+                self.verdict = Verdict::new(self.plan.size, &self.plan.host, false);
+                return Err(failure);
+            }
+            self.step(None).context("cannot watch the job")?;
+        }
+        Ok(())
+    }
+
     fn start_ranks(&mut self, spawner: Spawner<'_>) -> Result<()> {
         self.obituary = spawner.open_obituary()?;
         for (appnum, program) in self.plan.programs.iter().enumerate() {
@@ -150,6 +164,7 @@ impl<'a> Supervisor<'a> {
             if self.verdict.ended() && !std::mem::replace(&mut is_told, true) {
                 agents.end();
             }
+            latest = latest.map(|at: Instant| agents.last_record.map_or(at, |last| at.max(last + AGENTS_EXIT)));
             if (self.hurried || !agents.are_linked())
                 && *latest.get_or_insert(Instant::now() + AGENTS_EXIT) <= Instant::now()
             {
@@ -179,6 +194,7 @@ impl<'a> Supervisor<'a> {
                         });
                     }
                 }
+                News::SpawnedJobEnded(code) => self.verdict.note_code(code),
                 News::Failed(failure) => self.verdict.end(failure),
             }
             self.judge_requests();
@@ -290,7 +306,10 @@ impl<'a> Supervisor<'a> {
             self.agents.iter_mut().for_each(|agents| agents.command_exited(pid));
             let Some(rank) = self.running.remove(&pid.as_raw_pid()) else { continue };
             if self.launchers.has(rank) {
-                self.launchers.exited(rank, exit, &mut self.verdict);
+                match self.launchers.exited(rank, exit) {
+                    Ok(code) => self.verdict.note_code(code),
+                    Err(failure) => self.verdict.end(failure),
+                }
             } else {
                 self.pmi.serve_rest(rank);
                 self.judge_requests();

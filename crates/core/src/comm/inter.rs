@@ -38,8 +38,10 @@ impl Bridge {
 
 /// For two leaders that `trade` greetings. Gives a seed for the context id that both share, then the remote group.
 pub(crate) fn introduce(local: &Group, trade: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>) -> Result<Vec<u8>> {
-    let own = ContextId::unique().to_bytes();
-    let mut theirs = trade([&own[..], &local.to_bytes()].concat())?;
+    let (own, group) = (ContextId::unique().to_bytes(), local.to_bytes());
+    let mut theirs = trade([&own[..], &group].concat())?;
+    // Both leaders find the same, so no member waits for one that has failed.
+    Group::check_reach([&group, theirs.get(own.len()..).unwrap_or_default()])?;
     theirs.iter_mut().zip(own).for_each(|(seed, own)| *seed ^= own);
     Ok(theirs)
 }

@@ -15,7 +15,7 @@ use crate::comm::{Comm, ContextId, check_disjoint, introduce};
 use crate::error::{Class, Errhandler, Error, Raises, Result};
 use crate::group::Group;
 use crate::info::Info;
-use crate::runtime::{self, connections};
+use crate::runtime::{self, connections, peers};
 use crate::status::Rank;
 use crate::{ensure, error, progress, task};
 
@@ -56,15 +56,14 @@ impl Comm {
         class: Class,
         trade: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>,
     ) -> Result<Comm> {
-        if !self.group().peers().all(runtime::shares_host) {
-            return Err(Error::new(class, "comm spans hosts, and jobs can connect only within a host"));
-        }
         // No member may be called before it listens.
         let listening = connections::admit_guests();
         let all_listen = !task::block_on(internal::allgather_bytes(self, &[listening.is_ok().into()]))?.contains(&0);
         listening?;
         ensure!(all_listen, Other, "another member cannot listen for other jobs");
-        let introduction = (self.rank() == root).then(|| introduce(self.group(), trade));
+        let out_of_reach =
+            |error: Error| if error.is(Class::UnsupportedOperation) { error.reclassified(class) } else { error };
+        let introduction = (self.rank() == root).then(|| introduce(self.group(), trade).map_err(out_of_reach));
         let news = match &introduction {
             Some(Ok(introduction)) => [&[1], &introduction[..]].concat(),
             Some(Err(error)) => format!("\0at the root, rank {root}: {error}").into(),
@@ -94,12 +93,17 @@ impl Comm {
 }
 
 pub(super) fn call(port: PortName, message: Vec<u8>, deadline: Option<Instant>) -> Result<Vec<u8>> {
-    ensure!(port.host == ferry_os::host_name(), Port, "the port is on {}; only those on this host work", port.host);
+    let (host, need) = (&port.host, "both jobs need to span hosts or have FERRY_REMOTE_CONNECT=on");
+    ensure!(is_in_reach(&port), Port, "the port is on {host}, so {need}");
     let answer = in_background(move || port.connect(&message, deadline));
     answer.map_err(|cause| error!(Port, "nobody accepted at that port: {cause}"))
 }
 
-/// `MPI_Comm_join`. The socket carries only port names. `None` if its other end is on another host.
+fn is_in_reach(port: &PortName) -> bool {
+    port.host == ferry_os::host_name() || (peers::is_open() && !port.addresses.is_empty())
+}
+
+/// `MPI_Comm_join`. The socket carries only port names. `None` if its other end is out of reach.
 pub fn join(socket: File) -> Result<Option<Arc<Comm>>> {
     ensure!(socket.metadata().is_ok_and(|found| found.file_type().is_socket()), Arg, "fd is not a socket");
     let port = ports::open_port()?;
@@ -113,7 +117,7 @@ fn join_through(mut socket: File, own: &str) -> Result<Option<Arc<Comm>>> {
         move || socket.write_all(padded.as_bytes()).and_then(|()| socket.read_exact(&mut theirs)).map(|()| theirs);
     let theirs = in_background(trade).map_err(|cause| error!(Other, "cannot use the socket: {cause}"))?;
     let port = ports::parse(&theirs).map_err(|_| error!(Other, "the socket's other end did not call MPI_Comm_join"))?;
-    if port.host != ferry_os::host_name() {
+    if !is_in_reach(&port) {
         return Ok(None);
     }
     let handler = runtime::world().map_or_else(|_| Errhandler::initial(), |world| world.comm_self.handler().get());

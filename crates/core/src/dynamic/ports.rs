@@ -9,6 +9,7 @@ use ferry_transport::stream::{Port, PortName};
 use super::in_background;
 use crate::error;
 use crate::error::Result;
+use crate::runtime::{connections, peers};
 use crate::sync::Mutex;
 
 struct Opened {
@@ -19,9 +20,18 @@ struct Opened {
 
 static PORTS: Mutex<Vec<(Arc<Opened>, PipeWriter)>> = Mutex::new(Vec::new());
 
-/// Gives the port's name, which is at most 125 bytes long.
+/// Other hosts can call it if they can call this job.
+pub(super) fn new_port() -> io::Result<Port> {
+    let mut port = Port::open()?;
+    if peers::is_open() {
+        connections::listen(|interface| port.listen_on(interface))?;
+    }
+    Ok(port)
+}
+
+/// Gives the port's name.
 pub fn open_port() -> Result<String> {
-    let opened = Port::open().and_then(|port| Ok((port, io::pipe()?)));
+    let opened = new_port().and_then(|port| Ok((port, io::pipe()?)));
     let (port, (closed, open)) = opened.map_err(|cause| error!(Other, "cannot open a port: {cause}"))?;
     let name = port.name.to_string();
     PORTS.lock().push((Arc::new(Opened { port, closed }), open));

@@ -10,7 +10,6 @@ use std::process::Command;
 use std::sync::{Arc, Weak};
 
 use ferry_pmi::spawn::{self, Request};
-use ferry_transport::stream::Port;
 
 use super::{connect, in_background, ports};
 use crate::collective::internal;
@@ -120,11 +119,15 @@ fn most_allowed(list: &str, most: i64) -> Option<usize> {
 /// Starts a launcher, and gives the blocking rest: asking it for the job, and trading introductions with that.
 fn prepare(programs: Vec<spawn::Program>, own: Vec<u8>) -> Result<impl FnOnce() -> io::Result<Vec<u8>>> {
     let failed = |cause| error!(Spawn, "cannot start a launcher: {cause}");
-    let (port, (mut launcher, its_end)) = (Port::open().map_err(failed)?, UnixStream::pair().map_err(failed)?);
+    let (port, (mut launcher, its_end)) = (ports::new_port().map_err(failed)?, UnixStream::pair().map_err(failed)?);
     if runtime::process().ask_launcher(|client| client.start_launcher(its_end.as_fd()))? != Some(true) {
         start_own_launcher(its_end.into()).map_err(failed)?;
     }
-    let (directory, variables) = (std::env::current_dir().map_err(failed)?.into(), std::env::vars_os().collect());
+    let (directory, mut variables) =
+        (std::env::current_dir().map_err(failed)?.into(), Vec::from_iter(std::env::vars_os()));
+    // Whoever reaches the parents may meet the children.
+    let is_open = if runtime::peers::is_open() { "on" } else { "off" };
+    variables.push((ferry_settings::REMOTE_CONNECT.row.name.into(), is_open.into()));
     let request = Request { port: port.name.to_string().into(), directory, variables, programs };
     Ok(move || {
         // A launcher that does not read says why.

@@ -34,6 +34,13 @@ impl Group {
         Ok(Group::of(members))
     }
 
+    /// Fails unless all members of these groups can reach each other.
+    pub fn check_reach(groups: [&[u8]; 2]) -> Result<()> {
+        let text = String::from_utf8_lossy(&groups.concat()).into_owned();
+        let homes: Vec<_> = text.lines().filter_map(read_run).map(|(card, _)| card.home).collect();
+        peers::check_reach(&homes)
+    }
+
     /// The same in every process that holds this group, so it can seed a context id.
     pub fn fingerprint(&self) -> impl Hash + Ord + use<> {
         self.peers().map(peers::name_of).collect::<Vec<_>>()
@@ -41,16 +48,22 @@ impl Group {
 }
 
 fn write_run(Card { home, rank, addresses }: &Card, count: usize) -> String {
-    let Home { job, secret, cores, host } = &**home;
-    format!("{job} {secret} {cores} {rank} {count} {} {host}\n", peers::write_addresses(addresses))
+    let Home { job, secret, cores, host, is_open } = &**home;
+    format!("{job} {secret} {cores} {is_open} {rank} {count} {} {host}\n", peers::write_addresses(addresses))
 }
 
 fn read_run(line: &str) -> Option<(Card, usize)> {
-    let [job, secret, cores, rank, count, addresses, host] = line.splitn(7, ' ').collect::<Vec<_>>()[..] else {
+    let [job, secret, cores, is_open, rank, count, addresses, host] = line.splitn(8, ' ').collect::<Vec<_>>()[..]
+    else {
         return None;
     };
-    let home =
-        Home { job: job.parse().ok()?, secret: secret.parse().ok()?, cores: cores.parse().ok()?, host: host.into() };
+    let home = Home {
+        job: job.parse().ok()?,
+        secret: secret.parse().ok()?,
+        cores: cores.parse().ok()?,
+        host: host.into(),
+        is_open: is_open.parse().ok()?,
+    };
     let (rank, addresses) = (rank.parse::<u32>().ok()? as usize, peers::read_addresses(addresses)?);
     Some((Card { home: Arc::new(home), rank, addresses }, count.parse().ok()?))
 }

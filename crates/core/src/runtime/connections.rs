@@ -8,10 +8,10 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
 use ferry_engine::Peer;
-use ferry_transport::stream::{Name, Owner, Streams};
+use ferry_transport::stream::{Name, Owner, Streams, interfaces};
 
 use super::fabric;
-use super::peers::{self, Card, HOME, card_of, is_guest, published_card};
+use super::peers::{self, Card, HOME, card_of, is_guest, is_open, published_card};
 use super::process::{die, process};
 use crate::error::Result;
 use crate::sync::Mutex;
@@ -29,22 +29,34 @@ pub(super) fn tcp_is_forced() -> bool {
     ferry_settings::TRANSPORT.row.choice() == Some("tcp")
 }
 
-/// Where some ranks are not reached through shared memory, all listen and publish their addresses.
-pub(super) fn start() -> Result<()> {
-    let process = process();
-    if process.sharing.len() == process.job.size {
-        return Ok(());
-    }
-    if !tcp_is_forced() {
-        fabric::start(on_loss)?;
-    }
-    peers::publish(listen(streams()?).map_err(|cause| error!(Other, "cannot listen on TCP: {cause}"))?)
+pub(super) fn needs_tcp() -> bool {
+    is_open() || process().sharing.len() < process().job.size
 }
 
-/// Beyond this machine only if the job spans hosts.
-fn listen(streams: &Streams) -> io::Result<Vec<SocketAddr>> {
-    let on_either = |first: IpAddr, second: IpAddr| streams.listen_on(first).or_else(|_| streams.listen_on(second));
-    if !super::job_is_on_one_host() {
+/// Where some processes are not reached through this host, all ranks listen and publish their addresses.
+pub(super) fn start() -> Result<()> {
+    if !needs_tcp() {
+        return Ok(());
+    }
+    let process = process();
+    if !tcp_is_forced() && process.sharing.len() < process.job.size {
+        fabric::start(on_loss)?;
+    }
+    let streams = streams()?;
+    peers::publish(listen(|ip| streams.listen_on(ip)).map_err(|cause| error!(Other, "cannot listen on TCP: {cause}"))?)
+}
+
+/// Beyond this machine only if the job [is open](is_open).
+pub fn listen(mut listen_on: impl FnMut(IpAddr) -> io::Result<Vec<SocketAddr>>) -> io::Result<Vec<SocketAddr>> {
+    if let Some(chosen) = chosen_interfaces() {
+        // An IPv6 address that has just been added cannot be used yet.
+        let attempts = chosen?.into_iter().map(listen_on);
+        let (listening, failed): (Vec<_>, Vec<_>) = attempts.partition(Result::is_ok);
+        let outcomes = if listening.is_empty() { failed } else { listening };
+        return outcomes.into_iter().collect::<io::Result<Vec<_>>>().map(|addresses| addresses.concat());
+    }
+    let mut on_either = |first: IpAddr, second: IpAddr| listen_on(first).or_else(|_| listen_on(second));
+    if is_open() {
         let addresses = on_either(Ipv6Addr::UNSPECIFIED.into(), Ipv4Addr::UNSPECIFIED.into())?;
         // With no network at all, the hosts can only be names of this machine.
         if !addresses.is_empty() {
@@ -52,6 +64,11 @@ fn listen(streams: &Streams) -> io::Result<Vec<SocketAddr>> {
         }
     }
     on_either(Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into())
+}
+
+pub(super) fn chosen_interfaces() -> Option<io::Result<Vec<IpAddr>>> {
+    let list = ferry_settings::INTERFACES.get();
+    (is_open() && list != "all").then(|| interfaces::named(&list.to_string_lossy()))
 }
 
 fn streams() -> Result<&'static Streams> {

@@ -48,6 +48,8 @@ fn owner(reach: Reach, on_loss: fn(Peer, &str)) -> Owner {
         doorbell: process().doorbell,
         library: ferry_settings::FABRIC_LIBRARY.get(),
         reach,
+        // A bad choice is reported for TCP, which comes next.
+        preferred: super::connections::chosen_interfaces().and_then(Result::ok).unwrap_or_default(),
         patience: ferry_settings::HOST_TIMEOUT.get(),
         address_of_rank: Box::new(address_of_rank),
         on_loss,

@@ -1,14 +1,14 @@
 //! The table of peers. Peer n is rank n of this job; the processes of other jobs follow, in the order they were met.
 
 use std::net::SocketAddr;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use ferry_engine::Peer;
 use ferry_pmi::wire;
 use ferry_transport::stream::{Address, Contact, Name};
 use rustc_hash::FxHashMap;
 
-use super::connections::{CHANGING, admit_guests, tcp_is_forced};
+use super::connections::{CHANGING, admit_guests, needs_tcp, tcp_is_forced};
 use super::process::process;
 use crate::error::Result;
 use crate::sync::Mutex;
@@ -20,6 +20,8 @@ pub struct Home {
     pub secret: u128,
     pub cores: usize,
     pub host: String,
+    /// Whether they listen on the network.
+    pub is_open: bool,
 }
 
 /// What any process needs to reach this one.
@@ -40,9 +42,16 @@ struct Table {
 /// No other lock is taken under this one.
 static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
 pub(super) static HOME: LazyLock<Arc<Home>> = LazyLock::new(|| {
-    let job = &process().job;
-    Arc::new(Home { job: job.id, secret: job.secret, cores: job.cores, host: ferry_os::host_name() })
+    let (job, is_open) = (&process().job, !super::job_is_on_one_host() || ferry_settings::REMOTE_CONNECT.get());
+    Arc::new(Home { job: job.id, secret: job.secret, cores: job.cores, host: ferry_os::host_name(), is_open })
 });
+/// Where this process listens on TCP.
+static ADDRESSES: OnceLock<Vec<SocketAddr>> = OnceLock::new();
+
+/// Whether this job listens on the network.
+pub fn is_open() -> bool {
+    HOME.is_open
+}
 
 /// Whether the peer's messages come through this job's shared memory, so that its flags there may be used too.
 pub fn shares_segment(peer: Peer) -> bool {
@@ -105,6 +114,7 @@ pub(super) fn publish(mut addresses: Vec<SocketAddr>) -> Result<()> {
         addresses.pop();
     }
     let (key, value) = (address_key(process().job.rank), value(&addresses));
+    ADDRESSES.get_or_init(|| addresses);
     process().ask_launcher(|launcher| launcher.put(&key, &value).and_then(|()| launcher.barrier())).map(drop)
 }
 
@@ -122,8 +132,8 @@ pub fn read_addresses(text: &str) -> Option<Vec<SocketAddr>> {
 
 /// Asks the launcher, so a rank learns only of those it calls.
 pub(super) fn published_card(rank: usize) -> Result<Card> {
-    if process().sharing.len() == process().job.size {
-        return Ok(Card { home: HOME.clone(), rank, addresses: Vec::new() });
+    if !needs_tcp() || rank == process().job.rank {
+        return Ok(Card { home: HOME.clone(), rank, addresses: ADDRESSES.get().cloned().unwrap_or_default() });
     }
     let text = process().ask_launcher(|launcher| launcher.get(rank, &address_key(rank)))?.flatten().unwrap_or_default();
     let parts = text.rsplit_once('/').and_then(|(host, addresses)| Some((host, read_addresses(addresses)?)));
@@ -135,18 +145,24 @@ fn home_of(rank: usize, its_host: &str) -> Arc<Home> {
     if shares_memory(Peer(rank as u32)) { HOME.clone() } else { Arc::new(Home { host: its_host.into(), ..**HOME }) }
 }
 
+/// Processes on several hosts can meet only if all of them listen on the network.
+pub fn check_reach<'a>(homes: impl IntoIterator<Item = &'a Arc<Home>, IntoIter: Clone>) -> Result<()> {
+    let mut homes = homes.into_iter();
+    let Some(closed) = homes.clone().find(|home| !home.is_open) else { return Ok(()) };
+    let Some(far) = homes.find(|home| home.host != closed.host) else { return Ok(()) };
+    Err(error!(
+        UnsupportedOperation,
+        "a job that runs only on {} needs FERRY_REMOTE_CONNECT=on to meet a process on {}", closed.host, far.host
+    ))
+}
+
 /// The process's number here, which it gets if it has none. `None` for a rank that this job does not have.
 pub fn learn(card: Card) -> Result<Option<Peer>> {
     let job = &process().job;
     if card.home.job == job.id {
         return Ok((card.rank < job.size).then_some(Peer(card.rank as u32)));
     }
-    let host = &card.home.host;
-    crate::ensure!(
-        *host == HOME.host,
-        UnsupportedOperation,
-        "a process of another job runs on {host}, and jobs can connect only within a host"
-    );
+    check_reach([&*HOME, &card.home])?;
     let (streams, _changing) = (admit_guests()?, CHANGING.lock());
     let mut table = TABLE.lock();
     let next = Peer((job.size + table.guests.len()) as u32);

@@ -3,7 +3,7 @@
 use ferry_engine::Peer;
 
 use super::connections::{STREAMS, admits_guests};
-use super::peers::{HOME, guest, is_guest, shares_host};
+use super::peers::{HOME, guest, is_guest, is_open};
 use super::process::count_guests;
 use crate::group::Group;
 use crate::sync::Mutex;
@@ -22,11 +22,10 @@ impl Ties {
         let members = || [Some(group), remote].into_iter().flatten().flat_map(Group::peers);
         let guests: Vec<_> = members().filter(|&peer| is_guest(peer)).collect();
         let cores = guests.iter().filter_map(|&peer| Some(guest(peer)?.home.cores)).min()?.min(HOME.cores);
+        // Jobs that span hosts may differ on who shares one.
+        let is_one_host = !is_open() && guests.iter().filter_map(|&peer| guest(peer)).all(|card| !card.home.is_open);
         count_guests(streams.tie(&guests), 0);
-        Some(Box::new(Ties {
-            guests: Mutex::new(guests),
-            crowded: members().count() > cores && members().all(shares_host),
-        }))
+        Some(Box::new(Ties { guests: Mutex::new(guests), crowded: members().count() > cores && is_one_host }))
     }
 
     /// With `hang_up`, the connections that no other communicator needs are closed.

@@ -85,8 +85,8 @@ pub struct Endpoint {
 unsafe impl Send for Endpoint {}
 
 impl Endpoint {
-    pub fn open(library: Library, reach: Reach, peers: usize) -> io::Result<Self> {
-        let info = Info::choose(library, reach)?;
+    pub fn open(library: Library, reach: Reach, preferred: &[std::net::IpAddr], peers: usize) -> io::Result<Self> {
+        let info = Info::choose(library, reach, preferred)?;
         // SAFETY: a chosen entry has all its attributes.
         let (sends, receives, limits) = unsafe { (&*(*info.0).tx_attr, &*(*info.0).rx_attr, &*(*info.0).ep_attr) };
         let mut this = Self {

@@ -46,6 +46,8 @@ pub struct Owner {
     pub library: OsString,
     /// With `Hardware`, a peer that has other hardware or none is not served. Otherwise it is lost.
     pub reach: Reach,
+    /// The addresses of the interfaces that the user chose, if any.
+    pub preferred: Vec<std::net::IpAddr>,
     /// How long a peer may leave a frame unconfirmed.
     pub patience: Duration,
     /// Gives that rank's [`Fabric::address`]. Asked on first use.
@@ -86,7 +88,8 @@ impl Shared {
     }
 
     fn open(owner: Owner) -> io::Result<Arc<Self>> {
-        let endpoint = Endpoint::open(Library::load(owner.library.as_bytes())?, owner.reach, owner.job_size)?;
+        let endpoint =
+            Endpoint::open(Library::load(owner.library.as_bytes())?, owner.reach, &owner.preferred, owner.job_size)?;
         if endpoint.longest() < PREFIX + GRAIN {
             return Err(io::Error::other(format!("the messages of {} are too short", endpoint.dialect())));
         }

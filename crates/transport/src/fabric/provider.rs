@@ -1,7 +1,7 @@
 //! Picks one of the providers that libfabric offers.
 
 use std::io;
-use std::net::Ipv6Addr;
+use std::net::IpAddr;
 use std::ptr::null_mut;
 
 use super::abi::*;
@@ -84,9 +84,14 @@ pub fn offers(file: &[u8]) -> io::Result<Vec<Offer>> {
 pub struct Info(pub *mut fi_info, Library);
 
 impl Info {
-    pub fn choose(library: Library, reach: Reach) -> io::Result<Self> {
+    /// Offers at the `preferred` addresses come first.
+    pub fn choose(library: Library, reach: Reach, preferred: &[IpAddr]) -> io::Result<Self> {
         let all = Self::all(library)?;
-        let chosen = reach.pick(&all.offers()).and_then(|at| all.entries().nth(at)).ok_or_else(|| reach.refusal())?;
+        let mut entries: Vec<_> = all.entries().zip(all.offers()).collect();
+        // SAFETY: the entries are libfabric's.
+        entries.sort_by_key(|(entry, _)| unsafe { source_of(entry) }.is_none_or(|ip| !preferred.contains(&ip)));
+        let (entries, offers): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
+        let chosen = entries[reach.pick(&offers).ok_or_else(|| reach.refusal())?];
         // SAFETY: the entry is libfabric's.
         unsafe { Self::copy(library, chosen) }
     }
@@ -150,20 +155,15 @@ impl Drop for Info {
 /// # Safety
 /// The entry is libfabric's.
 unsafe fn offer_of(entry: &fi_info) -> Offer {
+    // SAFETY: as promised.
+    let (provider, source) = unsafe { (text((*entry.fabric_attr).prov_name), source_of(entry)) };
+    Offer { provider, is_on_loopback: source.is_some_and(|ip| ip.is_loopback()) }
+}
+
+/// # Safety
+/// The entry is libfabric's.
+unsafe fn source_of(entry: &fi_info) -> Option<IpAddr> {
     let is_ip = matches!(entry.addr_format, FI_SOCKADDR | FI_SOCKADDR_IN | FI_SOCKADDR_IN6);
-    let source = entry.src_addr;
-    // SAFETY: in these formats the source is a socket address, read as the type that its family names.
-    unsafe {
-        let family = (is_ip && !source.is_null()).then(|| source.cast::<libc::sa_family_t>().read_unaligned().into());
-        let is_on_loopback = match family {
-            Some(libc::AF_INET) => {
-                source.cast::<libc::sockaddr_in>().read_unaligned().sin_addr.s_addr.to_ne_bytes()[0] == 127
-            }
-            Some(libc::AF_INET6) => {
-                Ipv6Addr::from(source.cast::<libc::sockaddr_in6>().read_unaligned().sin6_addr.s6_addr).is_loopback()
-            }
-            _ => false,
-        };
-        Offer { provider: text((*entry.fabric_attr).prov_name), is_on_loopback }
-    }
+    // SAFETY: in these formats the source is a socket address.
+    is_ip.then(|| unsafe { crate::stream::interfaces::ip_of(entry.src_addr.cast()) })?
 }

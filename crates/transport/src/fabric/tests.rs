@@ -113,6 +113,7 @@ fn owner(rank: u32, secret: u128, patience: Duration, book: &Arc<Mutex<Vec<Strin
         doorbell: SharedMemory::join(ferry_os::memory_file("test").unwrap().as_fd(), 0, &[0], 1).unwrap().doorbell(),
         library: std::env::var_os("FERRY_FABRIC_LIBRARY").unwrap_or("libfabric.so.1".into()),
         reach: Reach::ThisHost,
+        preferred: Vec::new(),
         patience,
         address_of_rank: Box::new(move |rank| Ok(book.lock().unwrap()[rank].clone())),
         on_loss: |_, cause| LOSSES.with_borrow_mut(|losses| losses.push(cause.into())),

@@ -17,7 +17,7 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
-    #[cfg(test)]
+    #[cfg(all(test, not(loom)))]
     pub fn from(count: u32) -> Self {
         Self { sent: count, arrived: count, taken: count }
     }
@@ -57,7 +57,7 @@ pub struct Incoming {
 }
 
 impl Incoming {
-    #[cfg(test)]
+    #[cfg(all(test, not(loom)))]
     pub fn from(count: u32) -> Self {
         Self { arrived: count, taken: count, told: count, held: FxHashMap::default() }
     }

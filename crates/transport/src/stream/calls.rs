@@ -17,7 +17,7 @@ use super::handshake::{Callee, Caller, Door};
 use super::{Address, Contact, Hub, Name, State, socket};
 
 /// How long a TCP address may take to connect, and how long then to answer.
-const CONNECT_TIME: Duration = Duration::from_secs(8);
+pub(super) const CONNECT_TIME: Duration = Duration::from_secs(8);
 const ANSWER_TIME: Duration = Duration::from_secs(60);
 /// The pause before calling again, which doubles.
 const FIRST_PAUSE: Duration = Duration::from_millis(1);

@@ -9,6 +9,7 @@ mod calls;
 mod contact;
 mod framing;
 mod handshake;
+pub mod interfaces;
 pub mod names;
 mod port;
 mod socket;

@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 use std::fmt;
 use std::io::{self, ErrorKind, Read, Write};
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::str::FromStr;
@@ -12,13 +13,15 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
 
-use super::calls::MOST_STRANGERS;
+use super::calls::{CONNECT_TIME, MOST_STRANGERS};
 use super::handshake::{Callee, Caller, Door};
-use super::{Address, Name, socket};
+use super::{Address, Name, interfaces, socket};
 
 const SCHEME: &str = "ferry-port";
 /// How long a process that has proved itself may take over its message.
 const MESSAGE_TIME: Duration = Duration::from_secs(60);
+/// The least `MPI_MAX_PORT_NAME` of the ABIs, without the terminator.
+const LONGEST_NAME: usize = 255;
 
 /// Whoever knows it gets in.
 #[derive(Clone, PartialEq, Eq)]
@@ -26,6 +29,8 @@ pub struct PortName {
     id: u64,
     secret: u128,
     pub host: String,
+    /// Empty unless other hosts can call.
+    pub addresses: Vec<SocketAddr>,
 }
 
 impl PortName {
@@ -39,19 +44,51 @@ impl PortName {
 
     /// Waits until the port's owner accepts, then trades `message` for its own.
     pub fn connect(&self, message: &[u8], deadline: Option<Instant>) -> io::Result<Vec<u8>> {
-        let mut caller = Caller::new(socket::dial(&self.address())?, self.door().name, self.door());
-        while caller.step()?.is_none() {
-            wait(&mut [PollFd::new(&caller.socket, PollFlags::IN)], deadline)?;
-        }
-        let mut stream = blocking(caller.socket)?;
+        let is_near = self.host == ferry_os::host_name();
+        let socket = if is_near {
+            self.get_in(socket::dial(&self.address())?, deadline)
+        } else {
+            self.get_in_from_afar(deadline)
+        };
+        let mut stream = blocking(socket?)?;
         send(&mut stream, message)?;
         receive(&mut stream)
     }
+
+    fn get_in(&self, socket: OwnedFd, deadline: Option<Instant>) -> io::Result<OwnedFd> {
+        let mut caller = Caller::new(socket, self.door().name, self.door());
+        while caller.step()?.is_none() {
+            wait(&mut [PollFd::new(&caller.socket, PollFlags::IN)], deadline)?;
+        }
+        Ok(caller.socket)
+    }
+
+    fn get_in_from_afar(&self, deadline: Option<Instant>) -> io::Result<OwnedFd> {
+        let (own, mut addresses, mut failures) = (interfaces::all()?, self.addresses.clone(), Vec::new());
+        // What this host has too, such as a container bridge, seldom leads to the other.
+        addresses.sort_by_key(|address| own.iter().any(|(_, ip)| *ip == address.ip()));
+        for address in addresses {
+            match reach(address, deadline).and_then(|socket| self.get_in(socket, deadline)) {
+                Ok(socket) => return Ok(socket),
+                Err(cause) => failures.push(format!("{address} ({cause})")),
+            }
+        }
+        Err(io::Error::other(format!("tried {}", failures.join(", "))))
+    }
+}
+
+fn reach(address: SocketAddr, deadline: Option<Instant>) -> io::Result<OwnedFd> {
+    let (socket, soon) = (socket::dial(&Address::Tcp(address))?, Instant::now() + CONNECT_TIME);
+    wait(&mut [PollFd::new(&socket, PollFlags::OUT)], Some(deadline.map_or(soon, |at| at.min(soon))))?;
+    // The owner may take any time to accept, but its host must stay.
+    socket::tune(&socket, MESSAGE_TIME);
+    Ok(socket)
 }
 
 impl fmt::Display for PortName {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{SCHEME}:{:016x}:{:032x}:{}", self.id, self.secret, self.host)
+        write!(out, "{SCHEME}:{:016x}:{:032x}:{}", self.id, self.secret, self.host)?;
+        self.addresses.iter().try_for_each(|address| write!(out, "/{address}"))
     }
 }
 
@@ -59,16 +96,18 @@ impl FromStr for PortName {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {
-        let [SCHEME, id, secret, host] = text.splitn(4, ':').collect::<Vec<_>>()[..] else { return Err(()) };
+        let [SCHEME, id, secret, place] = text.splitn(4, ':').collect::<Vec<_>>()[..] else { return Err(()) };
         let (id, secret) =
             (u64::from_str_radix(id, 16).map_err(drop)?, u128::from_str_radix(secret, 16).map_err(drop)?);
-        Ok(Self { id, secret, host: host.into() })
+        let mut place = place.split('/');
+        let host = place.next().ok_or(())?.into();
+        Ok(Self { id, secret, host, addresses: place.map(str::parse).collect::<Result<_, _>>().map_err(drop)? })
     }
 }
 
 pub struct Port {
     pub name: PortName,
-    listener: OwnedFd,
+    listeners: Vec<OwnedFd>,
     /// Those who have called and proved nothing yet, oldest first.
     callers: Mutex<VecDeque<Callee>>,
 }
@@ -76,21 +115,33 @@ pub struct Port {
 impl Port {
     pub fn open() -> io::Result<Self> {
         let (id, secret) = (ferry_os::random_bits()? as u64, ferry_os::random_bits()?);
-        let name = PortName { id, secret, host: ferry_os::host_name() };
-        Ok(Self { listener: socket::listen(&name.address())?, name, callers: Mutex::default() })
+        let name = PortName { id, secret, host: ferry_os::host_name(), addresses: Vec::new() };
+        Ok(Self { listeners: vec![socket::listen(&name.address())?], name, callers: Mutex::default() })
+    }
+
+    /// Like [`Streams::listen_on`](super::Streams::listen_on). The port's name gets as many addresses as fit.
+    pub fn listen_on(&mut self, interface: IpAddr) -> io::Result<Vec<SocketAddr>> {
+        let listener = socket::listen(&Address::Tcp((interface, 0).into()))?;
+        let addresses = socket::addresses_of(&listener)?;
+        self.listeners.push(listener);
+        self.name.addresses.extend(&addresses);
+        while self.name.to_string().len() > LONGEST_NAME {
+            self.name.addresses.pop();
+        }
+        Ok(addresses)
     }
 
     /// Waits for a caller, and trades `message` for its own. Gives `None` if `abandon` becomes readable first.
     pub fn accept(&self, message: &[u8], abandon: BorrowedFd<'_>) -> io::Result<Option<Vec<u8>>> {
         let mut callers = self.callers.lock().unwrap_or_else(PoisonError::into_inner);
         loop {
-            let sockets = callers.iter().map(|callee| &callee.socket).chain([&self.listener]);
+            let sockets = callers.iter().map(|callee| &callee.socket).chain(&self.listeners);
             let mut watched: Vec<_> = sockets.map(|socket| PollFd::new(socket, PollFlags::IN)).collect();
             watched.push(PollFd::new(&abandon, PollFlags::IN));
             wait(&mut watched, None)?;
             match watched.iter().rposition(|socket| !socket.revents().is_empty()) {
-                Some(at) if at > callers.len() => return Ok(None),
-                Some(at) if at == callers.len() => self.greet(&mut callers)?,
+                Some(at) if at == watched.len() - 1 => return Ok(None),
+                Some(at) if at >= callers.len() => self.greet(&self.listeners[at - callers.len()], &mut callers)?,
                 _ => {}
             }
             if let Some(theirs) = (0..callers.len()).rev().find_map(|at| serve(&mut callers, at, message)) {
@@ -99,11 +150,11 @@ impl Port {
         }
     }
 
-    fn greet(&self, callers: &mut VecDeque<Callee>) -> io::Result<()> {
+    fn greet(&self, listener: &OwnedFd, callers: &mut VecDeque<Callee>) -> io::Result<()> {
         if callers.len() == MOST_STRANGERS {
             callers.pop_front();
         }
-        callers.extend(socket::accept(&self.listener)?.and_then(|socket| Callee::new(socket, self.name.door()).ok()));
+        callers.extend(socket::accept(listener)?.and_then(|socket| Callee::new(socket, self.name.door()).ok()));
         Ok(())
     }
 }

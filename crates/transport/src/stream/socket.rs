@@ -1,7 +1,7 @@
 //! The system calls. Every socket is nonblocking, and closed on `exec`.
 
 use std::io::{self, ErrorKind};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use ferry_datatype::Buffer;
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SendFlags, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType, sockopt};
 
-use super::Address;
+use super::{Address, interfaces};
 
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 /// The kernel probes an idle connection this many times within the longest silence.
@@ -45,36 +45,9 @@ pub fn addresses_of(listener: &OwnedFd) -> io::Result<Vec<SocketAddr>> {
 
 /// Where other hosts can call this one, in the order that they try.
 pub fn outward_addresses(with_ipv6: bool) -> io::Result<Vec<IpAddr>> {
-    let mut usable = interface_addresses()?;
-    usable.retain(|ip| match ip {
-        IpAddr::V4(ip) => !ip.is_loopback(),
-        IpAddr::V6(ip) => with_ipv6 && !ip.is_loopback() && !ip.is_unicast_link_local(),
-    });
-    usable.sort_by_key(IpAddr::is_ipv6);
-    Ok(usable)
-}
-
-pub(super) fn interface_addresses() -> io::Result<Vec<IpAddr>> {
-    let mut first = std::ptr::null_mut();
-    // SAFETY: the list is read only while it lives, and each address as the type that its family names.
-    unsafe {
-        if libc::getifaddrs(&mut first) != 0 {
-            return Err(io::Error::last_os_error());
-        }
-        let all = std::iter::successors(first.as_ref(), |entry| entry.ifa_next.as_ref());
-        let up = all.filter(|entry| entry.ifa_flags & libc::IFF_UP as u32 != 0).map(|entry| entry.ifa_addr);
-        let found = up.filter_map(|address| match i32::from(address.as_ref()?.sa_family) {
-            libc::AF_INET => {
-                let bits = address.cast::<libc::sockaddr_in>().read_unaligned().sin_addr.s_addr;
-                Some(Ipv4Addr::from(bits.to_ne_bytes()).into())
-            }
-            libc::AF_INET6 => Some(address.cast::<libc::sockaddr_in6>().read_unaligned().sin6_addr.s6_addr.into()),
-            _ => None,
-        });
-        let found = found.collect();
-        libc::freeifaddrs(first);
-        Ok(found)
-    }
+    let usable = interfaces::all()?.into_iter().map(|(_, ip)| ip);
+    let usable = usable.filter(|ip| !ip.is_loopback() && (with_ipv6 || ip.is_ipv4()));
+    Ok(usable.collect())
 }
 
 /// Starts to connect; the first read tells how that went. `WouldBlock` means that the listener's queue is full.

@@ -216,7 +216,7 @@ fn a_connection_that_ends_without_a_bye_is_a_loss() {
 
 #[test]
 fn the_loopback_interface_is_among_the_interfaces() {
-    assert!(socket::interface_addresses().unwrap().contains(&Ipv4Addr::LOCALHOST.into()));
+    assert!(interfaces::named("127.0.0.0/8").unwrap().contains(&Ipv4Addr::LOCALHOST.into()));
 }
 
 #[test]

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use ferry_pmi::diagnosis::Probe;
 
 use self::inquest::Inquest;
+pub use self::report::name_ranks;
 use self::status::Desk;
 use super::plan::Plan;
 use super::verdict::Event;

@@ -35,6 +35,7 @@ impl Parser {
                 "slurm" => self.options.starter.uses_srun = Some(true),
                 other => self.ignore(other),
             },
+            "iface" => self.value().map(|names| self.use_interfaces(names))?,
             "launcher-exec" | "bootstrap-exec" => self.options.starter.ssh = Some(self.value()?),
             "usize" => self.universe_size()?,
             "timeout" => self.options.timeout = Some(self.seconds()?).filter(|limit| !limit.is_zero()),
@@ -108,9 +109,14 @@ impl Parser {
     fn mca_parameter(&mut self) -> Result<()> {
         match (self.text()?, self.value()?) {
             (key, ssh) if ["plm_rsh_agent", "plm_ssh_agent"].contains(&&*key) => self.options.starter.ssh = Some(ssh),
+            (key, names) if key == "btl_tcp_if_include" => self.use_interfaces(names),
             (key, value) => self.ignore(&format!("{key} {}", value.display())),
         }
         Ok(())
+    }
+
+    fn use_interfaces(&mut self, names: std::ffi::OsString) {
+        self.options.shared.variables.push((ferry_settings::INTERFACES.row.name.into(), names));
     }
 
     /// `-x` before the first program is for the whole job.

@@ -14,7 +14,7 @@ const IGNORED: &str = "v verbose d debug-devel debug-daemons debug-daemons-file 
     timestamp-output prepend-timestamp xml no-aggregate-help enable-x enable-hostname-propagation \
     disable-hostname-propagation hybrid-hosts pmi-port silent-abort prot";
 
-const IGNORED_WITH_VALUE: &str = "rank-by rmk iface localhost nameserver demux topolib order-nodes membind cpu-set \
+const IGNORED_WITH_VALUE: &str = "rank-by rmk localhost nameserver demux topolib order-nodes membind cpu-set \
     cpu-list cpu-bind soft arch file prefix pmix-prefix app-pmix-prefix launch-agent tune am tmpdir max-vm-size \
     max-restarts spawn-timeout forward-signals gpu-support stream-buffering output-filename output-directory \
     output-from report-uri report-pid personality runtime-options";

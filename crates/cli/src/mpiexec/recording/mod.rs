@@ -1,4 +1,5 @@
 //! `--profile` and `--trace`. The ranks write to memory that mpiexec owns, and it reports on that once they are gone.
+//! On other hosts an agent owns the memory, and sends what it holds to mpiexec at the end.
 
 mod page;
 mod profile;
@@ -9,9 +10,11 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use ferry_record::Reader;
 
+use super::diagnosis::name_ranks;
 use super::plan::{Plan, Share};
 use super::signals::SignalSet;
 use crate::failure::{Context, Failure, Result};
@@ -32,7 +35,7 @@ pub struct Wishes {
 }
 
 pub struct Recording {
-    reader: Reader,
+    reader: Rc<Reader>,
     table: bool,
     page: Option<Destination>,
     trace: Option<Destination>,
@@ -43,21 +46,12 @@ pub struct Recording {
 impl Recording {
     /// Tells the plan's ranks where to record. What can go wrong does so now, before the job has run.
     pub fn prepare(wishes: Wishes, plan: &mut Plan) -> Result<Option<Self>> {
-        let events = wishes.events_per_rank(plan.size)?;
-        if !wishes.table && wishes.page.is_none() && wishes.trace.is_none() {
-            return Ok(None);
-        }
-        if plan.share != Share::Whole {
-            return Err(Failure::usage("a profile or a trace needs all ranks to run on this host"));
-        }
-        let reader = Reader::create(plan.size, events).context("cannot make the memory for recording")?;
+        wishes.check(plan.size)?;
+        let Some(reader) = wishes.make_record(plan)? else { return Ok(None) };
         let page = wishes.page.map(Destination::open).transpose()?;
         let trace = wishes.trace.map(Destination::open).transpose()?;
         if page.as_ref().zip(trace.as_ref()).is_some_and(|(page, trace)| page.identity == trace.identity) {
             return Err(Failure::usage("--profile-page and --trace name the same file"));
-        }
-        for program in &mut plan.programs {
-            program.variables.insert(ferry_record::VARIABLE.into(), reader.address().into());
         }
         Ok(Some(Self { reader, table: wishes.table, page, trace, owner: std::process::id() }))
     }
@@ -70,8 +64,14 @@ impl Recording {
         // A long trace may be interrupted like any other work.
         SignalSet::of([]).block_only();
         let end = ferry_record::now();
+        let missing: Vec<_> =
+            (0..plan.size).filter(|&rank| plan.share == Share::Nothing && !self.reader.is_imported(rank)).collect();
+        if !missing.is_empty() {
+            say(&format!("no record came from {}", name_ranks(&missing)));
+        }
         let written = match Profile::read(&self.reader, plan, end).context("cannot read the record") {
-            Ok(Some(profile)) => vec![self.write_profile(&profile), self.write_trace(&profile, end)],
+            Ok(Some(profile)) => vec![self.write_profile(&profile), self.write_trace(plan, &profile, end)],
+            Ok(None) if missing.len() == plan.size => Vec::new(),
             Ok(None) => {
                 say("no rank called MPI, so there is no profile or trace");
                 Vec::new()
@@ -89,9 +89,9 @@ impl Recording {
         self.page.iter().try_for_each(|page| page.fill(|out| page::write(profile, out)))
     }
 
-    fn write_trace(&self, profile: &Profile, end: u64) -> Result<()> {
+    fn write_trace(&self, plan: &Plan, profile: &Profile, end: u64) -> Result<()> {
         let Some(destination) = &self.trace else { return Ok(()) };
-        let lost = destination.fill(|out| trace::write(&self.reader, profile, end, out))?;
+        let lost = destination.fill(|out| trace::write(&self.reader, plan, profile, end, out))?;
         if lost > 0 {
             say(&format!("the trace lacks {lost} early events, for which there was no room; see --trace-events"));
         }
@@ -100,19 +100,35 @@ impl Recording {
 }
 
 impl Wishes {
-    fn events_per_rank(&self, ranks: usize) -> Result<u32> {
+    /// Tells the plan's ranks where to record. `None` if nothing is wished for.
+    pub fn make_record(&self, plan: &mut Plan) -> Result<Option<Rc<Reader>>> {
+        if self.table || self.page.is_some() || self.trace.is_some() {
+            let reader = Reader::create(plan.size, self.events_per_rank(plan.size));
+            let reader = plan.record.insert(reader.context("cannot make the memory for recording")?.into());
+            for program in &mut plan.programs {
+                program.variables.insert(ferry_record::VARIABLE.into(), reader.address().into());
+            }
+        }
+        Ok(plan.record.clone())
+    }
+
+    fn events_per_rank(&self, ranks: usize) -> u32 {
+        let default = (EVENTS_OF_JOB / ranks).clamp(FEWEST_EVENTS, MOST_EVENTS);
+        self.trace.as_ref().map_or(0, |_| self.events.unwrap_or(default) as u32)
+    }
+
+    fn check(&self, ranks: usize) -> Result<()> {
         let events = match (&self.trace, self.events) {
-            (None, None) => return Ok(0),
+            (None, None) => return Ok(()),
             (None, Some(_)) => return Err(Failure::usage("--trace-events needs --trace FILE")),
-            (Some(_), None) => (EVENTS_OF_JOB / ranks).clamp(FEWEST_EVENTS, MOST_EVENTS) as u32,
-            (Some(_), Some(events)) => events as u32,
+            (Some(_), _) => self.events_per_rank(ranks),
         };
         let needed = Reader::footprint(ranks, events);
         if needed > ferry_os::host_memory() as u64 / 2 {
             let (needed, limit) = (table::bytes(needed), "over half of this host's memory; lower --trace-events");
             return Err(Failure::usage(format!("a trace of {events} events a rank may take {needed}, {limit}")));
         }
-        Ok(events)
+        Ok(())
     }
 }
 

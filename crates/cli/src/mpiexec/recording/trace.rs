@@ -1,25 +1,34 @@
 //! The events as a trace in the JSON form of the Trace Event Format, one a line.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use ferry_record::{Event, Happening, Message, Reader, Totals};
 use serde_json::{Value, json};
 
 use super::profile::{KINDS, Profile};
+use crate::mpiexec::plan::Plan;
+
+/// Linux gives no process or thread an id this high.
+const FIRST_SPARE_ID: u32 = 1 << 22;
 
 /// Gives the number of events that the rings had no room for.
-pub fn write(reader: &Reader, profile: &Profile, end: u64, out: &mut impl Write) -> io::Result<u64> {
+pub fn write(reader: &Reader, plan: &Plan, profile: &Profile, end: u64, out: &mut impl Write) -> io::Result<u64> {
     let (arrows, mut lost) = (Arrows::find(reader, profile.ranks())?, 0);
+    let mut ids = Ids::default();
     let mut separator = "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n";
     let mut emit = |event: Value| {
         out.write_all(std::mem::replace(&mut separator, ",\n").as_bytes())?;
         serde_json::to_writer(&mut *out, &event).map_err(io::Error::from)
     };
     for rank in 0..profile.ranks() as u32 {
-        let (totals, events) = (reader.totals(rank as usize, end)?, reader.events(rank as usize)?);
+        let (mut totals, mut events) = (reader.totals(rank as usize, end)?, reader.events(rank as usize)?);
         if totals.span.is_some() {
-            let track = Track { rank, totals: &totals, arrows: &arrows, start: profile.span.start };
+            let host = plan.layout.host_of(rank as usize);
+            let threads = events.iter_mut().chain(&mut totals.unfinished).map(|event| &mut event.thread);
+            [&mut totals.process].into_iter().chain(threads).for_each(|id| *id = ids.unique(host, *id));
+            let place = if plan.hosts.len() > 1 { format!(" on {}", plan.hosts[host]) } else { String::new() };
+            let track = Track { rank, place, totals: &totals, arrows: &arrows, start: profile.span.start };
             track.labels().into_iter().try_for_each(&mut emit)?;
             events.iter().try_for_each(|event| emit(track.slice(event)))?;
             totals.unfinished.iter().try_for_each(|call| emit(track.unfinished(call)))?;
@@ -29,8 +38,23 @@ pub fn write(reader: &Reader, profile: &Profile, end: u64, out: &mut impl Write)
     out.write_all(b"\n]}\n").map(|()| lost)
 }
 
+/// Processes and threads keep their ids, unless one on another host has the same.
+#[derive(Default)]
+struct Ids {
+    by_host: BTreeMap<(usize, u32), u32>,
+    taken: BTreeSet<u32>,
+}
+
+impl Ids {
+    fn unique(&mut self, host: usize, id: u32) -> u32 {
+        let spare = FIRST_SPARE_ID + self.by_host.len() as u32;
+        *self.by_host.entry((host, id)).or_insert_with(|| if self.taken.insert(id) { id } else { spare })
+    }
+}
+
 struct Track<'a> {
     rank: u32,
+    place: String,
     totals: &'a Totals,
     arrows: &'a Arrows,
     start: u64,
@@ -40,7 +64,7 @@ impl Track<'_> {
     fn labels(&self) -> [Value; 2] {
         let label = |name, args| json!({ "ph": "M", "pid": self.totals.process, "name": name, "args": args });
         [
-            label("process_name", json!({ "name": format!("rank {}", self.rank) })),
+            label("process_name", json!({ "name": format!("rank {}{}", self.rank, self.place) })),
             label("process_sort_index", json!({ "sort_index": self.rank })),
         ]
     }
@@ -119,5 +143,17 @@ impl Arrows {
         let run = self.0.get(&pair)?;
         let nth = number.wrapping_sub(run.first_number);
         (nth < run.count).then(|| run.first_id + u64::from(nth))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_same_id_on_two_hosts_is_told_apart() {
+        let mut ids = Ids::default();
+        let given = [(0, 7), (1, 7), (1, 8), (2, 7), (0, 7), (1, 7)].map(|(host, id)| ids.unique(host, id));
+        assert_eq!(given, [7, FIRST_SPARE_ID + 1, 8, FIRST_SPARE_ID + 3, 7, FIRST_SPARE_ID + 1]);
     }
 }

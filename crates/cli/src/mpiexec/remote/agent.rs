@@ -10,21 +10,24 @@ use std::time::{Duration, Instant};
 
 use ferry_os::obituary::Obituary;
 use ferry_pmi::wire::LINE_MAX;
+use ferry_record::Reader;
 use rustix::io::Errno;
 use rustix::process::{Pid, RawPid, Signal};
 use rustix::stdio;
 
 use super::frame::{Frame, Kind};
-use super::link::{self, Link, Pulse};
+use super::link::{Link, Pulse};
 use super::order;
 use crate::failure::{Context, Failure, Result};
 use crate::mpiexec::guard::{self, Lifeline, Notice};
 use crate::mpiexec::output::Output;
 use crate::mpiexec::plan::Plan;
+use crate::mpiexec::pmi_server;
 use crate::mpiexec::reaper::{self, Exit};
 use crate::mpiexec::signals::SignalSet;
 use crate::mpiexec::sink::Channel;
 use crate::mpiexec::spawn::{Image, Rank, Spawner};
+use crate::mpiexec::spawned::Launchers;
 use crate::mpiexec::supervisor::LINGER;
 use crate::mpiexec::watch::{self, Sources};
 
@@ -33,6 +36,10 @@ pub const COMMAND: &str = "host-agent";
 
 /// How long it waits to be told what to run.
 const ORDER_TIME: Duration = Duration::from_secs(60);
+/// The quickest one counts.
+const CLOCK_COMPARISONS: usize = 16;
+/// Of the socket of a rank that has exited.
+const LAST_READS: usize = 256;
 
 struct Agent {
     link: Link,
@@ -40,13 +47,17 @@ struct Agent {
     pulse: Pulse,
     lifeline: Lifeline,
     child_exits: OwnedFd,
+    /// The ranks and launchers that have not exited, by process id.
     running: BTreeMap<RawPid, usize>,
+    launchers: Launchers,
+    job_size: usize,
     sockets: BTreeMap<usize, UnixStream>,
     requests: Sources,
     output: Output,
     obituary: Option<Obituary>,
     /// Those that have yet to be obeyed.
     frames: Vec<Frame>,
+    told_time: Option<u64>,
     must_end: bool,
 }
 
@@ -81,11 +92,14 @@ impl Agent {
             lifeline,
             child_exits: SignalSet::of([Signal::CHILD]).descriptor()?,
             running: BTreeMap::new(),
+            launchers: Launchers::default(),
+            job_size: 0,
             sockets: BTreeMap::new(),
             requests: Sources::new()?,
             output: Output::new(None)?,
             obituary: None,
             frames: Vec::new(),
+            told_time: None,
             must_end: false,
         })
     }
@@ -94,15 +108,7 @@ impl Agent {
         while self.frames.is_empty() && self.is_linked() {
             self.step(None)?;
         }
-        if self.is_linked() {
-            let Frame { number, bytes, .. } = self.frames.remove(0);
-            if let Err(Failure { code, message }) =
-                order::accept(&bytes, number).and_then(|plan| self.start_ranks(&plan))
-            {
-                self.link.send(Kind::Failure, code.into(), message.as_bytes());
-                self.must_end = true;
-            }
-        }
+        let plan = self.is_linked().then(|| self.carry_out_order().map_err(|failure| self.fail(failure)));
         self.serve_while(None, |agent| !agent.must_end && !agent.running.is_empty())?;
         let end = Instant::now() + LINGER;
         self.serve_while(Some(end), |agent| !agent.must_end && !agent.output.all_closed() && Instant::now() < end)?;
@@ -112,10 +118,54 @@ impl Agent {
             agent.output.drain();
             !agent.output.all_closed() || !agent.output.sink.is_empty()
         })?;
+        if let Some(Ok(Plan { record: Some(record), local_ranks, .. })) = plan {
+            self.send_record(&record, &local_ranks)?;
+        }
         // That ends the tunnels. mpiexec closes the link once it has all they held.
         let null = File::options().write(true).open("/dev/null")?;
         stdio::dup2_stdout(&null).and(stdio::dup2_stderr(&null))?;
         self.serve_while(None, |_| true)
+    }
+
+    fn carry_out_order(&mut self) -> Result<Plan> {
+        let Frame { number, bytes, .. } = self.frames.remove(0);
+        let plan = order::accept(&bytes, number)?;
+        // What did start is recorded all the same.
+        match self.start_ranks(&plan) {
+            Ok(()) => self.link.send(Kind::Started, 0, &[]),
+            Err(failure) => self.fail(failure),
+        }
+        Ok(plan)
+    }
+
+    fn fail(&mut self, Failure { code, message }: Failure) {
+        self.link.send(Kind::Failure, code.into(), message.as_bytes());
+        self.must_end = true;
+    }
+
+    fn send_record(&mut self, record: &Reader, ranks: &[usize]) -> io::Result<()> {
+        let comparisons = (0..CLOCK_COMPARISONS).map(|_| self.compare_clocks()).collect::<io::Result<Vec<_>>>()?;
+        let Some((_, clock_shift)) = comparisons.into_iter().flatten().min() else { return Ok(()) };
+        for &rank in ranks {
+            for piece in record.export(rank, clock_shift)? {
+                self.link.send(Kind::Record, rank, &piece?);
+                self.keep_link();
+                self.serve_while(None, |agent| agent.link.is_congested())?;
+                if !self.is_linked() {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives how long it took to ask, and how far mpiexec's clock is ahead, which is right to within half of that.
+    fn compare_clocks(&mut self) -> io::Result<Option<(u64, u64)>> {
+        let asked = ferry_record::now();
+        self.link.send(Kind::Clock, 0, &[]);
+        self.serve_while(None, |agent| agent.told_time.is_none())?;
+        let delay = ferry_record::now() - asked;
+        Ok(self.told_time.take().map(|time| (delay, time.wrapping_sub(asked + delay / 2))))
     }
 
     fn is_linked(&self) -> bool {
@@ -134,6 +184,7 @@ impl Agent {
 
     fn start_ranks(&mut self, plan: &Plan) -> Result<()> {
         self.output = Output::new(plan.label()).context("cannot set up")?;
+        self.job_size = plan.size;
         // mpiexec's variables are in force from here on.
         self.pulse = Pulse::new(ferry_settings::HOST_TIMEOUT.get());
         let spawner = Spawner::new(plan)?;
@@ -177,7 +228,7 @@ impl Agent {
             None => {}
         }
         if requests {
-            self.requests.ready().into_iter().for_each(|rank| self.relay(rank, LINE_MAX));
+            self.requests.ready().into_iter().for_each(|rank| _ = self.relay(rank));
         }
         if exits {
             self.collect_exits();
@@ -216,6 +267,7 @@ impl Agent {
                 self.kill(Signal::KILL, |rank| rank == number);
                 self.obituary.inspect(|obituary| obituary.publish(number));
             }
+            Kind::Clock => self.told_time = bytes.first_chunk().copied().map(u64::from_le_bytes),
             Kind::End => self.must_end = true,
             _ => {}
         }
@@ -226,14 +278,22 @@ impl Agent {
         meant.for_each(|pid| _ = rustix::process::kill_process(pid, signal));
     }
 
-    fn relay(&mut self, rank: usize, most: usize) {
-        let mut bytes = Vec::new();
-        if self.sockets.get(&rank).is_some_and(|socket| link::read(socket, &mut bytes, most).is_err()) {
-            self.hang_up(rank);
+    /// Reads once, and tells whether there may be more.
+    fn relay(&mut self, rank: usize) -> bool {
+        let Some(socket) = self.sockets.get(&rank) else { return false };
+        let (mut buffer, mut launcher_sockets) = ([0; LINE_MAX], Vec::new());
+        match pmi_server::receive(socket, &mut buffer, &mut launcher_sockets) {
+            Err(Errno::AGAIN) => return false,
+            Ok(0) | Err(_) => self.hang_up(rank),
+            Ok(count) => self.link.send(Kind::Pmi, rank, &buffer[..count]),
         }
-        if !bytes.is_empty() {
-            self.link.send(Kind::Pmi, rank, &bytes);
+        for socket in launcher_sockets {
+            if let Some((pid, number)) = self.launchers.start(socket, self.job_size, &mut self.output) {
+                self.running.insert(pid.as_raw_pid(), number);
+                self.link.send(Kind::Spawned, number, &[]);
+            }
         }
+        true
     }
 
     fn hang_up(&mut self, rank: usize) {
@@ -245,7 +305,15 @@ impl Agent {
         let _ = rustix::io::read(&self.child_exits, &mut [0; size_of::<libc::signalfd_siginfo>()]);
         while let Some((pid, exit)) = reaper::next_exited() {
             let Some(rank) = self.running.remove(&pid.as_raw_pid()) else { continue };
-            self.relay(rank, 256 * LINE_MAX);
+            if self.launchers.has(rank) {
+                match self.launchers.exited(rank, exit) {
+                    Ok(code) => self.link.send(Kind::Exited, rank, &[code]),
+                    Err(failure) => self.fail(failure),
+                }
+                continue;
+            }
+            // A process that the rank left behind could write for ever.
+            (0..LAST_READS).all(|_| self.relay(rank));
             self.hang_up(rank);
             match exit {
                 Exit::Code(code) => self.link.send(Kind::Exited, rank, &[code]),

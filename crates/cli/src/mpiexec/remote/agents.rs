@@ -27,6 +27,8 @@ const AGENTS_TURN: Duration = Duration::from_secs(1);
 pub enum News {
     Request(usize, Vec<u8>),
     Exited(usize, Exit),
+    /// A spawned job has ended in good order, with this code.
+    SpawnedJobEnded(u8),
     /// These ranks have to be given up, for this reason.
     Lost(Vec<usize>, String),
     Failed(Failure),
@@ -42,6 +44,12 @@ pub struct Agents<'a> {
     /// The ssh and srun commands that have not exited.
     commands: BTreeSet<RawPid>,
     running: BTreeSet<usize>,
+    /// The hosts that have yet to start their ranks.
+    starting: BTreeSet<usize>,
+    /// The launchers of spawned jobs that have not exited, by host and number.
+    spawned: BTreeSet<(usize, usize)>,
+    /// When the latest piece of a record came.
+    pub last_record: Option<Instant>,
     /// When to act on a report, with the rank that made it and the rank that it cannot reach.
     reports: BTreeSet<(Instant, usize, usize)>,
     pulse: Pulse,
@@ -57,6 +65,9 @@ impl<'a> Agents<'a> {
             due,
             commands,
             running,
+            starting: (0..plan.hosts.len()).collect(),
+            spawned: BTreeSet::new(),
+            last_record: None,
             reports,
             pulse: Pulse::new(ferry_settings::HOST_TIMEOUT.get()),
         })
@@ -95,7 +106,11 @@ impl<'a> Agents<'a> {
     }
 
     pub fn run_ranks(&self) -> bool {
-        !self.running.is_empty()
+        !self.running.is_empty() || !self.spawned.is_empty()
+    }
+
+    pub fn have_started(&self) -> bool {
+        self.starting.is_empty()
     }
 
     /// Whether some agent has yet to finish, or to deliver its ranks' output.
@@ -176,11 +191,18 @@ impl<'a> Agents<'a> {
 
     fn pump(&mut self, host: usize, news: &mut Vec<News>) {
         let Some(mut link) = self.links.remove(&host) else { return };
-        news.extend(link.pump().into_iter().filter_map(|frame| self.interpret(host, frame)));
+        for frame in link.pump() {
+            if frame.kind == Kind::Clock {
+                link.send(Kind::Clock, 0, &ferry_record::now().to_le_bytes());
+                self.due.insert(host);
+            }
+            news.extend(self.interpret(host, frame));
+        }
         if link.fault.is_none() && !link.has_delivered_all() {
             self.links.insert(host, link);
             return;
         }
+        self.spawned.retain(|&(its_host, _)| its_host != host);
         let mut ranks = self.plan.layout.ranks_on(host);
         ranks.retain(|rank| self.running.remove(rank));
         let is_cut_short = !link.has_delivered_all() && !self.plan.tolerant;
@@ -199,9 +221,24 @@ impl<'a> Agents<'a> {
     fn interpret(&mut self, host: usize, Frame { kind, number, bytes }: Frame) -> Option<News> {
         let mut exited = |exit| self.running.remove(&number).then_some(News::Exited(number, exit));
         match kind {
+            Kind::Exited if self.spawned.remove(&(host, number)) => Some(News::SpawnedJobEnded(*bytes.first()?)),
             Kind::Exited => exited(Exit::Code(*bytes.first()?)),
             Kind::Killed => exited(Exit::Signal((*bytes.first()?).into())),
             Kind::Pmi => self.running.contains(&number).then_some(News::Request(number, bytes)),
+            Kind::Started => {
+                self.starting.remove(&host);
+                None
+            }
+            Kind::Spawned => {
+                self.spawned.insert((host, number));
+                None
+            }
+            Kind::Record if number < self.plan.size => {
+                self.last_record = Some(Instant::now());
+                let cause = self.plan.record.as_ref()?.import(number, &bytes).err()?;
+                Some(News::Failed(Failure::new(1, format!("cannot keep the record of rank {number}: {cause}"))))
+            }
+            Kind::Failure if bytes.is_empty() => Some(News::Failed(Failure::new(number as u8, ""))),
             Kind::Failure => {
                 let message = format!("on {}: {}", self.plan.hosts[host], String::from_utf8_lossy(&bytes));
                 Some(News::Failed(Failure::new(number as u8, message)))

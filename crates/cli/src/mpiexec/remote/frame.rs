@@ -31,11 +31,22 @@ pub enum Kind {
     Killed,
     /// From an agent: the job must end with this code and message.
     Failure,
+    /// From an agent: all its ranks run.
+    Started,
+    /// From an agent: it started the launcher of a spawned job, under this number. `Exited` or `Failure` follows.
+    Spawned,
+    /// An agent asks for mpiexec's time, and gets it.
+    Clock,
+    /// From an agent: a piece of this rank's record.
+    Record,
 }
 
-const KINDS: [Kind; 13] = {
+const KINDS: [Kind; 17] = {
     use Kind::*;
-    [Beat, Data, Credit, EndOfData, Pmi, Order, HangUp, Signal, Death, End, Exited, Killed, Failure]
+    [
+        Beat, Data, Credit, EndOfData, Pmi, Order, HangUp, Signal, Death, End, Exited, Killed, Failure, Started,
+        Spawned, Clock, Record,
+    ]
 };
 
 #[derive(Debug, PartialEq)]

@@ -180,11 +180,11 @@ impl Link {
 }
 
 /// Adds what has come, up to a length of `most`. The end is an error.
-pub fn read(source: impl std::os::fd::AsFd, into: &mut Vec<u8>, most: usize) -> Result<(), Errno> {
+fn read(source: &OwnedFd, into: &mut Vec<u8>, most: usize) -> Result<(), Errno> {
     let mut buffer = [0; 16 << 10];
     while into.len() < most {
         let room = buffer.len().min(most - into.len());
-        match rustix::io::read(&source, &mut buffer[..room]) {
+        match rustix::io::read(source, &mut buffer[..room]) {
             Err(Errno::AGAIN) => break,
             Ok(0) => return Err(Errno::PIPE),
             count => into.extend_from_slice(&buffer[..count?]),

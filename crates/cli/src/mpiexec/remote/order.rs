@@ -95,5 +95,8 @@ pub fn accept(bytes: &[u8], host: usize) -> Result<Plan> {
     }
     options.universe_size = Some(order.universe_size);
     let Order { job_id, secret, terminal, .. } = order;
-    Ok(Plan { job_id, secret, terminal, ..Plan::of_share(*options, order.allocation, Share::Host(host))? })
+    let wishes = std::mem::take(&mut options.recording);
+    let mut plan = Plan { job_id, secret, terminal, ..Plan::of_share(*options, order.allocation, Share::Host(host))? };
+    wishes.make_record(&mut plan)?;
+    Ok(plan)
 }
