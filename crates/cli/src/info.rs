@@ -25,7 +25,7 @@ pub fn run(args: &[OsString]) -> Result<u8> {
     match args {
         [] => report(),
         [only] if only == "--prefix" => print([prefix()?.as_os_str().as_bytes(), b"\n"].concat()),
-        _ => Err(Failure::usage("info takes --prefix or nothing; see ferry --help")),
+        _ => Err(Failure::usage("info takes --prefix or nothing")),
     }
 }
 
