@@ -25,7 +25,7 @@ struct Parts {
 pub fn link(sh: &Shell, api: &Api, column: usize, built: &Path) -> Result<PathBuf> {
     let abi = &api.abis[column];
     let mut parts = Parts::default();
-    for routine in api.routines.iter().filter(|routine| routine.is_in(&abi.name) || routine.removed) {
+    for routine in api.routines.iter().filter(|routine| routine.is_in(&abi.name) || routine.removed || routine.probed) {
         parts.alias(&routine.name, &format!("P{}", routine.name))?;
         parts.exported.insert(format!("P{}", routine.name));
     }

@@ -30,6 +30,8 @@ pub struct Routine {
     pub only: Option<Vec<String>>,
     /// The other ABIs export it too, undeclared.
     pub removed: bool,
+    /// The other ABIs export it too, for configure scripts that look for its symbol without `mpi.h`.
+    pub probed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,6 +93,7 @@ impl Routine {
             variadic: words().any(|word| word == "..."),
             only: None,
             removed: false,
+            probed: false,
         };
         let persistent = routine.apply_flags(flags, kinds)?;
         let mut forms = vec![routine.clone()];
@@ -118,6 +121,7 @@ impl Routine {
                 ("raises", kind) => self.raises = Some(find(kinds, kind)?.name),
                 ("query", method) => self.query = Some(method.into()),
                 ("removed", "") => self.removed = true,
+                ("probed", "") => self.probed = true,
                 ("only", abis) => self.only = Some(abis.split(',').map(String::from).collect()),
                 _ => bail!("unknown flag {word}"),
             }
