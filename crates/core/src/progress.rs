@@ -6,6 +6,7 @@ use ferry_engine::Engine;
 use ferry_os::BiasedLock;
 use ferry_transport::{Doorbell, Transport};
 
+use crate::error::Result;
 use crate::request::Requests;
 use crate::yielding::try_yield;
 use crate::{background, diagnosis, failure, runtime, task};
@@ -97,6 +98,17 @@ pub fn advance_politely() {
     if !advance() && must_share() {
         std::thread::yield_now();
     }
+}
+
+/// Like `advance_politely`, for a call that may find what it looks for at once. Then it keeps its core.
+#[inline]
+pub fn look_politely<T>(look: impl FnOnce() -> Result<Option<T>>) -> Result<Option<T>> {
+    let moved = advance();
+    let found = look()?;
+    if found.is_none() && !moved && must_share() {
+        std::thread::yield_now();
+    }
+    Ok(found)
 }
 
 /// Call this after changing, outside of `advance`, something that another thread may be waiting for.

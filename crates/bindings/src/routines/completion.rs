@@ -1,7 +1,7 @@
 //! Waiting for requests and testing them: one, any, all or some.
 
 use ferry_core::failure;
-use ferry_core::progress::{advance_politely, wait_until};
+use ferry_core::progress::{advance_politely, look_politely, wait_until};
 use ferry_core::request::{State, Tested};
 
 use super::prelude::*;
@@ -139,8 +139,7 @@ fn look_for_any(
     flag: Out<bool>,
     status: StatusOut,
 ) -> Result<()> {
-    advance_politely();
-    let found = first_complete(count, &requests)?;
+    let found = look_politely(|| first_complete(count, &requests))?;
     flag.write(found.is_some())?;
     match found {
         Some(found) => report_any(found, &requests, look, index, status),
@@ -255,8 +254,17 @@ pub fn waitall(Count(count): Count, requests: Requests, statuses: Statuses) -> R
     Ok(())
 }
 
+fn none_pending(count: usize, requests: &Requests) -> Result<Option<()>> {
+    for index in 0..count {
+        if state_at(requests, index)? == State::Pending {
+            return Ok(None);
+        }
+    }
+    Ok(Some(()))
+}
+
 fn look_for_all(count: usize, requests: Requests, look: impl Look, flag: Out<bool>, statuses: Statuses) -> Result<()> {
-    advance_politely();
+    let all_done = look_politely(|| none_pending(count, &requests))?.is_some();
     if any_interrupted(count, &requests) {
         let outcome = report_interruption(count, &requests, look, &statuses);
         let is_over = |at| {
@@ -267,13 +275,8 @@ fn look_for_all(count: usize, requests: Requests, look: impl Look, flag: Out<boo
         };
         return flag.write((0..count).all(is_over)).and(outcome);
     }
-    for index in 0..count {
-        if state_at(&requests, index)? == State::Pending {
-            return flag.write(false);
-        }
-    }
-    flag.write(true)?;
-    report_each((0..count).enumerate(), &requests, look, &statuses)
+    flag.write(all_done)?;
+    if all_done { report_each((0..count).enumerate(), &requests, look, &statuses) } else { Ok(()) }
 }
 
 pub fn testall(Count(count): Count, requests: Requests, flag: Out<bool>, statuses: Statuses) -> Result<()> {
@@ -326,7 +329,7 @@ pub fn testsome(
     indices: Array<usize>,
     statuses: Statuses,
 ) -> Result<()> {
-    advance_politely();
+    look_politely(|| first_complete(count, &requests))?;
     report_some(count, requests, Request::test, outcount, indices, statuses)
 }
 
@@ -337,6 +340,6 @@ pub fn request_get_status_some(
     indices: Array<usize>,
     statuses: Statuses,
 ) -> Result<()> {
-    advance_politely();
+    look_politely(|| first_complete(count, &requests))?;
     report_some(count, requests, Request::peek, outcount, indices, statuses)
 }

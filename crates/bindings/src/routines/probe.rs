@@ -1,6 +1,6 @@
 //! Probes, and receives of probed messages.
 
-use ferry_core::progress::{advance_politely, wait_until};
+use ferry_core::progress::{look_politely, wait_until};
 use ferry_datatype::Buffer;
 
 use super::prelude::*;
@@ -12,8 +12,7 @@ pub fn probe(source: Rank, tag: Tag, comm: Ref<Comm>, status: StatusOut) -> Resu
 
 pub fn iprobe(source: Rank, tag: Tag, comm: Ref<Comm>, flag: Out<bool>, status: StatusOut) -> Result<()> {
     let selector = comm.selector(source, tag)?;
-    advance_politely();
-    let found = comm.probe(selector)?;
+    let found = look_politely(|| comm.probe(selector))?;
     flag.write(found.is_some())?;
     found.map_or(Ok(()), |found| status.write(found))
 }
@@ -34,8 +33,7 @@ pub fn improbe(
     status: StatusOut,
 ) -> Result<()> {
     let selector = comm.selector(source, tag)?;
-    advance_politely();
-    let (found, claimed) = comm.claim(selector)?.unzip();
+    let (found, claimed) = look_politely(|| comm.claim(selector))?.unzip();
     flag.write(found.is_some())?;
     message.write(claimed)?;
     found.map_or(Ok(()), |found| status.write(found))

@@ -47,8 +47,7 @@ pub fn win_wait(win: Ref<Window>) -> Result<()> {
 }
 
 pub fn win_test(win: Ref<Window>, flag: Out<bool>) -> Result<()> {
-    progress::advance_politely();
-    flag.write(win.try_end_exposure()?)
+    flag.write(progress::look_politely(|| Ok(win.try_end_exposure()?.then_some(())))?.is_some())
 }
 
 pub fn win_lock(lock_type: LockType, rank: Rank, assert: Assertions, win: Ref<Window>) -> Result<()> {
