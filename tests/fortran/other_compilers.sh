@@ -2,7 +2,7 @@
 # The modules for compilers other than gfortran work. Here gfortran stands in for one, under another name.
 # Takes the prefix, and runs in an empty folder.
 set -eu
-command -v gfortran >/dev/null || { echo "skipped $0, for want of gfortran" && exit; }
+command -v gfortran >/dev/null || { echo "skipped $0, for want of gfortran" && exit 77; }
 printf '#!/bin/sh\nif [ "$1" = --version ]; then echo Other; else exec gfortran "$@"; fi\n' >compiler
 chmod +x compiler
 cat >program.f90 <<'END'

@@ -46,6 +46,7 @@ pub fn install(prefix: &Path, profile: Profile) -> Result<()> {
         replace(&sh, &library::link(&sh, &api, column, &built)?, &lib.join(&abi.soname))?;
     }
     let sonames = fortran::install(&sh, &api, prefix, profile)?;
+    crate::pkg_config::install(&sh, prefix)?;
     redirect::install(&sh, api.abis.iter().map(|abi| abi.soname.clone()).chain(sonames), &lib)?;
     link(&sh, &api.abis[0].soname, &lib.join("libmpi_abi.so"))
 }

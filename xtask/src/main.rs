@@ -6,6 +6,7 @@ mod install;
 mod library;
 mod manual;
 mod package;
+mod pkg_config;
 mod programs;
 mod redirect;
 mod test;

@@ -3,9 +3,10 @@
 //! A program passes if it exits 0. Its comments say how to run it:
 //! `ranks: 1 4` (once for each number), `mpiexec: OPTIONS`, `env: NAME=VALUE` and `abis: standard`;
 //! with `fails: TEXT` lines, it must instead exit non-zero and print each text.
-//! A shell script gets the prefix as its argument, and passes if it exits 0.
+//! A shell script gets the prefix as its argument, and passes if it exits 0. With 77, it is skipped.
 
 use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
 
 use anyhow::{Context, Result, ensure};
 use ferry_table::Api;
@@ -72,18 +73,22 @@ pub fn run(prefix: &Path, only_abi: Option<&str>, names: &[String]) -> Result<()
     }
     for script in scripts.iter().filter(|_| only_abi.is_none()) {
         let scratch = sh.create_temp_dir()?;
-        let _in_scratch = sh.push_dir(scratch.path());
-        match cmd!(sh, "sh {script} {prefix}").quiet().run() {
-            Ok(()) => passed += 1,
-            Err(problem) => {
-                println!("FAILED {}: {problem}", title(script));
-                failed += 1;
-            }
+        let status = Command::new("sh").arg(script).arg(prefix).current_dir(scratch.path()).status()?;
+        if status.success() {
+            passed += 1;
+        } else if !is_allowed_skip(status) {
+            println!("FAILED {}: {status}", title(script));
+            failed += 1;
         }
     }
     println!("programs: {passed} passed, {failed} failed");
     ensure!(failed == 0 && passed > 0, "not all programs passed");
     Ok(())
+}
+
+/// Whether a script said that it lacks a tool, and may. CI sets `FORBID_SKIPS`.
+pub fn is_allowed_skip(status: ExitStatus) -> bool {
+    status.code() == Some(77) && std::env::var_os("FORBID_SKIPS").is_none()
 }
 
 fn title(source: &Path) -> String {

@@ -23,12 +23,10 @@ pub fn all() -> Result<()> {
     cluster(&prefix)
 }
 
-/// They need root, sshd and Slurm, and say so where they lack one. CI sets `FORBID_SKIPS`.
+/// They need root, sshd and Slurm, and say so where they lack one.
 fn cluster(prefix: &Path) -> Result<()> {
-    const SKIPPED: i32 = 77;
     let status = std::process::Command::new(root().join("tests/cluster/run")).arg(prefix).status()?;
-    let may_skip = std::env::var_os("FORBID_SKIPS").is_none();
-    anyhow::ensure!(status.success() || may_skip && status.code() == Some(SKIPPED), "the cluster tests did not pass");
+    anyhow::ensure!(status.success() || programs::is_allowed_skip(status), "the cluster tests did not pass");
     Ok(())
 }
 
