@@ -66,15 +66,26 @@ fn export(routine: &Routine, number: u16) -> String {
     let names: String = routine.parameters.iter().map(|parameter| format!("r#{}, ", parameter.name)).collect();
     let signature = |function: &str| format!("unsafe extern \"C-unwind\" fn {function}({declarations}) -> {returns}");
     let mut head = format!("#[unsafe(no_mangle)]\npub {}", signature(&symbol));
-    if let Some(method) = &routine.query {
+    let this = format!(
+        "&entry::Routine {{ name: {name:?}, anytime: {anytime}, number: {number}, is_recorded: {is_recorded} }}"
+    );
+    if let Some(shortcut) = routine.shortcut() {
         let general = format!("{symbol}_in_general");
-        head +=
-            &format!(" {{ unsafe {{ if entry::answer({names}{method}) {{ 0 }} else {{ {general}({names}) }} }} }}\n");
-        head += &format!("#[inline(never)]\n{}", signature(&general));
+        let glances: String = routine.parameters.iter().map(|it| format!("Glance::glance({})?, ", raw(it))).collect();
+        head += &format!(
+            " {{
+    entry::shortcut({this}, move || unsafe {{ {owner} }},
+        #[inline(always)] move || unsafe {{ crate::shortcut::{shortcut}({glances}) }})
+    .unwrap_or_else(#[inline(always)] move || unsafe {{ {general}({names}) }})
+}}
+#[inline(never)]
+{}",
+            signature(&general)
+        );
     }
     format!(
         "{head} {{
-    entry::{call}(&entry::Routine {{ name: {name:?}, anytime: {anytime}, number: {number}, is_recorded: {is_recorded} }},
+    entry::{call}({this},
         move || unsafe {{ {owner} }},
         #[inline(always)] move |this| entry::recorded(this, move || unsafe {{ {symbol}({names}){cast} }}),
         #[inline(always)] move || unsafe {{ crate::routines::{chapter}::{body}({}) }}){cast}

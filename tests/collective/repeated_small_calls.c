@@ -17,6 +17,10 @@ static void exercise(MPI_Comm comm, int serial) {
     all[me][0] = mine[0] = serial, all[me][1] = mine[1] = me;
     MPI_Allgather(serial % 3 ? MPI_IN_PLACE : mine, 2, MPI_LONG, all, 2, MPI_LONG, comm);
     for (int i = 0; i < members; i++) CHECK(all[i][0] == serial && all[i][1] == i);
+    int out[9], in[9];
+    for (int i = 0; i < members; i++) in[i] = out[i] = 100 * serial + 10 * me + i;
+    MPI_Alltoall(serial % 2 ? MPI_IN_PLACE : out, 1, MPI_INT, in, 1, MPI_INT, comm);
+    for (int i = 0; i < members; i++) CHECK(in[i] == 100 * serial + 10 * i + me);
     MPI_Barrier(comm);
 }
 
@@ -34,6 +38,13 @@ int main(void) {
     exercise(WORLD, 0);
 
     return_errors();
+    double real = 1, other;
+    for (int call = 0; call < 2; call++) {
+        CHECK_FAILS(MPI_ERR_OP, MPI_Allreduce(&real, &other, 1, MPI_DOUBLE, MPI_BAND, WORLD));
+        CHECK_FAILS(MPI_ERR_OP, MPI_Allreduce(&real, &other, 1, MPI_DOUBLE, MPI_REPLACE, WORLD));
+        CHECK_FAILS(MPI_ERR_BUFFER, MPI_Allreduce(&real, &real, 1, MPI_DOUBLE, MPI_SUM, WORLD));
+        CHECK_FAILS(MPI_ERR_BUFFER, MPI_Allreduce(NULL, &real, 1, MPI_DOUBLE, MPI_SUM, WORLD));
+    }
     CHECK_FAILS(MPI_ERR_NOT_SAME, rank ? MPI_Barrier(WORLD) : MPI_Allreduce(MPI_IN_PLACE, &size, 1, MPI_INT, MPI_MAX, WORLD));
     return MPI_Finalize();
 }

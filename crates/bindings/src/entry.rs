@@ -3,7 +3,6 @@
 use ferry_core::error::Result;
 use ferry_core::{record, runtime};
 
-use crate::handle::{Kind, Ref};
 use crate::raise::{self, Owner};
 
 pub struct Routine {
@@ -66,15 +65,18 @@ pub fn value<T: Default>(
     })
 }
 
-/// Answers a query for a size or a rank, if nothing is amiss. It calls nothing, so it needs no stack frame.
-///
-/// # Safety
-/// `result` is null or the place of an int.
+/// Runs a routine's shortcut. `None` leaves the call to the general entry.
 #[inline(always)]
-pub unsafe fn answer<T: Kind>(handle: i64, result: *mut u8, query: impl FnOnce(&T) -> usize) -> bool {
-    let object = Ref::<T>::cached(handle).filter(|_| runtime::is_running_unrecorded() && !result.is_null());
-    // SAFETY: the caller's promise.
-    object.map(|object| unsafe { result.cast::<i32>().write_unaligned(query(&object) as i32) }).is_some()
+pub fn shortcut(
+    routine: &'static Routine,
+    owner: impl FnOnce() -> Owner,
+    attempt: impl FnOnce() -> Option<Result<()>>,
+) -> Option<i32> {
+    let outcome = if runtime::is_running_unrecorded() { attempt() } else { None };
+    if outcome.is_none() {
+        std::hint::cold_path();
+    }
+    Some(outcome?.map_or_else(|error| raise::raise(routine, error, owner()), |()| 0))
 }
 
 enum Admission {

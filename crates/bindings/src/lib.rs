@@ -11,3 +11,7 @@ mod exports;
 mod handle;
 mod raise;
 mod routines;
+mod shortcut;
+
+#[global_allocator]
+static ALLOCATOR: ferry_os::Recycler = ferry_os::Recycler::empty();

@@ -1,7 +1,11 @@
 //! Info objects: numbered pairs of strings. They work at any time and from any thread.
 
+use std::ops::Deref;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
+use ferry_datatype::append;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -16,8 +20,44 @@ pub type Text = SmallVec<[u8; 32]>;
 #[derive(Default)]
 pub struct Info {
     identity: Identity,
-    /// Shared until someone changes them, so that reporting an object's hints copies no text.
-    pairs: Mutex<Arc<Pairs>>,
+    pairs: Mutex<Contents>,
+    /// Changed under the lock, and read without it.
+    key_count: AtomicUsize,
+}
+
+#[derive(Clone)]
+enum Contents {
+    Own(Pairs),
+    /// Until someone changes them, so that reporting an object's hints copies no text.
+    Shared(Arc<Pairs>),
+}
+
+impl Default for Contents {
+    fn default() -> Self {
+        Contents::Own(Pairs::default())
+    }
+}
+
+impl Deref for Contents {
+    type Target = Pairs;
+
+    #[inline]
+    fn deref(&self) -> &Pairs {
+        match self {
+            Contents::Own(pairs) => pairs,
+            Contents::Shared(pairs) => pairs,
+        }
+    }
+}
+
+impl Contents {
+    #[inline]
+    fn to_mut(&mut self) -> &mut Pairs {
+        match self {
+            Contents::Own(pairs) => pairs,
+            Contents::Shared(pairs) => Arc::make_mut(pairs),
+        }
+    }
 }
 
 crate::object!(Info);
@@ -30,18 +70,19 @@ pub(crate) struct Pairs {
     /// In the order they were first set, until one is deleted from an indexed list.
     list: SmallVec<[(Text, Text); 2]>,
     /// Where each key is, once there have been more than a few.
-    index: Option<FxHashMap<Text, usize>>,
+    index: Option<Box<FxHashMap<Text, usize>>>,
 }
 
 impl Pairs {
     pub(crate) fn of<K: AsRef<[u8]>, V: AsRef<[u8]>>(list: impl IntoIterator<Item = (K, V)>) -> Arc<Pairs> {
         let mut pairs = Pairs::default();
         for (key, value) in list {
-            pairs.push(Text::from_slice(key.as_ref()), Text::from_slice(value.as_ref()));
+            pairs.push(key.as_ref(), value.as_ref());
         }
         Arc::new(pairs)
     }
 
+    #[inline]
     fn position(&self, key: &[u8]) -> Option<usize> {
         match &self.index {
             Some(index) => index.get(key).copied(),
@@ -49,13 +90,19 @@ impl Pairs {
         }
     }
 
-    fn push(&mut self, key: Text, value: Text) {
+    #[inline]
+    fn push(&mut self, key: &[u8], value: &[u8]) {
         if let Some(index) = &mut self.index {
-            index.insert(key.clone(), self.list.len());
+            index.insert(Text::from_slice(key), self.list.len());
         }
-        self.list.push((key, value));
+        // Filled in place, since moving freshly copied bytes stalls the processor.
+        self.list.push(Default::default());
+        if let Some((new_key, new_value)) = self.list.last_mut() {
+            append(new_key, key);
+            append(new_value, value);
+        }
         if self.index.is_none() && self.list.len() > FEW {
-            self.index = Some(self.list.iter().map(|(key, _)| key.clone()).zip(0..).collect());
+            self.index = Some(Box::new(self.list.iter().map(|(key, _)| key.clone()).zip(0..).collect()));
         }
     }
 
@@ -70,20 +117,25 @@ impl Pairs {
 }
 
 impl Info {
+    #[inline]
+    fn new(identity: Identity, pairs: Contents) -> Arc<Info> {
+        Arc::new(Info { identity, key_count: pairs.list.len().into(), pairs: Mutex::new(pairs) })
+    }
+
     pub fn from_pairs<K: AsRef<[u8]>, V: AsRef<[u8]>>(pairs: impl IntoIterator<Item = (K, V)>) -> Arc<Info> {
         Info::sharing(Pairs::of(pairs))
     }
 
     #[inline]
     pub(crate) fn sharing(pairs: Arc<Pairs>) -> Arc<Info> {
-        Arc::new(Info { identity: Identity::default(), pairs: Mutex::new(pairs) })
+        Info::new(Identity::default(), Contents::Shared(pairs))
     }
 
     /// `MPI_INFO_ENV`.
     pub fn environment() -> Arc<Info> {
         static ENVIRONMENT: LazyLock<Arc<Info>> = LazyLock::new(|| {
             let pairs = Info::describing(std::env::args_os().map(|word| word.into_encoded_bytes()).collect()).pairs();
-            Arc::new(Info { identity: Identity::predefined("MPI_INFO_ENV"), pairs: Mutex::new(Pairs::of(pairs)) })
+            Info::new(Identity::predefined("MPI_INFO_ENV"), Contents::Shared(Pairs::of(pairs)))
         });
         ENVIRONMENT.clone()
     }
@@ -104,7 +156,7 @@ impl Info {
     }
 
     pub fn duplicate(&self) -> Arc<Info> {
-        Info::sharing(self.pairs.lock().clone())
+        Info::new(Identity::default(), self.pairs.lock().clone())
     }
 
     pub fn pairs(&self) -> Vec<(Text, Text)> {
@@ -112,12 +164,13 @@ impl Info {
     }
 
     pub fn set(&self, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) {
-        let (mut pairs, key, value) = (self.pairs.lock(), key.as_ref(), Text::from_slice(value.as_ref()));
-        let pairs = Arc::make_mut(&mut pairs);
+        let (mut pairs, key, value) = (self.pairs.lock(), key.as_ref(), value.as_ref());
+        let pairs = pairs.to_mut();
         match pairs.position(key) {
-            Some(at) => pairs.list[at].1 = value,
-            None => pairs.push(Text::from_slice(key), value),
+            Some(at) => pairs.list[at].1 = Text::from_slice(value),
+            None => pairs.push(key, value),
         }
+        self.key_count.store(pairs.list.len(), Relaxed);
     }
 
     pub fn get(&self, key: impl AsRef<[u8]>) -> Option<Text> {
@@ -139,12 +192,14 @@ impl Info {
         let mut pairs = self.pairs.lock();
         let at =
             pairs.position(key).ok_or_else(|| error!(InfoNokey, "key is \"{}\": it is not set", key.escape_ascii()))?;
-        Arc::make_mut(&mut pairs).remove(at);
+        pairs.to_mut().remove(at);
+        self.key_count.store(pairs.list.len(), Relaxed);
         Ok(())
     }
 
+    #[inline]
     pub fn key_count(&self) -> usize {
-        self.pairs.lock().list.len()
+        self.key_count.load(Relaxed)
     }
 
     pub fn nth_key(&self, n: usize) -> Result<Text> {

@@ -45,6 +45,12 @@ pub(crate) fn locked<R>(work: impl FnOnce(&mut Local) -> R) -> R {
     work(LOCAL.lock().as_mut().expect("MPI has been started"))
 }
 
+/// Like `locked`, and `None` unless the lock is biased to this thread.
+#[inline(always)]
+pub(crate) fn locked_if_alone<R>(work: impl FnOnce(&mut Local) -> Option<R>) -> Option<R> {
+    work(LOCAL.lock_if_biased()?.as_mut()?)
+}
+
 /// Like `locked`, for what may come before MPI has started.
 pub(crate) fn locked_if_started<R>(work: impl FnOnce(&mut Local) -> R) -> Option<R> {
     LOCAL.lock().as_mut().map(work)

@@ -192,6 +192,22 @@ impl Buffer {
         unsafe { self.pack_raw(offset, out.as_mut_ptr(), out.len()) }
     }
 
+    /// Like [`Buffer::pack`], and leaves `out` in memory rather than in this core's caches, where that is known to pay.
+    pub fn pack_uncached(&self, offset: usize, out: &mut [u8]) {
+        let mut stage = MaybeUninit::<[u8; STAGE_BYTES]>::uninit();
+        if let Some(bytes) = self.bytes(offset, out.len()) {
+            // SAFETY: both hold that many bytes.
+            return unsafe { copy::uncached(bytes.start(), out.as_mut_ptr(), out.len()) };
+        }
+        for (chunk, at) in out.chunks_mut(STAGE_BYTES).zip((offset..).step_by(STAGE_BYTES)) {
+            // SAFETY: the chunk fits the stage, and is written there before it is read.
+            unsafe {
+                self.pack_raw(at, stage.as_mut_ptr().cast(), chunk.len());
+                copy::uncached(stage.as_ptr().cast(), chunk.as_mut_ptr(), chunk.len());
+            }
+        }
+    }
+
     /// Stores `data` from packed byte `offset`.
     ///
     /// # Panics

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use crate::buffer::fits;
-use crate::{Buffer, copy};
+use crate::{Buffer, Datatype, copy};
 
 #[derive(Clone, Copy)]
 pub struct Bytes<'a> {
@@ -21,6 +21,59 @@ impl Buffer {
     }
 }
 
+/// Memory that a message can be stored in.
+pub trait Room: Copy {
+    fn room(self) -> usize;
+
+    /// # Panics
+    /// If `data` does not fit.
+    fn fill_start(self, data: &[u8]);
+}
+
+impl Room for &Buffer {
+    #[inline(always)]
+    fn room(self) -> usize {
+        self.len()
+    }
+
+    #[inline(always)]
+    fn fill_start(self, data: &[u8]) {
+        self.unpack(0, data);
+    }
+}
+
+impl Room for Bytes<'_> {
+    #[inline(always)]
+    fn room(self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    fn fill_start(self, data: &[u8]) {
+        assert!(data.len() <= self.len, "storing beyond the end of the bytes");
+        // SAFETY: both hold that many bytes.
+        unsafe { copy::dense(data.as_ptr(), self.start, data.len()) }
+    }
+}
+
+impl<'a> From<&'a mut [u8]> for Bytes<'a> {
+    #[inline(always)]
+    fn from(slice: &'a mut [u8]) -> Self {
+        Self { start: slice.as_mut_ptr(), len: slice.len(), owner: PhantomData }
+    }
+}
+
+impl Bytes<'static> {
+    /// # Panics
+    /// Unless the bytes are just `count` items of a predefined type without gaps.
+    #[inline(always)]
+    pub fn into_items(self, count: usize, datatype: &Datatype) -> Buffer {
+        assert!(datatype.plain_len(count) == Some(self.len), "the bytes are not these items");
+        // SAFETY: the items are the bytes, which carry the same promise, with no end to it.
+        unsafe { Buffer::from_raw(self.start, count, datatype) }
+    }
+}
+
 impl Bytes<'_> {
     /// # Safety
     /// Whenever the bytes are read or written, they must be valid for that.
@@ -32,6 +85,38 @@ impl Bytes<'_> {
     #[inline(always)]
     pub fn size(self) -> usize {
         self.len
+    }
+
+    /// # Panics
+    /// If the bytes end before the part does.
+    #[inline(always)]
+    pub fn part(self, offset: usize, len: usize) -> Self {
+        assert!(fits(offset, len, self.len), "a part beyond the end of the bytes");
+        Self { start: self.start.wrapping_add(offset), len, owner: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn is_at(self, other: Bytes<'_>) -> bool {
+        self.start == other.start
+    }
+
+    #[inline(always)]
+    pub(crate) fn start(self) -> *mut u8 {
+        self.start
+    }
+
+    /// [`Buffer::pack`] into these bytes.
+    #[inline(always)]
+    pub fn pack_from(self, data: &Buffer, offset: usize) {
+        // SAFETY: they are valid for their length.
+        unsafe { data.pack_raw(offset, self.start, self.len) }
+    }
+
+    /// [`Buffer::unpack`] from these bytes.
+    #[inline(always)]
+    pub fn unpack_into(self, data: &Buffer, offset: usize) {
+        // SAFETY: they are valid for their length.
+        unsafe { data.unpack_raw(offset, self.start, self.len) }
     }
 
     /// Copies as many bytes as both hold.

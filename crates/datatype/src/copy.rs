@@ -51,7 +51,17 @@ const UNCACHED_BYTES: usize = 8 << 20;
 #[inline(always)]
 pub(crate) unsafe fn dense_into(whole: usize, from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller's promise.
-    unsafe { if len > 32 && whole >= UNCACHED_BYTES { long::<true>(from, to, len) } else { dense(from, to, len) } }
+    unsafe { if len > 32 && whole >= UNCACHED_BYTES { uncached(from, to, len) } else { dense(from, to, len) } }
+}
+
+/// Like [`dense`], with stores that bypass the caches on processors where that has been measured to pay.
+///
+/// # Safety
+/// As for [`dense`].
+#[inline(always)]
+pub(crate) unsafe fn uncached(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { long::<true>(from, to, len) }
 }
 
 /// From here the C library may copy with `rep movsb`.
@@ -76,6 +86,8 @@ mod x86 {
     use std::arch::x86_64::{__cpuid, __m256i, _mm_sfence, _mm256_stream_si256};
     use std::sync::LazyLock;
 
+    use super::dense;
+
     /// On AMD processors `rep movsb` is five times slower when the target lies a few bytes after the source modulo
     /// 4 KiB, which is just how a buffer from `malloc` lies against a block of shared memory.
     pub static PREFERS_VECTORS: LazyLock<bool> =
@@ -90,9 +102,9 @@ mod x86 {
     pub unsafe fn by_vectors<const UNCACHED: bool>(from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: every step lies within `len` bytes, and those of the loop start on a cache line of the target.
         unsafe {
-            super::fixed::<STEP>(from, to);
-            let mut at = STEP - to.addr() % 64;
-            while at + STEP < len {
+            let mut at = to.addr().wrapping_neg() % 64;
+            dense(from, to, at);
+            while at + STEP <= len {
                 let vectors = from.add(at).cast::<Step>().read_unaligned();
                 for (nth, vector) in vectors.into_iter().enumerate() {
                     let place = to.add(at).cast::<__m256i>().add(nth);
@@ -101,10 +113,11 @@ mod x86 {
                 }
                 at += STEP;
             }
+            // Not back over the lines before: a cached store there would have to fetch them from memory again.
+            dense(from.add(at), to.add(at), len - at);
             if UNCACHED {
                 _mm_sfence();
             }
-            super::fixed::<STEP>(from.add(len - STEP), to.add(len - STEP));
         }
     }
 }

@@ -27,7 +27,7 @@ mod type_map;
 
 pub use array::{Distribution, Order};
 pub use buffer::Buffer;
-pub use bytes::Bytes;
+pub use bytes::{Bytes, Room};
 pub use copy::append;
 pub use cursor::Runs;
 pub use datatype::{Datatype, MAX_DEPTH};

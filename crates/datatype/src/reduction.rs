@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::buffer::fits;
 use crate::kernels::{self, Kernel};
-use crate::{Buffer, Datatype, Predefined};
+use crate::{Buffer, Bytes, Datatype, Predefined};
 
 /// The size of each operand's temporary when a buffer has gaps.
 const STAGE_BYTES: usize = 2048;
@@ -73,7 +73,7 @@ impl fmt::Debug for Reduction {
 impl Reduction {
     /// `None` where `op` is not defined on the type. `Replace` yields the left operand and `NoOp` the right, of any
     /// type; the others need a [uniform](Datatype::uniform) one.
-    #[inline]
+    #[inline(always)]
     pub fn builtin(op: BuiltinOp, datatype: &Datatype) -> Option<Reduction> {
         let kernel = match op {
             BuiltinOp::Replace => kernels::take_left,
@@ -146,6 +146,19 @@ impl Reduction {
         let (theirs, ours) = (Operand::Dense(incoming.as_ptr()), Operand::of(own, offset));
         let (left, right) = if incoming_is_left { (theirs, ours) } else { (ours, theirs) };
         builtin.run(left, right, out, offset, incoming.len());
+    }
+
+    /// [`Reduction::combine`] for packed values.
+    ///
+    /// # Panics
+    /// If the reduction is not builtin.
+    #[inline(always)]
+    pub fn combine_packed(&self, left: Bytes<'_>, right: Bytes<'_>, out: Bytes<'_>) {
+        let builtin = self.as_builtin().expect("only a builtin reduction combines packed bytes");
+        // SAFETY: all three hold that many bytes.
+        unsafe {
+            (builtin.kernel)(left.start(), right.start(), out.start(), left.size().min(right.size()).min(out.size()))
+        }
     }
 
     /// [`Reduction::apply`] where `right` is the bytes from `at` of a dense buffer.

@@ -16,11 +16,11 @@ pub(crate) unsafe fn runs(from: Side, to: Side, count: usize, len: usize) {
             1 => each(from, to, count, |from, to| copy::fixed::<1>(from, to)),
             2 => each(from, to, count, |from, to| copy::fixed::<2>(from, to)),
             3 => each(from, to, count, |from, to| copy::both_ends::<2>(from, to, 3)),
-            4 => each(from, to, count, |from, to| copy::fixed::<4>(from, to)),
+            4 => narrow(from, to, count, |from, to| copy::fixed::<4>(from, to)),
             5..8 => each(from, to, count, |from, to| copy::both_ends::<4>(from, to, len)),
-            8 => each(from, to, count, |from, to| copy::fixed::<8>(from, to)),
+            8 => narrow(from, to, count, |from, to| copy::fixed::<8>(from, to)),
             9..16 => each(from, to, count, |from, to| copy::both_ends::<8>(from, to, len)),
-            16 => each(from, to, count, |from, to| copy::fixed::<16>(from, to)),
+            16 => narrow(from, to, count, |from, to| copy::fixed::<16>(from, to)),
             17..=32 => each(from, to, count, |from, to| copy::both_ends::<16>(from, to, len)),
             33..=40 => each(from, to, count, |from, to| {
                 copy::fixed::<16>(from, to);
@@ -40,6 +40,19 @@ fn each((mut from, from_stride): Side, (mut to, to_stride): Side, count: usize, 
         copy(from, to);
         (from, to) = (from.wrapping_offset(from_stride), to.wrapping_offset(to_stride));
     }
+}
+
+/// [`each`] for runs of one value. With a cache line each, they come faster from four places at once than from one.
+#[inline(always)]
+fn narrow(from: Side, to: Side, count: usize, copy: impl Fn(*mut u8, *mut u8)) {
+    let quarter = if count < 256 { 0 } else { count / 4 };
+    let skip = |(start, stride): Side, runs: usize| (start.wrapping_offset(stride.wrapping_mul(runs as isize)), stride);
+    each(from, to, quarter, |source, target| {
+        for nth in 0..4 {
+            copy(skip((source, from.1), nth * quarter).0, skip((target, to.1), nth * quarter).0);
+        }
+    });
+    each(skip(from, 4 * quarter), skip(to, 4 * quarter), count - 4 * quarter, copy);
 }
 
 const MAX_MOVES: usize = 8;

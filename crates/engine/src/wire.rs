@@ -1,6 +1,6 @@
 //! What the engine needs from a transport: ordered, reliable frames between peers.
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Buffer, Bytes};
 
 /// A process that this one can reach, numbered from 0. It is a peer of itself too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -43,6 +43,12 @@ pub trait Wire {
         )
     }
 
+    /// Sends a whole payload in one frame, if the transport has an especially short way to.
+    #[inline(always)]
+    fn try_send(&mut self, _to: Peer, _header: Header, _data: Bytes<'_>) -> Option<()> {
+        None
+    }
+
     /// `poll` for a sink, into whose buffers a transport may write in place.
     #[inline(always)]
     fn poll_into(&mut self, sink: &mut impl Sink) -> bool {
@@ -53,6 +59,13 @@ pub trait Wire {
 /// Takes the frames that arrive.
 pub trait Sink {
     fn deliver(&mut self, from: Peer, header: &Header, payload: &[u8]);
+
+    /// Whether to stop after a frame of `len` bytes that may have completed a receive. A long message behind it is best
+    /// left where it is for now: its own receive may be posted next, which saves a copy.
+    #[inline(always)]
+    fn is_sated(&mut self, _len: usize) -> bool {
+        false
+    }
 
     /// A dense buffer for the next `len` bytes of a frame's payload, if they need no more than storing. Such a payload
     /// may be cut anywhere, and each part either delivered or written there.

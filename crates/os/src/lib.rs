@@ -8,6 +8,7 @@ mod lock;
 mod mapping;
 pub mod obituary;
 mod process;
+mod recycler;
 mod run_queue;
 pub mod stack;
 mod sync;
@@ -21,5 +22,6 @@ pub use process::{
     at_exit, clock_resolution, exit_at_once, flush_c_output, host_name, library_path, line_buffer_c_output,
     monotonic_seconds, random_bits,
 };
+pub use recycler::Recycler;
 pub use run_queue::{Job, RunQueue, RunState};
 pub use thread::{program_threads, spawn_without_signals};

@@ -57,16 +57,24 @@ impl<T> BiasedLock<T> {
 
     #[inline(always)]
     pub fn lock(&self) -> Guard<'_, T> {
+        self.lock_if_biased().unwrap_or_else(
+            #[inline(always)]
+            || Guard { lock: self, turn: Some(self.take_turn(thread_id())), _value: std::marker::PhantomData },
+        )
+    }
+
+    #[inline(always)]
+    pub fn lock_if_biased(&self) -> Option<Guard<'_, T>> {
         let me = thread_id();
         if self.biased_to.load(Relaxed) == me && !self.founder_inside.load(Relaxed) {
             self.founder_inside.store(true, Relaxed);
             light_fence(); // Partner: the heavy one in `take_turn`.
             if self.biased_to.load(Relaxed) == me {
-                return Guard { lock: self, turn: None, _value: std::marker::PhantomData };
+                return Some(Guard { lock: self, turn: None, _value: std::marker::PhantomData });
             }
             self.founder_inside.store(false, Release);
         }
-        Guard { lock: self, turn: Some(self.take_turn(me)), _value: std::marker::PhantomData }
+        None
     }
 
     /// Whether several threads have used the lock of late.

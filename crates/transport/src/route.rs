@@ -1,6 +1,6 @@
 //! Picks the way to each peer.
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Buffer, Bytes};
 use ferry_engine::{Header, Peer, Sink, Wire};
 
 use crate::fabric::Fabric;
@@ -149,6 +149,11 @@ impl Wire for Transport {
         } else {
             self.send_from_outside_run(to, header[0], (header[1], header[2]), data, (offset, len))
         }
+    }
+
+    #[inline(always)]
+    fn try_send(&mut self, to: Peer, header: Header, data: Bytes<'_>) -> Option<()> {
+        self.shared.try_send(self.slot_in_run(to)?, header, data)
     }
 
     fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {

@@ -15,7 +15,7 @@ const LOWEST_ADDRESS: usize = 4096;
 
 /// A `void *`: a buffer, a sentinel such as `MPI_IN_PLACE`, or a value that is passed on unread.
 #[derive(Clone, Copy)]
-pub struct Address(Pointer);
+pub struct Address(pub(super) Pointer);
 
 impl Argument<Pointer> for Address {
     #[inline(always)]

@@ -10,7 +10,7 @@ use super::{Argument, Decode, Encode, Pointer, Width};
 use crate::handle::{self, Kind, Ref};
 
 /// Where a result goes. It is not null.
-pub struct Out<T>(Pointer, PhantomData<T>);
+pub struct Out<T>(pub(super) Pointer, pub(super) PhantomData<T>);
 
 impl<T> Argument<Pointer> for Out<T> {
     #[inline(always)]

@@ -11,7 +11,7 @@ const CANCELLED: u64 = 1 << 63;
 
 /// A status that really is there.
 #[derive(Clone, Copy)]
-pub struct StatusRef(*mut i32);
+pub struct StatusRef(pub(super) *mut i32);
 
 impl Argument<Pointer> for StatusRef {
     unsafe fn from_c(raw: Pointer) -> Result<Self> {
@@ -74,7 +74,7 @@ impl StatusRef {
 
 /// Where a status goes, unless it is ignored.
 #[derive(Clone, Copy)]
-pub struct StatusOut(Option<StatusRef>);
+pub struct StatusOut(pub(super) Option<StatusRef>);
 
 impl Argument<Pointer> for StatusOut {
     #[inline(always)]

@@ -51,11 +51,11 @@ impl<T> Ref<T> {
 }
 
 impl<T: Kind> Ref<T> {
-    /// The common case of `decode`: a valid handle that was used of late.
+    /// The common case of `decode`: a valid handle that was used of late, with nothing else in its register.
     #[inline(always)]
     pub fn cached(value: i64) -> Option<Self> {
         // SAFETY: the object is from this kind's table.
-        T::table().cached(trim_handle(value)).map(|object| unsafe { Self::lent(object) })
+        T::table().cached(value).map(|object| unsafe { Self::lent(object) })
     }
 
     /// # Safety

@@ -112,7 +112,7 @@ impl Table {
 
     /// Gives out the object's handle once more. Also returns whether it is new, and so took over `object`.
     /// `None` at the limit.
-    #[inline]
+    #[inline(always)]
     pub fn acquire(
         &self,
         ledger: &Ledger,
@@ -156,7 +156,7 @@ impl Table {
     }
 
     /// Takes the object's handle back once. Returns whether that ended it, so that the table's reference must go.
-    #[inline]
+    #[inline(always)]
     pub fn release(&self, ledger: &Ledger, identity: &Identity) -> bool {
         let mut accounts = ledger.0.lock();
         let Some((handle, slot)) = identity.handle().and_then(|handle| Some((handle, self.slot(handle)?))) else {

@@ -1,10 +1,10 @@
 //! Small blocking collectives within a host, by shared flags: one step, no message and no matching.
 
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Buffer, BuiltinOp, Bytes, Datatype, Reduction};
 use ferry_transport::{Board, NOTICE_BYTES};
 
 use super::{Call, Kind, Operands, Signature, internal};
@@ -19,9 +19,9 @@ const MOST_MEMBERS: usize = 32;
 const MOST_CROWDED_MEMBERS: usize = 256;
 /// Looks at one flag between polls for messages.
 const LOOKS: u32 = 300;
+/// A program that only ever meets here, and never waits, must still see its other operations advance.
+const ROUNDS_PER_POLL: u32 = 16;
 const NO_SEAT: u8 = u8::MAX;
-
-type Words = [[u8; 8]; NOTICE_BYTES / 8];
 
 #[derive(Default)]
 pub(crate) struct Flags {
@@ -29,6 +29,15 @@ pub(crate) struct Flags {
     calls: AtomicU32,
     /// `None` where some member cannot have one.
     board: OnceLock<Option<Box<Board>>>,
+}
+
+impl Flags {
+    #[inline(always)]
+    fn count_call(&self) -> u32 {
+        let number = self.calls.load(Relaxed).wrapping_add(1);
+        self.calls.store(number, Relaxed);
+        number
+    }
 }
 
 /// One call's use of the board.
@@ -46,13 +55,35 @@ impl Comm {
         if len > NOTICE_BYTES {
             return Ok(None);
         }
-        let number = self.flags.calls.load(Relaxed).wrapping_add(1);
-        self.flags.calls.store(number, Relaxed);
+        let number = self.flags.count_call();
         match self.flags.board.get() {
             Some(board) => Ok(board.as_deref().map(|board| Round { comm: self, board, number })),
             None if number == CALLS_BEFORE_BOARD => self.set_up_board().map(|()| None),
             None => Ok(None),
         }
+    }
+
+    /// The common case of an all-reduce. `None` means that nothing was done.
+    #[inline(always)]
+    pub fn try_allreduce(
+        self: &Arc<Self>,
+        own: Bytes<'_>,
+        result: Bytes<'_>,
+        op: BuiltinOp,
+        datatype: &Datatype,
+    ) -> Option<Result<()>> {
+        // The first two members use their own values before any result is stored.
+        let fits = own.size() <= NOTICE_BYTES && (self.rank() < 2 || !own.is_at(result));
+        let board = self
+            .flags
+            .board
+            .get()?
+            .as_deref()
+            .filter(|_| fits && !matches!(op, BuiltinOp::Replace | BuiltinOp::NoOp))?;
+        let reduction = Reduction::builtin(op, datatype)?;
+        // Another thread may free the communicator while this one waits.
+        let comm = &self.clone();
+        Some(Round { comm, board, number: self.flags.count_call() }.reduce_packed(&reduction, own, result))
     }
 
     #[cold]
@@ -80,72 +111,99 @@ impl Comm {
 impl Round<'_> {
     #[inline]
     pub fn barrier(&self) -> Result<()> {
-        self.meet(Signature::of(Kind::Barrier), 0, &[])
+        self.meet(Signature::of(Kind::Barrier), Bytes::from(&mut [][..]))
     }
 
-    /// For a predefined operation. Every member folds the same notices in rank order, so all get the same bits.
-    #[inline(always)]
+    /// For a predefined operation.
     pub fn allreduce(&self, Operands { send, receive, reduction }: &Operands) -> Result<()> {
-        let (mut words, len) = (Words::default(), receive.len());
-        let words = self.publish(
-            Signature::of(Kind::Allreduce).reducing(reduction),
-            send.as_ref().unwrap_or(receive),
-            &mut words,
-        )?;
-        self.board.read(0, self.number, words);
-        receive.unpack(0, &words.as_flattened()[..len]);
+        let mut rooms = [[0; NOTICE_BYTES]; 2];
+        let [own, result] = rooms.each_mut().map(|room| Bytes::from(&mut room[..receive.len()]));
+        own.pack_from(send.as_ref().unwrap_or(receive), 0);
+        self.reduce_packed(reduction, own, result).map(|()| result.unpack_into(receive, 0))
+    }
+
+    /// Every member folds the same notices in rank order, so all get the same bits.
+    #[inline(always)]
+    fn reduce_packed(&self, reduction: &Reduction, own: Bytes<'_>, result: Bytes<'_>) -> Result<()> {
+        self.meet(Signature::of(Kind::Allreduce).reducing(reduction), own)?;
+        let mut left = self.notice(0, own);
         for member in 1..self.board.size() {
-            self.board.read(member, self.number, words);
-            reduction.combine_bytes(&words.as_flattened()[..len], false, receive, receive, 0);
+            reduction.combine_packed(left, self.notice(member, own), result);
+            left = result;
         }
         Ok(())
     }
 
     /// `all` holds one block like `own` for each member.
     pub fn allgather(&self, own: &Buffer, all: &Buffer) -> Result<()> {
-        let (mut words, len) = (Words::default(), own.len());
-        let words = self.publish(Signature::of(Kind::Allgather), own, &mut words)?;
+        self.collect_parts(Kind::Allgather, own, 0, all)
+    }
+
+    /// Both hold one block for each member.
+    pub fn alltoall(&self, send: &Buffer, receive: &Buffer) -> Result<()> {
+        self.collect_parts(Kind::Alltoall, send, self.comm.rank() * (send.len() / self.board.size()), receive)
+    }
+
+    /// Posts `data`, and fills `all` with the block at `offset` in each member's notice.
+    fn collect_parts(&self, kind: Kind, data: &Buffer, offset: usize, all: &Buffer) -> Result<()> {
+        let (mut room, block) = ([0; NOTICE_BYTES], all.len() / self.board.size());
+        let own = Bytes::from(&mut room[..data.len()]);
+        own.pack_from(data, 0);
+        self.meet(Signature::of(kind), own)?;
         for member in 0..self.board.size() {
-            self.board.read(member, self.number, words);
-            all.unpack(member * len, &words.as_flattened()[..len]);
+            self.notice(member, own).part(offset, block).unpack_into(all, member * block);
         }
         Ok(())
     }
 
-    /// Returns the part of `words` that a notice of this call fills.
+    /// Never our own from the board: a reader may have taken its cache line away.
     #[inline(always)]
-    fn publish<'w>(&self, signature: Signature, data: &Buffer, words: &'w mut Words) -> Result<&'w mut [[u8; 8]]> {
-        let words = &mut words[..data.len().div_ceil(8)];
-        data.pack(0, &mut words.as_flattened_mut()[..data.len()]);
-        self.meet(signature, data.len(), words).map(|()| words)
+    fn notice<'b>(&'b self, member: usize, own: Bytes<'b>) -> Bytes<'b> {
+        if member == self.comm.rank() { own } else { self.board.data(member, self.number, own.size()) }
     }
 
     /// Posts, and waits until all have.
     #[inline(always)]
-    fn meet(&self, signature: Signature, len: usize, words: &[[u8; 8]]) -> Result<()> {
-        let (Round { comm, board, number }, own) = (*self, signature.0 | len as u32);
+    fn meet(&self, signature: Signature, data: Bytes<'_>) -> Result<()> {
+        let (Round { comm, board, number }, own) = (*self, signature.0 | data.size() as u32);
         comm.check_intact()?;
-        board.post(number, own, words);
-        // A program that only ever meets here must still see its other operations advance.
-        progress::advance();
-        let (looks, mut mismatch) = (if runtime::is_crowded() { 1 } else { LOOKS }, None);
+        board.post(number, own, data);
+        if number.is_multiple_of(ROUNDS_PER_POLL) {
+            progress::advance();
+        }
+        let mut mismatch = None;
         for member in 0..board.size() {
-            let look = || (0..looks).find_map(|_| board.label(member, number));
-            let wait = || {
-                progress::wait_until(|| {
-                    look().map(Ok).or_else(|| {
-                        diagnosis::note(|| {
-                            diagnosis::awaiting_step(comm, member, Call::blocking(comm.calls.load(Relaxed), signature))
-                        });
-                        comm.check_intact().err().map(Err)
-                    })
-                })
+            let theirs = match if member == comm.rank() { Some(own) } else { self.look(member) } {
+                Some(label) => label,
+                None => self.wait_for(member, signature)?,
             };
-            let theirs = look().map_or_else(wait, Ok)?;
-            mismatch = mismatch.or((theirs != own).then_some((member, theirs)));
+            if theirs != own {
+                mismatch.get_or_insert((member, theirs));
+            }
         }
         board.wake_sleepers();
         mismatch.map_or(Ok(()), |(member, theirs)| Err(not_same(own, member, theirs)))
+    }
+
+    #[inline(always)]
+    fn look(&self, member: usize) -> Option<u32> {
+        for _ in 0..if runtime::is_crowded() { 1 } else { LOOKS } {
+            if let Some(label) = self.board.label(member, self.number) {
+                return Some(label);
+            }
+        }
+        None
+    }
+
+    #[inline(never)]
+    fn wait_for(self, member: usize, signature: Signature) -> Result<u32> {
+        let call = Call::blocking(self.comm.calls.load(Relaxed), signature);
+        progress::wait_until(|| {
+            self.look(member).map(Ok).or_else(|| {
+                diagnosis::note(|| diagnosis::awaiting_step(self.comm, member, call));
+                self.comm.check_intact().err().map(Err)
+            })
+        })
     }
 }
 

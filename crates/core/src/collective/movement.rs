@@ -148,6 +148,14 @@ impl Collective for Alltoall {
         Signature::of(Kind::Alltoall)
     }
 
+    fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
+        let send = self.send.as_ref().unwrap_or(&self.receive);
+        if comm.is_inter() || send.len() != self.receive.len() {
+            return Ok(None);
+        }
+        comm.next_round(send.len())?.map(|round| round.alltoall(send, &self.receive)).transpose()
+    }
+
     async fn run(&self, comm: &Comm, call: Call) -> Result {
         if comm.is_inter() {
             return across!(comm, call, alltoall(given(self.send.as_ref()), &self.receive));

@@ -7,6 +7,7 @@ mod probe;
 mod receive;
 mod send;
 mod sendrecv;
+mod shortcut;
 mod transfer;
 
 pub use address::{Route, Selector};

@@ -17,6 +17,12 @@ pub enum Activity {
     Done,
     /// A receive from `MPI_PROC_NULL`.
     FromNull,
+    /// A receive whose message was already there.
+    Received {
+        source: i32,
+        tag: i32,
+        len: usize,
+    },
     /// One message. Errors are raised on the communicator.
     Transfer(OperationId, Arc<Comm>),
     Other(Arc<dyn Pending>),
@@ -78,7 +84,7 @@ impl Activity {
     #[inline(always)]
     pub(super) fn is_complete(&self, engine: &Engine<impl Wire>) -> bool {
         match self {
-            Activity::Done | Activity::FromNull => true,
+            Activity::Done | Activity::FromNull | Activity::Received { .. } => true,
             Activity::Transfer(id, _) => engine.outcome(*id).is_some(),
             Activity::Other(pending) => pending.is_complete(),
         }
@@ -95,7 +101,7 @@ impl Activity {
 
     pub(super) fn is_interrupted(&self, engine: &Engine<impl Wire>) -> bool {
         match self {
-            Activity::Done | Activity::FromNull => false,
+            Activity::Done | Activity::FromNull | Activity::Received { .. } => false,
             Activity::Transfer(id, _) => match engine.outcome(*id) {
                 Some(outcome) => matches!(outcome.ending, Ending::Failed(Fault::PeerFailed | Fault::Revoked)),
                 None => engine.is_stalled(*id),
@@ -114,6 +120,7 @@ impl Activity {
             }
             (Activity::Other(pending), _) => pending.completion(),
             (Activity::FromNull, _) => Status::FROM_NULL.into(),
+            (&Activity::Received { source, tag, len }, _) => Status::of_message(source, tag, len).into(),
             _ => Status::EMPTY.into(),
         }
     }

@@ -104,6 +104,7 @@ impl Request {
                 let slot = local.requests.find(self).filter(|slot| slot.persistent.is_none())?;
                 let status = match slot.activity {
                     Some(Activity::Done) => Status::EMPTY,
+                    Some(Activity::Received { source, tag, len }) => Status::of_message(source, tag, len),
                     Some(Activity::Transfer(id, _)) => {
                         let (source, tag, len) = local.engine.take_delivered(id)?;
                         Status::of_message(source, tag, len)

@@ -16,6 +16,16 @@ pub(super) struct Slot {
     pub persistent: Option<Arc<dyn Persistent>>,
 }
 
+impl Slot {
+    #[inline(always)]
+    fn fill(&mut self, activity: Option<Activity>) -> Request {
+        // A free slot is empty, so there is nothing to drop.
+        std::mem::forget(std::mem::replace(&mut self.activity, activity));
+        self.in_use = true;
+        Request(self.handle)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Requests {
     slots: Vec<Slot>,
@@ -30,11 +40,16 @@ impl Requests {
             Some(index) => index as usize,
             None => self.grow()?,
         };
-        let slot = &mut self.slots[index];
-        // A free slot is empty, so there is nothing to drop.
-        std::mem::forget(std::mem::replace(&mut slot.activity, start()));
-        slot.in_use = true;
-        Ok(Request(slot.handle))
+        Ok(self.slots[index].fill(start()))
+    }
+
+    /// Like `insert`. `None` if the table would have to grow, or `start` gives nothing.
+    #[inline(always)]
+    pub(crate) fn try_insert(&mut self, start: impl FnOnce() -> Option<Activity>) -> Option<Request> {
+        let slot = self.slots.get_mut(*self.free.last()? as usize)?;
+        let request = slot.fill(Some(start()?));
+        self.free.pop();
+        Some(request)
     }
 
     /// How many are active, and how many inactive.

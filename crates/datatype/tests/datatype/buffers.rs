@@ -16,6 +16,23 @@ fn runs_of_every_length_move_exactly() {
 }
 
 #[test]
+fn long_columns_move_exactly_cached_or_not() {
+    let memory = random_bytes(&mut fastrand::Rng::with_seed(2), 40 * 3003);
+    for (rows, len) in [(255, 8), (256, 4), (1001, 16), (3003, 8), (3003, 40)] {
+        let column = Datatype::hvector(rows, len, 40, &BYTE).unwrap();
+        let expected: Vec<u8> = memory.chunks(40).take(rows).flat_map(|row| &row[..len]).copied().collect();
+        let (source, mut packed) = (Buffer::from_bytes(&memory).cast(1, &column).unwrap(), vec![0; rows * len]);
+        source.pack(0, &mut packed[..3]);
+        source.pack_uncached(3, &mut packed[3..]);
+        assert_eq!(packed, expected);
+
+        let target = Buffer::zeroed(40 * rows).unwrap();
+        target.cast(1, &column).unwrap().unpack(0, &packed);
+        assert!(target.to_vec().into_iter().eq((0..40 * rows).map(|at| if at % 40 < len { memory[at] } else { 0 })));
+    }
+}
+
+#[test]
 fn arrays_of_structs_move_exactly() {
     let mut rng = fastrand::Rng::with_seed(3);
     for _ in 0..500 {

@@ -16,7 +16,7 @@ pub const SEGMENT: usize = 32 * KIB;
 const CROWDED_RADIX: usize = 64;
 /// The largest crowded team in which a message to every member is cheaper than a second step.
 const ONE_STEP_RANKS: usize = 8;
-const ONE_STEP_BYTES: usize = KIB;
+const ONE_STEP_BYTES: usize = 96;
 /// Up to this many ranks, a root or a member of an all-to-all talks to everyone itself.
 const FLAT_RANKS: usize = 16;
 /// The largest block that is worth carrying through other ranks to save messages.
@@ -25,6 +25,8 @@ const RELAYED_BLOCK: usize = 256;
 const RING_BLOCK: usize = 32 * KIB;
 /// From this length, a vector is worth splitting.
 const SPLIT_BYTES: usize = 16 * KIB;
+/// From this share per rank, the root of a flat tree has too much to do alone.
+const CROWDED_SPLIT_BLOCK: usize = 12 * KIB;
 /// Splitting saves a pair no traffic, only half the arithmetic.
 const PAIR_SPLIT_BYTES: usize = 64 * KIB;
 
@@ -161,7 +163,7 @@ impl Shape {
     pub fn allreduce(self, bytes: usize, reduction: &Reduction) -> Allreduce {
         if self.crowded {
             let small = self.size <= ONE_STEP_RANKS && bytes <= ONE_STEP_BYTES;
-            let long = self.splits(bytes, reduction) && bytes / self.size >= RING_BLOCK;
+            let long = self.splits(bytes, reduction) && bytes / self.size >= CROWDED_SPLIT_BLOCK;
             match (small, long) {
                 (true, _) => Allreduce::OneStep,
                 (_, true) => Allreduce::HalvingDoubling,

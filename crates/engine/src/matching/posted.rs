@@ -33,10 +33,14 @@ impl Posted {
     /// Removes and returns the oldest receive that accepts the message.
     #[inline(always)]
     pub fn take(&mut self, message: &Envelope) -> Option<u32> {
-        if self.index.is_empty() && self.recent.front()?.0.accepts(message) {
-            return self.recent.pop_front().map(|(_, receive)| receive);
-        }
-        self.search(message)
+        self.take_first(message).or_else(|| self.search(message))
+    }
+
+    /// Like `take`, if that needs no search.
+    #[inline(always)]
+    pub fn take_first(&mut self, message: &Envelope) -> Option<u32> {
+        let is_first = self.index.is_empty() && self.recent.front()?.0.accepts(message);
+        if is_first { self.recent.pop_front().map(|(_, receive)| receive) } else { None }
     }
 
     /// The receive must be queued, under this pattern.

@@ -1,6 +1,6 @@
 //! The receiving side.
 
-use ferry_datatype::{Buffer, append};
+use ferry_datatype::{Buffer, Room, append};
 use smallvec::SmallVec;
 
 use super::frame::Frame;
@@ -65,7 +65,7 @@ pub enum Direct {
 impl<W: Wire> Engine<W> {
     /// Receives straight from the wire, if nothing else is pending and the peer's next frame is the whole message.
     #[inline(always)]
-    pub fn receive_direct(&mut self, from: Peer, pattern: Envelope, into: &Buffer) -> Direct {
+    pub fn receive_direct(&mut self, from: Peer, pattern: Envelope, into: impl Room) -> Direct {
         let state = &mut self.state;
         if !(state.posted.is_empty() && state.unexpected.is_empty() && state.backlogged.is_empty()) {
             return Direct::Post;
@@ -76,9 +76,9 @@ impl<W: Wire> Engine<W> {
             #[inline(always)]
             |header, payload| match Frame::whole_message(header, payload) {
                 Some(envelope)
-                    if pattern.accepts(&envelope) && payload.len() <= into.len() && state.may_skip_progress() =>
+                    if pattern.accepts(&envelope) && payload.len() <= into.room() && state.may_skip_progress() =>
                 {
-                    into.unpack(0, payload);
+                    into.fill_start(payload);
                     result = Direct::Done { tag: envelope.tag, len: payload.len() };
                     true
                 }
@@ -86,6 +86,26 @@ impl<W: Wire> Engine<W> {
             },
         );
         if arrived.is_some() { result } else { Direct::Retry }
+    }
+
+    /// Gives the peer's next whole messages to the posted receives, so that a later one may be received directly.
+    #[inline(always)]
+    pub fn catch_up_with(&mut self, from: Peer) {
+        if !self.state.posted.is_empty() && self.wire.peek(from, |_, _| false).is_some() {
+            self.deliver_expected(from);
+        }
+    }
+
+    #[inline(never)]
+    fn deliver_expected(&mut self, from: Peer) {
+        let mut deliver = |header: &Header, payload: &[u8]| {
+            let expected = Frame::whole_message(header, payload)
+                .and_then(|envelope| Some((self.state.posted.take_first(&envelope)?, envelope)));
+            expected
+                .map(|(receive, envelope)| self.state.begin_eager(receive, from, envelope, payload.len(), payload))
+                .is_some()
+        };
+        while self.wire.peek(from, &mut deliver) == Some(true) {}
     }
 
     #[inline(always)]
@@ -144,11 +164,10 @@ impl<W: Wire> Engine<W> {
 }
 
 impl State {
-    /// False now and then, so that a steady stream from one peer does not starve the others.
+    /// False now and then, until progress is made, so that a steady stream from one peer does not starve the others.
     #[inline(always)]
     fn may_skip_progress(&mut self) -> bool {
-        self.direct_receives = self.direct_receives.wrapping_add(1);
-        self.direct_receives != 0
+        self.direct_receives.checked_add(1).map(|count| self.direct_receives = count).is_some()
     }
 
     #[inline(always)]
@@ -231,6 +250,7 @@ impl State {
     #[inline(always)]
     fn store(&mut self, receive: u32, bytes: &[u8]) -> bool {
         let finished = self.operations[receive].store(bytes);
+        self.completed_receive = finished;
         if finished {
             self.operations.end(receive, Stage::Done);
         }

@@ -74,6 +74,8 @@ struct State {
     /// The peers that were asked to pause.
     held_back: Vec<Peer>,
     direct_receives: u8,
+    /// Since a transport last asked.
+    completed_receive: bool,
 }
 
 #[derive(Clone, Default)]
@@ -115,6 +117,7 @@ impl<W: Wire> Engine<W> {
             unexpected_bytes: 0,
             held_back: Vec::new(),
             direct_receives: 0,
+            completed_receive: false,
         };
         Self { wire, state }
     }
@@ -126,6 +129,7 @@ impl<W: Wire> Engine<W> {
     /// Takes in what has arrived and sends what now fits. Returns whether anything moved.
     #[inline]
     pub fn progress(&mut self) -> bool {
+        self.state.direct_receives = 0;
         let received = self.wire.poll_into(&mut self.state);
         self.flush() | received
     }

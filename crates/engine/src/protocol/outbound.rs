@@ -1,6 +1,6 @@
 //! The sending side.
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Buffer, Bytes};
 
 use super::frame::Frame;
 use super::operation::{Manner, Operation, Operations, Stage};
@@ -22,15 +22,21 @@ impl<W: Wire> Engine<W> {
     /// Starts a send. `None` means that it is already complete.
     #[inline(always)]
     pub fn send(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> Option<OperationId> {
-        let (link, size) = (&self.state.links[to.index()], data.len());
-        let mut sent = None;
-        if !(link.backlogged | link.paused) && size < self.state.sent_at_once_below {
+        let (size, mut sent) = (data.len(), None);
+        if self.state.sends_at_once(to, size) {
             sent = self.wire.send_from(to, Frame::Eager { envelope, size }.encode(), data, 0, size);
             if sent == Some(size) {
                 return None;
             }
         }
         Some(self.queue_send(to, envelope.context, (envelope.source, envelope.tag), data, sent, Manner::Standard))
+    }
+
+    /// The common case of `send`. `None` means that nothing was done.
+    #[inline(always)]
+    pub fn try_send(&mut self, to: Peer, envelope: Envelope, data: Bytes<'_>) -> Option<()> {
+        let header = Frame::Eager { envelope, size: data.size() }.encode();
+        if self.state.sends_at_once(to, data.size()) { self.wire.try_send(to, header, data) } else { None }
     }
 
     /// Starts a send that completes only once it is matched.
@@ -162,6 +168,12 @@ fn send_piece(wire: &mut impl Wire, operations: &mut Operations, id: u32, frame:
 }
 
 impl State {
+    #[inline(always)]
+    fn sends_at_once(&self, to: Peer, size: usize) -> bool {
+        let link = &self.links[to.index()];
+        !(link.backlogged | link.paused) && size < self.sent_at_once_below
+    }
+
     pub(super) fn enqueue(&mut self, to: Peer, outgoing: Outgoing) {
         self.links[to.index()].ordered.push_back(outgoing);
         self.mark_backlogged(to);

@@ -7,10 +7,18 @@ use super::frame::Frame;
 use super::operation::Stage;
 use crate::{Header, Peer, Sink};
 
+/// Copying this many bytes costs more than one more poll.
+const WORTH_A_POLL: usize = 2048;
+
 impl Sink for State {
     #[inline(always)]
     fn deliver(&mut self, from: Peer, header: &Header, payload: &[u8]) {
         State::deliver(self, from, header, payload);
+    }
+
+    #[inline(always)]
+    fn is_sated(&mut self, len: usize) -> bool {
+        std::mem::take(&mut self.completed_receive) && (len > WORTH_A_POLL || self.posted.is_empty())
     }
 
     fn destination(&mut self, header: &Header, len: usize) -> Option<Buffer> {

@@ -3,7 +3,10 @@
 //! A member has two notices and uses them in turn. It can get one round ahead of a reader but never two, since it
 //! cannot finish a round before that reader has posted for it.
 
+use std::cell::UnsafeCell;
 use std::sync::Mutex;
+
+use ferry_datatype::Bytes;
 
 use super::mailbox::Doorbell;
 use crate::sync::{Acquire, AtomicU64, Relaxed, Release};
@@ -17,7 +20,18 @@ pub(super) const SEATS: usize = 64;
 struct Notice {
     /// The round in the high half, and a label of the caller's in the low half.
     stamp: AtomicU64,
-    words: [AtomicU64; NOTICE_BYTES / 8],
+    data: UnsafeCell<[u8; NOTICE_BYTES]>,
+}
+
+// SAFETY: the stamps hand the data from its writer to its readers, and those of the next round hand it back.
+unsafe impl Sync for Notice {}
+
+impl Notice {
+    #[inline(always)]
+    fn data(&self, len: usize) -> Bytes<'_> {
+        // SAFETY: the bytes are in the segment, which stays mapped.
+        unsafe { Bytes::from_raw(self.data.get().cast(), NOTICE_BYTES) }.part(0, len)
+    }
 }
 
 /// One rank's place on one board. Only that rank writes to it.
@@ -96,9 +110,9 @@ impl Board {
 
     /// Rounds count from 1. All must have posted for the round before.
     #[inline(always)]
-    pub fn post(&self, round: u32, label: u32, words: &[[u8; 8]]) {
+    pub fn post(&self, round: u32, label: u32, data: Bytes<'_>) {
         let notice = &self.own.notices[round as usize % 2];
-        notice.words.iter().zip(words).for_each(|(place, &word)| place.store(u64::from_ne_bytes(word), Relaxed));
+        notice.data(data.size()).copy_from(data);
         notice.stamp.store(u64::from(round) << 32 | u64::from(label), Release); // Partner: `label`.
     }
 
@@ -109,17 +123,20 @@ impl Board {
         (stamp >> 32 == u64::from(round)).then_some(stamp as u32)
     }
 
-    /// Call it after `label` has given a value.
+    /// For reading, after `label` has given a value and until the next `post`.
     #[inline(always)]
-    pub fn read(&self, member: usize, round: u32, words: &mut [[u8; 8]]) {
-        let notice = &self.members[member].seat.notices[round as usize % 2];
-        notice.words.iter().zip(words).for_each(|(place, word)| *word = place.load(Relaxed).to_ne_bytes());
+    pub fn data(&self, member: usize, round: u32, len: usize) -> Bytes<'_> {
+        self.members[member].seat.notices[round as usize % 2].data(len)
     }
 
     /// Call it on seeing the round complete. The last to post is awake, so somebody does.
     #[inline(always)]
     pub fn wake_sleepers(&self) {
-        self.members.iter().filter(|member| member.doorbell.has_sleepers()).for_each(|member| member.doorbell.ring());
+        for member in &self.members {
+            if member.doorbell.has_sleepers() {
+                member.doorbell.ring();
+            }
+        }
     }
 }
 

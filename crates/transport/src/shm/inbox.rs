@@ -6,7 +6,7 @@
 
 use std::ptr::NonNull;
 
-use ferry_engine::{Header, Peer};
+use ferry_engine::{Header, Peer, Sink};
 
 use super::mailbox::{Doorbell, Mailbox};
 use super::pool::{POOL_BYTES, UNIT};
@@ -76,12 +76,12 @@ impl Inbox {
     }
 
     #[inline(always)]
-    pub fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {
+    pub fn poll(&mut self, sink: &mut impl Sink) -> bool {
         let mut frames = 0;
         for &from in &self.watched {
             let link = &mut self.links[from];
             if link.ring.has_frame() {
-                frames += link.drain(&mut deliver);
+                frames += link.drain(sink);
             }
         }
         self.polls_to_sweep -= 1;
@@ -89,21 +89,21 @@ impl Inbox {
             self.sweep();
         }
         if self.mailbox.has_announcements() {
-            frames += self.poll_announced(&mut deliver);
+            frames += self.poll_announced(sink);
         }
         frames > 0
     }
 
     #[inline(never)]
-    fn poll_announced(&mut self, deliver: &mut impl FnMut(Peer, &Header, &[u8])) -> usize {
+    fn poll_announced(&mut self, sink: &mut impl Sink) -> usize {
         let (mailbox, mut frames) = (self.mailbox, 0);
         mailbox.take_announced(|from| {
             if self.links[from].closed {
                 return;
             }
             self.watch(from);
-            let drained = self.links[from].drain(deliver);
-            if drained == BURST {
+            let drained = self.links[from].drain(sink);
+            if self.links[from].ring.has_frame() {
                 mailbox.announce(from);
             }
             frames += drained;
@@ -172,18 +172,23 @@ impl Link {
     }
 
     #[inline(never)]
-    fn drain(&mut self, deliver: &mut impl FnMut(Peer, &Header, &[u8])) -> usize {
+    fn drain(&mut self, sink: &mut impl Sink) -> usize {
         let from = self.peer;
         for frames in 0..BURST {
+            let mut len = 0;
             let popped = self.pop_if(
                 #[inline(always)]
                 |header, payload| {
-                    deliver(from, header, payload);
+                    sink.deliver(from, header, payload);
+                    len = payload.len();
                     true
                 },
             );
             if popped.is_none() {
                 return frames;
+            }
+            if len > INLINE && sink.is_sated(len) {
+                return frames + 1;
             }
         }
         BURST

@@ -1,6 +1,7 @@
 //! Frames between the processes of one host. A new segment is all zero and ready, so joining needs no barrier.
 
 mod board;
+mod distance;
 mod inbox;
 mod mailbox;
 mod outbox;
@@ -12,7 +13,8 @@ use std::io;
 use std::os::fd::BorrowedFd;
 
 pub use board::{Board, NOTICE_BYTES, Seating};
-use ferry_engine::{Header, Peer, Wire};
+use ferry_datatype::{Buffer, Bytes};
+use ferry_engine::{Header, Peer, Sink, Wire};
 use ferry_os::obituary::Obituary;
 pub use mailbox::{Doorbell, MAX_RANKS};
 
@@ -104,12 +106,49 @@ impl SharedMemory {
 impl Wire for SharedMemory {
     #[inline(always)]
     fn send(&mut self, to: Peer, header: Header, len: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
-        self.outbox.send(to.index(), header, len, fill)
+        self.outbox.send(
+            to.index(),
+            header,
+            len,
+            #[inline(always)]
+            |out, _| fill(out),
+        )
     }
 
     #[inline(always)]
-    fn poll(&mut self, deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {
-        self.inbox.poll(deliver)
+    fn send_from(&mut self, to: Peer, header: Header, data: &Buffer, offset: usize, len: usize) -> Option<usize> {
+        self.outbox.send(
+            to.index(),
+            header,
+            len,
+            #[inline(always)]
+            |out, uncached| {
+                if uncached { data.pack_uncached(offset, out) } else { data.pack(offset, out) }
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn try_send(&mut self, to: Peer, header: Header, data: Bytes<'_>) -> Option<()> {
+        let len = Some(data.size()).filter(|&len| len <= ring::INLINE)?;
+        self.outbox
+            .send_inline(
+                to.index(),
+                header,
+                len,
+                #[inline(always)]
+                |out, _| Bytes::from(out).copy_from(data),
+            )
+            .map(drop)
+    }
+
+    fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {
+        self.poll_into(&mut deliver)
+    }
+
+    #[inline(always)]
+    fn poll_into(&mut self, sink: &mut impl Sink) -> bool {
+        self.inbox.poll(sink)
     }
 
     #[inline(always)]

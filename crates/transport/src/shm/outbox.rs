@@ -4,10 +4,18 @@ use std::ptr::NonNull;
 
 use ferry_engine::Header;
 
+use super::distance::Distance;
 use super::mailbox::{Doorbell, Mailbox};
 use super::pool::{Block, Loans, Pool, UNIT};
-use super::ring::{INLINE, Producer};
+use super::ring::{INLINE, Producer, prefetch_for_writing};
 use super::segment::Segment;
+
+/// Beyond, claiming lines ahead delays an exchange by as much as it saves.
+const MOST_CLAIMED: usize = 4096;
+
+/// Writes a payload. It is told whether to leave it in memory rather than in this core's caches.
+pub trait Fill: FnOnce(&mut [u8], bool) {}
+impl<F: FnOnce(&mut [u8], bool)> Fill for F {}
 
 pub struct Outbox {
     me: usize,
@@ -27,6 +35,7 @@ struct Link {
     ring: Producer,
     mailbox: &'static Mailbox,
     loans: Loans,
+    distance: Distance,
     borrower: bool,
     congested: bool,
 }
@@ -40,6 +49,7 @@ impl Outbox {
             ring: unsafe { Producer::new(segment.ring(me, to)) },
             mailbox: segment.mailbox(to),
             loans: Loans::default(),
+            distance: Distance::default(),
             borrower: false,
             congested: false,
         };
@@ -48,7 +58,7 @@ impl Outbox {
     }
 
     #[inline(always)]
-    pub fn send(&mut self, to: usize, header: Header, len: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
+    pub fn send(&mut self, to: usize, header: Header, len: usize, fill: impl Fill) -> Option<usize> {
         if len > INLINE {
             return self.send_long(to, header[0], (header[1], header[2]), len, fill);
         }
@@ -56,12 +66,12 @@ impl Outbox {
     }
 
     #[inline(always)]
-    fn send_inline(&mut self, to: usize, header: Header, len: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
+    pub fn send_inline(&mut self, to: usize, header: Header, len: usize, fill: impl Fill) -> Option<usize> {
         let link = &mut self.links[to];
         let pushed = link.ring.push(
             #[inline(always)]
             |frame| {
-                fill(&mut frame.inline[..len]);
+                fill(&mut frame.inline[..len], false);
                 (frame.len, frame.header) = (len as u16, header);
             },
         );
@@ -74,14 +84,7 @@ impl Outbox {
 
     /// Takes the header in parts, so that `send` keeps it in registers.
     #[inline(never)]
-    fn send_long(
-        &mut self,
-        to: usize,
-        first: u64,
-        rest: (u64, u64),
-        len: usize,
-        fill: impl FnOnce(&mut [u8]),
-    ) -> Option<usize> {
+    fn send_long(&mut self, to: usize, first: u64, rest: (u64, u64), len: usize, fill: impl Fill) -> Option<usize> {
         let header = [first, rest.0, rest.1];
         if !self.links[to].ring.has_room() {
             return self.no_room(to);
@@ -94,18 +97,30 @@ impl Outbox {
                 self.no_room(to)
             };
         };
-        let (link, len) = (&mut self.links[to], len.min(block.capacity()));
+        let (link, is_short, len) = (&mut self.links[to], len <= MOST_CLAIMED, len.min(block.capacity()));
         // SAFETY: the block lies in our pool, and no receiver holds it.
-        fill(unsafe {
-            std::slice::from_raw_parts_mut(self.pool_start.as_ptr().add(block.number as usize * UNIT), len)
-        });
+        let out =
+            unsafe { std::slice::from_raw_parts_mut(self.pool_start.as_ptr().add(block.number as usize * UNIT), len) };
+        let uncached = !self.pool.reuses_at_once && link.distance.favours_memory(len, &mut link.ring);
+        fill(out, uncached);
         link.loans.record(link.ring.written(), block);
         link.ring.push(|frame| (frame.len, frame.block, frame.header) = (len as u16, block.number, header));
         link.notify(self.me);
         if !std::mem::replace(&mut link.borrower, true) {
             self.borrowers.push(to);
         }
+        if is_short && !uncached && !self.pool.reuses_at_once {
+            self.claim_successor(block, len);
+        }
         Some(len)
+    }
+
+    /// The next message is likely as long as this one. Taking its lines back from their last reader now, while this one
+    /// travels, spares it that wait.
+    fn claim_successor(&self, block: Block, len: usize) {
+        let Some(next) = self.pool.successor(block) else { return };
+        let start = self.pool_start.as_ptr().wrapping_add(next.number as usize * UNIT);
+        (0..len).step_by(64).for_each(|at| prefetch_for_writing(start.wrapping_add(at)));
     }
 
     fn borrow_block(&mut self, to: usize, len: usize) -> Option<Block> {

@@ -11,7 +11,7 @@ pub const UNIT: usize = KIB;
 const CLASSES: [(usize, usize); 3] = [(2 * KIB, 64), (8 * KIB, 64), (32 * KIB, 32)];
 pub const POOL_BYTES: usize = class_start(CLASSES.len());
 /// Keeps one slow receiver from taking the whole pool.
-const MOST_LENT_TO_ONE: usize = 512 * KIB;
+const MOST_LENT_TO_ONE: usize = 768 * KIB;
 /// Up to here, small pieces pay: the receiver starts copying sooner.
 const MOST_IN_SMALL_PIECES: usize = 64 * KIB;
 
@@ -74,6 +74,11 @@ impl Pool {
     pub fn take_fitting(&mut self, len: usize) -> Option<Block> {
         let class = usize::from(len > CLASSES[0].0) + usize::from(len > MOST_IN_SMALL_PIECES);
         self.free[class].pop_front()
+    }
+
+    /// The block that will follow this one of its size.
+    pub fn successor(&self, block: Block) -> Option<Block> {
+        self.free[block.class as usize].front().copied()
     }
 
     pub fn take_any(&mut self) -> Option<Block> {

@@ -13,6 +13,9 @@ pub const INLINE: usize = 96;
 /// Stores leave a core in order, so a burst would wait for each cell's cache line in turn unless it was asked for early.
 const PREFETCH_DISTANCE: u32 = 6;
 
+/// While a payload this long is copied, the next cell can be on its way.
+const LONG_COPY: usize = 8192;
+
 /// Two cache lines, which processors fetch as a pair.
 #[repr(C, align(128))]
 pub struct Cell {
@@ -100,6 +103,11 @@ impl Producer {
         consumed
     }
 
+    /// What `consumed` last returned.
+    pub fn known_consumed(&self) -> u32 {
+        self.full_at.wrapping_sub(self.ring.cells.len() as u32)
+    }
+
     pub fn written(&self) -> u32 {
         self.written
     }
@@ -133,13 +141,24 @@ impl Producer {
 }
 
 #[inline(always)]
-fn prefetch_for_writing(cell: &Cell) {
+pub fn prefetch_for_writing<T>(place: *const T) {
     // SAFETY: a prefetch changes nothing that a program can see.
     unsafe {
         #[cfg(target_arch = "x86_64")]
-        std::arch::asm!("prefetchw [{}]", in(reg) cell, options(nostack, preserves_flags, readonly));
+        std::arch::asm!("prefetchw [{}]", in(reg) place, options(nostack, preserves_flags, readonly));
         #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) cell, options(nostack, preserves_flags, readonly));
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) place, options(nostack, preserves_flags, readonly));
+    }
+}
+
+#[inline(always)]
+fn prefetch_for_reading<T>(place: *const T) {
+    // SAFETY: a prefetch changes nothing that a program can see.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("prefetcht0 [{}]", in(reg) place, options(nostack, preserves_flags, readonly));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) place, options(nostack, preserves_flags, readonly));
     }
 }
 
@@ -157,7 +176,13 @@ impl Consumer {
 
     #[inline(always)]
     pub fn has_frame(&self) -> bool {
-        self.ring.cell(self.consumed).stamp.load(Acquire) == self.consumed.wrapping_add(1) // Partner: `Producer::push`.
+        let cell = self.ring.cell(self.consumed);
+        let has_frame = cell.stamp.load(Acquire) == self.consumed.wrapping_add(1); // Partner: `Producer::push`.
+        if !has_frame {
+            // Waiting for both lines of the cell brings them together, rather than one after the other.
+            prefetch_for_reading(std::ptr::from_ref(cell).wrapping_byte_add(64));
+        }
+        has_frame
     }
 
     /// Shows the next frame, and removes it if `take` returns true. `None` if the ring is empty.
@@ -166,10 +191,16 @@ impl Consumer {
         if !self.has_frame() {
             return None;
         }
-        // SAFETY: the stamp says that the sender wrote this cell, and it stays away until `consumed` passes it.
         let taken = self.ring.cell(self.consumed).frame.with(
             #[inline(always)]
-            |frame| take(unsafe { &*frame }),
+            |frame| {
+                // SAFETY: the stamp says that the sender wrote this cell, and it stays away until `consumed` passes it.
+                let frame = unsafe { &*frame };
+                if usize::from(frame.len) >= LONG_COPY {
+                    prefetch_for_reading(self.ring.cell(self.consumed.wrapping_add(1)));
+                }
+                take(frame)
+            },
         );
         if taken {
             self.consumed = self.consumed.wrapping_add(1);

@@ -1,0 +1,103 @@
+//! An allocator that keeps a few freed blocks of the sizes that early messages and collectives' scratch space have.
+//!
+//! The C library gives such blocks back to the kernel, so that each reuse would fault every page in again.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+const SMALLEST: usize = 16 << 10;
+const SIZES: usize = 6;
+const LARGEST: usize = SMALLEST << (SIZES - 1);
+/// For each size. All together keep under 5 MiB.
+const MOST_BLOCKS: usize = 16;
+const MOST_BYTES: usize = 1 << 20;
+const ALIGNMENT: usize = 16;
+
+pub struct Recycler([[AtomicPtr<u8>; MOST_BLOCKS]; SIZES]);
+
+impl Recycler {
+    pub const fn empty() -> Self {
+        Self([const { [const { AtomicPtr::new(null_mut()) }; _] }; _])
+    }
+
+    fn shelf(&self, block: Layout) -> &[AtomicPtr<u8>] {
+        &self.0[(block.size() / SMALLEST).ilog2() as usize][..MOST_BLOCKS.min(MOST_BYTES / block.size())]
+    }
+
+    #[inline(never)]
+    fn take(&self, block: Layout) -> Option<*mut u8> {
+        let stocked = self.shelf(block).iter().filter(|place| !place.load(Relaxed).is_null());
+        stocked.map(|place| place.swap(null_mut(), Acquire)).find(|memory| !memory.is_null()) // Partner: `keep`.
+    }
+
+    #[inline(never)]
+    fn keep(&self, block: Layout, memory: *mut u8) -> bool {
+        self.shelf(block).iter().any(|place| place.compare_exchange(null_mut(), memory, Release, Relaxed).is_ok())
+    }
+}
+
+/// The block that serves this layout, if it is one that is recycled.
+#[inline(always)]
+fn block_for(layout: Layout) -> Option<Layout> {
+    let is_recycled = (SMALLEST / 2 + 1..=LARGEST).contains(&layout.size()) && layout.align() <= ALIGNMENT;
+    if is_recycled { Layout::from_size_align(layout.size().next_power_of_two(), ALIGNMENT).ok() } else { None }
+}
+
+// SAFETY: all memory comes from the system with the layout that `block_for` gives, or else the one asked for, and goes
+// back with the same. A block on a shelf has no other owner, and one swap takes it off.
+unsafe impl GlobalAlloc for Recycler {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let block = block_for(layout);
+        // SAFETY: the caller's promise; a block is no smaller.
+        block.and_then(|block| self.take(block)).unwrap_or_else(|| unsafe { System.alloc(block.unwrap_or(layout)) })
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: as in `alloc`.
+        unsafe { System.alloc_zeroed(block_for(layout).unwrap_or(layout)) }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
+        let block = block_for(layout);
+        if !block.is_some_and(|block| self.keep(block, memory)) {
+            // SAFETY: the system gave it with this layout.
+            unsafe { System.dealloc(memory, block.unwrap_or(layout)) }
+        }
+    }
+
+    unsafe fn realloc(&self, memory: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        let Ok(wanted) = Layout::from_size_align(size, layout.align()) else { return null_mut() };
+        let [old, new] = [layout, wanted].map(|layout| block_for(layout).unwrap_or(layout));
+        // SAFETY: the system gave it with the old layout. Its `malloc` aligns every block of these sizes alike.
+        unsafe { System.realloc(memory, old, new.size()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_freed_block_serves_the_next_request_of_its_size_whole() {
+        let recycler = Recycler::empty();
+        let bytes = |size| Layout::from_size_align(size, 1).unwrap();
+        // SAFETY: each block is used within its size, and freed once with its layout.
+        unsafe {
+            let first = recycler.realloc(recycler.alloc(bytes(100)), bytes(100), 40_000);
+            recycler.dealloc(first, bytes(40_000));
+            let (other, second) = (recycler.alloc(bytes(20_000)), recycler.alloc(bytes(65_536)));
+            assert!(second == first && other != first && libc::malloc_usable_size(second.cast()) >= 65_536);
+            assert_eq!(recycler.take(block_for(bytes(65_536)).unwrap()), None);
+
+            let largest: Vec<_> = (0..5).map(|_| recycler.alloc(bytes(LARGEST))).collect();
+            largest.iter().for_each(|&memory| recycler.dealloc(memory, bytes(LARGEST)));
+            let kept = std::iter::from_fn(|| recycler.take(block_for(bytes(LARGEST)).unwrap()));
+            assert_eq!(kept.count(), MOST_BYTES / LARGEST);
+        }
+    }
+}

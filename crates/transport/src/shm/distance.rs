@@ -1,0 +1,71 @@
+//! Whether a receiver's core shares a cache with ours.
+//!
+//! If it does not, a long payload gets there twice as fast through memory as from cache to cache. The kernel's
+//! topology cannot say: ranks may be unbound, and a virtual machine's cores move. So the sender times a cache miss.
+
+use std::time::{Duration, Instant};
+
+use super::ring::Producer;
+
+/// A line comes from a core with the same last-level cache in 20 to 40 ns, and from any other in 100 or more.
+const DISTANT_MISS: Duration = Duration::from_nanos(65);
+/// Slow misses in a row that prove distance. One alone may be an interrupt, while a fast one cannot be chance.
+const PROOF: u8 = 3;
+/// Keeps the cost of the probes under 1%.
+const BYTES_BETWEEN_PROBES: u32 = 256 << 10;
+/// Shorter payloads take one miss either way, and memory's is longer.
+const SHORTEST_UNCACHED: usize = 3 << 10;
+
+#[derive(Default)]
+pub struct Distance {
+    bytes_to_probe: u32,
+    slow_misses: u8,
+}
+
+impl Distance {
+    /// Call it for each payload that goes through a block.
+    #[inline]
+    pub fn favours_memory(&mut self, len: usize, ring: &mut Producer) -> bool {
+        if len < SHORTEST_UNCACHED {
+            return false;
+        }
+        self.bytes_to_probe = self.bytes_to_probe.saturating_sub(len as u32);
+        if self.bytes_to_probe == 0 {
+            self.note(time_miss(ring));
+        }
+        self.slow_misses == PROOF
+    }
+
+    fn note(&mut self, miss: Option<Duration>) {
+        let Some(miss) = miss else { return };
+        self.slow_misses = if miss < DISTANT_MISS { 0 } else { PROOF.min(self.slow_misses + 1) };
+        let is_in_doubt = (1..PROOF).contains(&self.slow_misses);
+        self.bytes_to_probe = if is_in_doubt { 0 } else { BYTES_BETWEEN_PROBES };
+    }
+}
+
+/// `None` if the receiver has not written its count since we last read it, so that reading it is no miss.
+#[inline(never)]
+fn time_miss(ring: &mut Producer) -> Option<Duration> {
+    let known = ring.known_consumed();
+    // The first reading only warms the clock's code and data up.
+    let [_, before, start] = [(); 3].map(|()| Instant::now());
+    let consumed = ring.consumed();
+    let end = Instant::now();
+    (consumed != known).then(|| (end - start).saturating_sub(start - before))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_slow_misses_in_a_row_prove_distance() {
+        let (mut distance, fast, slow) = (Distance::default(), Some(DISTANT_MISS / 2), Some(DISTANT_MISS * 2));
+        let verdicts = [slow, slow, fast, slow, None, slow, slow, slow, None, fast].map(|miss| {
+            distance.note(miss);
+            u8::from(distance.slow_misses == PROOF)
+        });
+        assert_eq!(verdicts, [0, 0, 0, 0, 0, 0, 1, 1, 1, 0]);
+    }
+}
