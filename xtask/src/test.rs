@@ -18,6 +18,7 @@ pub fn all() -> Result<()> {
     let prefix = install::in_target(Profile::Release)?;
     headers_are_clean(&sh, &prefix)?;
     examples(&sh, &prefix)?;
+    benchmarks_compile(&prefix)?;
     programs::run(&prefix, None, &[])?;
     crate::package::test(&prefix)?;
     cluster(&prefix)
@@ -50,6 +51,12 @@ fn headers_are_clean(sh: &Shell, prefix: &Path) -> Result<()> {
         .run()?;
     }
     Ok(())
+}
+
+fn benchmarks_compile(prefix: &Path) -> Result<()> {
+    let program = target().join("programs/benchmark");
+    let sources = ["instructions", "scaling", "sweep"].map(|name| root().join(format!("bench/{name}.c")));
+    sources.iter().try_for_each(|source| programs::compile(prefix, source, &program, &["-Wall", "-Werror"]))
 }
 
 /// Each example checks its own answer.
