@@ -76,7 +76,7 @@ fn export(routine: &Routine, number: u16) -> String {
             " {{
     entry::shortcut({this}, move || unsafe {{ {owner} }},
         #[inline(always)] move || unsafe {{ crate::shortcut::{shortcut}({glances}) }})
-    .unwrap_or_else(#[inline(always)] move || unsafe {{ {general}({names}) }})
+    .unwrap_or_else(#[inline(always)] move || entry::from_own_frame(unsafe {{ {general}({names}) }}))
 }}
 #[inline(never)]
 {}",

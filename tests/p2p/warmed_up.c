@@ -42,8 +42,29 @@ static void mistakes(void) {
     CHECK(one[0] == 1 && one[1] == 0);
 }
 
+static void blocking(int *finished) {
+    while (!__atomic_load_n(finished, __ATOMIC_ACQUIRE)) {
+        int value = 0;
+        MPI_Send(&value, 1, MPI_INT, 0, 2, WORLD);
+        MPI_Recv(&value, 1, MPI_INT, 0, 2, WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
+static void one_ahead(int *finished) {
+    MPI_Request requests[2];
+    int values[3] = {0}, turn = 0;
+    MPI_Irecv(&values[0], 1, MPI_INT, 0, 2, WORLD, &requests[0]);
+    for (; !__atomic_load_n(finished, __ATOMIC_ACQUIRE); turn ^= 1) {
+        MPI_Send(&values[2], 1, MPI_INT, 0, 2, WORLD);
+        MPI_Irecv(&values[!turn], 1, MPI_INT, 0, 2, WORLD, &requests[!turn]);
+        MPI_Wait(&requests[turn], MPI_STATUS_IGNORE);
+    }
+    MPI_Send(&values[2], 1, MPI_INT, 0, 2, WORLD);
+    MPI_Wait(&requests[turn], MPI_STATUS_IGNORE);
+}
+
 /* Rank 0 always finds its next message waiting, and must still take in the burst that rank 2 is blocked on. */
-static void steady_stream_starves_nobody(void) {
+static void steady_stream_starves_nobody(void (*receive_until)(int *finished)) {
     int *finished, unit, value = 0;
     MPI_Aint bytes;
     MPI_Win shared;
@@ -53,10 +74,7 @@ static void steady_stream_starves_nobody(void) {
     MPI_Barrier(WORLD);
     for (int nth = 0; nth < 2000 && rank == 2; nth++) MPI_Send(&nth, 1, MPI_INT, 0, 1, WORLD);
     if (rank == 2) __atomic_store_n(finished, 1, __ATOMIC_RELEASE);
-    while (rank == 0 && !__atomic_load_n(finished, __ATOMIC_ACQUIRE)) {
-        MPI_Send(&value, 1, MPI_INT, 0, 2, WORLD);
-        MPI_Recv(&value, 1, MPI_INT, 0, 2, WORLD, MPI_STATUS_IGNORE);
-    }
+    if (rank == 0) receive_until(finished);
     for (int nth = 0; nth < 2000 && rank == 0; nth++) {
         MPI_Recv(&value, 1, MPI_INT, 2, 1, WORLD, MPI_STATUS_IGNORE);
         CHECK(value == nth);
@@ -71,6 +89,7 @@ int main(void) {
         if (rank < 2) window(lap);
         mistakes();
     }
-    steady_stream_starves_nobody();
+    steady_stream_starves_nobody(blocking);
+    steady_stream_starves_nobody(one_ahead);
     return MPI_Finalize();
 }

@@ -79,6 +79,14 @@ pub fn shortcut(
     Some(outcome?.map_or_else(|error| raise::raise(routine, error, owner()), |()| 0))
 }
 
+/// Keeps the call that gave `code` from being a tail call: reports name a routine by its frame on the stack.
+#[inline(always)]
+pub fn from_own_frame(code: i32) -> i32 {
+    // SAFETY: there is no instruction.
+    unsafe { std::arch::asm!("", options(nomem, nostack, preserves_flags)) };
+    code
+}
+
 enum Admission {
     Run,
     Record,

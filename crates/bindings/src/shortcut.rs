@@ -5,6 +5,7 @@
 use ferry_core::comm::Comm;
 use ferry_core::error::Result;
 use ferry_core::group::Group;
+use ferry_core::info::Info;
 use ferry_core::op::Op;
 use ferry_core::request::Request;
 use ferry_core::types::Type;
@@ -37,6 +38,11 @@ pub fn comm_rank(comm: Ref<Comm>, rank: Out<i32>) -> Taken {
 #[inline(always)]
 pub fn group_size(group: Ref<Group>, size: Out<i32>) -> Taken {
     Some(size.write(group.size() as i32))
+}
+
+#[inline(always)]
+pub fn info_get_nkeys(info: Ref<Info>, nkeys: Out<i32>) -> Taken {
+    Some(nkeys.write(info.key_count().try_into().ok()?))
 }
 
 #[inline(always)]

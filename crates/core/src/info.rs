@@ -68,7 +68,7 @@ const FEW: usize = 64;
 #[derive(Clone, Default)]
 pub(crate) struct Pairs {
     /// In the order they were first set, until one is deleted from an indexed list.
-    list: SmallVec<[(Text, Text); 2]>,
+    list: SmallVec<[(Text, Text); 1]>,
     /// Where each key is, once there have been more than a few.
     index: Option<Box<FxHashMap<Text, usize>>>,
 }
@@ -90,20 +90,23 @@ impl Pairs {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, key: &[u8], value: &[u8]) {
-        if let Some(index) = &mut self.index {
-            index.insert(Text::from_slice(key), self.list.len());
-        }
         // Filled in place, since moving freshly copied bytes stalls the processor.
         self.list.push(Default::default());
         if let Some((new_key, new_value)) = self.list.last_mut() {
             append(new_key, key);
             append(new_value, value);
         }
-        if self.index.is_none() && self.list.len() > FEW {
-            self.index = Some(Box::new(self.list.iter().map(|(key, _)| key.clone()).zip(0..).collect()));
+        if self.index.is_some() || self.list.len() > FEW {
+            self.index_new_keys();
         }
+    }
+
+    #[cold]
+    fn index_new_keys(&mut self) {
+        let index = self.index.get_or_insert_default();
+        index.extend((index.len()..self.list.len()).map(|at| (self.list[at].0.clone(), at)));
     }
 
     /// The standard lets any change renumber the keys, so in a long list the last one fills the gap.

@@ -31,7 +31,7 @@ pub(crate) unsafe fn dense(from: *const u8, to: *mut u8, len: usize) {
 }
 
 /// Appends with the copy that is fastest here.
-#[inline]
+#[inline(always)]
 pub fn append<const N: usize>(to: &mut SmallVec<[u8; N]>, bytes: &[u8]) {
     to.reserve(bytes.len());
     // SAFETY: there is room for the bytes, and they are written before the length covers them.
@@ -62,6 +62,14 @@ pub(crate) unsafe fn dense_into(whole: usize, from: *const u8, to: *mut u8, len:
 pub(crate) unsafe fn uncached(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller's promise.
     unsafe { long::<true>(from, to, len) }
+}
+
+/// Whether [`Buffer::pack_uncached`](crate::Buffer::pack_uncached) really bypasses the caches on this processor.
+pub fn has_uncached_stores() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return *x86::PREFERS_VECTORS;
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }
 
 /// From here the C library may copy with `rep movsb`.

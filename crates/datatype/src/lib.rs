@@ -28,7 +28,7 @@ mod type_map;
 pub use array::{Distribution, Order};
 pub use buffer::Buffer;
 pub use bytes::{Bytes, Room};
-pub use copy::append;
+pub use copy::{append, has_uncached_stores};
 pub use cursor::Runs;
 pub use datatype::{Datatype, MAX_DEPTH};
 pub use error::{Result, TypeError};

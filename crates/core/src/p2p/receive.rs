@@ -14,7 +14,7 @@ use crate::request::{Activity, Request};
 use crate::status::{Completion, Status};
 
 /// How often a blocking receive looks at its one sender before it attends to everything else: a few microseconds.
-pub(super) const DIRECT_LOOKS: u32 = 1000;
+const DIRECT_LOOKS: u32 = 1000;
 
 impl Comm {
     #[inline(always)]

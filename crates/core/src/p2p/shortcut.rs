@@ -7,12 +7,14 @@ use std::sync::Arc;
 use ferry_datatype::{Bytes, Datatype};
 use ferry_engine::{Direct, Envelope, Peer};
 
-use super::receive::DIRECT_LOOKS;
 use crate::comm::{Comm, Lane};
 use crate::progress::{Local, locked_if_alone};
 use crate::request::{Activity, Request};
 use crate::runtime;
 use crate::status::Status;
+
+/// Long enough for an answer from any core. The general receive then goes on looking.
+const LOOKS: u32 = 300;
 
 impl Comm {
     /// The process of rank `other`, and the envelope of a message from rank `source`.
@@ -49,7 +51,7 @@ impl Comm {
     #[inline(always)]
     pub fn try_receive(&self, source: usize, tag: usize, into: Bytes<'_>) -> Option<Status> {
         let (peer, pattern) = self.plain_route(source, source, tag)?;
-        for _ in 0..DIRECT_LOOKS {
+        for _ in 0..LOOKS {
             match locked_if_alone(
                 #[inline(always)]
                 |local| Some(local.engine.receive_direct(peer, pattern, into)),

@@ -91,7 +91,10 @@ impl<W: Wire> Engine<W> {
     /// Gives the peer's next whole messages to the posted receives, so that a later one may be received directly.
     #[inline(always)]
     pub fn catch_up_with(&mut self, from: Peer) {
-        if !self.state.posted.is_empty() && self.wire.peek(from, |_, _| false).is_some() {
+        if !self.state.posted.is_empty()
+            && self.wire.peek(from, |_, _| false).is_some()
+            && self.state.may_skip_progress()
+        {
             self.deliver_expected(from);
         }
     }

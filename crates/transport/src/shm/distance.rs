@@ -26,7 +26,7 @@ impl Distance {
     /// Call it for each payload that goes through a block.
     #[inline]
     pub fn favours_memory(&mut self, len: usize, ring: &mut Producer) -> bool {
-        if len < SHORTEST_UNCACHED {
+        if len < SHORTEST_UNCACHED || !ferry_datatype::has_uncached_stores() {
             return false;
         }
         self.bytes_to_probe = self.bytes_to_probe.saturating_sub(len as u32);
