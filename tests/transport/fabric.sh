@@ -36,6 +36,8 @@ fi
 [ $status != 0 ]
 grep -q 'no provider of reliable messages on the loopback interface (FI_PROVIDER is absent)' output
 
+# The default window of ofi_rxd overflows a UDP socket, and its pauses between retries then grow to 4 s.
+export FI_OFI_RXD_MAX_UNACKED=16
 for FI_PROVIDER in ${PROVIDERS:-'tcp;ofi_rxm' sockets shm 'udp;ofi_rxd'}; do
     rm -f arrived
     expect 0 '' -n 3 ./tcp
