@@ -72,15 +72,24 @@ fn export(routine: &Routine, number: u16) -> String {
     if let Some(shortcut) = routine.shortcut() {
         let general = format!("{symbol}_in_general");
         let glances: String = routine.parameters.iter().map(|it| format!("Glance::glance({})?, ", raw(it))).collect();
+        // Read back from memory, many arguments need not stay in registers throughout the shortcut.
+        let keep = if routine.parameters.len() > 2 { "std::hint::black_box(&mut kept)" } else { "let _ = &mut kept" };
         head += &format!(
             " {{
+    let mut kept = ({names});
+    {keep};
     entry::shortcut({this}, move || unsafe {{ {owner} }},
         #[inline(always)] move || unsafe {{ crate::shortcut::{shortcut}({glances}) }})
-    .unwrap_or_else(#[inline(always)] move || entry::from_own_frame(unsafe {{ {general}({names}) }}))
+    .unwrap_or_else(#[inline(always)] || {{ let ({names}) = kept; entry::from_own_frame(unsafe {{ {general}({names}) }}) }})
 }}
 #[inline(never)]
 {}",
             signature(&general)
+        );
+        // Starting on a cache line saves a fetch, which is a tenth of the shortest routines.
+        head.insert_str(
+            0,
+            &format!("std::arch::global_asm!(\".pushsection .text.{symbol}; .p2align 6; .popsection\");\n"),
         );
     }
     format!(

@@ -99,14 +99,8 @@ pub(crate) fn must_share() -> bool {
     runtime::is_crowded() || LOCAL.is_contended()
 }
 
-/// For routines that programs call in a loop, such as `MPI_Test`: lets other ranks and threads have their turn.
-pub fn advance_politely() {
-    if !advance() && must_share() {
-        std::thread::yield_now();
-    }
-}
-
-/// Like `advance_politely`, for a call that may find what it looks for at once. Then it keeps its core.
+/// For routines that programs call in a loop, such as `MPI_Test`: makes progress, and lets other ranks and threads have
+/// their turn, unless that or `look` finds something.
 #[inline]
 pub fn look_politely<T>(look: impl FnOnce() -> Result<Option<T>>) -> Result<Option<T>> {
     let moved = advance();
@@ -115,6 +109,11 @@ pub fn look_politely<T>(look: impl FnOnce() -> Result<Option<T>>) -> Result<Opti
         std::thread::yield_now();
     }
     Ok(found)
+}
+
+/// `look_politely` with nothing to look for.
+pub fn advance_politely() {
+    let _ = look_politely::<()>(|| Ok(None));
 }
 
 /// Call this after changing, outside of `advance`, something that another thread may be waiting for.

@@ -131,7 +131,10 @@ impl Datatype {
     #[inline(always)]
     pub fn plain_len(&self, count: usize) -> Option<usize> {
         match self.0 {
-            Kind::Predefined(summary) if count <= summary.dense_limit => count.checked_mul(summary.size),
+            // Its size is tiny, and the cast shows that a small count cannot overflow.
+            Kind::Predefined(summary) if count <= summary.dense_limit => {
+                count.checked_mul(summary.size as u32 as usize)
+            }
             _ => None,
         }
     }

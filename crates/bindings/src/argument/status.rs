@@ -90,6 +90,12 @@ impl StatusOut {
         self.0.map_or(Ok(()), |place| place.write(status))
     }
 
+    /// A later status of the same array.
+    #[inline(always)]
+    pub fn skip(self, count: usize) -> Self {
+        Self(self.0.map(|first| StatusRef(first.0.wrapping_add(count * c::F_STATUS_SIZE.size()))))
+    }
+
     /// Writes the status, and returns the operation's error.
     #[inline(always)]
     pub fn report(self, completion: Completion) -> Result<()> {
@@ -122,7 +128,6 @@ impl Statuses {
     #[inline(always)]
     pub fn at(&self, index: usize) -> Result<StatusOut> {
         // SAFETY: the body keeps to the number of statuses that the standard gives this array.
-        let first = unsafe { StatusOut::from_c(self.0) }?.0;
-        Ok(StatusOut(first.map(|first| StatusRef(first.0.wrapping_add(index * c::F_STATUS_SIZE.size())))))
+        Ok(unsafe { StatusOut::from_c(self.0) }?.skip(index))
     }
 }

@@ -22,6 +22,8 @@ pub struct Slot {
     object: AtomicPtr<()>,
 }
 
+/// The order is fixed, because the cache is reached in shorter instructions at the start.
+#[repr(C)]
 pub struct Table {
     /// Slots by a hash of their handle, so that predefined handles of any shape take the same few instructions.
     cache: [AtomicPtr<Slot>; 1 << CACHE_BITS],

@@ -1,5 +1,7 @@
 //! Waiting for requests and testing them: one, any, all or some.
 
+use std::ops::Range;
+
 use ferry_core::failure;
 use ferry_core::progress::{advance_politely, look_politely, wait_until};
 use ferry_core::request::{State, Tested};
@@ -244,14 +246,40 @@ pub fn waitall(Count(count): Count, requests: Requests, statuses: Statuses) -> R
     if failure::is_tolerated() {
         return waitall_unless_interrupted(count, requests, statuses);
     }
-    for at in 0..count {
-        let Some(delivered) = finish_message(requests.get(at)?) else {
-            return report_each((at..count).zip(at..), &requests, finish, &statuses);
-        };
-        requests.set(at, None)?;
-        statuses.at(at)?.write(delivered)?;
+    let mut at = 0;
+    while at < count {
+        let Some(first) = requests.get(at)? else { break };
+        let before = at;
+        at = finish_delivered(first, at..count, &requests, &statuses);
+        if at == before {
+            if !matches!(first.state(), Ok(State::Pending)) {
+                break;
+            }
+            first.settle();
+        }
     }
-    Ok(())
+    report_each((at..count).zip(at..), &requests, finish, &statuses)
+}
+
+/// Completes requests for as long as they are those of messages that ended well. Returns where it stopped.
+#[inline(always)]
+fn finish_delivered(
+    first: Request,
+    Range { start: mut at, end }: Range<usize>,
+    requests: &Requests,
+    statuses: &Statuses,
+) -> usize {
+    let Ok(mut status) = statuses.at(at) else { return at };
+    first.take_each_delivered(
+        #[inline(always)]
+        |delivered| {
+            // Neither fails, since neither array is null.
+            let _ = requests.set(at, None).and_then(|()| status.write(delivered));
+            (at, status) = (at + 1, status.skip(1));
+            if at < end { requests.get(at).ok()? } else { None }
+        },
+    );
+    at
 }
 
 fn none_pending(count: usize, requests: &Requests) -> Result<Option<()>> {

@@ -14,7 +14,7 @@ pub(crate) use table::Requests;
 use crate::comm::Comm;
 use crate::error::{Error, Result};
 use crate::object::Handle;
-use crate::progress::{self, locked};
+use crate::progress::{self, Local, locked};
 use crate::status::{Completion, Status};
 use crate::{ensure, error};
 
@@ -100,25 +100,46 @@ impl Request {
         let mut last_use = None;
         locked(
             #[inline(always)]
+            |local| self.take_delivered_from(local, &mut last_use),
+        )
+    }
+
+    /// `take_delivered` for one request after another, under one lock, until it gives `None` or `next` does.
+    /// `next` is told the status of the request before, and must not call MPI.
+    #[inline(always)]
+    pub fn take_each_delivered(self, mut next: impl FnMut(Status) -> Option<Request>) {
+        let (mut request, mut last_use) = (self, None);
+        locked(
+            #[inline(always)]
             |local| {
-                let slot = local.requests.find(self).filter(|slot| slot.persistent.is_none())?;
-                let status = match slot.activity {
-                    Some(Activity::Done) => Status::EMPTY,
-                    Some(Activity::Received { source, tag, len }) => Status::of_message(source, tag, len),
-                    Some(Activity::Transfer(id, _)) => {
-                        let (source, tag, len) = local.engine.take_delivered(id)?;
-                        Status::of_message(source, tag, len)
-                    }
-                    _ => return None,
-                };
-                match slot.activity.take() {
-                    Some(Activity::Transfer(_, comm)) => last_use = Some(comm),
-                    done => std::mem::forget(done),
+                while let Some(following) = request.take_delivered_from(local, &mut last_use).and_then(&mut next) {
+                    request = following;
                 }
-                local.requests.remove(self);
-                Some(status)
             },
         )
+    }
+
+    /// A communicator must not be dropped under the lock, so `last_use` keeps it. That has room for one.
+    #[inline(always)]
+    fn take_delivered_from(self, local: &mut Local, last_use: &mut Option<Arc<Comm>>) -> Option<Status> {
+        let entry = local.requests.find(self).filter(|entry| entry.slot.persistent.is_none())?;
+        let activity = &mut entry.slot.activity;
+        let status = match *activity {
+            Some(Activity::Done) => Status::EMPTY,
+            Some(Activity::Received { source, tag, len }) => Status::of_message(source, tag, len),
+            Some(Activity::Transfer(id, ref comm)) if last_use.as_ref().is_none_or(|kept| Arc::ptr_eq(kept, comm)) => {
+                let (source, tag, len) = local.engine.take_delivered(id)?;
+                if let Some(Activity::Transfer(_, comm)) = activity.take() {
+                    *last_use = Some(comm);
+                }
+                Status::of_message(source, tag, len)
+            }
+            _ => return None,
+        };
+        // What is left owns nothing.
+        std::mem::forget(activity.take());
+        entry.remove();
+        Some(status)
     }
 
     /// Completes the request if its operation has ended. Makes no progress.
@@ -127,7 +148,8 @@ impl Request {
         let ended = locked(
             #[inline(always)]
             |local| -> Result<Result<(Activity, bool), Tested>> {
-                let slot = local.requests.get(self)?;
+                let entry = local.requests.entry(self)?;
+                let slot = &mut *entry.slot;
                 let complete = match &slot.activity {
                     None => return Ok(Err(Tested::Inactive)),
                     Some(Activity::Transfer(id, _)) => {
@@ -143,7 +165,7 @@ impl Request {
                 };
                 let freed = slot.persistent.is_none();
                 if freed {
-                    local.requests.remove(self);
+                    entry.remove();
                 }
                 Ok(Ok((activity, freed)))
             },
@@ -220,9 +242,9 @@ impl Request {
 
     fn remove(self) -> Result<Option<Activity>> {
         let (activity, _persistent) = locked(|local| -> Result<_> {
-            let slot = local.requests.get(self)?;
-            let contents = (slot.activity.take(), slot.persistent.take());
-            local.requests.remove(self);
+            let entry = local.requests.entry(self)?;
+            let contents = (entry.slot.activity.take(), entry.slot.persistent.take());
+            entry.remove();
             if let Some(Activity::Transfer(id, _)) = contents.0 {
                 local.engine.detach(id);
             }

@@ -76,7 +76,9 @@ impl<W: Wire> Engine<W> {
             #[inline(always)]
             |header, payload| match Frame::whole_message(header, payload) {
                 Some(envelope)
-                    if pattern.accepts(&envelope) && payload.len() <= into.room() && state.may_skip_progress() =>
+                    if (pattern == envelope || pattern.accepts(&envelope))
+                        && payload.len() <= into.room()
+                        && state.may_skip_progress() =>
                 {
                     into.fill_start(payload);
                     result = Direct::Done { tag: envelope.tag, len: payload.len() };

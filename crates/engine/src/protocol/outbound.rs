@@ -170,8 +170,7 @@ fn send_piece(wire: &mut impl Wire, operations: &mut Operations, id: u32, frame:
 impl State {
     #[inline(always)]
     fn sends_at_once(&self, to: Peer, size: usize) -> bool {
-        let link = &self.links[to.index()];
-        !(link.backlogged | link.paused) && size < self.sent_at_once_below
+        self.links.made(to).is_none_or(|link| !link.backlogged && !link.paused) && size < self.sent_at_once_below
     }
 
     pub(super) fn enqueue(&mut self, to: Peer, outgoing: Outgoing) {

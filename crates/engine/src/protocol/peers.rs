@@ -25,6 +25,11 @@ impl Links {
     pub fn new(peers: usize) -> Self {
         Self(vec![None; peers])
     }
+
+    #[inline(always)]
+    pub fn made(&self, peer: Peer) -> Option<&Link> {
+        self.0[peer.index()].as_deref()
+    }
 }
 
 impl Index<usize> for Links {
