@@ -8,7 +8,7 @@ use std::sync::Arc;
 use ferry_os::Mapping;
 
 use crate::storage::{ALIGNMENT, Storage};
-use crate::{Datatype, Predefined, Result, TypeError, copy, pack};
+use crate::{Bytes, Datatype, Predefined, Result, TypeError, copy, pack};
 
 /// The size of the temporary between two layouts with gaps.
 pub(crate) const STAGE_BYTES: usize = 8192;
@@ -194,18 +194,7 @@ impl Buffer {
 
     /// Like [`Buffer::pack`], and leaves `out` in memory rather than in this core's caches, where that is known to pay.
     pub fn pack_uncached(&self, offset: usize, out: &mut [u8]) {
-        let mut stage = MaybeUninit::<[u8; STAGE_BYTES]>::uninit();
-        if let Some(bytes) = self.bytes(offset, out.len()) {
-            // SAFETY: both hold that many bytes.
-            return unsafe { copy::uncached(bytes.start(), out.as_mut_ptr(), out.len()) };
-        }
-        for (chunk, at) in out.chunks_mut(STAGE_BYTES).zip((offset..).step_by(STAGE_BYTES)) {
-            // SAFETY: the chunk fits the stage, and is written there before it is read.
-            unsafe {
-                self.pack_raw(at, stage.as_mut_ptr().cast(), chunk.len());
-                copy::uncached(stage.as_ptr().cast(), chunk.as_mut_ptr(), chunk.len());
-            }
-        }
+        Bytes::from(out).pack_uncached_from(self, offset);
     }
 
     /// Stores `data` from packed byte `offset`.
@@ -228,7 +217,7 @@ impl Buffer {
         // SAFETY: the range is in the buffer, and the caller vouches for `out`.
         unsafe {
             match self.dense {
-                Some(start) => copy::dense(start.as_ptr().wrapping_add(offset), out, len),
+                Some(start) => copy::dense_from(self.len, start.as_ptr().wrapping_add(offset), out, len),
                 None => pack::transfer::<true>(self, offset, out, len),
             }
         }

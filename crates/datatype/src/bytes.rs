@@ -1,8 +1,9 @@
 //! Consecutive bytes. Unlike a [`Buffer`] they own nothing, so a fast path keeps them in registers.
 
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 
-use crate::buffer::fits;
+use crate::buffer::{STAGE_BYTES, fits};
 use crate::{Buffer, Datatype, copy};
 
 #[derive(Clone, Copy)]
@@ -110,6 +111,23 @@ impl Bytes<'_> {
     pub fn pack_from(self, data: &Buffer, offset: usize) {
         // SAFETY: they are valid for their length.
         unsafe { data.pack_raw(offset, self.start, self.len) }
+    }
+
+    /// [`Buffer::pack_uncached`] into these bytes.
+    pub fn pack_uncached_from(self, data: &Buffer, offset: usize) {
+        if let Some(bytes) = data.bytes(offset, self.len) {
+            // SAFETY: both hold that many bytes.
+            return unsafe { copy::uncached(bytes.start, self.start, self.len) };
+        }
+        let mut stage = MaybeUninit::<[u8; STAGE_BYTES]>::uninit();
+        for at in (0..self.len).step_by(STAGE_BYTES) {
+            let chunk = STAGE_BYTES.min(self.len - at);
+            // SAFETY: the chunk fits the stage and the bytes, and is written to the stage before it is read.
+            unsafe {
+                data.pack_raw(offset + at, stage.as_mut_ptr().cast(), chunk);
+                copy::uncached(stage.as_ptr().cast(), self.start.add(at), chunk);
+            }
+        }
     }
 
     /// [`Buffer::unpack`] from these bytes.

@@ -25,7 +25,7 @@ pub(crate) unsafe fn dense(from: *const u8, to: *mut u8, len: usize) {
         } else if len <= 32 {
             both_ends::<16>(from, to, len);
         } else {
-            long::<false>(from, to, len);
+            long::<false, 1>(from, to, len);
         }
     }
 }
@@ -54,6 +54,16 @@ pub(crate) unsafe fn dense_into(whole: usize, from: *const u8, to: *mut u8, len:
     unsafe { if len > 32 && whole >= UNCACHED_BYTES { uncached(from, to, len) } else { dense(from, to, len) } }
 }
 
+/// Like [`dense`], from part of a buffer of `whole` bytes.
+///
+/// # Safety
+/// As for [`dense`].
+#[inline(always)]
+pub(crate) unsafe fn dense_from(whole: usize, from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { if len > 32 && whole >= UNCACHED_BYTES { long::<false, 4>(from, to, len) } else { dense(from, to, len) } }
+}
+
 /// Like [`dense`], with stores that bypass the caches on processors where that has been measured to pay.
 ///
 /// # Safety
@@ -61,7 +71,7 @@ pub(crate) unsafe fn dense_into(whole: usize, from: *const u8, to: *mut u8, len:
 #[inline(always)]
 pub(crate) unsafe fn uncached(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller's promise.
-    unsafe { long::<true>(from, to, len) }
+    unsafe { long::<true, 1>(from, to, len) }
 }
 
 /// Whether [`Buffer::pack_uncached`](crate::Buffer::pack_uncached) really bypasses the caches on this processor.
@@ -76,14 +86,16 @@ pub fn has_uncached_stores() -> bool {
 #[cfg(target_arch = "x86_64")]
 const STRING_MOVE_BYTES: usize = 2048;
 
+/// Data that is in no cache comes faster in several `STREAMS` at once.
+///
 /// # Safety
 /// As for [`dense`].
 #[inline(never)]
-unsafe fn long<const UNCACHED: bool>(from: *const u8, to: *mut u8, len: usize) {
+unsafe fn long<const UNCACHED: bool, const STREAMS: usize>(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
     if len >= STRING_MOVE_BYTES && from.addr().abs_diff(to.addr()) >= len && *x86::PREFERS_VECTORS {
         // SAFETY: the processor has AVX2, the ranges are apart and long enough, and the caller vouches for them.
-        return unsafe { x86::by_vectors::<UNCACHED>(from, to, len) };
+        return unsafe { x86::by_vectors::<UNCACHED, STREAMS>(from, to, len) };
     }
     // SAFETY: the caller's promise.
     unsafe { std::ptr::copy(from, to, len) }
@@ -107,22 +119,27 @@ mod x86 {
     /// # Safety
     /// AVX2 is present, and the two ranges are valid, apart and at least `STEP` bytes long.
     #[target_feature(enable = "avx2")]
-    pub unsafe fn by_vectors<const UNCACHED: bool>(from: *const u8, to: *mut u8, len: usize) {
+    pub unsafe fn by_vectors<const UNCACHED: bool, const STREAMS: usize>(from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: every step lies within `len` bytes, and those of the loop start on a cache line of the target.
         unsafe {
-            let mut at = to.addr().wrapping_neg() % 64;
-            dense(from, to, at);
-            while at + STEP <= len {
-                let vectors = from.add(at).cast::<Step>().read_unaligned();
-                for (nth, vector) in vectors.into_iter().enumerate() {
-                    let place = to.add(at).cast::<__m256i>().add(nth);
-                    // Volatile, or the compiler turns the loop back into a call of `memcpy`.
-                    if UNCACHED { _mm256_stream_si256(place, vector) } else { place.write_volatile(vector) }
+            let start = to.addr().wrapping_neg() % 64;
+            let stream = (len - start) / (STREAMS * STEP) * STEP;
+            dense(from, to, start);
+            let mut first = start;
+            while first < start + stream {
+                for at in (0..STREAMS).map(|nth| first + nth * stream) {
+                    let vectors = from.add(at).cast::<Step>().read_unaligned();
+                    for (nth, vector) in vectors.into_iter().enumerate() {
+                        let place = to.add(at).cast::<__m256i>().add(nth);
+                        // Volatile, or the compiler turns the loop back into a call of `memcpy`.
+                        if UNCACHED { _mm256_stream_si256(place, vector) } else { place.write_volatile(vector) }
+                    }
                 }
-                at += STEP;
+                first += STEP;
             }
             // Not back over the lines before: a cached store there would have to fetch them from memory again.
-            dense(from.add(at), to.add(at), len - at);
+            let end = start + STREAMS * stream;
+            dense(from.add(end), to.add(end), len - end);
             if UNCACHED {
                 _mm_sfence();
             }
@@ -156,14 +173,16 @@ pub(crate) unsafe fn both_ends<const N: usize>(from: *const u8, to: *mut u8, len
 mod tests {
     #[test]
     fn exactly_the_range_is_copied_at_any_length_and_alignment() {
-        let source: Vec<u8> = (0..2500).map(|at| (at % 251) as u8 + 1).collect();
-        for len in (0..70).chain(2040..2310) {
+        let source: Vec<u8> = (0..2700).map(|at| (at % 251) as u8 + 1).collect();
+        for len in (0..70).chain(2040..2630) {
             for (shift, whole) in [(0, 0), (1, usize::MAX), (16, 0), (63, 0), (64, usize::MAX)] {
-                let mut target = vec![0; 2500];
-                // SAFETY: both vectors hold the range.
-                unsafe { super::dense_into(whole, source[3..].as_ptr(), target[shift..].as_mut_ptr(), len) };
-                assert_eq!(target[shift..shift + len], source[3..3 + len]);
-                assert!(target[..shift].iter().chain(&target[shift + len..]).all(|&byte| byte == 0));
+                for copy in [super::dense_into, super::dense_from] {
+                    let mut target = vec![0; 2700];
+                    // SAFETY: both vectors hold the range.
+                    unsafe { copy(whole, source[3..].as_ptr(), target[shift..].as_mut_ptr(), len) };
+                    assert_eq!(target[shift..shift + len], source[3..3 + len]);
+                    assert!(target[..shift].iter().chain(&target[shift + len..]).all(|&byte| byte == 0));
+                }
             }
         }
     }

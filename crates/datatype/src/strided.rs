@@ -1,5 +1,7 @@
 //! The inner loops of packing, which copy at fixed widths without calling `memcpy`.
 
+use ferry_os::prefetch;
+
 use crate::{Run, copy};
 
 /// An address, and the distance from each run to the next.
@@ -35,24 +37,32 @@ pub(crate) unsafe fn runs(from: Side, to: Side, count: usize, len: usize) {
 }
 
 #[inline(always)]
-fn each((mut from, from_stride): Side, (mut to, to_stride): Side, count: usize, copy: impl Fn(*mut u8, *mut u8)) {
+fn each(
+    (mut from, from_stride): Side,
+    (mut to, to_stride): Side,
+    count: usize,
+    mut copy: impl FnMut(*mut u8, *mut u8),
+) {
     for _ in 0..count {
         copy(from, to);
         (from, to) = (from.wrapping_offset(from_stride), to.wrapping_offset(to_stride));
     }
 }
 
-/// [`each`] for runs of one value. With a cache line each, they come faster from four places at once than from one.
+/// [`each`] for runs of one value. With a cache line each, they outrun the processor's own prefetching.
 #[inline(always)]
 fn narrow(from: Side, to: Side, count: usize, copy: impl Fn(*mut u8, *mut u8)) {
-    let quarter = if count < 256 { 0 } else { count / 4 };
-    let skip = |(start, stride): Side, runs: usize| (start.wrapping_offset(stride.wrapping_mul(runs as isize)), stride);
-    each(from, to, quarter, |source, target| {
-        for nth in 0..4 {
-            copy(skip((source, from.1), nth * quarter).0, skip((target, to.1), nth * quarter).0);
-        }
+    const AHEAD: isize = 32;
+    let (start, stride) = if from.1.unsigned_abs() > to.1.unsigned_abs() { from } else { to };
+    if stride.unsigned_abs() < 64 || count < 256 {
+        return each(from, to, count, copy);
+    }
+    let mut next = start.wrapping_offset(stride.wrapping_mul(AHEAD));
+    each(from, to, count, |source, target| {
+        prefetch::for_later(next);
+        next = next.wrapping_offset(stride);
+        copy(source, target);
     });
-    each(skip(from, 4 * quarter), skip(to, 4 * quarter), count - 4 * quarter, copy);
 }
 
 const MAX_MOVES: usize = 8;

@@ -7,6 +7,7 @@ pub mod hardware;
 mod lock;
 mod mapping;
 pub mod obituary;
+pub mod prefetch;
 mod process;
 mod recycler;
 mod run_queue;

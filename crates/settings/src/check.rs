@@ -67,7 +67,7 @@ mod tests {
         assert_eq!(
             lines,
             [
-                "FERRY_EAGER_LIMIT is \"lots\", but must be a size up to 1G; using 64K",
+                "FERRY_EAGER_LIMIT is \"lots\", but must be a size up to 1G; using 128K",
                 "FERRY_EAGRE_LIMIT is no setting and is ignored; the nearest is FERRY_EAGER_LIMIT"
             ]
         );

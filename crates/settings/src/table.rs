@@ -23,7 +23,7 @@ macro_rules! settings {
 }
 
 settings! {
-    EAGER_LIMIT: usize, Bytes { most: 1 << 30 }, "64K", EachUse, "messages",
+    EAGER_LIMIT: usize, Bytes { most: 1 << 30 }, "128K", EachUse, "messages",
         "The largest message that is sent before its receive is posted.";
     UNEXPECTED_LIMIT: usize, Bytes { most: 1 << 40 }, "64M", EachUse, "messages",
         "How much unexpected data a rank holds before it asks senders to keep theirs.";

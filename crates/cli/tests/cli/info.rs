@@ -13,7 +13,7 @@ fn libraries_are_looked_for() {
 fn settings_show_the_value_in_force() {
     let outcome = bash("FERRY_EAGER_LIMIT=1K FERRY_SPIN_TIME=soon ferry info | grep -E 'EAGER|SPIN' | tr -s ' '");
     let shown = &outcome.says(0, &["FERRY_SPIN_TIME", "soon"]).stdout;
-    assert_eq!(shown, " FERRY_EAGER_LIMIT 1K (set; the default is 64K)\n FERRY_SPIN_TIME 4ms\n");
+    assert_eq!(shown, " FERRY_EAGER_LIMIT 1K (set; the default is 128K)\n FERRY_SPIN_TIME 4ms\n");
 }
 
 #[test]

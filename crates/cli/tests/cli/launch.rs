@@ -100,5 +100,5 @@ fn the_pmi_server_answers_every_request() {
 #[test]
 fn a_bad_setting_gets_one_message_for_the_job() {
     bash("FERRY_SPINTIME=1ms mpiexec -n 2 true : -n 2 true").says(0, &["FERRY_SPINTIME", "nearest is FERRY_SPIN_TIME"]);
-    bash("mpiexec -n 1 true : -n 2 -env FERRY_EAGER_LIMIT lots true").says(0, &["FERRY_EAGER_LIMIT", "lots", "64K"]);
+    bash("mpiexec -n 1 true : -n 2 -env FERRY_EAGER_LIMIT lots true").says(0, &["FERRY_EAGER_LIMIT", "lots", "128K"]);
 }

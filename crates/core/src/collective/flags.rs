@@ -22,6 +22,8 @@ const LOOKS: u32 = 300;
 /// A program that only ever meets here, and never waits, must still see its other operations advance.
 const ROUNDS_PER_POLL: u32 = 16;
 const NO_SEAT: u8 = u8::MAX;
+/// In place of a label's length, which is then the notice.
+const STAGED: u8 = u8::MAX;
 
 #[derive(Default)]
 pub(crate) struct Flags {
@@ -63,6 +65,19 @@ impl Comm {
         }
     }
 
+    /// For a call that is worth setting a board up for.
+    pub(super) fn board_at_once(&self) -> Result<Option<&Board>> {
+        if self.flags.board.get().is_none() {
+            self.set_up_board()?;
+        }
+        Ok(self.flags.board.get().and_then(Option::as_deref))
+    }
+
+    #[inline(always)]
+    pub(super) fn next_round_on<'a>(&'a self, board: &'a Board) -> Round<'a> {
+        Round { comm: self, board, number: self.flags.count_call() }
+    }
+
     /// The common case of an all-reduce. `None` means that nothing was done.
     #[inline(always)]
     pub fn try_allreduce(
@@ -83,7 +98,7 @@ impl Comm {
         let reduction = Reduction::builtin(op, datatype)?;
         // Another thread may free the communicator while this one waits.
         let comm = &self.clone();
-        Some(Round { comm, board, number: self.flags.count_call() }.reduce_packed(&reduction, own, result))
+        Some(comm.next_round_on(board).reduce_packed(&reduction, own, result))
     }
 
     #[cold]
@@ -108,7 +123,27 @@ impl Comm {
     }
 }
 
-impl Round<'_> {
+impl<'a> Round<'a> {
+    #[inline(always)]
+    pub fn stage(&self, member: usize) -> Bytes<'a> {
+        self.board.stage(member, self.number)
+    }
+
+    /// Says that our stage is filled, for a call with `len` bytes, and waits until all have.
+    #[inline(never)]
+    pub fn meet_on_stages(&self, signature: Signature, len: usize) -> Result<()> {
+        self.board.leave_mark(self.number);
+        self.meet_as(signature, STAGED, Bytes::from(&mut (len as u64).to_le_bytes()[..]))?;
+        let differs = |&member: &usize| member != self.comm.rank() && self.staged_len(member) != len;
+        let label = signature.0 | u32::from(STAGED);
+        (0..self.board.size()).find(differs).map_or(Ok(()), |member| Err(self.not_same(label, member, label)))
+    }
+
+    #[inline(always)]
+    fn staged_len(&self, member: usize) -> usize {
+        self.board.data(member, self.number, size_of::<u64>()).load() as usize
+    }
+
     #[inline]
     pub fn barrier(&self) -> Result<()> {
         self.meet(Signature::of(Kind::Barrier), Bytes::from(&mut [][..]))
@@ -165,7 +200,12 @@ impl Round<'_> {
     /// Posts, and waits until all have.
     #[inline(always)]
     fn meet(&self, signature: Signature, data: Bytes<'_>) -> Result<()> {
-        let (Round { comm, board, number }, own) = (*self, signature.0 | data.size() as u32);
+        self.meet_as(signature, data.size() as u8, data)
+    }
+
+    #[inline(always)]
+    fn meet_as(&self, signature: Signature, len: u8, data: Bytes<'_>) -> Result<()> {
+        let (Round { comm, board, number }, own) = (*self, signature.0 | u32::from(len));
         comm.check_intact()?;
         board.post(number, own, data);
         if number.is_multiple_of(ROUNDS_PER_POLL) {
@@ -182,7 +222,7 @@ impl Round<'_> {
             }
         }
         board.wake_sleepers();
-        mismatch.map_or(Ok(()), |(member, theirs)| Err(not_same(own, member, theirs)))
+        mismatch.map_or(Ok(()), |(member, theirs)| Err(self.not_same(own, member, theirs)))
     }
 
     #[inline(always)]
@@ -205,11 +245,15 @@ impl Round<'_> {
             })
         })
     }
-}
 
-#[cold]
-fn not_same(own: u32, member: usize, theirs: u32) -> Error {
-    // The length is where a tag has the call's number.
-    let describe = |label: u32| format!("{} ({} bytes)", Signature(label).describe(), label as u8);
-    error!(NotSame, "this rank called {}, but rank {member} called {}", describe(own), describe(theirs))
+    #[cold]
+    fn not_same(self, own: u32, member: usize, theirs: u32) -> Error {
+        let describe = |member: usize, label: u32| {
+            // The length is where a tag has the call's number.
+            let len = if label as u8 == STAGED { self.staged_len(member) } else { usize::from(label as u8) };
+            format!("{} ({len} bytes)", Signature(label).describe())
+        };
+        let (own, theirs) = (describe(self.comm.rank(), own), describe(member, theirs));
+        error!(NotSame, "this rank called {own}, but rank {member} called {theirs}")
+    }
 }

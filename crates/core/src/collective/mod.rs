@@ -9,6 +9,7 @@ mod neighbor;
 mod reduction;
 mod root;
 mod signature;
+mod staged;
 mod survivors;
 mod team;
 

@@ -3,11 +3,20 @@
 use ferry_datatype::Buffer;
 use ferry_engine::Fault;
 use ferry_engine::collective::{self as within, inter};
+use ferry_transport::NOTICE_BYTES;
 
 use super::{Call, Collective, Kind, Root, Signature, across};
 use crate::comm::Comm;
 
 type Result = std::result::Result<(), Fault>;
+
+/// Up to here, it is worth more that the root need not wait than that it copies only once.
+const MOST_BROADCAST_BY_MESSAGES: usize = 16 << 10;
+
+/// Two ranks exchange a long block faster by messages, whose blocks are written long after they were last read.
+fn is_long_pair(comm: &Comm, block: usize) -> bool {
+    comm.size() == 2 && block > 8 << 10
+}
 
 /// A block for each rank of the addressed group.
 pub enum Blocks {
@@ -50,6 +59,12 @@ pub struct Bcast {
 impl Collective for Bcast {
     fn signature(&self) -> Signature {
         Signature::of(Kind::Bcast).rooted(self.root)
+    }
+
+    fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
+        let is_shared = comm.size() > 2 && self.data.len() > MOST_BROADCAST_BY_MESSAGES;
+        let (Root::Within { rank, .. }, true) = (self.root, is_shared) else { return Ok(None) };
+        comm.staged(self.signature(), self.data.len())?.map(|staged| staged.bcast(&self.data, rank)).transpose()
     }
 
     async fn run(&self, comm: &Comm, call: Call) -> Result {
@@ -121,8 +136,11 @@ impl Collective for Allgather {
         let (Blocks::Even(all), false) = (&self.receive, comm.is_inter()) else { return Ok(None) };
         let count = all.count() / comm.size();
         let own = self.send.clone().unwrap_or_else(|| all.items(comm.rank() * count, count));
-        if own.len() * comm.size() != all.len() {
+        if own.len() * comm.size() != all.len() || is_long_pair(comm, own.len()) {
             return Ok(None);
+        }
+        if own.len() > NOTICE_BYTES {
+            return comm.staged(self.signature(), own.len())?.map(|staged| staged.allgather(&own, all)).transpose();
         }
         comm.next_round(own.len())?.map(|round| round.allgather(&own, all)).transpose()
     }
@@ -150,8 +168,12 @@ impl Collective for Alltoall {
 
     fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
         let send = self.send.as_ref().unwrap_or(&self.receive);
-        if comm.is_inter() || send.len() != self.receive.len() {
+        if comm.is_inter() || send.len() != self.receive.len() || is_long_pair(comm, send.len() / comm.size()) {
             return Ok(None);
+        }
+        if send.len() > NOTICE_BYTES {
+            let staged = comm.staged(self.signature(), send.len() / comm.size())?;
+            return staged.map(|staged| staged.alltoall(send, &self.receive)).transpose();
         }
         comm.next_round(send.len())?.map(|round| round.alltoall(send, &self.receive)).transpose()
     }

@@ -3,6 +3,7 @@
 use ferry_datatype::{Buffer, Reduction};
 use ferry_engine::Fault;
 use ferry_engine::collective::{self as within, inter};
+use ferry_transport::NOTICE_BYTES;
 
 use super::movement::given;
 use super::{Call, Collective, Kind, Root, Signature, across};
@@ -55,7 +56,11 @@ impl Collective for Allreduce {
         if !self.0.reduction.is_builtin() {
             return Ok(None);
         }
-        comm.next_round(self.0.receive.len())?.map(|round| round.allreduce(&self.0)).transpose()
+        let len = self.0.receive.len();
+        if len > NOTICE_BYTES {
+            return comm.staged(self.signature(), len)?.map(|staged| staged.allreduce(&self.0)).transpose();
+        }
+        comm.next_round(len)?.map(|round| round.allreduce(&self.0)).transpose()
     }
 
     async fn run(&self, comm: &Comm, call: Call) -> Result {

@@ -1,13 +1,15 @@
 //! Shared flags for small collectives: each member posts one notice and reads everyone else's.
 //!
 //! A member has two notices and uses them in turn. It can get one round ahead of a reader but never two, since it
-//! cannot finish a round before that reader has posted for it.
+//! cannot finish a round before that reader has posted for it. A notice may come with a *stage*, for longer data.
 
 use std::cell::UnsafeCell;
-use std::sync::Mutex;
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
 
 use ferry_datatype::Bytes;
 
+use super::distance::Distance;
 use super::mailbox::Doorbell;
 use crate::sync::{Acquire, AtomicU64, Relaxed, Release};
 
@@ -15,6 +17,17 @@ use crate::sync::{Acquire, AtomicU64, Relaxed, Release};
 pub const NOTICE_BYTES: usize = 248;
 /// The communicators that one rank can have boards for at a time.
 pub(super) const SEATS: usize = 64;
+pub const STAGE_BYTES: usize = 256 << 10;
+/// Only a rank's first seats have stages, which bounds their memory.
+const STAGED_SEATS: usize = 4;
+
+#[repr(C, align(128))]
+pub struct Stage(UnsafeCell<[u8; STAGE_BYTES]>);
+
+// SAFETY: a stage changes hands with its notice.
+unsafe impl Sync for Stage {}
+
+pub type Stages = [[Stage; 2]; STAGED_SEATS];
 
 #[repr(C, align(128))]
 struct Notice {
@@ -38,20 +51,28 @@ impl Notice {
 #[repr(C)]
 pub struct Seat {
     notices: [Notice; 2],
+    /// The last round in which it used its stage. Nobody polls this line, so reading it shows how far away the rank is.
+    mark: AtomicU64,
     /// The id of the board, or 0 once the rank has left it.
     board: AtomicU64,
 }
 
+/// All that one rank brings to boards.
+pub(super) struct Row {
+    pub seats: &'static [Seat; SEATS],
+    pub stages: &'static Stages,
+    pub doorbell: Doorbell,
+}
+
 /// Hands out this rank's seats.
 pub struct Seating {
-    /// Every rank's seats and doorbell.
-    ranks: Vec<(&'static [Seat; SEATS], Doorbell)>,
+    ranks: Vec<Row>,
     me: usize,
     spare: Mutex<Spare>,
 }
 
 struct Spare {
-    free: Vec<u8>,
+    free: BTreeSet<u8>,
     /// Seats that we have left, and that others may still be reading.
     left: Vec<(u8, u64, Vec<Member>)>,
 }
@@ -59,6 +80,7 @@ struct Spare {
 #[derive(Clone, Copy)]
 struct Member {
     seat: &'static Seat,
+    stages: Option<&'static [Stage; 2]>,
     doorbell: Doorbell,
 }
 
@@ -68,11 +90,14 @@ pub struct Board {
     number: u8,
     own: &'static Seat,
     members: Vec<Member>,
+    has_stages: bool,
+    /// With the mark that was last read.
+    distance: Mutex<(Distance, u64)>,
 }
 
 impl Seating {
-    pub(super) fn new(ranks: Vec<(&'static [Seat; SEATS], Doorbell)>, me: usize) -> Self {
-        Self { ranks, me, spare: Mutex::new(Spare { free: (0..SEATS as u8).rev().collect(), left: Vec::new() }) }
+    pub(super) fn new(ranks: Vec<Row>, me: usize) -> Self {
+        Self { ranks, me, spare: Mutex::new(Spare { free: (0..SEATS as u8).collect(), left: Vec::new() }) }
     }
 
     /// Takes a seat at a new board, which has no members yet. `id` is not 0, and no other board has it.
@@ -83,12 +108,20 @@ impl Seating {
             members.iter().all(|member| member.seat.board.load(Acquire) != *id)
         };
         free.extend(left.extract_if(.., deserted).map(|(number, ..)| number));
-        let number = free.pop()?;
-        let own = &self.ranks[self.me].0[number as usize];
+        let number = free.pop_first()?;
+        let own = &self.ranks[self.me].seats[number as usize];
         // The others learn the seat's number by a message, which comes after these stores.
         own.notices.iter().for_each(|notice| notice.stamp.store(0, Relaxed));
         own.board.store(id, Release);
-        Some(Board { seating: self, id, number, own, members: Vec::new() })
+        Some(Board {
+            seating: self,
+            id,
+            number,
+            own,
+            members: Vec::new(),
+            has_stages: true,
+            distance: Mutex::default(),
+        })
     }
 }
 
@@ -99,13 +132,40 @@ impl Board {
 
     /// Adds the next member, this rank included, by its slot in the segment and its seat.
     pub fn admit(&mut self, rank: usize, number: u8) {
-        let (seats, doorbell) = self.seating.ranks[rank];
-        self.members.push(Member { seat: &seats[number as usize], doorbell });
+        let (Row { seats, stages, doorbell }, number) = (&self.seating.ranks[rank], usize::from(number));
+        self.members.push(Member { seat: &seats[number], stages: stages.get(number), doorbell: *doorbell });
+        self.has_stages &= number < STAGED_SEATS;
+    }
+
+    /// Whether all members have.
+    pub fn has_stages(&self) -> bool {
+        self.has_stages
+    }
+
+    /// The member writes it before it posts for the round. The others read it when they may read its `data`.
+    #[inline(always)]
+    pub fn stage(&self, member: usize, round: u32) -> Bytes<'_> {
+        let stage = &self.members[member].stages.expect("the board has stages")[round as usize % 2];
+        // SAFETY: the bytes are in the segment, which stays mapped.
+        unsafe { Bytes::from_raw(stage.0.get().cast(), STAGE_BYTES) }
     }
 
     #[inline(always)]
     pub fn size(&self) -> usize {
         self.members.len()
+    }
+
+    #[inline(always)]
+    pub fn leave_mark(&self, round: u32) {
+        self.own.mark.store(round.into(), Relaxed);
+    }
+
+    /// Whether `len` staged bytes are best left in memory, as judged by the member that is furthest in rank order.
+    #[inline]
+    pub fn favours_memory(&self, rank: usize, len: usize) -> bool {
+        let mark = &self.members[(rank + self.size() / 2) % self.size()].seat.mark;
+        let (distance, seen) = &mut *self.distance.lock().unwrap_or_else(PoisonError::into_inner);
+        distance.favours_memory(len, || std::mem::replace(seen, mark.load(Relaxed)) != *seen)
     }
 
     /// Rounds count from 1. All must have posted for the round before.

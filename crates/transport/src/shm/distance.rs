@@ -5,8 +5,6 @@
 
 use std::time::{Duration, Instant};
 
-use super::ring::Producer;
-
 /// A line comes from a core with the same last-level cache in 20 to 40 ns, and from any other in 100 or more.
 const DISTANT_MISS: Duration = Duration::from_nanos(65);
 /// Slow misses in a row that prove distance. One alone may be an interrupt, while a fast one cannot be chance.
@@ -23,15 +21,15 @@ pub struct Distance {
 }
 
 impl Distance {
-    /// Call it for each payload that goes through a block.
+    /// Call it for each long payload. `miss` reads a line of the receiver's, and tells whether that was newly written.
     #[inline]
-    pub fn favours_memory(&mut self, len: usize, ring: &mut Producer) -> bool {
+    pub fn favours_memory(&mut self, len: usize, miss: impl FnOnce() -> bool) -> bool {
         if len < SHORTEST_UNCACHED || !ferry_datatype::has_uncached_stores() {
             return false;
         }
-        self.bytes_to_probe = self.bytes_to_probe.saturating_sub(len as u32);
+        self.bytes_to_probe = self.bytes_to_probe.saturating_sub(len.try_into().unwrap_or(u32::MAX));
         if self.bytes_to_probe == 0 {
-            self.note(time_miss(ring));
+            self.note(time_miss(miss));
         }
         self.slow_misses == PROOF
     }
@@ -44,15 +42,14 @@ impl Distance {
     }
 }
 
-/// `None` if the receiver has not written its count since we last read it, so that reading it is no miss.
+/// `None` if it was no miss.
 #[inline(never)]
-fn time_miss(ring: &mut Producer) -> Option<Duration> {
-    let known = ring.known_consumed();
+fn time_miss(miss: impl FnOnce() -> bool) -> Option<Duration> {
     // The first reading only warms the clock's code and data up.
     let [_, before, start] = [(); 3].map(|()| Instant::now());
-    let consumed = ring.consumed();
+    let has_missed = miss();
     let end = Instant::now();
-    (consumed != known).then(|| (end - start).saturating_sub(start - before))
+    has_missed.then(|| (end - start).saturating_sub(start - before))
 }
 
 #[cfg(test)]

@@ -12,12 +12,13 @@ mod segment;
 use std::io;
 use std::os::fd::BorrowedFd;
 
-pub use board::{Board, NOTICE_BYTES, Seating};
+pub use board::{Board, NOTICE_BYTES, STAGE_BYTES, Seating};
 use ferry_datatype::{Buffer, Bytes};
 use ferry_engine::{Header, Peer, Sink, Wire};
 use ferry_os::obituary::Obituary;
 pub use mailbox::{Doorbell, MAX_RANKS};
 
+use self::board::Row;
 use self::inbox::Inbox;
 use self::outbox::Outbox;
 use self::segment::Segment;
@@ -43,8 +44,12 @@ impl SharedMemory {
         if !segment.mailbox(me).claim() {
             return Err(io::Error::other(format!("another process has already been rank {rank} of this job")));
         }
-        let seats = (0..ranks).map(|rank| (segment.seats(rank), Doorbell(segment.mailbox(rank)))).collect();
-        let seating = Box::leak(Box::new(Seating::new(seats, me)));
+        let row = |rank| Row {
+            seats: segment.seats(rank),
+            stages: segment.stages(rank),
+            doorbell: Doorbell(segment.mailbox(rank)),
+        };
+        let seating = Box::leak(Box::new(Seating::new((0..ranks).map(row).collect(), me)));
         // SAFETY: the claim makes this the only user of the rank's rings and pool.
         Ok(unsafe {
             Self {

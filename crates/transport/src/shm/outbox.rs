@@ -3,11 +3,12 @@
 use std::ptr::NonNull;
 
 use ferry_engine::Header;
+use ferry_os::prefetch;
 
 use super::distance::Distance;
 use super::mailbox::{Doorbell, Mailbox};
 use super::pool::{Block, Loans, Pool, UNIT};
-use super::ring::{INLINE, Producer, prefetch_for_writing};
+use super::ring::{INLINE, Producer};
 use super::segment::Segment;
 
 /// Beyond, claiming lines ahead delays an exchange by as much as it saves.
@@ -101,7 +102,8 @@ impl Outbox {
         // SAFETY: the block lies in our pool, and no receiver holds it.
         let out =
             unsafe { std::slice::from_raw_parts_mut(self.pool_start.as_ptr().add(block.number as usize * UNIT), len) };
-        let uncached = !self.pool.reuses_at_once && link.distance.favours_memory(len, &mut link.ring);
+        let uncached = !self.pool.reuses_at_once
+            && link.distance.favours_memory(len, || link.ring.known_consumed() != link.ring.consumed());
         fill(out, uncached);
         link.loans.record(link.ring.written(), block);
         link.ring.push(|frame| (frame.len, frame.block, frame.header) = (len as u16, block.number, header));
@@ -120,7 +122,7 @@ impl Outbox {
     fn claim_successor(&self, block: Block, len: usize) {
         let Some(next) = self.pool.successor(block) else { return };
         let start = self.pool_start.as_ptr().wrapping_add(next.number as usize * UNIT);
-        (0..len).step_by(64).for_each(|at| prefetch_for_writing(start.wrapping_add(at)));
+        (0..len).step_by(64).for_each(|at| prefetch::for_writing(start.wrapping_add(at)));
     }
 
     fn borrow_block(&mut self, to: usize, len: usize) -> Option<Block> {

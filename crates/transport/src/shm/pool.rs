@@ -12,8 +12,6 @@ const CLASSES: [(usize, usize); 3] = [(2 * KIB, 64), (8 * KIB, 64), (32 * KIB, 3
 pub const POOL_BYTES: usize = class_start(CLASSES.len());
 /// Keeps one slow receiver from taking the whole pool.
 const MOST_LENT_TO_ONE: usize = 768 * KIB;
-/// Up to here, small pieces pay: the receiver starts copying sooner.
-const MOST_IN_SMALL_PIECES: usize = 64 * KIB;
 
 const fn class_start(class: usize) -> usize {
     if class == 0 { 0 } else { class_start(class - 1) + CLASSES[class - 1].0 * CLASSES[class - 1].1 }
@@ -72,7 +70,7 @@ impl Pool {
 
     /// A block of the best size for the next piece of `len` bytes.
     pub fn take_fitting(&mut self, len: usize) -> Option<Block> {
-        let class = usize::from(len > CLASSES[0].0) + usize::from(len > MOST_IN_SMALL_PIECES);
+        let class = usize::from(len > CLASSES[0].0) + usize::from(len > CLASSES[1].0);
         self.free[class].pop_front()
     }
 

@@ -4,6 +4,7 @@
 //! the receiver one cache miss.
 
 use ferry_engine::Header;
+use ferry_os::prefetch;
 
 use crate::sync::{Acquire, AtomicU32, Relaxed, Release, UnsafeCell};
 
@@ -125,8 +126,8 @@ impl Producer {
             |frame| write(unsafe { &mut *frame }),
         );
         self.written = self.written.wrapping_add(1);
-        cell.stamp.store(self.written, Release); // Partner: `Consumer::has_frame`.
-        prefetch_for_writing(self.ring.cell(self.written.wrapping_add(PREFETCH_DISTANCE)));
+        cell.stamp.store(self.written, Release); // Partner: `Consumer::next_cell`.
+        prefetch::for_writing(self.ring.cell(self.written.wrapping_add(PREFETCH_DISTANCE)));
         true
     }
 
@@ -137,28 +138,6 @@ impl Producer {
 
     pub fn ask_for_room(&self) {
         self.ring.control.progress.0.wants_room.store(1, Relaxed);
-    }
-}
-
-#[inline(always)]
-pub fn prefetch_for_writing<T>(place: *const T) {
-    // SAFETY: a prefetch changes nothing that a program can see.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::asm!("prefetchw [{}]", in(reg) place, options(nostack, preserves_flags, readonly));
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) place, options(nostack, preserves_flags, readonly));
-    }
-}
-
-#[inline(always)]
-fn prefetch_for_reading<T>(place: *const T) {
-    // SAFETY: a prefetch changes nothing that a program can see.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::asm!("prefetcht0 [{}]", in(reg) place, options(nostack, preserves_flags, readonly));
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) place, options(nostack, preserves_flags, readonly));
     }
 }
 
@@ -176,35 +155,40 @@ impl Consumer {
 
     #[inline(always)]
     pub fn has_frame(&self) -> bool {
-        let cell = self.ring.cell(self.consumed);
-        let has_frame = cell.stamp.load(Acquire) == self.consumed.wrapping_add(1); // Partner: `Producer::push`.
-        if !has_frame {
-            // Waiting for both lines of the cell brings them together, rather than one after the other.
-            prefetch_for_reading(std::ptr::from_ref(cell).wrapping_byte_add(64));
+        self.next_cell().is_some()
+    }
+
+    /// With the count after it.
+    #[inline(always)]
+    fn next_cell(&self) -> Option<(&'static Cell, u32)> {
+        let (cell, count) = (self.ring.cell(self.consumed), self.consumed.wrapping_add(1));
+        // Partner: `Producer::push`.
+        if cell.stamp.load(Acquire) == count {
+            return Some((cell, count));
         }
-        has_frame
+        // Waiting for both lines of the cell brings them together, rather than one after the other.
+        prefetch::for_reading(std::ptr::from_ref(cell).wrapping_byte_add(64));
+        None
     }
 
     /// Shows the next frame, and removes it if `take` returns true. `None` if the ring is empty.
     #[inline(always)]
     pub fn pop_if(&mut self, take: impl FnOnce(&Frame) -> bool) -> Option<bool> {
-        if !self.has_frame() {
-            return None;
-        }
-        let taken = self.ring.cell(self.consumed).frame.with(
+        let (cell, count) = self.next_cell()?;
+        let taken = cell.frame.with(
             #[inline(always)]
             |frame| {
                 // SAFETY: the stamp says that the sender wrote this cell, and it stays away until `consumed` passes it.
                 let frame = unsafe { &*frame };
                 if usize::from(frame.len) >= LONG_COPY {
-                    prefetch_for_reading(self.ring.cell(self.consumed.wrapping_add(1)));
+                    prefetch::for_reading(self.ring.cell(count));
                 }
                 take(frame)
             },
         );
         if taken {
-            self.consumed = self.consumed.wrapping_add(1);
-            self.ring.control.progress.0.consumed.store(self.consumed, Release); // Partner: `Producer::consumed`.
+            self.consumed = count;
+            self.ring.control.progress.0.consumed.store(count, Release); // Partner: `Producer::consumed`.
         }
         Some(taken)
     }

@@ -1,4 +1,4 @@
-//! Where things lie in the job's shared memory: the obituary, all mailboxes, seats and pools, then rings by receiver.
+//! Where things lie in the job's shared memory: the obituary, all mailboxes, seats, stages and pools, then rings by receiver.
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use ferry_os::Mapping;
 use ferry_os::obituary::{Obituary, mailbox_offset};
 
-use super::board::{SEATS, Seat};
+use super::board::{SEATS, Seat, Stages};
 use super::mailbox::Mailbox;
 use super::pool::POOL_BYTES;
 use super::ring::{Cell, Control, Ring};
@@ -50,6 +50,14 @@ impl Segment {
         }
     }
 
+    pub fn stages(&self, rank: usize) -> &'static Stages {
+        assert!(rank < self.ranks);
+        // SAFETY: in the mapping and aligned; any bytes are valid, and they lie in cells.
+        unsafe {
+            self.mapping.start().add(stages_offset(self.ranks, self.job_size)).cast::<Stages>().add(rank).as_ref()
+        }
+    }
+
     /// The start of `POOL_BYTES` bytes.
     pub fn pool(&self, rank: usize) -> NonNull<u8> {
         assert!(rank < self.ranks);
@@ -86,8 +94,12 @@ fn seats_offset(ranks: usize, job_size: usize) -> usize {
     mailbox_offset(ranks, job_size).next_multiple_of(PAGE)
 }
 
-fn pools_offset(ranks: usize, job_size: usize) -> usize {
+fn stages_offset(ranks: usize, job_size: usize) -> usize {
     (seats_offset(ranks, job_size) + ranks * size_of::<[Seat; SEATS]>()).next_multiple_of(PAGE)
+}
+
+fn pools_offset(ranks: usize, job_size: usize) -> usize {
+    stages_offset(ranks, job_size) + ranks * size_of::<Stages>()
 }
 
 fn rings_offset(ranks: usize, job_size: usize) -> usize {

@@ -1,0 +1,26 @@
+//! Hints that fetch a cache line early. Any address is allowed.
+
+macro_rules! hint {
+    ($(#[$doc:meta])* $name:ident, $x86:literal, $arm:literal) => {
+        $(#[$doc])*
+        #[inline(always)]
+        pub fn $name<T>(place: *const T) {
+            // SAFETY: a prefetch changes nothing that a program can see.
+            unsafe {
+                #[cfg(target_arch = "x86_64")]
+                std::arch::asm!(concat!($x86, " [{}]"), in(reg) place.addr(), options(nostack, preserves_flags, readonly));
+                #[cfg(target_arch = "aarch64")]
+                std::arch::asm!(concat!("prfm ", $arm, ", [{}]"), in(reg) place.addr(), options(nostack, preserves_flags, readonly));
+            }
+        }
+    };
+}
+
+hint!(for_writing, "prefetchw", "pstl1keep");
+hint!(for_reading, "prefetcht0", "pldl1keep");
+hint!(
+    /// Into the second-level cache.
+    for_later,
+    "prefetcht1",
+    "pldl2keep"
+);
