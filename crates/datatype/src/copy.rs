@@ -41,6 +41,8 @@ pub fn append<const N: usize>(to: &mut SmallVec<[u8; N]>, bytes: &[u8]) {
     }
 }
 
+/// From here, a buffer fills as fast in two streams from a cache, and up to a sixth faster from memory.
+const TWO_STREAM_BYTES: usize = 128 << 10;
 /// A buffer this large would push everything else out of the caches, and its own start too.
 const UNCACHED_BYTES: usize = 8 << 20;
 
@@ -51,7 +53,15 @@ const UNCACHED_BYTES: usize = 8 << 20;
 #[inline(always)]
 pub(crate) unsafe fn dense_into(whole: usize, from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller's promise.
-    unsafe { if len > 32 && whole >= UNCACHED_BYTES { uncached(from, to, len) } else { dense(from, to, len) } }
+    unsafe {
+        if len <= 32 || whole < TWO_STREAM_BYTES {
+            dense(from, to, len)
+        } else if whole < UNCACHED_BYTES {
+            long::<false, 2>(from, to, len)
+        } else {
+            uncached(from, to, len)
+        }
+    }
 }
 
 /// Like [`dense`], from part of a buffer of `whole` bytes.
@@ -175,7 +185,7 @@ mod tests {
     fn exactly_the_range_is_copied_at_any_length_and_alignment() {
         let source: Vec<u8> = (0..2700).map(|at| (at % 251) as u8 + 1).collect();
         for len in (0..70).chain(2040..2630) {
-            for (shift, whole) in [(0, 0), (1, usize::MAX), (16, 0), (63, 0), (64, usize::MAX)] {
+            for (shift, whole) in [(0, 0), (1, usize::MAX), (16, 1 << 20), (63, 0), (64, usize::MAX)] {
                 for copy in [super::dense_into, super::dense_from] {
                     let mut target = vec![0; 2700];
                     // SAFETY: both vectors hold the range.

@@ -7,4 +7,4 @@ pub mod stream;
 mod sync;
 
 pub use route::Transport;
-pub use shm::{Board, Doorbell, MAX_RANKS, NOTICE_BYTES, STAGE_BYTES, Seating, SharedMemory};
+pub use shm::{Board, Doorbell, MAX_RANKS, NOTICE_BYTES, SHORTEST_UNCACHED, STAGE_BYTES, Seating, SharedMemory};

@@ -2,7 +2,7 @@
 //! stage once, and all who need it read it there.
 
 use ferry_datatype::{Buffer, Bytes, Reduction};
-use ferry_transport::{Board, STAGE_BYTES};
+use ferry_transport::{Board, SHORTEST_UNCACHED, STAGE_BYTES};
 
 use super::flags::Round;
 use super::{Operands, Signature};
@@ -25,16 +25,21 @@ pub(super) struct Staged<'a> {
     signature: Signature,
     /// The packed length of the vector, or of one member's block.
     len: usize,
-    /// Whether to leave what is staged in memory rather than in this core's caches.
-    is_uncached: bool,
+    /// The readers share no cache with this core.
+    is_far: bool,
 }
 
 impl Comm {
     /// `None` means that the call must use messages. All members must pass the same `len`.
     pub(super) fn staged(&self, signature: Signature, len: usize) -> Result<Option<Staged<'_>>> {
         let board = self.board_at_once()?.filter(|board| board.has_stages());
-        let is_far = |board: &Board| !runtime::is_crowded() && board.favours_memory(self.rank(), len);
-        Ok(board.map(|board| Staged { comm: self, board, signature, len, is_uncached: is_far(board) }))
+        Ok(board.map(|board| Staged {
+            comm: self,
+            board,
+            signature,
+            len,
+            is_far: board.favours_memory(self.rank(), len),
+        }))
     }
 }
 
@@ -56,7 +61,11 @@ impl Staged<'_> {
 
     #[inline(always)]
     fn put(&self, place: Bytes<'_>, data: &Buffer, offset: usize) {
-        if self.is_uncached { place.pack_uncached_from(data, offset) } else { place.pack_from(data, offset) }
+        if self.is_far && place.size() >= SHORTEST_UNCACHED {
+            place.pack_uncached_from(data, offset)
+        } else {
+            place.pack_from(data, offset)
+        }
     }
 
     /// Each starts with another, so that they do not all read one stage at once.

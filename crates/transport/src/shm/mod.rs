@@ -13,6 +13,7 @@ use std::io;
 use std::os::fd::BorrowedFd;
 
 pub use board::{Board, NOTICE_BYTES, STAGE_BYTES, Seating};
+pub use distance::SHORTEST_UNCACHED;
 use ferry_datatype::{Buffer, Bytes};
 use ferry_engine::{Header, Peer, Sink, Wire};
 use ferry_os::obituary::Obituary;

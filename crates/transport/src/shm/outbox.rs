@@ -7,7 +7,7 @@ use ferry_os::prefetch;
 
 use super::distance::Distance;
 use super::mailbox::{Doorbell, Mailbox};
-use super::pool::{Block, Loans, Pool, UNIT};
+use super::pool::{Block, LONGEST_PIECE, Loans, Pool, UNIT};
 use super::ring::{INLINE, Producer};
 use super::segment::Segment;
 
@@ -87,9 +87,11 @@ impl Outbox {
     #[inline(never)]
     fn send_long(&mut self, to: usize, first: u64, rest: (u64, u64), len: usize, fill: impl Fill) -> Option<usize> {
         let header = [first, rest.0, rest.1];
-        if !self.links[to].ring.has_room() {
+        let Link { ring, distance, .. } = &mut self.links[to];
+        if !ring.has_room() {
             return self.no_room(to);
         }
+        let uncached = distance.favours_memory(len.min(LONGEST_PIECE), || ring.known_consumed() != ring.consumed());
         let Some(block) = self.borrow_block(to, len) else {
             // Receivers that are busy elsewhere may hold the whole pool, and must not stall this one.
             return if self.links[to].loans.is_empty() {
@@ -102,8 +104,6 @@ impl Outbox {
         // SAFETY: the block lies in our pool, and no receiver holds it.
         let out =
             unsafe { std::slice::from_raw_parts_mut(self.pool_start.as_ptr().add(block.number as usize * UNIT), len) };
-        let uncached = !self.pool.reuses_at_once
-            && link.distance.favours_memory(len, || link.ring.known_consumed() != link.ring.consumed());
         fill(out, uncached);
         link.loans.record(link.ring.written(), block);
         link.ring.push(|frame| (frame.len, frame.block, frame.header) = (len as u16, block.number, header));

@@ -9,6 +9,7 @@ const KIB: usize = 1024;
 pub const UNIT: usize = KIB;
 /// Block size and count, smallest first.
 const CLASSES: [(usize, usize); 3] = [(2 * KIB, 64), (8 * KIB, 64), (32 * KIB, 32)];
+pub const LONGEST_PIECE: usize = CLASSES[CLASSES.len() - 1].0;
 pub const POOL_BYTES: usize = class_start(CLASSES.len());
 /// Keeps one slow receiver from taking the whole pool.
 const MOST_LENT_TO_ONE: usize = 768 * KIB;
