@@ -221,7 +221,7 @@ impl<'a> Round<'a> {
                 mismatch.get_or_insert((member, theirs));
             }
         }
-        board.wake_sleepers();
+        board.wake_sleepers(number);
         mismatch.map_or(Ok(()), |(member, theirs)| Err(self.not_same(own, member, theirs)))
     }
 

@@ -11,6 +11,8 @@ use crate::error::Result;
 use crate::runtime;
 
 const LINE: usize = 64;
+/// In a larger group, a piece of every stage costs more than a tree of messages.
+const MOST_MEMBERS: usize = 128;
 /// In pieces this short, the others read one while the root writes the next. On shared cores that gains nothing.
 const BCAST_PIECE: usize = 32 << 10;
 /// Up to this many bytes from all members together, each reduces the whole vector, which saves a round.
@@ -32,6 +34,9 @@ pub(super) struct Staged<'a> {
 impl Comm {
     /// `None` means that the call must use messages. All members must pass the same `len`.
     pub(super) fn staged(&self, signature: Signature, len: usize) -> Result<Option<Staged<'_>>> {
+        if self.size() > MOST_MEMBERS {
+            return Ok(None);
+        }
         let board = self.board_at_once()?.filter(|board| board.has_stages());
         Ok(board.map(|board| Staged {
             comm: self,

@@ -189,11 +189,12 @@ impl Board {
         self.members[member].seat.notices[round as usize % 2].data(len)
     }
 
-    /// Call it on seeing the round complete. The last to post is awake, so somebody does.
+    /// Call it on seeing the round complete. The last to post is awake, so somebody does. A member that already sleeps in
+    /// the next round is left alone, or every rank would wake every other.
     #[inline(always)]
-    pub fn wake_sleepers(&self) {
-        for member in &self.members {
-            if member.doorbell.has_sleepers() {
+    pub fn wake_sleepers(&self, round: u32) {
+        for (nth, member) in self.members.iter().enumerate() {
+            if member.doorbell.has_sleepers() && self.label(nth, round.wrapping_add(1)).is_none() {
                 member.doorbell.ring();
             }
         }
