@@ -3,7 +3,7 @@
 // ranks: 2 3 7
 #include "check.h"
 
-enum { COMMS = 6, MOST_RANKS = 7, LONGEST = 150001, LENGTHS = 9 };
+enum { COMMS = 10, MOST_RANKS = 7, LONGEST = 150001, LENGTHS = 9 };
 static const int lengths[LENGTHS] = {63, 400, 2049, 4097, 8193, 65535, 65536, 65537, LONGEST};
 static int out[2 * MOST_RANKS * LONGEST], in[2 * MOST_RANKS * LONGEST + 1];
 static MPI_Datatype spaced;
@@ -45,6 +45,21 @@ static void find_maxima(void) {
     for (int at = 0; at < LONGEST; at++) CHECK(pairs[at].value == at && pairs[at].rank == at % size);
 }
 
+/* Which communicators have stages, and so the order of a sum, does not depend on when the others free theirs. */
+static void same_bits_while_one_frees_late(void) {
+    enum { LAPS = 7, VALUES = 20000 };
+    static double terms[VALUES], first[VALUES], sums[VALUES];
+    MPI_Comm comms[LAPS];
+    for (int at = 0; at < VALUES; at++) terms[at] = 1.0 / (3 + at + 7 * rank);
+    for (int lap = 0; lap < LAPS; lap++) {
+        MPI_Comm_dup(WORLD, &comms[lap]);
+        MPI_Allreduce(terms, lap ? sums : first, VALUES, MPI_DOUBLE, MPI_SUM, comms[lap]);
+        CHECK(lap == 0 || !memcmp(first, sums, sizeof sums));
+        if (rank) MPI_Comm_free(&comms[lap]);
+    }
+    for (int lap = 0; lap < LAPS && rank == 0; lap++) MPI_Comm_free(&comms[lap]);
+}
+
 int main(void) {
     MPI_Comm comms[COMMS] = {WORLD};
     start();
@@ -53,6 +68,7 @@ int main(void) {
     for (int serial = 0; serial < 4 * LENGTHS; serial++)
         exercise(WORLD, lengths[serial / 4], serial, 1 + serial / 2 % 2);
     find_maxima();
+    same_bits_while_one_frees_late();
     for (int lap = 0; lap < 2; lap++) {
         for (int c = 1; c < COMMS; c++) MPI_Comm_split(WORLD, c % 2 && rank % 2, -rank, &comms[c]);
         for (int serial = 0; serial < 2 * COMMS; serial++) exercise(comms[serial % COMMS], 8193, serial, 1);

@@ -6,7 +6,7 @@ typedef int Isend(const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Reque
 enum { LARGEST = 3 << 20 };
 
 int main(void) {
-    static const int edges[] = {1, 32, 96, 2048, 8192, 32768, 65536, 262144, LARGEST - 2};
+    static const int edges[] = {1, 32, 96, 2048, 8192, 32768, 65536, 131072, 262144, LARGEST - 2};
     static unsigned char out[LARGEST + 1], in[LARGEST + 1], attached[2 * LARGEST];
     Isend *modes[] = {MPI_Isend, MPI_Issend, MPI_Ibsend};
     start();

@@ -14,7 +14,7 @@ use crate::sync::Mutex;
 use crate::task;
 
 /// A receive of more than this will have to answer its sender.
-pub(crate) const LARGE_RECEIVE: usize = 64 << 10;
+pub(crate) const LARGE_RECEIVE: usize = 128 << 10;
 
 const SHORTEST_NAP: Duration = Duration::from_millis(1);
 const LONGEST_NAP: Duration = Duration::from_millis(8);

@@ -1,4 +1,4 @@
-//! Small blocking collectives within a host, by shared flags: one step, no message and no matching.
+//! Rounds of shared flags within a host, and the short blocking collectives that take one: no message and no matching.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -53,22 +53,22 @@ pub(super) struct Round<'a> {
 impl Comm {
     /// `None` means that the call must use messages. All members must pass the same `len`.
     #[inline(always)]
-    pub(super) fn next_round(&self, len: usize) -> Result<Option<Round<'_>>> {
+    pub(super) fn next_round(&self, signature: Signature, len: usize) -> Result<Option<Round<'_>>> {
         if len > NOTICE_BYTES {
             return Ok(None);
         }
         let number = self.flags.count_call();
         match self.flags.board.get() {
             Some(board) => Ok(board.as_deref().map(|board| Round { comm: self, board, number })),
-            None if number == CALLS_BEFORE_BOARD => self.set_up_board().map(|()| None),
+            None if number == CALLS_BEFORE_BOARD => self.set_up_board(signature).map(|()| None),
             None => Ok(None),
         }
     }
 
     /// For a call that is worth setting a board up for.
-    pub(super) fn board_at_once(&self) -> Result<Option<&Board>> {
+    pub(super) fn board_at_once(&self, signature: Signature) -> Result<Option<&Board>> {
         if self.flags.board.get().is_none() {
-            self.set_up_board()?;
+            self.set_up_board(signature)?;
         }
         Ok(self.flags.board.get().and_then(Option::as_deref))
     }
@@ -101,8 +101,9 @@ impl Comm {
         Some(comm.next_round_on(board).reduce_packed(&reduction, own, result))
     }
 
+    /// Its messages bear the signature of the program's call, so that a report can name that.
     #[cold]
-    fn set_up_board(&self) -> Result<()> {
+    fn set_up_board(&self, signature: Signature) -> Result<()> {
         let mut board = None;
         if !self.is_inter() && (2..=MOST_CROWDED_MEMBERS).contains(&self.size()) {
             let suits = (self.size() <= MOST_MEMBERS || runtime::job_is_crowded())
@@ -110,8 +111,11 @@ impl Comm {
                 && self.group().peers().all(runtime::shares_segment);
             let seating = progress::locked(|local| local.engine.wire().seating());
             board = suits.then(|| seating.sit(self.context().lane(Lane::Collective))).flatten();
+            let team = self.local_team(self.next_call_as(|number| Call::blocking(number, signature)));
+            let own = [board.as_ref().map_or(NO_SEAT, Board::ticket)];
+            // After a failure, others may have admitted this seat, so it is never given out again.
             let seats =
-                task::block_on(internal::allgather_bytes(self, &[board.as_ref().map_or(NO_SEAT, Board::seat_number)]))?;
+                task::block_on(internal::allgather(&team, &own)).inspect_err(|_| std::mem::forget(board.take()))?;
             board.take_if(|_| seats.contains(&NO_SEAT));
             if let Some(board) = &mut board {
                 let slots = self.group().peers().filter_map(runtime::slot_of);
@@ -161,11 +165,7 @@ impl<'a> Round<'a> {
     #[inline(always)]
     fn reduce_packed(&self, reduction: &Reduction, own: Bytes<'_>, result: Bytes<'_>) -> Result<()> {
         self.meet(Signature::of(Kind::Allreduce).reducing(reduction), own)?;
-        let mut left = self.notice(0, own);
-        for member in 1..self.board.size() {
-            reduction.combine_packed(left, self.notice(member, own), result);
-            left = result;
-        }
+        fold(reduction, self.notice(0, own), (1..self.board.size()).map(|member| self.notice(member, own)), result);
         Ok(())
     }
 
@@ -255,5 +255,20 @@ impl<'a> Round<'a> {
         };
         let (own, theirs) = (describe(self.comm.rank(), own), describe(member, theirs));
         error!(NotSame, "this rank called {own}, but rank {member} called {theirs}")
+    }
+}
+
+/// Combines from left to right. Only the first two operands may lie in `result`.
+#[inline(always)]
+pub(super) fn fold<'a>(
+    reduction: &Reduction,
+    first: Bytes<'a>,
+    rest: impl Iterator<Item = Bytes<'a>>,
+    result: Bytes<'a>,
+) {
+    let mut left = first;
+    for right in rest {
+        reduction.combine_packed(left, right, result);
+        left = result;
     }
 }

@@ -81,7 +81,7 @@ pub fn to_words(bytes: &[u8]) -> Vec<i32> {
     bytes.as_chunks().0.iter().map(|&word| i32::from_le_bytes(word)).collect()
 }
 
-async fn allgather(team: &impl Team, own: &[u8]) -> Result<Vec<u8>> {
+pub(super) async fn allgather(team: &impl Team, own: &[u8]) -> Result<Vec<u8>> {
     let all = Buffer::zeroed(own.len() * team.size())?;
     algorithms::allgather(team, Some(&Buffer::from_bytes(own)), &all).await?;
     Ok(all.to_vec())

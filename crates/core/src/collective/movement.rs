@@ -40,7 +40,7 @@ impl Collective for Barrier {
 
     #[inline(always)]
     fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
-        comm.next_round(0)?.map(|round| round.barrier()).transpose()
+        comm.next_round(self.signature(), 0)?.map(|round| round.barrier()).transpose()
     }
 
     async fn run(&self, comm: &Comm, call: Call) -> Result {
@@ -142,7 +142,7 @@ impl Collective for Allgather {
         if own.len() > NOTICE_BYTES {
             return comm.staged(self.signature(), own.len())?.map(|staged| staged.allgather(&own, all)).transpose();
         }
-        comm.next_round(own.len())?.map(|round| round.allgather(&own, all)).transpose()
+        comm.next_round(self.signature(), own.len())?.map(|round| round.allgather(&own, all)).transpose()
     }
 
     async fn run(&self, comm: &Comm, call: Call) -> Result {
@@ -175,7 +175,7 @@ impl Collective for Alltoall {
             let staged = comm.staged(self.signature(), send.len() / comm.size())?;
             return staged.map(|staged| staged.alltoall(send, &self.receive)).transpose();
         }
-        comm.next_round(send.len())?.map(|round| round.alltoall(send, &self.receive)).transpose()
+        comm.next_round(self.signature(), send.len())?.map(|round| round.alltoall(send, &self.receive)).transpose()
     }
 
     async fn run(&self, comm: &Comm, call: Call) -> Result {

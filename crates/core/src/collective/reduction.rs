@@ -60,7 +60,7 @@ impl Collective for Allreduce {
         if len > NOTICE_BYTES {
             return comm.staged(self.signature(), len)?.map(|staged| staged.allreduce(&self.0)).transpose();
         }
-        comm.next_round(len)?.map(|round| round.allreduce(&self.0)).transpose()
+        comm.next_round(self.signature(), len)?.map(|round| round.allreduce(&self.0)).transpose()
     }
 
     async fn run(&self, comm: &Comm, call: Call) -> Result {

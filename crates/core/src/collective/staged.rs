@@ -4,7 +4,7 @@
 use ferry_datatype::{Buffer, Bytes, Reduction};
 use ferry_transport::{Board, SHORTEST_UNCACHED, STAGE_BYTES};
 
-use super::flags::Round;
+use super::flags::{Round, fold};
 use super::{Operands, Signature};
 use crate::comm::Comm;
 use crate::error::Result;
@@ -37,7 +37,7 @@ impl Comm {
         if self.size() > MOST_MEMBERS {
             return Ok(None);
         }
-        let board = self.board_at_once()?.filter(|board| board.has_stages());
+        let board = self.board_at_once(signature)?.filter(|board| board.has_stages());
         Ok(board.map(|board| Staged {
             comm: self,
             board,
@@ -184,13 +184,4 @@ impl Staged<'_> {
     fn part_of<'b>(&self, dense: &'b Buffer, offset: usize, longest: usize) -> Bytes<'b> {
         dense.bytes(offset, longest.min(self.len - offset)).expect("the vector has no gaps")
     }
-}
-
-/// Combines from left to right. Only the first two operands may lie in `result`.
-#[inline(always)]
-fn fold<'a>(reduction: &Reduction, first: Bytes<'a>, rest: impl Iterator<Item = Bytes<'a>>, result: Bytes<'a>) {
-    rest.fold(first, |left, right| {
-        reduction.combine_packed(left, right, result);
-        result
-    });
 }

@@ -18,8 +18,13 @@ pub const NOTICE_BYTES: usize = 248;
 /// The communicators that one rank can have boards for at a time.
 pub(super) const SEATS: usize = 64;
 pub const STAGE_BYTES: usize = 256 << 10;
-/// Only a rank's first seats have stages, which bounds their memory.
-const STAGED_SEATS: usize = 4;
+/// The boards with stages that a rank has at a time, which bounds their memory.
+const STAGED_BOARDS: usize = 8;
+/// There are more, since a seat that was left stays taken until the others leave too. If that decided who gets stages,
+/// the order of a reduction would depend on timing.
+const STAGED_SEATS: usize = 2 * STAGED_BOARDS;
+/// In a ticket, beside the seat's number.
+const WITH_STAGES: u8 = 0x80;
 
 #[repr(C, align(128))]
 pub struct Stage(UnsafeCell<[u8; STAGE_BYTES]>);
@@ -109,32 +114,26 @@ impl Seating {
         };
         free.extend(left.extract_if(.., deserted).map(|(number, ..)| number));
         let number = free.pop_first()?;
+        let has_stages = SEATS - free.len() - left.len() <= STAGED_BOARDS && usize::from(number) < STAGED_SEATS;
         let own = &self.ranks[self.me].seats[number as usize];
         // The others learn the seat's number by a message, which comes after these stores.
         own.notices.iter().for_each(|notice| notice.stamp.store(0, Relaxed));
         own.board.store(id, Release);
-        Some(Board {
-            seating: self,
-            id,
-            number,
-            own,
-            members: Vec::new(),
-            has_stages: true,
-            distance: Mutex::default(),
-        })
+        Some(Board { seating: self, id, number, own, members: Vec::new(), has_stages, distance: Mutex::default() })
     }
 }
 
 impl Board {
-    pub fn seat_number(&self) -> u8 {
-        self.number
+    /// What the others need to admit this rank. It is never 255.
+    pub fn ticket(&self) -> u8 {
+        self.number | if self.has_stages { WITH_STAGES } else { 0 }
     }
 
-    /// Adds the next member, this rank included, by its slot in the segment and its seat.
-    pub fn admit(&mut self, rank: usize, number: u8) {
-        let (Row { seats, stages, doorbell }, number) = (&self.seating.ranks[rank], usize::from(number));
+    /// Adds the next member, this rank included, by its slot in the segment and its ticket.
+    pub fn admit(&mut self, rank: usize, ticket: u8) {
+        let (Row { seats, stages, doorbell }, number) = (&self.seating.ranks[rank], usize::from(ticket & !WITH_STAGES));
         self.members.push(Member { seat: &seats[number], stages: stages.get(number), doorbell: *doorbell });
-        self.has_stages &= number < STAGED_SEATS;
+        self.has_stages &= ticket & WITH_STAGES != 0;
     }
 
     /// Whether all members have.
