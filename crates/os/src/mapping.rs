@@ -29,6 +29,11 @@ pub fn host_memory() -> usize {
     (info.totalram + info.totalswap) as usize * info.mem_unit as usize
 }
 
+/// Whether a mapping counts against a limit even if it is never touched.
+pub fn limits_mappings() -> bool {
+    [Resource::As, Resource::Fsize].into_iter().any(|resource| getrlimit(resource).current.is_some())
+}
+
 /// Unlike `ftruncate`, this never shrinks a file that another process has grown meanwhile.
 fn grow(file: BorrowedFd<'_>, size: u64) -> io::Result<()> {
     if fstat(file)?.st_size as u64 >= size {

@@ -22,7 +22,7 @@ pub const STAGE_BYTES: usize = 256 << 10;
 const STAGED_BOARDS: usize = 8;
 /// There are more, since a seat that was left stays taken until the others leave too. If that decided who gets stages,
 /// the order of a reduction would depend on timing.
-const STAGED_SEATS: usize = 2 * STAGED_BOARDS;
+pub(super) const STAGED_SEATS: usize = 2 * STAGED_BOARDS;
 /// In a ticket, beside the seat's number.
 const WITH_STAGES: u8 = 0x80;
 
@@ -31,8 +31,6 @@ pub struct Stage(UnsafeCell<[u8; STAGE_BYTES]>);
 
 // SAFETY: a stage changes hands with its notice.
 unsafe impl Sync for Stage {}
-
-pub type Stages = [[Stage; 2]; STAGED_SEATS];
 
 #[repr(C, align(128))]
 struct Notice {
@@ -65,7 +63,7 @@ pub struct Seat {
 /// All that one rank brings to boards.
 pub(super) struct Row {
     pub seats: &'static [Seat; SEATS],
-    pub stages: &'static Stages,
+    pub stages: &'static [[Stage; 2]],
     pub doorbell: Doorbell,
 }
 
@@ -114,7 +112,8 @@ impl Seating {
         };
         free.extend(left.extract_if(.., deserted).map(|(number, ..)| number));
         let number = free.pop_first()?;
-        let has_stages = SEATS - free.len() - left.len() <= STAGED_BOARDS && usize::from(number) < STAGED_SEATS;
+        let has_stages =
+            SEATS - free.len() - left.len() <= STAGED_BOARDS && usize::from(number) < self.ranks[self.me].stages.len();
         let own = &self.ranks[self.me].seats[number as usize];
         // The others learn the seat's number by a message, which comes after these stores.
         own.notices.iter().for_each(|notice| notice.stamp.store(0, Relaxed));

@@ -1,4 +1,4 @@
-//! Where things lie in the job's shared memory: the obituary, all mailboxes, seats, stages and pools, then rings by receiver.
+//! Where things lie in the job's shared memory: the obituary, all mailboxes, seats and pools, rings by receiver, stages.
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use ferry_os::Mapping;
 use ferry_os::obituary::{Obituary, mailbox_offset};
 
-use super::board::{SEATS, Seat, Stages};
+use super::board::{SEATS, STAGED_SEATS, Seat, Stage};
 use super::mailbox::Mailbox;
 use super::pool::POOL_BYTES;
 use super::ring::{Cell, Control, Ring};
@@ -22,14 +22,17 @@ pub struct Segment {
     mapping: &'static Mapping,
     ranks: usize,
     job_size: usize,
+    staged_seats: usize,
 }
 
 impl Segment {
     pub fn map(file: BorrowedFd<'_>, ranks: usize, job_size: usize) -> io::Result<Self> {
-        let len = rings_offset(ranks, job_size) + ranks * ranks * ring_bytes(ranks);
+        // Stages only add speed, and would take most of the address space.
+        let staged_seats = if ferry_os::limits_mappings() { 0 } else { STAGED_SEATS };
+        let len = stages_offset(ranks, job_size) + ranks * staged_seats * size_of::<[Stage; 2]>();
         let mapping = &*Box::leak(Box::new(Mapping::new(file, len)?));
         KEPT.lock().unwrap_or_else(std::sync::PoisonError::into_inner).push(mapping);
-        Ok(Self { mapping, ranks, job_size })
+        Ok(Self { mapping, ranks, job_size, staged_seats })
     }
 
     pub fn obituary(&self) -> Option<Obituary> {
@@ -50,11 +53,13 @@ impl Segment {
         }
     }
 
-    pub fn stages(&self, rank: usize) -> &'static Stages {
+    /// By seat.
+    pub fn stages(&self, rank: usize) -> &'static [[Stage; 2]] {
         assert!(rank < self.ranks);
         // SAFETY: in the mapping and aligned; any bytes are valid, and they lie in cells.
         unsafe {
-            self.mapping.start().add(stages_offset(self.ranks, self.job_size)).cast::<Stages>().add(rank).as_ref()
+            let all = self.mapping.start().add(stages_offset(self.ranks, self.job_size)).cast::<[Stage; 2]>();
+            std::slice::from_raw_parts(all.add(rank * self.staged_seats).as_ptr(), self.staged_seats)
         }
     }
 
@@ -94,14 +99,14 @@ fn seats_offset(ranks: usize, job_size: usize) -> usize {
     mailbox_offset(ranks, job_size).next_multiple_of(PAGE)
 }
 
-fn stages_offset(ranks: usize, job_size: usize) -> usize {
-    (seats_offset(ranks, job_size) + ranks * size_of::<[Seat; SEATS]>()).next_multiple_of(PAGE)
-}
-
 fn pools_offset(ranks: usize, job_size: usize) -> usize {
-    stages_offset(ranks, job_size) + ranks * size_of::<Stages>()
+    (seats_offset(ranks, job_size) + ranks * size_of::<[Seat; SEATS]>()).next_multiple_of(PAGE)
 }
 
 fn rings_offset(ranks: usize, job_size: usize) -> usize {
     pools_offset(ranks, job_size) + ranks * POOL_BYTES
+}
+
+fn stages_offset(ranks: usize, job_size: usize) -> usize {
+    (rings_offset(ranks, job_size) + ranks * ranks * ring_bytes(ranks)).next_multiple_of(PAGE)
 }
