@@ -86,7 +86,7 @@ fn export(routine: &Routine, number: u16) -> String {
 {}",
             signature(&general)
         );
-        // Starting on a cache line saves a fetch, which is a tenth of the shortest routines.
+        // The shortest routines then lie in one cache line, wherever the linker puts them.
         head.insert_str(
             0,
             &format!("std::arch::global_asm!(\".pushsection .text.{symbol}; .p2align 6; .popsection\");\n"),
