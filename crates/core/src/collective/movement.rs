@@ -134,8 +134,7 @@ impl Collective for Allgather {
 
     fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
         let (Blocks::Even(all), false) = (&self.receive, comm.is_inter()) else { return Ok(None) };
-        let count = all.count() / comm.size();
-        let own = self.send.clone().unwrap_or_else(|| all.items(comm.rank() * count, count));
+        let own = self.send.clone().unwrap_or_else(|| own_block(comm, all));
         if own.len() * comm.size() != all.len() || is_long_pair(comm, own.len()) {
             return Ok(None);
         }
@@ -203,6 +202,12 @@ impl Collective for Alltoallv {
         }
         within::alltoallv(&comm.team(call), self.send.as_deref(), &self.receive).await
     }
+}
+
+/// This rank's part of a buffer that holds an equal block for each.
+pub(super) fn own_block(comm: &Comm, all: &Buffer) -> Buffer {
+    let count = all.count() / comm.size();
+    all.items(comm.rank() * count, count)
 }
 
 pub(super) fn given<T>(buffer: Option<T>) -> T {

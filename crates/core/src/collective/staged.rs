@@ -5,6 +5,7 @@ use ferry_datatype::{Buffer, Bytes, Reduction};
 use ferry_transport::{Board, SHORTEST_UNCACHED, STAGE_BYTES};
 
 use super::flags::{Round, fold};
+use super::movement::own_block;
 use super::{Operands, Signature};
 use crate::comm::Comm;
 use crate::error::Result;
@@ -101,13 +102,13 @@ impl Staged<'_> {
                 round.stage(member).part(0, len).unpack_into(all, member * self.len + at);
             }
         }
-        self.own_block(all).copy_from(own);
+        own_block(self.comm, all).copy_from(own);
         Ok(())
     }
 
     /// Both hold one block for each member, and may be the same.
     pub fn alltoall(&self, send: &Buffer, receive: &Buffer) -> Result<()> {
-        self.own_block(receive).copy_from(&self.own_block(send));
+        own_block(self.comm, receive).copy_from(&own_block(self.comm, send));
         for (at, len) in pieces(self.len, STAGE_BYTES / self.board.size() / LINE * LINE) {
             let round = self.round(|stage| {
                 self.others().for_each(|member| self.put(stage.part(member * len, len), send, member * self.len + at))
@@ -117,11 +118,6 @@ impl Staged<'_> {
             }
         }
         Ok(())
-    }
-
-    fn own_block(&self, all: &Buffer) -> Buffer {
-        let count = all.count() / self.board.size();
-        all.items(self.comm.rank() * count, count)
     }
 
     /// For a predefined operation.

@@ -75,6 +75,7 @@ impl<W: Wire> Engine<W> {
             from,
             #[inline(always)]
             |header, payload| match Frame::whole_message(header, payload) {
+                // Equality comes first only because it takes fewer instructions.
                 Some(envelope)
                     if (pattern == envelope || pattern.accepts(&envelope))
                         && payload.len() <= into.room()
