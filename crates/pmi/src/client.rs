@@ -1,6 +1,7 @@
 //! The rank's side, whichever protocol its launcher speaks.
 
 use std::os::fd::{BorrowedFd, OwnedFd};
+use std::time::Duration;
 
 use crate::diagnosis::{Probe, Teller};
 use crate::environment::Launch;
@@ -61,6 +62,10 @@ pub struct Client {
 }
 
 impl Client {
+    /// How long an abort waits under another launcher than Ferry's. `srun` drops the output that is still on its way
+    /// when it hears of one, and nothing tells when that has arrived.
+    pub const LAST_WORDS_TRAVEL: Duration = Duration::from_millis(500);
+
     /// Joins the job, once in a process's life. Gives `None` where no launcher started this process.
     pub fn connect() -> Result<Option<(Client, Job)>> {
         let Some(launch) = Launch::read()? else {
@@ -156,6 +161,9 @@ impl Client {
 
     /// Asks the launcher to end the job with `code`. The caller has printed the reason, and exits next.
     pub fn abort(&mut self, code: i32) {
+        if self.protocol.to_ferry().is_none() {
+            std::thread::sleep(Self::LAST_WORDS_TRAVEL);
+        }
         self.protocol.abort(code);
     }
 }

@@ -150,7 +150,12 @@ pub fn warn(reason: impl Display) {
 
 /// Says why, and ends the job.
 pub fn die(code: i32, reason: impl Display) -> ! {
+    static IS_DYING: AtomicBool = AtomicBool::new(false);
     warn(reason);
+    if IS_DYING.swap(true, Relaxed) {
+        // To exit now would stop the first thread before it has told the launcher.
+        std::thread::sleep(2 * Client::LAST_WORDS_TRAVEL);
+    }
     if let Some(mut launcher) = PROCESS.get().and_then(|process| process.launcher.try_lock())
         && let Some(client) = launcher.as_mut()
     {
