@@ -8,8 +8,9 @@ use std::ptr::NonNull;
 
 use ferry_engine::{Header, Peer, Sink};
 
+use super::block::POOL_BYTES;
 use super::mailbox::{Doorbell, Mailbox};
-use super::pool::{POOL_BYTES, UNIT};
+use super::pool::Pool;
 use super::ring::{Consumer, INLINE};
 use super::segment::Segment;
 
@@ -33,7 +34,8 @@ unsafe impl Send for Inbox {}
 struct Link {
     peer: Peer,
     ring: Consumer,
-    pool: NonNull<u8>,
+    /// The start of the sender's pool, and of ours.
+    pools: [NonNull<u8>; 2],
     doorbell: Doorbell,
     consumed_at_sweep: u32,
     watched: bool,
@@ -50,7 +52,7 @@ impl Inbox {
             peer: Peer(members[from] as u32),
             // SAFETY: only `me` reads its rings, by the caller's promise.
             ring: unsafe { Consumer::new(segment.ring(from, me)) },
-            pool: segment.pool(from),
+            pools: [segment.pool(from), segment.pool(me)],
             doorbell: Doorbell(segment.mailbox(from)),
             consumed_at_sweep: 0,
             watched: false,
@@ -70,18 +72,18 @@ impl Inbox {
     }
 
     #[inline(always)]
-    pub fn peek(&mut self, from: usize, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
+    pub fn peek(&mut self, from: usize, take: impl FnOnce(&Header, &[u8]) -> bool, pool: &mut Pool) -> Option<bool> {
         let link = &mut self.links[from];
-        if link.watched { link.pop_if(take) } else { Some(false) }
+        if link.watched { link.pop_if(pool, take) } else { Some(false) }
     }
 
     #[inline(always)]
-    pub fn poll(&mut self, sink: &mut impl Sink) -> bool {
+    pub fn poll(&mut self, sink: &mut impl Sink, pool: &mut Pool) -> bool {
         let mut frames = 0;
         for &from in &self.watched {
             let link = &mut self.links[from];
             if link.ring.has_frame() {
-                frames += link.drain(sink);
+                frames += link.drain(sink, pool);
             }
         }
         self.polls_to_sweep -= 1;
@@ -89,20 +91,20 @@ impl Inbox {
             self.sweep();
         }
         if self.mailbox.has_announcements() {
-            frames += self.poll_announced(sink);
+            frames += self.poll_announced(sink, pool);
         }
         frames > 0
     }
 
     #[inline(never)]
-    fn poll_announced(&mut self, sink: &mut impl Sink) -> usize {
+    fn poll_announced(&mut self, sink: &mut impl Sink, pool: &mut Pool) -> usize {
         let (mailbox, mut frames) = (self.mailbox, 0);
         mailbox.take_announced(|from| {
             if self.links[from].closed {
                 return;
             }
             self.watch(from);
-            let drained = self.links[from].drain(sink);
+            let drained = self.links[from].drain(sink, pool);
             if self.links[from].ring.has_frame() {
                 mailbox.announce(from);
             }
@@ -172,11 +174,12 @@ impl Link {
     }
 
     #[inline(never)]
-    fn drain(&mut self, sink: &mut impl Sink) -> usize {
+    fn drain(&mut self, sink: &mut impl Sink, pool: &mut Pool) -> usize {
         let from = self.peer;
         for frames in 0..BURST {
             let mut len = 0;
             let popped = self.pop_if(
+                pool,
                 #[inline(always)]
                 |header, payload| {
                     sink.deliver(from, header, payload);
@@ -195,19 +198,29 @@ impl Link {
     }
 
     #[inline(always)]
-    fn pop_if(&mut self, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
+    fn pop_if(&mut self, pool: &mut Pool, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
+        let spares = self.ring.spares();
         let taken = self.ring.pop_if(
             #[inline(always)]
             |frame| {
-                let (len, offset) = (frame.len as usize, frame.block as usize * UNIT);
+                let (len, ticket) = (frame.len as usize, frame.ticket);
                 let payload = if len <= INLINE {
                     &frame.inline[..len]
                 } else {
+                    let (start, offset) = (self.pools[usize::from(ticket.is_receivers_own())], ticket.block().offset());
                     assert!(offset + len <= POOL_BYTES, "shared memory was overwritten");
-                    // SAFETY: in the sender's pool, and lent to us until this cell is consumed.
-                    unsafe { std::slice::from_raw_parts(self.pool.as_ptr().add(offset), len) }
+                    // SAFETY: in a pool, and nobody else's to write until we are done with this cell.
+                    unsafe { std::slice::from_raw_parts(start.as_ptr().add(offset), len) }
                 };
-                take(&{ frame.header }, payload)
+                let taken = take(&{ frame.header }, payload);
+                if taken && len > INLINE {
+                    if ticket.becomes_spare() {
+                        spares.add(ticket.block());
+                    } else if ticket.is_receivers_own() {
+                        pool.welcome_home(ticket.block());
+                    }
+                }
+                taken
             },
         )?;
         if taken && self.ring.take_wish_for_room() {

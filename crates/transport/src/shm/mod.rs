@@ -1,5 +1,6 @@
 //! Frames between the processes of one host. A new segment is all zero and ready, so joining needs no barrier.
 
+mod block;
 mod board;
 mod distance;
 mod inbox;
@@ -8,6 +9,7 @@ mod outbox;
 mod pool;
 mod ring;
 mod segment;
+mod spares;
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -116,6 +118,7 @@ impl Wire for SharedMemory {
             to.index(),
             header,
             len,
+            len,
             #[inline(always)]
             |out, _| fill(out),
         )
@@ -127,6 +130,7 @@ impl Wire for SharedMemory {
             to.index(),
             header,
             len,
+            data.len(),
             #[inline(always)]
             |out, uncached| {
                 if uncached { data.pack_uncached(offset, out) } else { data.pack(offset, out) }
@@ -154,12 +158,12 @@ impl Wire for SharedMemory {
 
     #[inline(always)]
     fn poll_into(&mut self, sink: &mut impl Sink) -> bool {
-        self.inbox.poll(sink)
+        self.inbox.poll(sink, self.outbox.pool())
     }
 
     #[inline(always)]
     fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
-        self.inbox.peek(from.index(), take)
+        self.inbox.peek(from.index(), take, self.outbox.pool())
     }
 }
 
@@ -191,6 +195,48 @@ mod tests {
             assert!(job[1].poll(|_, _, payload| received.extend_from_slice(payload)));
         }
         assert_eq!(received, message);
+    }
+
+    /// Returns where the piece lies in the sender's mapping, and its length.
+    fn send_bytes(rank: &mut SharedMemory, to: usize, len: usize, byte: u8) -> Option<(usize, usize)> {
+        let mut address = 0;
+        let fill = |out: &mut [u8]| {
+            out.fill(byte);
+            address = out.as_ptr().addr();
+        };
+        rank.send(Peer(to as u32), [byte.into(), 0, 0], len, fill).map(|len| (address, len))
+    }
+
+    #[test]
+    fn a_reply_goes_in_the_block_that_was_just_read() {
+        let (mut job, mut read) = (job(2), None);
+        for turn in 0..100 {
+            let (written, _) = send_bytes(&mut job[turn % 2], 1 - turn % 2, 20_000, 1).unwrap();
+            assert!(read.is_none_or(|read| read == written));
+            assert!(job[1 - turn % 2].poll(|_, _, payload| read = Some(payload.as_ptr().addr())));
+        }
+    }
+
+    #[test]
+    fn no_block_is_lost_or_used_twice_in_any_traffic() {
+        let (mut job, mut random) = (job(4), fastrand::Rng::with_seed(1));
+        job[3].share_caches();
+        let check = |_, header: &Header, payload: &[u8]| assert!(*payload == vec![header[0] as u8; payload.len()]);
+        for _ in 0..20_000 {
+            let (rank, len) = (&mut job[random.usize(..4)], 100 << random.u8(..14));
+            match random.u8(..30) {
+                0 => drop(rank.poll(check)),
+                _ => drop(send_bytes(rank, random.usize(..4), len, random.u8(..))),
+            }
+        }
+        for sender in 0..4 {
+            job.iter_mut().for_each(|rank| while rank.poll(check) {});
+            let mut blocks = std::collections::BTreeMap::new();
+            for to in 0..4 {
+                blocks.extend(std::iter::from_fn(|| send_bytes(&mut job[sender], to, 1 << 20, 0)));
+            }
+            assert_eq!(blocks.values().filter(|&&len| len > ring::INLINE).sum::<usize>(), block::POOL_BYTES);
+        }
     }
 
     #[test]

@@ -5,14 +5,18 @@ use std::ptr::NonNull;
 use ferry_engine::Header;
 use ferry_os::prefetch;
 
+use super::block::{Block, LONGEST_PIECE, Ticket, class_for};
 use super::distance::Distance;
 use super::mailbox::{Doorbell, Mailbox};
-use super::pool::{Block, LONGEST_PIECE, Loans, Pool, UNIT};
+use super::pool::{Loans, Pool};
 use super::ring::{INLINE, Producer};
 use super::segment::Segment;
+use super::spares::Spares;
 
 /// Beyond, claiming lines ahead delays an exchange by as much as it saves.
 const MOST_CLAIMED: usize = 4096;
+/// A longer message pushes its own blocks out of the cache before the reply.
+const LONGEST_IN_SPARES: usize = 512 << 10;
 
 /// Writes a payload. It is told whether to leave it in memory rather than in this core's caches.
 pub trait Fill: FnOnce(&mut [u8], bool) {}
@@ -23,19 +27,24 @@ pub struct Outbox {
     links: Vec<Link>,
     pool: Pool,
     pool_start: NonNull<u8>,
+    /// False where a rank may die and the job go on: it would take its spares with it.
+    trades_spares: bool,
     /// The receivers that hold blocks, or did when last looked at.
     borrowers: Vec<usize>,
     /// The receivers that had no room since the last sleep.
     congested: Vec<usize>,
 }
 
-// SAFETY: `pool_start` points into the process-wide mapping.
+// SAFETY: the pools lie in the process-wide mapping.
 unsafe impl Send for Outbox {}
 
 struct Link {
     ring: Producer,
     mailbox: &'static Mailbox,
     loans: Loans,
+    /// The start of the receiver's pool, and the blocks of it that we have read.
+    their_pool: NonNull<u8>,
+    their_spares: &'static Spares,
     distance: Distance,
     borrower: bool,
     congested: bool,
@@ -50,18 +59,22 @@ impl Outbox {
             ring: unsafe { Producer::new(segment.ring(me, to)) },
             mailbox: segment.mailbox(to),
             loans: Loans::default(),
+            their_pool: segment.pool(to),
+            their_spares: segment.ring(to, me).spares(),
             distance: Distance::default(),
             borrower: false,
             congested: false,
         };
         let (links, pool_start) = ((0..ranks).map(link).collect(), segment.pool(me));
-        Self { me, links, pool: Pool::new(), pool_start, borrowers: Vec::new(), congested: Vec::new() }
+        let trades_spares = segment.obituary().is_none();
+        Self { me, links, pool: Pool::new(), pool_start, trades_spares, borrowers: Vec::new(), congested: Vec::new() }
     }
 
+    /// Sends the start of the `len` bytes that are left of a message of `whole`.
     #[inline(always)]
-    pub fn send(&mut self, to: usize, header: Header, len: usize, fill: impl Fill) -> Option<usize> {
+    pub fn send(&mut self, to: usize, header: Header, len: usize, whole: usize, fill: impl Fill) -> Option<usize> {
         if len > INLINE {
-            return self.send_long(to, header[0], (header[1], header[2]), len, fill);
+            return self.send_long(to, header[0], (header[1], header[2]), len, whole, fill);
         }
         self.send_inline(to, header, len, fill)
     }
@@ -85,14 +98,25 @@ impl Outbox {
 
     /// Takes the header in parts, so that `send` keeps it in registers.
     #[inline(never)]
-    fn send_long(&mut self, to: usize, first: u64, rest: (u64, u64), len: usize, fill: impl Fill) -> Option<usize> {
+    fn send_long(
+        &mut self,
+        to: usize,
+        first: u64,
+        rest: (u64, u64),
+        len: usize,
+        whole: usize,
+        fill: impl Fill,
+    ) -> Option<usize> {
         let header = [first, rest.0, rest.1];
-        let Link { ring, distance, .. } = &mut self.links[to];
-        if !ring.has_room() {
+        let (link, class) = (&mut self.links[to], class_for(len));
+        if !link.ring.has_room() {
             return self.no_room(to);
         }
-        let uncached = distance.favours_memory(len.min(LONGEST_PIECE), || ring.known_consumed() != ring.consumed());
-        let Some(block) = self.borrow_block(to, len) else {
+        let is_far = link.is_far(len);
+        let uses_spares = self.trades_spares && whole <= LONGEST_IN_SPARES;
+        let warm = if uses_spares { self.take_warm(to, class) } else { None };
+        let Some(ticket) = warm.or_else(|| self.take_cold(to, class).map(|block| self.lend(to, block, uses_spares)))
+        else {
             // Receivers that are busy elsewhere may hold the whole pool, and must not stall this one.
             return if self.links[to].loans.is_empty() {
                 self.send_inline(to, header, INLINE, fill)
@@ -100,54 +124,76 @@ impl Outbox {
                 self.no_room(to)
             };
         };
-        let (link, is_short, len) = (&mut self.links[to], len <= MOST_CLAIMED, len.min(block.capacity()));
-        // SAFETY: the block lies in our pool, and no receiver holds it.
-        let out =
-            unsafe { std::slice::from_raw_parts_mut(self.pool_start.as_ptr().add(block.number as usize * UNIT), len) };
-        fill(out, uncached);
-        link.loans.record(link.ring.written(), block);
-        link.ring.push(|frame| (frame.len, frame.block, frame.header) = (len as u16, block.number, header));
+        let (link, block) = (&mut self.links[to], ticket.block());
+        let pool_start = if ticket.is_receivers_own() { link.their_pool } else { self.pool_start };
+        let (is_short, len) = (len <= MOST_CLAIMED, len.min(block.capacity()));
+        // SAFETY: the block lies in that pool, and we alone have it.
+        let out = unsafe { std::slice::from_raw_parts_mut(pool_start.as_ptr().add(block.offset()), len) };
+        fill(out, is_far && warm.is_none());
+        link.ring.push(|frame| (frame.len, frame.ticket, frame.header) = (len as u16, ticket, header));
         link.notify(self.me);
-        if !std::mem::replace(&mut link.borrower, true) {
-            self.borrowers.push(to);
-        }
-        if is_short && !uncached && !self.pool.reuses_at_once {
+        if is_short && !is_far && warm.is_none() && !self.pool.reuses_at_once {
             self.claim_successor(block, len);
         }
         Some(len)
     }
 
+    /// A block that we were the last to read.
+    fn take_warm(&mut self, to: usize, class: usize) -> Option<Ticket> {
+        let link = &mut self.links[to];
+        if let Some(block) = link.their_spares.take_first(class) {
+            return Some(Ticket::returning(block));
+        }
+        let block = if link.may_borrow(&mut self.pool) { self.pool.take_warm(class) } else { None }?;
+        Some(self.lend(to, block, true))
+    }
+
+    /// For the next cell.
+    fn lend(&mut self, to: usize, block: Block, becomes_spare: bool) -> Ticket {
+        let (link, ticket) = (&mut self.links[to], Ticket::lending(block, becomes_spare));
+        link.loans.record(link.ring.written(), ticket);
+        if !std::mem::replace(&mut link.borrower, true) {
+            self.borrowers.push(to);
+        }
+        ticket
+    }
+
+    #[inline(always)]
+    pub fn pool(&mut self) -> &mut Pool {
+        &mut self.pool
+    }
+
     /// The next message is likely as long as this one. Taking its lines back from their last reader now, while this one
     /// travels, spares it that wait.
     fn claim_successor(&self, block: Block, len: usize) {
-        let Some(next) = self.pool.successor(block) else { return };
-        let start = self.pool_start.as_ptr().wrapping_add(next.number as usize * UNIT);
+        let Some(next) = self.pool.next(block.class) else { return };
+        let start = self.pool_start.as_ptr().wrapping_add(next.offset());
         (0..len).step_by(64).for_each(|at| prefetch::for_writing(start.wrapping_add(at)));
     }
 
-    fn borrow_block(&mut self, to: usize, len: usize) -> Option<Block> {
+    fn take_cold(&mut self, to: usize, class: usize) -> Option<Block> {
         let link = &mut self.links[to];
-        if link.loans.is_at_limit() || self.pool.reuses_at_once {
-            self.pool.reclaim(&mut link.loans, link.ring.consumed());
-            if link.loans.is_at_limit() {
-                return None;
-            }
+        if self.pool.reuses_at_once {
+            link.repay(&mut self.pool);
         }
-        self.pool.take_fitting(len).or_else(|| {
+        if !link.may_borrow(&mut self.pool) {
+            return None;
+        }
+        self.pool.take(class).or_else(|| {
             self.reclaim_all();
-            self.pool.take_fitting(len).or_else(|| self.pool.take_any())
+            self.pool.take(class).or_else(|| self.pool.take_any())
         })
     }
 
     pub fn write_off(&mut self, dead: usize) {
         let link = &mut self.links[dead];
-        self.pool.reclaim(&mut link.loans, link.ring.written());
+        self.pool.reclaim(&mut link.loans, 0..0, link.ring.spares());
     }
 
     fn reclaim_all(&mut self) {
         self.borrowers.retain(|&borrower| {
             let link = &mut self.links[borrower];
-            self.pool.reclaim(&mut link.loans, link.ring.consumed());
+            link.repay(&mut self.pool);
             link.borrower = !link.loans.is_empty();
             link.borrower
         });
@@ -175,6 +221,23 @@ impl Outbox {
 }
 
 impl Link {
+    /// For a piece of a payload with `len` bytes left.
+    fn is_far(&mut self, len: usize) -> bool {
+        let Self { ring, distance, .. } = self;
+        distance.favours_memory(len.min(LONGEST_PIECE), || ring.known_consumed() != ring.consumed())
+    }
+
+    fn repay(&mut self, pool: &mut Pool) {
+        pool.reclaim(&mut self.loans, self.ring.consumed()..self.ring.written(), self.ring.spares());
+    }
+
+    fn may_borrow(&mut self, pool: &mut Pool) -> bool {
+        if self.loans.is_at_limit() {
+            self.repay(pool);
+        }
+        !self.loans.is_at_limit()
+    }
+
     #[inline(always)]
     fn notify(&self, me: usize) {
         if !self.ring.is_watched() {

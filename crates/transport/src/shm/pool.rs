@@ -1,59 +1,43 @@
-//! The sender's account of its blocks, which hold payloads too long for a cell.
+//! A rank's account of its blocks.
 //!
-//! A block is lent to one receiver, and is free again once that receiver has consumed the cell that named it.
+//! A block is lent to one receiver, and is free again once that receiver has consumed the cell that named it. Or it
+//! comes home with [a reply](super::spares) in it.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
-const KIB: usize = 1024;
-/// Blocks are named by their offset in these units.
-pub const UNIT: usize = KIB;
-/// Block size and count, smallest first.
-const CLASSES: [(usize, usize); 3] = [(2 * KIB, 64), (8 * KIB, 64), (32 * KIB, 32)];
-pub const LONGEST_PIECE: usize = CLASSES[CLASSES.len() - 1].0;
-pub const POOL_BYTES: usize = class_start(CLASSES.len());
+use super::block::{Block, CLASSES, Ticket};
+use super::spares::Spares;
+
 /// Keeps one slow receiver from taking the whole pool.
-const MOST_LENT_TO_ONE: usize = 768 * KIB;
+const MOST_LENT_TO_ONE: usize = 768 << 10;
 
-const fn class_start(class: usize) -> usize {
-    if class == 0 { 0 } else { class_start(class - 1) + CLASSES[class - 1].0 * CLASSES[class - 1].1 }
-}
-
-#[derive(Clone, Copy)]
-pub struct Block {
-    pub number: u16,
-    class: u8,
-}
-
-impl Block {
-    pub fn capacity(self) -> usize {
-        CLASSES[self.class as usize].0
-    }
-}
-
-/// The blocks that one receiver holds, oldest first, each with the count of cells written before it.
+/// What was lent to one receiver, oldest first, each with the count of cells written before it.
 #[derive(Default)]
 pub struct Loans {
-    blocks: VecDeque<(u32, Block)>,
+    tickets: VecDeque<(u32, Ticket)>,
     bytes: usize,
 }
 
 impl Loans {
     pub fn is_empty(&self) -> bool {
-        self.blocks.is_empty()
+        self.tickets.is_empty()
     }
 
     pub fn is_at_limit(&self) -> bool {
         self.bytes >= MOST_LENT_TO_ONE
     }
 
-    pub fn record(&mut self, cell: u32, block: Block) {
-        self.blocks.push_back((cell, block));
-        self.bytes += block.capacity();
+    pub fn record(&mut self, cell: u32, ticket: Ticket) {
+        self.tickets.push_back((cell, ticket));
+        self.bytes += ticket.block().capacity();
     }
 }
 
 pub struct Pool {
-    free: [VecDeque<Block>; CLASSES.len()],
+    /// A bit for each free block that we were the last to read.
+    warm: [u64; CLASSES.len()],
+    free: [VecDeque<u8>; CLASSES.len()],
     /// Blocks are normally reused oldest first: one is cheaper to write once it has left its last reader's cache.
     /// Where ranks share cores, and so caches, it pays to keep using the same few.
     pub reuses_at_once: bool,
@@ -61,35 +45,62 @@ pub struct Pool {
 
 impl Pool {
     pub fn new() -> Self {
-        let blocks = |class: usize| {
-            let (size, count) = CLASSES[class];
-            let block = |nth| Block { number: ((class_start(class) + nth * size) / UNIT) as u16, class: class as u8 };
-            (0..count).map(block).collect()
-        };
-        Self { free: std::array::from_fn(blocks), reuses_at_once: false }
+        Self {
+            warm: [0; CLASSES.len()],
+            free: CLASSES.map(|(_, count)| (0..count as u8).collect()),
+            reuses_at_once: false,
+        }
     }
 
-    /// A block of the best size for the next piece of `len` bytes.
-    pub fn take_fitting(&mut self, len: usize) -> Option<Block> {
-        let class = usize::from(len > CLASSES[0].0) + usize::from(len > CLASSES[1].0);
-        self.free[class].pop_front()
+    pub fn take(&mut self, class: usize) -> Option<Block> {
+        self.free[class].pop_front().map(|nth| Block { class, nth: nth.into() }).or_else(|| self.take_warm(class))
     }
 
-    /// The block that will follow this one of its size.
-    pub fn successor(&self, block: Block) -> Option<Block> {
-        self.free[block.class as usize].front().copied()
+    pub fn take_warm(&mut self, class: usize) -> Option<Block> {
+        Block::first_in(class, self.warm[class]).inspect(|block| self.warm[class] &= !(1 << block.nth))
+    }
+
+    /// The block that `take` would give.
+    pub fn next(&self, class: usize) -> Option<Block> {
+        self.free[class].front().map(|&nth| Block { class, nth: nth.into() })
     }
 
     pub fn take_any(&mut self) -> Option<Block> {
-        self.free.iter_mut().rev().find_map(VecDeque::pop_front)
+        (0..CLASSES.len()).rev().find_map(|class| self.take(class))
     }
 
-    /// Takes back the blocks of the first `consumed` cells.
-    pub fn reclaim(&mut self, loans: &mut Loans, consumed: u32) {
-        while let Some((_, block)) = loans.blocks.pop_front_if(|(cell, _)| consumed.wrapping_sub(*cell) as i32 > 0) {
+    /// Takes back a block once we have read the reply in it.
+    #[inline(always)]
+    pub fn welcome_home(&mut self, block: Block) {
+        self.warm[block.class] |= 1 << block.nth;
+    }
+
+    /// Takes back all blocks but those of the `unread` cells, and those that the receiver has taken for a reply.
+    pub fn reclaim(&mut self, loans: &mut Loans, unread: Range<u32>, spares: &Spares) {
+        // The counts wrap, and a loan may be billions of cells old.
+        let is_read = |cell: u32| cell.wrapping_sub(unread.start) >= unread.end.wrapping_sub(unread.start);
+        while let Some((_, ticket)) = loans.tickets.pop_front_if(|(cell, _)| is_read(*cell)) {
+            let block = ticket.block();
             loans.bytes -= block.capacity();
-            let free = &mut self.free[block.class as usize];
-            if self.reuses_at_once { free.push_front(block) } else { free.push_back(block) }
+            if !ticket.becomes_spare() || spares.take(block) {
+                let (free, nth) = (&mut self.free[block.class], block.nth as u8);
+                if self.reuses_at_once { free.push_front(nth) } else { free.push_back(nth) }
+            }
+        }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_loan_ends_however_many_cells_follow_it() {
+        for (unread, ends) in [(7..8, false), (8..8, true), (8..20, true), (3 << 30..3 << 30, true)] {
+            let (mut pool, mut loans) = (Pool::new(), Loans::default());
+            loans.record(7, Ticket::lending(pool.take(0).unwrap(), false));
+            pool.reclaim(&mut loans, unread, &Spares::default());
+            assert_eq!(loans.is_empty(), ends);
         }
     }
 }

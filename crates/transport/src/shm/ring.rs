@@ -6,6 +6,8 @@
 use ferry_engine::Header;
 use ferry_os::prefetch;
 
+use super::block::Ticket;
+use super::spares::Spares;
 use crate::sync::{Acquire, AtomicU32, Relaxed, Release, UnsafeCell};
 
 /// The payload bytes that fit in a cell.
@@ -28,8 +30,8 @@ pub struct Cell {
 #[repr(C, packed(4))]
 pub struct Frame {
     pub len: u16,
-    /// The block of the sender's pool that holds a payload longer than `INLINE`.
-    pub block: u16,
+    /// For the block that holds a payload longer than `INLINE`.
+    pub ticket: Ticket,
     pub header: Header,
     pub inline: [u8; INLINE],
 }
@@ -44,11 +46,13 @@ pub struct Control {
     watched: Line<AtomicU32>,
 }
 
+#[derive(Default)]
 #[repr(C)]
 struct Progress {
     consumed: AtomicU32,
     /// Set by a sender that is about to sleep until there is room.
     wants_room: AtomicU32,
+    spares: Spares,
 }
 
 // SAFETY: the stamps and the consumed count hand each frame from one side to the other.
@@ -65,6 +69,11 @@ impl Ring {
     pub fn new(control: &'static Control, cells: &'static [Cell]) -> Self {
         assert!(cells.len().is_power_of_two());
         Self { control, cells, mask: cells.len() as u32 - 1 }
+    }
+
+    #[inline(always)]
+    pub fn spares(&self) -> &'static Spares {
+        &self.control.progress.0.spares
     }
 
     #[inline(always)]
@@ -107,6 +116,10 @@ impl Producer {
     /// What `consumed` last returned.
     pub fn known_consumed(&self) -> u32 {
         self.full_at.wrapping_sub(self.ring.cells.len() as u32)
+    }
+
+    pub fn spares(&self) -> &'static Spares {
+        self.ring.spares()
     }
 
     pub fn written(&self) -> u32 {
@@ -193,6 +206,11 @@ impl Consumer {
         Some(taken)
     }
 
+    #[inline(always)]
+    pub fn spares(&self) -> &'static Spares {
+        self.ring.spares()
+    }
+
     pub fn consumed(&self) -> u32 {
         self.consumed
     }
@@ -214,9 +232,9 @@ pub mod tests {
     use super::*;
 
     pub fn ends(cells: usize) -> (Producer, Consumer) {
-        let frame = || Frame { len: 0, block: 0, header: [0; 3], inline: [0; INLINE] };
+        let frame = || Frame { len: 0, ticket: Ticket::default(), header: [0; 3], inline: [0; INLINE] };
         let cells = (0..cells).map(|_| Cell { stamp: AtomicU32::new(0), frame: UnsafeCell::new(frame()) });
-        let progress = Line(Progress { consumed: AtomicU32::new(0), wants_room: AtomicU32::new(0) });
+        let progress = Line(Progress::default());
         let control = Box::leak(Box::new(Control { progress, watched: Line(AtomicU32::new(0)) }));
         let ring = Ring::new(control, cells.collect::<Vec<_>>().leak());
         // SAFETY: the ring is new, and gets one end of each kind.

@@ -7,9 +7,9 @@ use std::ptr::NonNull;
 use ferry_os::Mapping;
 use ferry_os::obituary::{Obituary, mailbox_offset};
 
+use super::block::POOL_BYTES;
 use super::board::{SEATS, STAGED_SEATS, Seat, Stage};
 use super::mailbox::Mailbox;
-use super::pool::POOL_BYTES;
 use super::ring::{Cell, Control, Ring};
 
 const PAGE: usize = 4096;
