@@ -13,11 +13,6 @@ type Result = std::result::Result<(), Fault>;
 /// Up to here, it is worth more that the root need not wait than that it copies only once.
 const MOST_BROADCAST_BY_MESSAGES: usize = 16 << 10;
 
-/// Two ranks exchange a long block faster by messages, whose blocks are written long after they were last read.
-fn is_long_pair(comm: &Comm, block: usize) -> bool {
-    comm.size() == 2 && block > 8 << 10
-}
-
 /// A block for each rank of the addressed group.
 pub enum Blocks {
     /// One buffer, cut into equal parts.
@@ -135,7 +130,7 @@ impl Collective for Allgather {
     fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
         let (Blocks::Even(all), false) = (&self.receive, comm.is_inter()) else { return Ok(None) };
         let own = self.send.clone().unwrap_or_else(|| own_block(comm, all));
-        if own.len() * comm.size() != all.len() || is_long_pair(comm, own.len()) {
+        if own.len() * comm.size() != all.len() {
             return Ok(None);
         }
         if own.len() > NOTICE_BYTES {
@@ -167,7 +162,7 @@ impl Collective for Alltoall {
 
     fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
         let send = self.send.as_ref().unwrap_or(&self.receive);
-        if comm.is_inter() || send.len() != self.receive.len() || is_long_pair(comm, send.len() / comm.size()) {
+        if comm.is_inter() || send.len() != self.receive.len() {
             return Ok(None);
         }
         if send.len() > NOTICE_BYTES {

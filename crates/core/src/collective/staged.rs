@@ -109,12 +109,16 @@ impl Staged<'_> {
     /// Both hold one block for each member, and may be the same.
     pub fn alltoall(&self, send: &Buffer, receive: &Buffer) -> Result<()> {
         own_block(self.comm, receive).copy_from(&own_block(self.comm, send));
-        for (at, len) in pieces(self.len, STAGE_BYTES / self.board.size() / LINE * LINE) {
+        // In the order of the writer's `others`, so that a pair writes just where it has read.
+        let slots = self.board.size() - 1;
+        for (at, len) in pieces(self.len, STAGE_BYTES / slots / LINE * LINE) {
             let round = self.round(|stage| {
-                self.others().for_each(|member| self.put(stage.part(member * len, len), send, member * self.len + at))
+                for (slot, member) in self.others().enumerate() {
+                    self.put(stage.part(slot * len, len), send, member * self.len + at);
+                }
             })?;
-            for member in self.others() {
-                round.stage(member).part(self.comm.rank() * len, len).unpack_into(receive, member * self.len + at);
+            for (slot, member) in (0..slots).rev().zip(self.others()) {
+                round.stage(member).part(slot * len, len).unpack_into(receive, member * self.len + at);
             }
         }
         Ok(())

@@ -140,12 +140,21 @@ impl Board {
         self.has_stages
     }
 
-    /// The member writes it before it posts for the round. The others read it when they may read its `data`.
+    /// The member writes it before it posts for the round. The others read it when they may read its `data`. In a pair,
+    /// it is the memory that the other wrote in the round before.
     #[inline(always)]
     pub fn stage(&self, member: usize, round: u32) -> Bytes<'_> {
-        let stage = &self.members[member].stages.expect("the board has stages")[round as usize % 2];
+        let turn = round as usize % 2;
+        let (owner, nth) = if self.swaps_stages() { (member ^ turn, 0) } else { (member, turn) };
+        let stage = &self.members[owner].stages.expect("the board has stages")[nth];
         // SAFETY: the bytes are in the segment, which stays mapped.
         unsafe { Bytes::from_raw(stage.0.get().cast(), STAGE_BYTES) }
+    }
+
+    /// In a pair, each writes to the stage that it has just read, which is still in its cache.
+    #[inline(always)]
+    fn swaps_stages(&self) -> bool {
+        self.size() == 2
     }
 
     #[inline(always)]
@@ -161,6 +170,9 @@ impl Board {
     /// Whether `len` staged bytes are best left in memory, as judged by the member that is furthest in rank order.
     #[inline]
     pub fn favours_memory(&self, rank: usize, len: usize) -> bool {
+        if self.swaps_stages() {
+            return false;
+        }
         let mark = &self.members[(rank + self.size() / 2) % self.size()].seat.mark;
         let (distance, seen) = &mut *self.distance.lock().unwrap_or_else(PoisonError::into_inner);
         distance.favours_memory(len, || std::mem::replace(seen, mark.load(Relaxed)) != *seen)
