@@ -16,6 +16,8 @@ const SPINS: u32 = 2000;
 const CROWDED_YIELDS: u32 = 48;
 /// Short, since a frame can slip past the doorbell just as the first nap begins.
 const FIRST_NAP: Duration = Duration::from_millis(1);
+/// Where ranks share a core, a nap lasts at least this long for each. Else they would all wake while they await their turns.
+const NAP_PER_SHARER: Duration = Duration::from_micros(100);
 const LONGEST_NAP: Duration = Duration::from_millis(500);
 
 /// All that the one lock guards.
@@ -189,7 +191,9 @@ fn sleep(epoch: u32, nap: Duration) {
     if nap == FIRST_NAP {
         diagnosis::note_activity();
     }
-    runtime::process().doorbell.sleep(epoch, if nap == LONGEST_NAP { diagnosis::nap_length(nap) } else { nap });
+    let process = runtime::process();
+    let shortest = NAP_PER_SHARER * (process.locals.len() / process.job.cores.max(1)) as u32;
+    process.doorbell.sleep(epoch, if nap == LONGEST_NAP { diagnosis::nap_length(nap) } else { nap.max(shortest) });
 }
 
 pub(crate) fn prepare_to_sleep() -> u32 {

@@ -13,9 +13,12 @@ const SLOW: u64 = 1000;
 const SHORTEST_PAUSE: u64 = 2000;
 const LONGEST_PAUSE: u64 = 500_000;
 const HOMING_INTERVAL: u64 = 50_000;
+/// So many quick yields in a row show that nothing else wants the core. Any machine has a slow one now and then.
+const ALL_CLEAR: u64 = 16;
 
 static RESUME_AT: AtomicU64 = AtomicU64::new(0);
 static PAUSE: AtomicU64 = AtomicU64::new(0);
+static QUICK_YIELDS: AtomicU64 = AtomicU64::new(0);
 static NEXT_HOMING: AtomicU64 = AtomicU64::new(0);
 
 /// Returns false if the caller had better sleep.
@@ -31,13 +34,18 @@ pub fn try_yield() -> bool {
     std::thread::yield_now();
     let after = now();
     if after - before > SLOW {
-        let last = PAUSE.load(Relaxed);
-        // Another slow yield soon after a pause shows that the other process is still there.
-        let pause = if before - resume_at < last { LONGEST_PAUSE.min(4 * last) } else { SHORTEST_PAUSE };
+        let pause = next_pause(PAUSE.load(Relaxed), QUICK_YIELDS.swap(0, Relaxed));
         PAUSE.store(pause, Relaxed);
         RESUME_AT.store(after + pause, Relaxed);
+    } else {
+        QUICK_YIELDS.store(QUICK_YIELDS.load(Relaxed) + 1, Relaxed);
     }
     true
+}
+
+/// After a slow yield, with so many quick ones since the last pause.
+fn next_pause(last: u64, quick_yields: u64) -> u64 {
+    if quick_yields < ALL_CLEAR { (4 * last).clamp(SHORTEST_PAUSE, LONGEST_PAUSE) } else { SHORTEST_PAUSE }
 }
 
 /// Where ranks share cores, neighbours do best on the same one, whose cache then holds their messages. Ranks are not
@@ -55,4 +63,19 @@ fn go_home(now: u64) {
 
 fn now() -> u64 {
     (ferry_os::monotonic_seconds() * 1e6) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pauses_grow_only_while_yields_stay_slow() {
+        let mut pause = 0;
+        let milliseconds = [0, 1, 0, 3, 0, 0, 1000, 0].map(|quick_yields| {
+            pause = next_pause(pause, quick_yields);
+            pause / 1000
+        });
+        assert_eq!(milliseconds, [2, 8, 32, 128, 500, 500, 2, 8]);
+    }
 }
