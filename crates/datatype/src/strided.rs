@@ -1,7 +1,5 @@
 //! The inner loops of packing, which copy at fixed widths without calling `memcpy`.
 
-use ferry_os::prefetch;
-
 use crate::{Run, copy};
 
 /// An address, and the distance from each run to the next.
@@ -18,11 +16,11 @@ pub(crate) unsafe fn runs(from: Side, to: Side, count: usize, len: usize) {
             1 => each(from, to, count, |from, to| copy::fixed::<1>(from, to)),
             2 => each(from, to, count, |from, to| copy::fixed::<2>(from, to)),
             3 => each(from, to, count, |from, to| copy::both_ends::<2>(from, to, 3)),
-            4 => narrow(from, to, count, |from, to| copy::fixed::<4>(from, to)),
+            4 => each(from, to, count, |from, to| copy::fixed::<4>(from, to)),
             5..8 => each(from, to, count, |from, to| copy::both_ends::<4>(from, to, len)),
-            8 => narrow(from, to, count, |from, to| copy::fixed::<8>(from, to)),
+            8 => each(from, to, count, |from, to| copy::fixed::<8>(from, to)),
             9..16 => each(from, to, count, |from, to| copy::both_ends::<8>(from, to, len)),
-            16 => narrow(from, to, count, |from, to| copy::fixed::<16>(from, to)),
+            16 => each(from, to, count, |from, to| copy::fixed::<16>(from, to)),
             17..=32 => each(from, to, count, |from, to| copy::both_ends::<16>(from, to, len)),
             33..=40 => each(from, to, count, |from, to| {
                 copy::fixed::<16>(from, to);
@@ -37,32 +35,11 @@ pub(crate) unsafe fn runs(from: Side, to: Side, count: usize, len: usize) {
 }
 
 #[inline(always)]
-fn each(
-    (mut from, from_stride): Side,
-    (mut to, to_stride): Side,
-    count: usize,
-    mut copy: impl FnMut(*mut u8, *mut u8),
-) {
+fn each((mut from, from_stride): Side, (mut to, to_stride): Side, count: usize, copy: impl Fn(*mut u8, *mut u8)) {
     for _ in 0..count {
         copy(from, to);
         (from, to) = (from.wrapping_offset(from_stride), to.wrapping_offset(to_stride));
     }
-}
-
-/// [`each`] for runs of one value. With a cache line each, they outrun the processor's own prefetching.
-#[inline(always)]
-fn narrow(from: Side, to: Side, count: usize, copy: impl Fn(*mut u8, *mut u8)) {
-    const AHEAD: isize = 32;
-    let (start, stride) = if from.1.unsigned_abs() > to.1.unsigned_abs() { from } else { to };
-    if stride.unsigned_abs() < 64 || count < 256 {
-        return each(from, to, count, copy);
-    }
-    let mut next = start.wrapping_offset(stride.wrapping_mul(AHEAD));
-    each(from, to, count, |source, target| {
-        prefetch::for_later(next);
-        next = next.wrapping_offset(stride);
-        copy(source, target);
-    });
 }
 
 const MAX_MOVES: usize = 8;

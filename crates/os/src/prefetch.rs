@@ -1,8 +1,7 @@
 //! Hints that fetch a cache line early. Any address is allowed.
 
 macro_rules! hint {
-    ($(#[$doc:meta])* $name:ident, $x86:literal, $arm:literal) => {
-        $(#[$doc])*
+    ($name:ident, $x86:literal, $arm:literal) => {
         #[inline(always)]
         pub fn $name<T>(place: *const T) {
             // SAFETY: a prefetch changes nothing that a program can see.
@@ -18,9 +17,3 @@ macro_rules! hint {
 
 hint!(for_writing, "prefetchw", "pstl1keep");
 hint!(for_reading, "prefetcht0", "pldl1keep");
-hint!(
-    /// Into the second-level cache.
-    for_later,
-    "prefetcht1",
-    "pldl2keep"
-);
