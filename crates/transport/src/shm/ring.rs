@@ -12,9 +12,12 @@ use crate::sync::{Acquire, AtomicU32, Relaxed, Release, UnsafeCell};
 
 /// The payload bytes that fit in a cell.
 pub const INLINE: usize = 96;
+/// Those of them that lie in its first cache line.
+const INLINE_IN_FIRST_LINE: usize = 32;
 
-/// Stores leave a core in order, so a burst would wait for each cell's cache line in turn unless it was asked for early.
-const PREFETCH_DISTANCE: u32 = 6;
+/// Stores leave a core in order, so each message would wait in turn for its cell's cache line. Stores to this many
+/// cells in a row wait together.
+const CLAIMED_AT_ONCE: u32 = 8;
 
 /// While a payload this long is copied, the next cell can be on its way.
 const LONG_COPY: usize = 8192;
@@ -140,8 +143,25 @@ impl Producer {
         );
         self.written = self.written.wrapping_add(1);
         cell.stamp.store(self.written, Release); // Partner: `Consumer::next_cell`.
-        prefetch::for_writing(self.ring.cell(self.written.wrapping_add(PREFETCH_DISTANCE)));
+        if self.written.is_multiple_of(CLAIMED_AT_ONCE) {
+            self.claim_next_cells(cell);
+        }
         true
+    }
+
+    /// By stores, since a prefetch does not take a line away from a core that shares it.
+    #[inline(always)]
+    fn claim_next_cells(&self, last: &Cell) {
+        // SAFETY: only this end writes to frames.
+        let len = last.frame.with(|frame| usize::from(unsafe { (*frame).len }));
+        // Frames like the last are likely, and those of two lines come later if one was claimed.
+        let takes_two_lines = (INLINE_IN_FIRST_LINE + 1..=INLINE).contains(&len);
+        if !takes_two_lines && self.full_at.wrapping_sub(self.written) >= CLAIMED_AT_ONCE {
+            for ahead in 0..CLAIMED_AT_ONCE {
+                // SAFETY: there is room, as in `push`.
+                self.ring.cell(self.written.wrapping_add(ahead)).frame.with_mut(|frame| unsafe { (*frame).len = 0 });
+            }
+        }
     }
 
     #[inline(always)]
