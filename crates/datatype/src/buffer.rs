@@ -217,7 +217,7 @@ impl Buffer {
         // SAFETY: the range is in the buffer, and the caller vouches for `out`.
         unsafe {
             match self.dense {
-                Some(start) => copy::dense_from(self.len, start.as_ptr().wrapping_add(offset), out, len),
+                Some(start) => copy::dense(start.as_ptr().wrapping_add(offset), out, len),
                 None => pack::transfer::<true>(self, offset, out, len),
             }
         }

@@ -64,16 +64,6 @@ pub(crate) unsafe fn dense_into(whole: usize, from: *const u8, to: *mut u8, len:
     }
 }
 
-/// Like [`dense`], from part of a buffer of `whole` bytes.
-///
-/// # Safety
-/// As for [`dense`].
-#[inline(always)]
-pub(crate) unsafe fn dense_from(whole: usize, from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller's promise.
-    unsafe { if len > 32 && whole >= UNCACHED_BYTES { long::<false, 4>(from, to, len) } else { dense(from, to, len) } }
-}
-
 /// Like [`dense`], with stores that bypass the caches on processors where that has been measured to pay.
 ///
 /// # Safety
@@ -186,13 +176,11 @@ mod tests {
         let source: Vec<u8> = (0..2700).map(|at| (at % 251) as u8 + 1).collect();
         for len in (0..70).chain(2040..2630) {
             for (shift, whole) in [(0, 0), (1, usize::MAX), (16, 1 << 20), (63, 0), (64, usize::MAX)] {
-                for copy in [super::dense_into, super::dense_from] {
-                    let mut target = vec![0; 2700];
-                    // SAFETY: both vectors hold the range.
-                    unsafe { copy(whole, source[3..].as_ptr(), target[shift..].as_mut_ptr(), len) };
-                    assert_eq!(target[shift..shift + len], source[3..3 + len]);
-                    assert!(target[..shift].iter().chain(&target[shift + len..]).all(|&byte| byte == 0));
-                }
+                let mut target = vec![0; 2700];
+                // SAFETY: both vectors hold the range.
+                unsafe { super::dense_into(whole, source[3..].as_ptr(), target[shift..].as_mut_ptr(), len) };
+                assert_eq!(target[shift..shift + len], source[3..3 + len]);
+                assert!(target[..shift].iter().chain(&target[shift + len..]).all(|&byte| byte == 0));
             }
         }
     }
