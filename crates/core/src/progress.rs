@@ -16,7 +16,8 @@ const SPINS: u32 = 2000;
 const CROWDED_YIELDS: u32 = 48;
 /// Short, since a frame can slip past the doorbell just as the first nap begins.
 const FIRST_NAP: Duration = Duration::from_millis(1);
-/// Where ranks share a core, a nap lasts at least this long for each. Else they would all wake while they await their turns.
+/// Where ranks share a core, a nap lasts at least this long for each, or all would wake while they await their turns.
+/// That costs more than the rare frame that slips past and waits as long.
 const NAP_PER_SHARER: Duration = Duration::from_micros(100);
 const LONGEST_NAP: Duration = Duration::from_millis(500);
 

@@ -86,7 +86,7 @@ pub fn has_uncached_stores() -> bool {
 #[cfg(target_arch = "x86_64")]
 const STRING_MOVE_BYTES: usize = 2048;
 
-/// Data that is in no cache comes faster in several `STREAMS` at once.
+/// Copies `STREAMS` parts of the range in step.
 ///
 /// # Safety
 /// As for [`dense`].

@@ -141,7 +141,7 @@ impl Staged<'_> {
         }
         let (own, result) = (self.part_of(input, 0, self.len), self.part_of(output, 0, self.len));
         let round = self.round(|stage| self.put(stage.part(0, self.len), input, 0))?;
-        // The first two members use their own values before any result is stored.
+        // The first two members use their own values before any result is stored. In a pair, they must.
         let is_intact = |member| member == self.comm.rank() && (member < 2 || !own.is_at(result));
         let values_of = |member| if is_intact(member) { own } else { round.stage(member) };
         fold(reduction, values_of(0), (1..self.board.size()).map(values_of), result);
@@ -163,6 +163,7 @@ impl Staged<'_> {
         for piece in 0..=self.len.div_ceil(size * room) {
             let round = self.round(|stage| {
                 if let Some((piece, round)) = last {
+                    // Before any post, which in a pair overwrites these.
                     let theirs = self.others().map(|member| round.stage(member).part(rank * room, room));
                     fold(reduction, share(input, piece, rank), theirs, share(output, piece, rank));
                     post(stage, output, piece, rank);

@@ -1,8 +1,9 @@
 //! The blocks of a rank's pool, which hold payloads too long for a cell.
 
 const KIB: usize = 1024;
-/// Block size and count, smallest first.
+/// Block size and count, smallest first. A set of one class's blocks is a `u64`.
 pub const CLASSES: [(usize, usize); 3] = [(2 * KIB, 64), (8 * KIB, 64), (32 * KIB, 32)];
+const _: () = assert!(CLASSES[0].1 <= 64 && CLASSES[1].1 <= 64 && CLASSES[2].1 <= 64);
 pub const LONGEST_PIECE: usize = CLASSES[CLASSES.len() - 1].0;
 pub const POOL_BYTES: usize = class_start(CLASSES.len());
 

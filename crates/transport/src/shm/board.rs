@@ -141,7 +141,7 @@ impl Board {
     }
 
     /// The member writes it before it posts for the round. The others read it when they may read its `data`. In a pair,
-    /// it is the memory that the other wrote in the round before.
+    /// it is the memory that the other wrote in the round before: so read that before writing, and never read your own.
     #[inline(always)]
     pub fn stage(&self, member: usize, round: u32) -> Bytes<'_> {
         let turn = round as usize % 2;

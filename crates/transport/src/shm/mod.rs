@@ -104,7 +104,7 @@ impl SharedMemory {
     }
 
     /// From now on a new frame, or new room for ours, rings the doorbell. Poll once more, then sleep on the epoch
-    /// returned. Either may slip past in this very instant, so the first nap must be short.
+    /// returned. Either may slip past in this very instant, and then waits out the first nap.
     pub fn prepare_to_sleep(&mut self) -> u32 {
         self.outbox.ask_for_room();
         self.inbox.arm()
@@ -233,9 +233,11 @@ mod tests {
             job.iter_mut().for_each(|rank| while rank.poll(check) {});
             let mut blocks = std::collections::BTreeMap::new();
             for to in 0..4 {
-                blocks.extend(std::iter::from_fn(|| send_bytes(&mut job[sender], to, 1 << 20, 0)));
+                while let Some((address, len)) = send_bytes(&mut job[sender], to, 1 << 20, 0) {
+                    assert!(len <= ring::INLINE || blocks.insert(address, len).is_none());
+                }
             }
-            assert_eq!(blocks.values().filter(|&&len| len > ring::INLINE).sum::<usize>(), block::POOL_BYTES);
+            assert_eq!(blocks.values().sum::<usize>(), block::POOL_BYTES);
         }
     }
 

@@ -115,7 +115,7 @@ impl Outbox {
         let is_far = link.is_far(len);
         let uses_spares = self.trades_spares && whole <= LONGEST_IN_SPARES;
         let warm = if uses_spares { self.take_warm(to, class) } else { None };
-        let Some(ticket) = warm.or_else(|| self.take_cold(to, class).map(|block| self.lend(to, block, uses_spares)))
+        let Some(ticket) = warm.or_else(|| self.take_own(to, class).map(|block| self.lend(to, block, uses_spares)))
         else {
             // Receivers that are busy elsewhere may hold the whole pool, and must not stall this one.
             return if self.links[to].loans.is_empty() {
@@ -171,7 +171,7 @@ impl Outbox {
         (0..len).step_by(64).for_each(|at| prefetch::for_writing(start.wrapping_add(at)));
     }
 
-    fn take_cold(&mut self, to: usize, class: usize) -> Option<Block> {
+    fn take_own(&mut self, to: usize, class: usize) -> Option<Block> {
         let link = &mut self.links[to];
         if self.pool.reuses_at_once {
             link.repay(&mut self.pool);

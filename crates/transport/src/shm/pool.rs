@@ -60,7 +60,7 @@ impl Pool {
         Block::first_in(class, self.warm[class]).inspect(|block| self.warm[class] &= !(1 << block.nth))
     }
 
-    /// The block that `take` would give.
+    /// The next block that is not warm.
     pub fn next(&self, class: usize) -> Option<Block> {
         self.free[class].front().map(|&nth| Block { class, nth: nth.into() })
     }

@@ -154,7 +154,7 @@ impl Producer {
     fn claim_next_cells(&self, last: &Cell) {
         // SAFETY: only this end writes to frames.
         let len = last.frame.with(|frame| usize::from(unsafe { (*frame).len }));
-        // Frames like the last are likely, and those of two lines come later if one was claimed.
+        // The next frames are probably like the last. Claiming the first line of a two-line frame delays it.
         let takes_two_lines = (INLINE_IN_FIRST_LINE + 1..=INLINE).contains(&len);
         if !takes_two_lines && self.full_at.wrapping_sub(self.written) >= CLAIMED_AT_ONCE {
             for ahead in 0..CLAIMED_AT_ONCE {
