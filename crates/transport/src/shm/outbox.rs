@@ -15,7 +15,7 @@ use super::spares::Spares;
 
 /// Beyond, claiming lines ahead delays an exchange by as much as it saves.
 const MOST_CLAIMED: usize = 4096;
-/// A longer message pushes its own blocks out of the cache before the reply.
+/// A longer message pushes its own blocks out of the cache before the reply. Ranks that share cores gain even so.
 const LONGEST_IN_SPARES: usize = 512 << 10;
 
 /// Writes a payload. It is told whether to leave it in memory rather than in this core's caches.
@@ -113,7 +113,7 @@ impl Outbox {
             return self.no_room(to);
         }
         let is_far = link.is_far(len);
-        let uses_spares = self.trades_spares && whole <= LONGEST_IN_SPARES;
+        let uses_spares = self.trades_spares && (whole <= LONGEST_IN_SPARES || self.pool.reuses_at_once);
         let warm = if uses_spares { self.take_warm(to, class) } else { None };
         let Some(ticket) = warm.or_else(|| self.take_own(to, class).map(|block| self.lend(to, block, uses_spares)))
         else {
