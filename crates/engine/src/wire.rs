@@ -31,6 +31,12 @@ pub trait Wire {
     /// Returns `None` if none has arrived, and `Some(false)` also where looking is not cheap.
     fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool>;
 
+    /// Whether so many frames from this peer wait that reading them will not hold it up. False where that is not known.
+    #[inline(always)]
+    fn is_well_ahead(&self, _from: Peer) -> bool {
+        false
+    }
+
     /// `send` for part of a buffer, which a transport may read in place until it returns.
     #[inline(always)]
     fn send_from(&mut self, to: Peer, header: Header, data: &Buffer, offset: usize, len: usize) -> Option<usize> {

@@ -169,4 +169,9 @@ impl Wire for Transport {
     fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
         if let Some(slot) = self.slot_in_run(from) { self.shared.peek(slot, take) } else { Some(false) }
     }
+
+    #[inline(always)]
+    fn is_well_ahead(&self, from: Peer) -> bool {
+        self.slot_in_run(from).is_some_and(|slot| self.shared.is_well_ahead(slot))
+    }
 }

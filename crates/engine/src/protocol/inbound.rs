@@ -92,12 +92,10 @@ impl<W: Wire> Engine<W> {
     }
 
     /// Gives the peer's next whole messages to the posted receives, so that a later one may be received directly.
+    /// That pays only where the receiver is the slower side.
     #[inline(always)]
     pub fn catch_up_with(&mut self, from: Peer) {
-        if !self.state.posted.is_empty()
-            && self.wire.peek(from, |_, _| false).is_some()
-            && self.state.may_skip_progress()
-        {
+        if !self.state.posted.is_empty() && self.wire.is_well_ahead(from) && self.state.may_skip_progress() {
             self.deliver_expected(from);
         }
     }

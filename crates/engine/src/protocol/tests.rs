@@ -48,6 +48,10 @@ impl Wire for RoughWire {
         let (header, payload) = channel.front()?;
         Some(take(header, payload) && channel.pop_front().is_some())
     }
+
+    fn is_well_ahead(&self, from: Peer) -> bool {
+        !self.channels.borrow()[from.index()][self.me].is_empty()
+    }
 }
 
 struct Network {

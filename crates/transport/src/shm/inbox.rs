@@ -78,6 +78,11 @@ impl Inbox {
     }
 
     #[inline(always)]
+    pub fn is_well_ahead(&self, from: usize) -> bool {
+        self.links[from].ring.has_many_frames()
+    }
+
+    #[inline(always)]
     pub fn poll(&mut self, sink: &mut impl Sink, pool: &mut Pool) -> bool {
         let mut frames = 0;
         for &from in &self.watched {

@@ -165,6 +165,11 @@ impl Wire for SharedMemory {
     fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
         self.inbox.peek(from.index(), take, self.outbox.pool())
     }
+
+    #[inline(always)]
+    fn is_well_ahead(&self, from: Peer) -> bool {
+        self.inbox.is_well_ahead(from.index())
+    }
 }
 
 #[cfg(all(test, not(loom)))]
@@ -214,6 +219,16 @@ mod tests {
             let (written, _) = send_bytes(&mut job[turn % 2], 1 - turn % 2, 20_000, 1).unwrap();
             assert!(read.is_none_or(|read| read == written));
             assert!(job[1 - turn % 2].poll(|_, _, payload| read = Some(payload.as_ptr().addr())));
+        }
+    }
+
+    #[test]
+    fn a_sender_is_well_ahead_only_while_many_frames_wait() {
+        let mut job = job(2);
+        for frames in [0, 1, 8, 60].repeat(10) {
+            (0..frames).for_each(|_| assert!(send_bytes(&mut job[0], 1, 8, 1).is_some()));
+            assert_eq!(job[1].is_well_ahead(Peer(0)), frames == 60);
+            while job[1].poll(|_, _, _| {}) {}
         }
     }
 
