@@ -144,6 +144,18 @@ fn receive_somehow(network: &mut Network, pattern: Envelope, into: &Buffer) -> O
 }
 
 #[test]
+fn catching_up_completes_a_posted_receive_without_progress() {
+    let (mut network, into) = (Network::new(1), Buffer::zeroed(3).unwrap());
+    let receive = network.engines[0].receive(envelope(1, 0), into.clone(), None);
+    network.engines[1].send(Peer(0), envelope(1, 0), &Buffer::from_bytes(&[1, 2, 3]));
+    let receiver = &mut network.engines[0];
+    assert_eq!(receiver.outcome(receive), None);
+    receiver.catch_up_with(Peer(1));
+    assert_eq!(receiver.outcome(receive), Some(Outcome { source: 1, tag: 0, len: 3, ending: Ending::Delivered }));
+    assert_eq!(into.to_vec(), [1, 2, 3]);
+}
+
+#[test]
 fn a_synchronous_send_waits_for_its_receive() {
     let mut network = Network::new(1);
     let send = network.engines[1].send_synchronous(Peer(0), envelope(1, 0), &Buffer::empty());
