@@ -1,6 +1,7 @@
 // Splitting by hardware follows the processors that ranks are confined to.
 // ranks: 4
 // mpiexec: --bind-to none
+// env: FERRY_PRETEND_MACHINE=
 #define _GNU_SOURCE
 #include "members.h"
 #include <sched.h>

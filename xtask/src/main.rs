@@ -50,7 +50,7 @@ fn main() -> Result<()> {
         "test" if words.is_empty() => test::all(),
         "programs" => {
             let (profile, abi) = (profile(&mut words), option(&mut words, "--abi"));
-            programs::run(&install::in_target(profile)?, abi.as_deref(), &words)
+            programs::run(&install::in_target(profile)?, abi.as_deref(), None, &words)
         }
         _ => bail!(USAGE),
     }

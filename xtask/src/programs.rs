@@ -39,9 +39,11 @@ struct Flavour<'a> {
     name: &'a str,
     soname: &'a str,
     folder: PathBuf,
+    machine: Option<&'a str>,
 }
 
-pub fn run(prefix: &Path, only_abi: Option<&str>, names: &[String]) -> Result<()> {
+/// The programs see the host as `machine`, a value of `FERRY_PRETEND_MACHINE`.
+pub fn run(prefix: &Path, only_abi: Option<&str>, machine: Option<&str>, names: &[String]) -> Result<()> {
     let (sh, api) = (shell()?, Api::read(&root().join("api"))?);
     let mut sources: Vec<_> =
         sh.read_dir("tests")?.iter().filter_map(|folder| sh.read_dir(folder).ok()).flatten().collect();
@@ -57,7 +59,7 @@ pub fn run(prefix: &Path, only_abi: Option<&str>, names: &[String]) -> Result<()
     for (column, abi) in api.abis.iter().enumerate().filter(|(_, abi)| only_abi.is_none_or(|only| only == abi.name)) {
         let folder = prefix.with_file_name("programs").join(&abi.name);
         header::write_all(&sh, &api, column, &folder)?;
-        let flavour = Flavour { prefix, name: &abi.name, soname: &abi.soname, folder };
+        let flavour = Flavour { prefix, name: &abi.name, soname: &abi.soname, folder, machine };
         for source in &sources {
             let text = sh.read_file(source)?;
             if directives(&text, "abis").all(|abis| abis.contains(flavour.name)) {
@@ -81,7 +83,8 @@ pub fn run(prefix: &Path, only_abi: Option<&str>, names: &[String]) -> Result<()
             failed += 1;
         }
     }
-    println!("programs: {passed} passed, {failed} failed");
+    let pretence = machine.map(|machine| format!(", as on {machine}")).unwrap_or_default();
+    println!("programs: {passed} passed, {failed} failed{pretence}");
     ensure!(failed == 0 && passed > 0, "not all programs passed");
     Ok(())
 }
@@ -136,6 +139,7 @@ impl Flavour<'_> {
             let scratch = sh.create_temp_dir()?;
             let _in_scratch = sh.push_dir(scratch.path());
             let command = cmd!(sh, "env {env...} timeout -k 5 {SECONDS} {mpiexec} {options...} -n {ranks} {program}");
+            let command = command.envs(self.machine.map(|machine| ("FERRY_PRETEND_MACHINE", machine)));
             let output = command.stdin("").ignore_status().output()?;
             let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
             let must_fail = directives(text, "fails").next().is_some();

@@ -8,6 +8,9 @@ use xshell::{Shell, cmd};
 use crate::install::{self, Profile};
 use crate::{fortran, programs, root, shell, target};
 
+/// On a machine with few cores, most jobs would only ever get the algorithms for ranks that share cores.
+const LARGE_NODE: &str = "sockets=2,numa=8,l3=16,cores=128";
+
 pub fn all() -> Result<()> {
     let sh = shell()?;
     cmd!(sh, "cargo fmt --all --check").run()?;
@@ -19,7 +22,8 @@ pub fn all() -> Result<()> {
     headers_are_clean(&sh, &prefix)?;
     examples(&sh, &prefix)?;
     benchmarks_compile(&prefix)?;
-    programs::run(&prefix, None, &[])?;
+    programs::run(&prefix, None, None, &[])?;
+    programs::run(&prefix, Some("standard"), Some(LARGE_NODE), &[])?;
     crate::package::test(&prefix)?;
     cluster(&prefix)
 }

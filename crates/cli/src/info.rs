@@ -80,8 +80,8 @@ fn listed(items: impl IntoIterator<Item: ToString>, if_none: &str) -> String {
 }
 
 fn processors() -> String {
-    let allowed = topology::allowed_cpus();
-    let (cores, usable) = (topology::physical_cores(&allowed).len(), topology::usable_cpus());
+    let allowed = ferry_os::hardware::allowed_cpus();
+    let (cores, usable) = (ferry_os::hardware::physical_cores(&allowed).len(), topology::usable_cpus());
     format!("{} in the affinity mask (physical cores: {cores}); the CPU quota allows {usable}", allowed.len())
 }
 

@@ -1,10 +1,21 @@
-//! The parts of a host that processors share, as sysfs describes them.
+//! The parts of a host that processors share, as sysfs describes them or as a test [pretends](crate::pretence).
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 
-use crate::topology::{allowed_cpus, parse_cpu_list};
+use crate::pretence;
+use crate::topology::{self, parse_cpu_list};
+
+/// The processors among these parts that this thread may use, in order.
+pub fn allowed_cpus() -> Vec<usize> {
+    pretence::machine().map_or_else(topology::allowed_cpus, pretence::Machine::allowed_cpus)
+}
+
+/// Groups `cpus` into physical cores, with the cores of one package next to each other.
+pub fn physical_cores(cpus: &[usize]) -> Vec<Vec<usize>> {
+    Package.group(cpus).iter().flat_map(|package| Core.group(package)).collect()
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Resource {
@@ -46,15 +57,25 @@ impl Resource {
         cpus.first().copied().filter(|_| allowed.iter().all(|cpu| cpus.binary_search(cpu).is_ok()))
     }
 
-    /// Groups `cpus` by the instance that they share. Those that sysfs does not describe make one group.
+    /// Groups `cpus` by the instance that they share. Where sysfs is silent, each is a core and all share the rest.
     pub fn group(self, cpus: &[usize]) -> Vec<Vec<usize>> {
-        let mut groups = BTreeMap::<_, Vec<usize>>::new();
-        cpus.iter().for_each(|&cpu| groups.entry(self.cpus_around(cpu)).or_default().push(cpu));
+        let (mut first_of, mut groups) = (BTreeMap::new(), BTreeMap::<_, Vec<usize>>::new());
+        for &cpu in cpus {
+            // One read names the group for all its members.
+            if !first_of.contains_key(&cpu) {
+                let members = self.cpus_around(cpu).unwrap_or_else(|| if self == Core { vec![] } else { cpus.into() });
+                first_of.extend(members.into_iter().map(|member| (member, cpu)));
+            }
+            groups.entry(*first_of.entry(cpu).or_insert(cpu)).or_default().push(cpu);
+        }
         groups.into_values().collect()
     }
 
     /// The processors that share this resource with `cpu`, in order.
     fn cpus_around(self, cpu: usize) -> Option<Vec<usize>> {
+        if let Some(machine) = pretence::machine() {
+            return Some(machine.cpus_around(self, cpu));
+        }
         let home = PathBuf::from(format!("/sys/devices/system/cpu/cpu{cpu}"));
         let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
         let holds = |file: PathBuf, text: &str| fs::read_to_string(file).is_ok_and(|found| found.trim() == text);

@@ -8,6 +8,7 @@ mod lock;
 mod mapping;
 pub mod obituary;
 pub mod prefetch;
+pub mod pretence;
 mod process;
 mod recycler;
 mod run_queue;

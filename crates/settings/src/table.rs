@@ -55,11 +55,13 @@ settings! {
         "Whether mpiexec puts Ferry in the place of the MPI that a program was built for.";
 }
 
-/// What Ferry's processes tell each other. A name that ends in `_` stands for all that start so.
+/// What Ferry's processes tell each other, and what tests pretend. A name that ends in `_` stands for all that start so.
 pub(crate) const INTERNAL: &[&str] = &[
     "FERRY_JOB",
     "FERRY_JOB_LAYOUT",
     "FERRY_PARENT",
+    "FERRY_PRETEND_MACHINE",
+    "FERRY_PRETEND_CPUS",
     "FERRY_RECORD",
     "FERRY_INFO_",
     "FERRY_REDIRECT_TO",

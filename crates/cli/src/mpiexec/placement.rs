@@ -2,8 +2,7 @@
 
 use std::io::Write;
 
-use ferry_os::hardware::Resource;
-use ferry_os::topology;
+use ferry_os::hardware::{self, Resource};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Binding {
@@ -30,14 +29,14 @@ pub struct Placement {
 impl Placement {
     /// The processors of each rank on this machine, or nothing if the ranks are not bound.
     pub fn place(self, ranks: usize) -> Vec<Vec<usize>> {
-        let (binding, cpus) = (self.settled_binding(), topology::allowed_cpus());
+        let (binding, cpus) = (self.settled_binding(), hardware::allowed_cpus());
         let could_share = (2..=cpus.len()).contains(&ranks);
         let units = match binding {
             _ if cpus.is_empty() => return Vec::new(),
             Binding::Share if !could_share => return Vec::new(),
             Binding::None => return Vec::new(),
             Binding::Around(resource) => resource.group(&cpus),
-            _ => topology::physical_cores(&cpus),
+            _ => hardware::physical_cores(&cpus),
         };
         assign(binding, self.width.unwrap_or(1), ranks, &units)
     }

@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 
 use ferry_os::obituary::Obituary;
-use ferry_os::topology;
+use ferry_os::{hardware, pretence, topology};
 use ferry_pmi::environment::{self, Greeting};
 use rustix::fs::{MemfdFlags, fstat};
 use rustix::process::{Pid, Resource, Rlimit};
@@ -54,7 +54,8 @@ pub struct Spawner<'a> {
 impl Image {
     pub fn new(appnum: usize, program: &Program) -> Result<Self> {
         let c_string = |text: &OsStr| CString::new(text.as_bytes()).context(format_args!("cannot pass on {text:?}"));
-        let inherited = program.variables.iter().filter(|(name, _)| !RANK_VARIABLES.iter().any(|own| name == own));
+        let is_own = |name: &OsStr| name == pretence::CPUS || RANK_VARIABLES.iter().any(|own| name == *own);
+        let inherited = program.variables.iter().filter(|(name, _)| !is_own(name));
         Ok(Self {
             appnum,
             executable: c_string(program.executable.as_ref())?,
@@ -123,7 +124,12 @@ impl<'a> Spawner<'a> {
         let (stderr, ranks_stderr) = pipe()?;
         let (ranks_stdout, ranks_stderr) = (out_file.unwrap_or(ranks_stdout), error_file.unwrap_or(ranks_stderr));
         let ranks_stderr = if self.plan.routing.merged { &ranks_stdout } else { &ranks_stderr };
-        let own_variables = self.variables_of(rank, image.appnum, &ranks_pmi)?;
+        let mut own_variables = self.variables_of(rank, image.appnum, &ranks_pmi)?;
+        let mut cpus = self.cpus_of_rank.get(self.slot_of(rank));
+        if pretence::machine().is_some() {
+            let cpus = cpus.take().cloned().unwrap_or_else(hardware::allowed_cpus);
+            own_variables.push(CString::new(format!("{}={}", pretence::CPUS, topology::cpu_list(&cpus)))?);
+        }
         let stdin = if self.plan.stdin_rank == Some(rank) { stdio::stdin() } else { self.null.as_fd() };
         let process = Process {
             executable: &image.executable,
@@ -137,7 +143,7 @@ impl<'a> Spawner<'a> {
                 (ranks_pmi.as_fd(), self.null.as_raw_fd()),
                 (self.segment.as_fd(), self.segment.as_raw_fd()),
             ],
-            affinity: self.cpus_of_rank.get(self.slot_of(rank)).map(|cpus| topology::mask_of(cpus)),
+            affinity: cpus.map(|cpus| topology::mask_of(cpus)),
             open_files: self.users_file_limit,
         };
         Ok(Rank { pid: process.start()?, pmi, stdout, stderr })

@@ -59,7 +59,7 @@ pub(super) fn start() -> Result<&'static Process> {
     progress::install(Engine::new(Transport::new(wire, &sharing), Peer(job.rank as u32), job.size, limits()));
     diagnosis::start(launcher.as_mut().and_then(Client::teller));
     let process = PROCESS.get_or_init(|| Process { job, locals, sharing, doorbell, launcher: Mutex::new(launcher) });
-    CROWDED.store(job_is_crowded(), Relaxed);
+    count_guests(0, 0);
     process.launcher.lock().as_ref().and_then(Client::neighbours_to_watch).map(watch).transpose()?;
     connections::start().map(|()| process)
 }
@@ -107,10 +107,11 @@ pub fn is_crowded() -> bool {
     CROWDED.load(Relaxed)
 }
 
-/// Like `is_crowded` for this job alone, on which all its ranks on this host agree.
+/// Like `is_crowded` for this job alone, on which all its ranks on this host agree. It picks algorithms, and so
+/// follows a pretended machine.
 #[inline]
 pub fn job_is_crowded() -> bool {
-    process().locals.len() > process().job.cores
+    process().locals.len() > ferry_os::pretence::cpus_or(process().job.cores)
 }
 
 pub(super) fn count_guests(came: usize, went: usize) {

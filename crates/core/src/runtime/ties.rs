@@ -22,6 +22,7 @@ impl Ties {
         let members = || [Some(group), remote].into_iter().flatten().flat_map(Group::peers);
         let guests: Vec<_> = members().filter(|&peer| is_guest(peer)).collect();
         let cores = guests.iter().filter_map(|&peer| Some(guest(peer)?.home.cores)).min()?.min(HOME.cores);
+        let cores = ferry_os::pretence::cpus_or(cores);
         // Jobs that span hosts may differ on who shares one.
         let is_one_host = !is_open() && guests.iter().filter_map(|&peer| guest(peer)).all(|card| !card.home.is_open);
         count_guests(streams.tie(&guests), 0);

@@ -1,7 +1,6 @@
 //! The options that say on which hosts and processors ranks run.
 
-use ferry_os::hardware::Resource;
-use ferry_os::topology;
+use ferry_os::hardware::{self, Resource};
 
 use super::parser::{Parser, parse_count};
 use crate::failure::Result;
@@ -113,5 +112,5 @@ fn binding_named(name: &str) -> Option<Binding> {
 
 /// On this host, which the others are taken to be like.
 fn count_of(resource: Resource) -> usize {
-    resource.group(&topology::allowed_cpus()).len().max(1)
+    resource.group(&hardware::allowed_cpus()).len().max(1)
 }
