@@ -18,7 +18,6 @@ static void refuse(void) {
     CHECK_FAILS(MPI_ERR_BUFFER, RUN(Bcast, bcast, NULL, 1, MPI_INT, 0, WORLD));
     CHECK_FAILS(MPI_ERR_BUFFER, RUN(Allreduce, allreduce, a, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, WORLD));
     CHECK_FAILS(MPI_ERR_BUFFER, RUN(Reduce, reduce, MPI_IN_PLACE, b, 1, MPI_INT, MPI_SUM, 1 - rank, WORLD));
-    CHECK_FAILS(MPI_ERR_BUFFER, RUN(Allreduce, allreduce, a, a, 1, MPI_INT, MPI_SUM, WORLD));
     CHECK_FAILS(MPI_ERR_BUFFER, RUN(Alltoall, alltoall, a, 1, MPI_INT, a, 1, MPI_INT, WORLD));
     CHECK_FAILS(MPI_ERR_OP, RUN(Allreduce, allreduce, a, b, 1, MPI_INT, MPI_OP_NULL, WORLD));
     CHECK_FAILS(MPI_ERR_OP, RUN(Scan, scan, a, b, 1, MPI_FLOAT, MPI_BAND, WORLD));
@@ -26,10 +25,6 @@ static void refuse(void) {
 
     int code = RUN(Bcast, bcast, a, rank ? 1 : 2, MPI_INT, 0, WORLD);
     CHECK(code == (rank ? MPI_ERR_TRUNCATE : MPI_SUCCESS));
-
-    /* Only the root could see that these are the same buffer, so it works as if in place. */
-    CHECK(RUN(Reduce, reduce, a, a, 4, MPI_INT, MPI_SUM, 0, WORLD) == MPI_SUCCESS);
-    CHECK(a[3] == (rank ? 4 : 8));
 }
 
 int main(void) {
@@ -41,6 +36,5 @@ int main(void) {
     CHECK_FAILS(MPI_ERR_COUNT, MPI_Allgather_c(MPI_IN_PLACE, 0, MPI_INT, &item, (MPI_Count)1 << 62, MPI_INT, WORLD));
     CHECK_FAILS(MPI_ERR_OP, MPI_Op_free(&op));
     CHECK_FAILS(MPI_ERR_ARG, MPI_Op_create(NULL, 1, &op));
-    CHECK_FAILS(MPI_ERR_BUFFER, MPI_Reduce_local(&item, &item, 1, MPI_INT, MPI_SUM));
     return MPI_Finalize();
 }

@@ -42,7 +42,6 @@ int main(void) {
     for (int call = 0; call < 2; call++) {
         CHECK_FAILS(MPI_ERR_OP, MPI_Allreduce(&real, &other, 1, MPI_DOUBLE, MPI_BAND, WORLD));
         CHECK_FAILS(MPI_ERR_OP, MPI_Allreduce(&real, &other, 1, MPI_DOUBLE, MPI_REPLACE, WORLD));
-        CHECK_FAILS(MPI_ERR_BUFFER, MPI_Allreduce(&real, &real, 1, MPI_DOUBLE, MPI_SUM, WORLD));
         CHECK_FAILS(MPI_ERR_BUFFER, MPI_Allreduce(NULL, &real, 1, MPI_DOUBLE, MPI_SUM, WORLD));
     }
     CHECK_FAILS(MPI_ERR_NOT_SAME, rank ? MPI_Barrier(WORLD) : MPI_Allreduce(MPI_IN_PLACE, &size, 1, MPI_INT, MPI_MAX, WORLD));

@@ -185,7 +185,8 @@ impl Reduction {
 enum Operand<'a> {
     /// The address of the first value to combine.
     Dense(*const u8),
-    Scattered(&'a Buffer),
+    /// With the packed offset of that value.
+    Scattered(&'a Buffer, usize),
 }
 
 type Stage = MaybeUninit<[u8; STAGE_BYTES]>;
@@ -193,14 +194,16 @@ type Stage = MaybeUninit<[u8; STAGE_BYTES]>;
 impl<'a> Operand<'a> {
     #[inline]
     fn of(buffer: &'a Buffer, offset: usize) -> Operand<'a> {
-        buffer.dense_start().map_or(Operand::Scattered(buffer), |start| Operand::Dense(start.wrapping_add(offset)))
+        buffer
+            .dense_start()
+            .map_or(Operand::Scattered(buffer, offset), |start| Operand::Dense(start.wrapping_add(offset)))
     }
 
-    /// The address of `len` packed bytes, `done` bytes after the first value, which is at packed byte `offset`.
-    fn packed(self, offset: usize, done: usize, len: usize, stage: &mut Stage) -> *const u8 {
+    /// The address of `len` packed bytes, `done` bytes after the first value.
+    fn packed(self, done: usize, len: usize, stage: &mut Stage) -> *const u8 {
         match self {
             Operand::Dense(start) => start.wrapping_add(done),
-            Operand::Scattered(buffer) => {
+            Operand::Scattered(buffer, offset) => {
                 // SAFETY: no more is written than the stage holds.
                 unsafe { buffer.pack_raw(offset + done, stage.as_mut_ptr().cast(), len.min(STAGE_BYTES)) };
                 stage.as_ptr().cast()
@@ -210,7 +213,7 @@ impl<'a> Operand<'a> {
 }
 
 impl Builtin {
-    /// Combines `len` bytes from packed byte `offset`. The callers have checked that all three hold them.
+    /// Combines `len` bytes into `out`, from its packed byte `offset`. The callers have checked that all three hold them.
     #[inline]
     fn run(&self, left: Operand<'_>, right: Operand<'_>, out: &Buffer, offset: usize, len: usize) {
         let (Operand::Dense(left), Operand::Dense(right), Some(start)) = (left, right, out.dense_start()) else {
@@ -227,8 +230,8 @@ impl Builtin {
         let [mut left_stage, mut right_stage, mut result] = [Stage::uninit(); 3];
         for done in (0..len).step_by(step) {
             let chunk = step.min(len - done);
-            let left = left.packed(offset, done, chunk, &mut left_stage);
-            let right = right.packed(offset, done, chunk, &mut right_stage);
+            let left = left.packed(done, chunk, &mut left_stage);
+            let right = right.packed(done, chunk, &mut right_stage);
             // SAFETY: both operands hold the chunk, and the kernel writes all of it to the result before it is read.
             unsafe {
                 (self.kernel)(left, right, result.as_mut_ptr().cast(), chunk);

@@ -16,7 +16,7 @@ impl Peer {
 /// The engine's part of a frame. Transports carry it unread.
 pub type Header = [u64; 3];
 
-/// Payloads are cut only at multiples of this, so no reduction item is ever split, and one this short goes whole.
+/// A payload this short goes whole.
 pub const GRAIN: usize = 32;
 
 pub trait Wire {

@@ -6,7 +6,6 @@ use ferry_datatype::Buffer;
 use super::collective::aliased;
 use super::prelude::*;
 
-/// For a call whose buffers matter alike on all ranks, so that all refuse the same address in both.
 #[inline(always)]
 fn operands(
     sendbuf: Address,
@@ -16,19 +15,20 @@ fn operands(
     op: &Op,
     comm: &Comm,
 ) -> Result<Operands> {
-    let in_place = sendbuf.is(c::IN_PLACE) && !comm.is_inter();
+    let in_place = is_in_place(sendbuf, recvbuf, count, &datatype, comm)?;
     let send = if in_place { None } else { Some(sendbuf.checked(0, count, &datatype)?) };
     let receive = recvbuf.checked(0, count, &datatype)?;
-    if sendbuf.get() == recvbuf.get() && count.0 * datatype.map().size() > 0 {
-        return Err(aliased());
-    }
     Ok(Operands { reduction: op.reduction(&datatype)?, send: send.map(|send| send()), receive: receive() })
 }
 
-/// Where only some ranks would notice the same address in both buffers, an error would leave the others waiting.
+/// The standard forbids one array as both buffers, and programs count on its meaning `MPI_IN_PLACE`.
 #[inline(always)]
-fn is_in_place(sendbuf: Address, recvbuf: Address) -> bool {
-    sendbuf.is(c::IN_PLACE) || sendbuf.get() == recvbuf.get()
+fn is_in_place(sendbuf: Address, recvbuf: Address, count: Count, datatype: &Type, comm: &Comm) -> Result<bool> {
+    let is_aliased = sendbuf.get() == recvbuf.get() && count.0 > 0 && datatype.map().size() > 0;
+    if is_aliased && (comm.is_inter() || ferry_settings::CHECK.get()) {
+        return Err(aliased());
+    }
+    Ok(is_aliased || sendbuf.is(c::IN_PLACE) && !comm.is_inter())
 }
 
 #[inline(always)]
@@ -48,7 +48,7 @@ pub fn reduce(
     }
     let (count, datatype) = (count.get()?, datatype.get()?);
     let used_if = |used, address: Address| if used { address.holding(count, &datatype) } else { Ok(Buffer::empty()) };
-    let in_place = root.allows_in_place() && is_in_place(sendbuf, recvbuf);
+    let in_place = root.allows_in_place() && is_in_place(sendbuf, recvbuf, count, &datatype, &comm)?;
     let send = if in_place { None } else { Some(used_if(root.has_share(), sendbuf)?) };
     let (receive, reduction) = (used_if(root.is_here(), recvbuf)?, op.get()?.reduction(&datatype)?);
     form.apply(Reduce(Operands { send, receive, reduction }, root), comm)
@@ -76,8 +76,7 @@ fn scattered(
     comm: &Comm,
 ) -> Result<Operands> {
     let reduction = op.reduction(&datatype)?;
-    let in_place = if own.0 == 0 { sendbuf.is(c::IN_PLACE) } else { is_in_place(sendbuf, recvbuf) };
-    if in_place && !comm.is_inter() {
+    if is_in_place(sendbuf, recvbuf, own, &datatype, comm)? {
         return Ok(Operands { send: None, receive: recvbuf.holding(total, &datatype)?, reduction });
     }
     Ok(Operands {
@@ -144,7 +143,9 @@ pub fn exscan(
     form: Form,
 ) -> Result<()> {
     check_scannable(&comm)?;
-    let send = if is_in_place(sendbuf, recvbuf) { None } else { Some(sendbuf.holding(count, &datatype)?) };
+    // Rank 0's receive buffer does not matter, so it may be any.
+    let in_place = is_in_place(sendbuf, recvbuf, if comm.rank() == 0 { Count(0) } else { count }, &datatype, &comm)?;
+    let send = if in_place { None } else { Some(sendbuf.holding(count, &datatype)?) };
     let receive =
         if comm.rank() == 0 && send.is_some() { Buffer::empty() } else { recvbuf.holding(count, &datatype)? };
     form.apply(Exscan(Operands { send, receive, reduction: op.reduction(&datatype)? }), comm)

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use ferry_datatype::{Buffer, BuiltinOp, Bytes, Datatype, Reduction};
+use ferry_engine::collective::{FOLDED_BYTES, FOLDED_CROWDED_RANKS, FOLDED_RANKS};
 use ferry_transport::{Board, NOTICE_BYTES};
 
 use super::{Call, Kind, Operands, Signature, internal};
@@ -15,8 +16,9 @@ use crate::{diagnosis, error, progress, runtime, task};
 /// Setting a board up costs an allgather, so a communicator first shows that it is worth it.
 const CALLS_BEFORE_BOARD: u32 = 8;
 /// Every member reads every notice, so in larger groups a tree of messages wins, unless each step costs a context switch.
-const MOST_MEMBERS: usize = 32;
-const MOST_CROWDED_MEMBERS: usize = 256;
+const MOST_MEMBERS: usize = FOLDED_RANKS;
+const MOST_CROWDED_MEMBERS: usize = FOLDED_CROWDED_RANKS;
+const _: () = assert!(NOTICE_BYTES == FOLDED_BYTES);
 /// Looks at one flag between polls for messages.
 const LOOKS: u32 = 300;
 /// A program that only ever meets here, and never waits, must still see its other operations advance.
@@ -106,7 +108,7 @@ impl Comm {
     fn set_up_board(&self, signature: Signature) -> Result<()> {
         let mut board = None;
         if !self.is_inter() && (2..=MOST_CROWDED_MEMBERS).contains(&self.size()) {
-            let suits = (self.size() <= MOST_MEMBERS || runtime::job_is_crowded())
+            let suits = (self.size() <= MOST_MEMBERS || self.is_crowded())
                 && !ferry_settings::CHECK.get()
                 && self.group().peers().all(runtime::shares_segment);
             let seating = progress::locked(|local| local.engine.wire().seating());

@@ -55,7 +55,7 @@ fn launch(collective: Arc<impl Collective>, comm: Arc<Comm>, call: Call) -> Acti
 }
 
 impl Comm {
-    /// Runs the work of a nonblocking collective call, whose request can be neither cancelled nor freed.
+    /// Runs the work of a nonblocking collective call, whose request can be neither cancelled nor freed before its end.
     pub fn start_collective(self: Arc<Self>, work: impl Future<Output = Result<()>> + Send + 'static) -> Activity {
         Activity::Other(Arc::new(Running { task: task::spawn(work), comm: self }))
     }
@@ -92,6 +92,7 @@ impl Pending for Running {
     }
 
     fn check_freeable(&self) -> Result<()> {
-        Err(self.cannot_be("freed"))
+        // The standard forbids even this, and programs count on it.
+        if self.is_complete() && !ferry_settings::CHECK.get() { Ok(()) } else { Err(self.cannot_be("freed")) }
     }
 }

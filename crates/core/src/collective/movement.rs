@@ -85,7 +85,7 @@ impl Collective for Gather {
     }
 
     async fn run(&self, comm: &Comm, call: Call) -> Result {
-        let (team, send) = (&comm.team(call), self.send.as_ref());
+        let (team, send) = (&comm.lenient_team(call), self.send.as_ref());
         match (self.root, &self.receive) {
             (Root::Within { rank, .. }, Blocks::Even(all)) => within::gather(team, send, all, rank).await,
             (Root::Within { rank, .. }, Blocks::Listed(all)) => within::gatherv(team, send, all, rank).await,
@@ -107,7 +107,7 @@ impl Collective for Scatter {
     }
 
     async fn run(&self, comm: &Comm, call: Call) -> Result {
-        let (team, receive) = (&comm.team(call), self.receive.as_ref());
+        let (team, receive) = (&comm.lenient_team(call), self.receive.as_ref());
         match (self.root, &self.send) {
             (Root::Within { rank, .. }, Blocks::Even(all)) => within::scatter(team, all, receive, rank).await,
             (Root::Within { rank, .. }, Blocks::Listed(all)) => within::scatterv(team, all, receive, rank).await,
@@ -195,7 +195,7 @@ impl Collective for Alltoallv {
         if comm.is_inter() {
             return across!(comm, call, alltoallv(given(self.send.as_deref()), &self.receive));
         }
-        within::alltoallv(&comm.team(call), self.send.as_deref(), &self.receive).await
+        within::alltoallv(&comm.lenient_team(call), self.send.as_deref(), &self.receive).await
     }
 }
 

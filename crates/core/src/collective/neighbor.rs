@@ -30,6 +30,6 @@ impl Collective for NeighborExchange {
     }
 
     async fn run(&self, comm: &Comm, call: Call) -> Result<(), Fault> {
-        neighbor_exchange(&comm.team(call), &self.sends, &self.receives).await
+        neighbor_exchange(&comm.lenient_team(call), &self.sends, &self.receives).await
     }
 }

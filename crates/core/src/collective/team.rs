@@ -65,6 +65,12 @@ impl Comm {
         call
     }
 
+    /// Whether its ranks outnumber their cores. All members agree.
+    #[inline]
+    pub(super) fn is_crowded(&self) -> bool {
+        self.ties.as_ref().map_or_else(|| runtime::job_is_crowded() && !self.spans_hosts(), |ties| ties.crowded)
+    }
+
     pub(crate) fn latest_call(&self) -> Call {
         Call(self.latest_call.load(Relaxed))
     }
@@ -72,13 +78,13 @@ impl Comm {
     /// The team that addresses the remote group of an intercommunicator, and otherwise the group.
     #[inline]
     pub fn team(&self, call: Call) -> CommTeam<'_> {
-        CommTeam {
-            comm: self,
-            group: self.addressed(),
-            rank: self.rank(),
-            context: self.context().lane(Lane::Collective),
-            call,
-        }
+        CommTeam { group: self.addressed(), context: self.context().lane(Lane::Collective), ..self.local_team(call) }
+    }
+
+    /// For a call whose blocks travel apart, so that each may be shorter than the room for it. The standard forbids
+    /// that, and programs count on it.
+    pub(super) fn lenient_team(&self, call: Call) -> CommTeam<'_> {
+        CommTeam { allows_short: !ferry_settings::CHECK.get(), ..self.team(call) }
     }
 
     /// The team of this side of an intercommunicator.
@@ -89,6 +95,7 @@ impl Comm {
             rank: self.rank(),
             context: self.context().lane(Lane::LocalCollective),
             call,
+            allows_short: !call.is_programs(),
         }
     }
 
@@ -99,7 +106,7 @@ impl Comm {
 
     pub(super) fn team_of<'a>(&'a self, group: &'a Group, lane: Lane, call: Call) -> CommTeam<'a> {
         let rank = group.rank().expect("a team holds the process that makes it");
-        CommTeam { comm: self, group, rank, context: self.context().lane(lane), call }
+        CommTeam { group, rank, context: self.context().lane(lane), ..self.local_team(call) }
     }
 }
 
@@ -109,6 +116,7 @@ pub struct CommTeam<'a> {
     rank: usize,
     context: u64,
     call: Call,
+    allows_short: bool,
 }
 
 impl CommTeam<'_> {
@@ -119,7 +127,7 @@ impl CommTeam<'_> {
 
     #[inline(always)]
     fn due(&self, into: &Buffer) -> usize {
-        if self.call.is_programs() { into.len() } else { 0 }
+        if self.allows_short { 0 } else { into.len() }
     }
 
     #[inline(always)]
@@ -143,10 +151,11 @@ impl Team for CommTeam<'_> {
 
     #[inline]
     fn crowded(&self) -> bool {
-        self.comm
-            .ties
-            .as_ref()
-            .map_or_else(|| runtime::job_is_crowded() && !self.comm.spans_hosts(), |ties| ties.crowded)
+        self.comm.is_crowded()
+    }
+
+    fn allows_short(&self) -> bool {
+        self.allows_short
     }
 
     fn send(&self, to: usize, data: &Buffer) -> Step {
@@ -165,7 +174,7 @@ impl Team for CommTeam<'_> {
         own: &Buffer,
         out: &Buffer,
     ) -> Step {
-        let combine = Box::new(Combine { reduction: reduction.clone(), incoming_is_left, own: own.clone() });
+        let combine = Combine::new(reduction.clone(), incoming_is_left, own.clone());
         Step(Transfer::receive(self.envelope(from), out.clone(), Some(combine)), self.due(out))
     }
 }

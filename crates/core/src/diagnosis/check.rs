@@ -85,7 +85,13 @@ pub(crate) fn check_leftovers(is_last_user: bool) -> Result<()> {
     }
     progress::advance();
     let is_telling = |message: &Outstanding| collective_call(&message.envelope).is_some() || CHECK.get();
-    let left: Vec<_> = locked(|local| local.engine.unreceived().filter(is_telling).collect());
+    let left: Vec<_> = locked(|local| {
+        // The program has left these calls unfinished, so their messages are no sign of a mismatch.
+        let call = |it: &Outstanding| collective_call(&it.envelope).map(|call| (it.envelope.context, call));
+        let unfinished: FxHashSet<_> = local.engine.unfinished().filter_map(|it| call(&it)).collect();
+        let is_awaited = |message: &Outstanding| call(message).is_some_and(|call| unfinished.contains(&call));
+        local.engine.unreceived().filter(|message| is_telling(message) && !is_awaited(message)).collect()
+    });
     if !left.is_empty() {
         let directory = Directory::new();
         left.iter().find_map(|message| leftover(&directory, message)).map_or(Ok(()), Err)?;
@@ -109,6 +115,9 @@ fn leftover(directory: &Directory, Outstanding { peer, envelope, .. }: &Outstand
             "--check: a message from rank {rank} with tag {tag} on {name} was never received"
         ));
     };
+    if latest.tag() == envelope.tag {
+        return None;
+    }
     let own = match latest.describe() {
         (own_nth, own) if own_nth == nth && latest.is_programs() => format!("this rank called {own}"),
         _ => "this rank made no call to match it".into(),

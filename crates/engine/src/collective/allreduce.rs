@@ -3,12 +3,13 @@
 
 use ferry_datatype::{Buffer, Reduction};
 
-use super::blocks::{Blocks, Parts, deliver, readable_bytes, scratch_like, writable_bytes};
+use super::blocks::{Blocks, Parts, deliver, readable_bytes, writable_bytes};
 use super::combine::{Combine, Side};
 use super::halving::{Fold, halve};
-use super::transfers::{Batch, Outcome, Result, ahead, distances};
+use super::transfers::{Outcome, Result, distances};
 use super::tuning::{Allreduce, Shape};
 use super::{Team, allgather, bcast, reduce, reduce_scatter};
+use crate::Fault;
 
 pub async fn allreduce(team: &impl Team, send: Option<&Buffer>, receive: &Buffer, reduction: &Reduction) -> Result {
     run(Shape::of(team).allreduce(receive.len(), reduction), team, send, receive, reduction).await
@@ -25,7 +26,8 @@ pub(super) async fn run(
     match algorithm {
         _ if team.size() == 1 => send.map_or(Ok(()), |send| deliver(send, receive)),
         Allreduce::RecursiveDoubling => recursive_doubling(team, input, receive, reduction).await,
-        Allreduce::OneStep => Box::pin(one_step(team, send, receive, reduction)).await,
+        Allreduce::Gathered => Box::pin(gathered(team, input, receive, reduction)).await,
+        Allreduce::Central => Box::pin(central(team, input, receive, reduction)).await,
         Allreduce::Tree => Box::pin(tree(team, input, receive, reduction)).await,
         Allreduce::HalvingDoubling | Allreduce::Ring => {
             Box::pin(split(algorithm, team, input, receive, reduction)).await
@@ -66,26 +68,26 @@ async fn recursive_doubling(team: &impl Team, input: &Buffer, out: &Buffer, redu
     outcome.finish()
 }
 
-/// Everyone sends to everyone, and folds from the highest rank down.
-async fn one_step(team: &impl Team, send: Option<&Buffer>, out: &Buffer, reduction: &Reduction) -> Result {
-    let (rank, size) = (team.rank(), team.size());
-    let input = match send {
-        Some(send) => send.clone(),
-        None => scratch_like(out).inspect(|copy| copy.copy_from(out))?,
-    };
-    let (mut sends, mut outcome) = (Batch::new(team), Outcome::new());
-    for step in 1..size {
-        sends.send(ahead(rank, step, size), &input)?;
-    }
-    outcome.note(if rank == size - 1 { deliver(&input, out) } else { team.receive(size - 1, out).await })?;
-    for from in (0..size - 1).rev() {
-        if from == rank {
-            reduction.apply(&input, out);
-        } else {
-            outcome.note(Combine { reduction, from, side: Side::Left, own: out, out }.run(team).await)?;
+async fn gathered(team: &impl Team, input: &Buffer, out: &Buffer, reduction: &Reduction) -> Result {
+    let all = Buffer::scratch(team.size() * out.count(), out.datatype()).map_err(|_| Fault::OutOfMemory)?;
+    let (vectors, mut outcome) = (Parts::even(&all, team.size()), Outcome::new());
+    outcome.note(allgather::allgather(team, Some(input), &all).await)?;
+    (1..team.size()).for_each(|rank| reduction.apply(&vectors.block(rank - 1), &vectors.block(rank)));
+    out.copy_from(&vectors.block(team.size() - 1));
+    outcome.finish()
+}
+
+async fn central(team: &impl Team, input: &Buffer, out: &Buffer, reduction: &Reduction) -> Result {
+    let (mut own, mut outcome) = (input, Outcome::new());
+    if team.rank() == 0 {
+        for from in 1..team.size() {
+            outcome.note(Combine { reduction, from, side: Side::Right, own, out }.run(team).await)?;
+            own = out;
         }
+    } else {
+        team.send(0, input).await?;
     }
-    outcome.end(sends.wait().await)
+    outcome.end(bcast::tree(team, out, 0).await)
 }
 
 async fn tree(team: &impl Team, input: &Buffer, out: &Buffer, reduction: &Reduction) -> Result {

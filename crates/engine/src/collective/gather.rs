@@ -3,18 +3,17 @@
 use ferry_datatype::Buffer;
 
 use super::Team;
-use super::blocks::{Blocks, Parts, deliver, scratch_bytes};
-use super::transfers::{Batch, Outcome, Result};
+use super::blocks::{Blocks, Parts, deliver};
+use super::relay::Bundle;
+use super::transfers::{Batch, Outcome, Result, ahead};
 use super::tree::Tree;
 use super::tuning::{Rooted, Shape};
 
 /// `receive` holds the blocks of all ranks, and matters at the root only.
 pub async fn gather(team: &impl Team, send: Option<&Buffer>, receive: &Buffer, root: usize) -> Result {
-    let block = if team.rank() == root { receive.len() / team.size() } else { send.map_or(0, Buffer::len) };
-    run(Shape::of(team).rooted(block), team, send, receive, root).await
+    run(Shape::of(team).rooted(team.allows_short()), team, send, receive, root).await
 }
 
-/// Only the root knows the lengths, so no other rank can relay.
 pub async fn gatherv(team: &impl Team, send: Option<&Buffer>, receive: &[Buffer], root: usize) -> Result {
     flat(team, send, receive, root).await
 }
@@ -53,21 +52,27 @@ pub(super) async fn flat(
 }
 
 async fn tree(team: &impl Team, send: Option<&Buffer>, receive: Parts<'_>, root: usize) -> Result {
-    let (tree, size) = (Tree::new(team, root), team.size());
-    let own = send.cloned().unwrap_or_else(|| receive.block(root));
-    let block = if tree.parent.is_some() { own.len() } else { receive.whole.len() / size };
-    let collected = scratch_bytes(tree.reach * block)?;
-    let subtree = Parts::even(&collected, tree.reach);
-    let (mut batch, mut outcome) = (Batch::new(team), Outcome::new());
-    for child in tree.children() {
-        batch.receive(child.rank, &subtree.span(child.subtree));
-    }
-    outcome.note(deliver(&own, &subtree.block(0)))?;
-    outcome.note(batch.wait().await)?;
+    let (tree, mut batch, mut outcome) = (Tree::new(team, root), Batch::new(team), Outcome::new());
+    let rooms = tree.children().map(|child| Bundle::room(child.subtree.len())).collect::<Result<Vec<_>>>()?;
+    tree.children().zip(&rooms).for_each(|(child, room)| batch.receive(child.rank, room));
+    batch.wait().await?;
+    let (own, mut bundle) = (send.cloned().unwrap_or_default(), Bundle::new());
+    bundle.push(&own);
+    tree.children().zip(&rooms).for_each(|(child, room)| bundle.append(room, child.subtree.len()));
     if let Some(parent) = tree.parent {
-        return outcome.end(team.send(parent, &collected).await);
+        batch.send(parent, &bundle.message(0..tree.reach))?;
+        if !Bundle::takes(&own) {
+            batch.send(root, &own)?;
+        }
+        return batch.wait().await;
     }
-    receive.span(root..size).copy_from(&subtree.span(0..size - root));
-    receive.span(0..root).copy_from(&subtree.span(size - root..size));
-    outcome.finish()
+    outcome.note(deliver(&own, &receive.block(root)))?;
+    for nth in 1..team.size() {
+        let from = ahead(root, nth, team.size());
+        match bundle.block(nth) {
+            Some(block) => outcome.note(deliver(&block, &receive.block(from)))?,
+            None => batch.receive(from, &receive.block(from)),
+        }
+    }
+    outcome.end(batch.wait().await)
 }

@@ -3,18 +3,17 @@
 use ferry_datatype::Buffer;
 
 use super::Team;
-use super::blocks::{Blocks, Parts, deliver, scratch_bytes};
-use super::transfers::{Batch, Outcome, Result};
+use super::blocks::{Blocks, Parts, deliver};
+use super::relay::Bundle;
+use super::transfers::{Batch, Outcome, Result, ahead};
 use super::tree::Tree;
 use super::tuning::{Rooted, Shape};
 
 /// `send` holds the blocks of all ranks, and matters at the root only.
 pub async fn scatter(team: &impl Team, send: &Buffer, receive: Option<&Buffer>, root: usize) -> Result {
-    let block = if team.rank() == root { send.len() / team.size() } else { receive.map_or(0, Buffer::len) };
-    run(Shape::of(team).rooted(block), team, send, receive, root).await
+    run(Shape::of(team).rooted(team.allows_short()), team, send, receive, root).await
 }
 
-/// Only the root knows the lengths, so no other rank can relay.
 pub async fn scatterv(team: &impl Team, send: &[Buffer], receive: Option<&Buffer>, root: usize) -> Result {
     flat(team, send, receive, root).await
 }
@@ -53,22 +52,27 @@ pub(super) async fn flat(
 }
 
 async fn tree(team: &impl Team, send: Parts<'_>, receive: Option<&Buffer>, root: usize) -> Result {
-    let (tree, size) = (Tree::new(team, root), team.size());
-    let block = if tree.parent.is_some() { receive.map_or(0, Buffer::len) } else { send.whole.len() / size };
-    let share = scratch_bytes(tree.reach * block)?;
-    let subtree = Parts::even(&share, tree.reach);
-    let (mut batch, mut outcome) = (Batch::new(team), Outcome::new());
+    let (tree, mut batch, mut outcome) = (Tree::new(team, root), Batch::new(team), Outcome::new());
+    let (ranks, mut bundle) = ((0..team.size()).map(|nth| ahead(root, nth, team.size())), Bundle::new());
     if let Some(parent) = tree.parent {
-        outcome.note(team.receive(parent, &share).await)?;
+        let room = Bundle::room(tree.reach)?;
+        team.receive(parent, &room).await?;
+        bundle.append(&room, tree.reach);
     } else {
-        subtree.span(0..size - root).copy_from(&send.span(root..size));
-        subtree.span(size - root..size).copy_from(&send.span(0..root));
+        ranks.clone().for_each(|rank| bundle.push(&send.block(rank)));
     }
     for child in tree.children().rev() {
-        batch.send(child.rank, &subtree.span(child.subtree))?;
+        batch.send(child.rank, &bundle.message(child.subtree))?;
     }
-    if let Some(receive) = receive {
-        outcome.note(deliver(&subtree.block(0), receive))?;
+    if tree.parent.is_none() {
+        for rank in ranks.skip(1).filter(|&rank| !Bundle::takes(&send.block(rank))) {
+            batch.send(rank, &send.block(rank))?;
+        }
+    }
+    match (receive, if tree.parent.is_none() { Some(send.block(root)) } else { bundle.block(0) }) {
+        (Some(receive), Some(own)) => outcome.note(deliver(&own, receive))?,
+        (Some(receive), None) => batch.receive(root, receive),
+        (None, _) => {}
     }
     outcome.end(batch.wait().await)
 }

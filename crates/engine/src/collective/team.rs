@@ -21,6 +21,11 @@ pub trait Team: Sync {
     /// Same on all members.
     fn crowded(&self) -> bool;
 
+    /// Whether a message may be shorter than its receive's buffer. Same on all members.
+    fn allows_short(&self) -> bool {
+        true
+    }
+
     /// May not finish until the receive is posted. Only the neighbourhood exchange sends to its own rank.
     fn send(&self, to: usize, data: &Buffer) -> Self::Transfer;
 

@@ -12,6 +12,12 @@ pub const WINDOW: usize = 32;
 /// Bytes that a pipelined tree passes on at a time.
 pub const SEGMENT: usize = 32 * KIB;
 
+/// The longest vector, and the largest teams, that a blocking all-reduce may pass through shared flags. Those combine
+/// from left to right, so messages do too, and every call gives the same bits.
+pub const FOLDED_BYTES: usize = 248;
+pub const FOLDED_RANKS: usize = 32;
+pub const FOLDED_CROWDED_RANKS: usize = 256;
+
 /// The radix of trees in a crowded team: they are flat up to this many ranks.
 const CROWDED_RADIX: usize = 64;
 /// The largest crowded team in which a message to every member is cheaper than a second step.
@@ -20,7 +26,7 @@ const ONE_STEP_BYTES: usize = 96;
 /// Up to this many ranks, a root or a member of an all-to-all talks to everyone itself.
 const FLAT_RANKS: usize = 16;
 /// The largest block that is worth carrying through other ranks to save messages.
-const RELAYED_BLOCK: usize = 256;
+pub const RELAYED_BLOCK: usize = 256;
 /// From this share per rank, bandwidth counts for more than a step per rank.
 const RING_BLOCK: usize = 32 * KIB;
 /// From this length, a vector is worth splitting.
@@ -82,7 +88,10 @@ pub enum Reduce {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Allreduce {
-    OneStep,
+    /// Everyone gets every vector, and combines them from left to right.
+    Gathered,
+    /// Rank 0 does that for all.
+    Central,
     Tree,
     RecursiveDoubling,
     /// Needs a predefined operation.
@@ -128,8 +137,9 @@ impl Shape {
         }
     }
 
-    pub fn rooted(self, block: usize) -> Rooted {
-        if self.size <= FLAT_RANKS || self.crowded || block > RELAYED_BLOCK { Rooted::Flat } else { Rooted::Tree }
+    /// It cannot go by length, since a receiver may offer more room than is sent.
+    pub fn rooted(self, allows_short: bool) -> Rooted {
+        if self.size <= FLAT_RANKS || self.crowded || !allows_short { Rooted::Flat } else { Rooted::Tree }
     }
 
     pub fn allgather(self, total: usize) -> Allgather {
@@ -161,14 +171,20 @@ impl Shape {
     }
 
     pub fn allreduce(self, bytes: usize, reduction: &Reduction) -> Allreduce {
+        let is_folded = bytes <= FOLDED_BYTES && reduction.is_builtin();
         if self.crowded {
-            let small = self.size <= ONE_STEP_RANKS && bytes <= ONE_STEP_BYTES;
-            let long = self.splits(bytes, reduction) && bytes / self.size >= CROWDED_SPLIT_BLOCK;
-            match (small, long) {
-                (true, _) => Allreduce::OneStep,
-                (_, true) => Allreduce::HalvingDoubling,
-                _ => Allreduce::Tree,
+            if self.size <= ONE_STEP_RANKS && bytes <= ONE_STEP_BYTES {
+                Allreduce::Gathered
+            } else if is_folded && self.size <= FOLDED_CROWDED_RANKS {
+                Allreduce::Central
+            } else if self.splits(bytes, reduction) && bytes / self.size >= CROWDED_SPLIT_BLOCK {
+                Allreduce::HalvingDoubling
+            } else {
+                Allreduce::Tree
             }
+        } else if is_folded && (4..=FOLDED_RANKS).contains(&self.size) {
+            // On fewer ranks, recursive doubling has that order.
+            Allreduce::Gathered
         } else if !self.splits(bytes, reduction) {
             Allreduce::RecursiveDoubling
         } else if self.size.is_power_of_two() || bytes / self.size < RING_BLOCK {

@@ -69,10 +69,10 @@ impl<W: Wire> Engine<W> {
         for id in state.operations.unfinished(|operation| operation.peer == peer && operation.stage != Stage::Posted) {
             state.operations.end(id, Stage::Failed(Obstacle::PeerFailed));
         }
-        let mut freed = 0;
+        let mut freed = Vec::new();
         for (_, message) in state.messages.iter_mut().filter(|(_, message)| message.from == peer) {
             if !message.is_whole() {
-                freed += message.footprint();
+                freed.extend(message.held());
                 message.body = Body::Lost;
             }
         }
@@ -190,13 +190,13 @@ impl State {
 
     /// Offers stay until their senders withdraw them.
     fn discard_messages(&mut self, is_useless: impl Fn(&Failures, u64) -> bool) {
-        let mut freed = 0;
+        let mut freed = Vec::new();
         self.messages.retain(|id, message| {
             let is_settled = !message.claimed && (message.is_whole() || matches!(message.body, Body::Lost));
             let goes = is_settled && is_useless(&self.failures, message.envelope.context);
             if goes {
                 self.unexpected.remove(id as u32);
-                freed += message.footprint();
+                freed.extend(message.held());
             }
             !goes
         });

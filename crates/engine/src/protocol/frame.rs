@@ -40,8 +40,10 @@ pub(super) enum Frame {
     Withdrawn {
         send: u32,
     },
-    /// The receiver holds too much unexpected data: only offer from now on.
-    Pause,
+    /// The receiver holds too much unexpected data: from now on, offer any message of `size` bytes or more.
+    Pause {
+        size: usize,
+    },
     Resume,
     Revoke {
         context: u64,
@@ -67,7 +69,7 @@ impl Frame {
             Frame::Data { receive } => (4, 0, pair(0, receive), 0),
             Frame::Withdraw { send } => (5, 0, pair(send, 0), 0),
             Frame::Withdrawn { send } => (6, 0, pair(send, 0), 0),
-            Frame::Pause => (7, 0, 0, 0),
+            Frame::Pause { size } => (7, 0, 0, size),
             Frame::Resume => (8, 0, 0, 0),
             Frame::Revoke { context } => (9, context, 0, 0),
         };
@@ -88,7 +90,7 @@ impl Frame {
             4 => Frame::Data { receive },
             5 => Frame::Withdraw { send },
             6 => Frame::Withdrawn { send },
-            7 => Frame::Pause,
+            7 => Frame::Pause { size },
             8 => Frame::Resume,
             9 => Frame::Revoke { context: envelope.context },
             _ => return None,

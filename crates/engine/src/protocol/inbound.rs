@@ -4,9 +4,12 @@ use ferry_datatype::{Buffer, Room, append};
 use smallvec::SmallVec;
 
 use super::frame::Frame;
-use super::operation::{Combine, Operation, Stage};
-use super::{Engine, Notice, Obstacle, OperationId, State};
+use super::operation::{Operation, Stage};
+use super::{Combine, Engine, Notice, Obstacle, OperationId, State};
 use crate::{Envelope, Header, Peer, Wire};
+
+/// Programs count on a message below this size being buffered, so such messages have an allowance of their own.
+const SHORT: usize = 8 << 10;
 
 /// A message that a matched probe has claimed.
 #[derive(Debug, PartialEq, Eq)]
@@ -37,9 +40,9 @@ impl Message {
         matches!(&self.body, Body::Eager(bytes) if bytes.len() == self.size)
     }
 
-    /// What it adds to the unexpected bytes.
-    pub fn footprint(&self) -> usize {
-        if matches!(self.body, Body::Eager(_)) { self.size + size_of::<Message>() } else { 0 }
+    /// Its size, if it takes memory here.
+    pub fn held(&self) -> Option<usize> {
+        matches!(self.body, Body::Eager(_)).then_some(self.size)
     }
 }
 
@@ -208,8 +211,8 @@ impl State {
             Frame::Data { receive } => _ = self.store(receive, payload),
             Frame::Withdraw { send } => self.on_withdraw(from, send),
             Frame::Withdrawn { send } => self.on_withdrawn(send),
-            Frame::Pause => self.links[from.index()].paused = true,
-            Frame::Resume => self.links[from.index()].paused = false,
+            Frame::Pause { size } => self.links[from.index()].paused = Some(size),
+            Frame::Resume => self.links[from.index()].paused = None,
             Frame::Revoke { context } => self.failures.revocations.push((from, context)),
         }
     }
@@ -294,9 +297,11 @@ impl State {
             link.assembling = Some(Assembling::Message(id));
         }
         self.unexpected_bytes += size + size_of::<Message>();
-        if self.unexpected_bytes > self.limits.unexpected && !std::mem::replace(&mut link.held_back, true) {
-            self.held_back.push(from);
-            self.answer(from, Frame::Pause);
+        self.short_bytes += if size < SHORT { size + size_of::<Message>() } else { 0 };
+        let size = if self.short_bytes > self.limits.unexpected { 0 } else { SHORT };
+        if self.unexpected_bytes > self.limits.unexpected && link.held_back.is_none_or(|asked| size < asked) {
+            self.held_back.extend(link.held_back.replace(size).is_none().then_some(from));
+            self.answer(from, Frame::Pause { size });
             self.notify(Notice::Paused { sender: from, unexpected_bytes: self.unexpected_bytes });
         }
     }
@@ -327,7 +332,7 @@ impl State {
             Body::Offered { send } => self.accept(receive, from, envelope, size, send),
             Body::Eager(bytes) => {
                 self.begin_eager(receive, from, envelope, size, &bytes);
-                self.release_unexpected(size + size_of::<Message>());
+                self.release_unexpected([size]);
             }
             Body::Lost => {
                 self.matched(receive, from, envelope, size);
@@ -336,8 +341,12 @@ impl State {
         }
     }
 
-    pub(super) fn release_unexpected(&mut self, bytes: usize) {
-        self.unexpected_bytes -= bytes;
+    /// Takes the sizes of messages that are held no longer.
+    pub(super) fn release_unexpected(&mut self, sizes: impl IntoIterator<Item = usize>) {
+        for size in sizes {
+            self.unexpected_bytes -= size + size_of::<Message>();
+            self.short_bytes -= if size < SHORT { size + size_of::<Message>() } else { 0 };
+        }
         if self.unexpected_bytes <= self.limits.unexpected / 2 {
             self.resume_senders();
         }
@@ -345,7 +354,7 @@ impl State {
 
     fn resume_senders(&mut self) {
         while let Some(peer) = self.held_back.pop() {
-            self.links[peer.index()].held_back = false;
+            self.links[peer.index()].held_back = None;
             self.answer(peer, Frame::Resume);
         }
     }

@@ -4,6 +4,7 @@
 
 mod audit;
 mod cancel;
+mod combine;
 mod failure;
 mod frame;
 mod inbound;
@@ -20,12 +21,13 @@ use std::collections::VecDeque;
 use std::task::Waker;
 
 pub use audit::{Auditor, Finding, Outstanding};
+pub use combine::Combine;
 pub use failure::Obstacle;
 pub use frame::MAX_SIZE;
 pub use inbound::{Direct, MessageId};
 pub use numbering::Passage;
 pub use observe::{Notice, Statistics, Watch};
-pub use operation::{Combine, Ending, OperationId, Outcome};
+pub use operation::{Ending, OperationId, Outcome};
 use rustc_hash::FxHashMap;
 use slab::Slab;
 
@@ -71,6 +73,8 @@ struct State {
     /// The message that each (peer, send) last offered. It is kept only once a peer has withdrawn an offer.
     offers: Option<FxHashMap<(usize, u32), u32>>,
     unexpected_bytes: usize,
+    /// Those of them that are in short messages.
+    short_bytes: usize,
     /// The peers that were asked to pause.
     held_back: Vec<Peer>,
     direct_receives: u8,
@@ -87,10 +91,10 @@ struct Link {
     /// Accepted sends, as (send, receive). They yield to `ordered`, so that a long one delays nothing else.
     bulk: VecDeque<(u32, u32)>,
     backlogged: bool,
-    /// The peer asked us to pause.
-    paused: bool,
-    /// We asked the peer to pause.
-    held_back: bool,
+    /// The size from which the peer has asked us to offer messages.
+    paused: Option<usize>,
+    /// What we have asked of the peer.
+    held_back: Option<usize>,
     failed: bool,
     assembling: Option<Assembling>,
 }
@@ -115,6 +119,7 @@ impl<W: Wire> Engine<W> {
             messages: Slab::new(),
             offers: None,
             unexpected_bytes: 0,
+            short_bytes: 0,
             held_back: Vec::new(),
             direct_receives: 0,
             completed_receive: false,

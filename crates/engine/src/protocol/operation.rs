@@ -3,9 +3,9 @@
 use std::mem::{ManuallyDrop, forget, replace};
 use std::task::Waker;
 
-use ferry_datatype::{Buffer, Reduction};
+use ferry_datatype::Buffer;
 
-use super::Obstacle;
+use super::{Combine, Obstacle};
 use crate::{Envelope, Fault, Peer};
 
 /// Names an operation until its outcome is taken or it is detached.
@@ -27,13 +27,6 @@ pub enum Ending {
     Delivered,
     Cancelled,
     Failed(Fault),
-}
-
-/// Makes a receive reduce what arrives with `own`, and store the result.
-pub struct Combine {
-    pub reduction: Reduction,
-    pub incoming_is_left: bool,
-    pub own: Buffer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,14 +112,12 @@ impl Operation {
     }
 
     #[inline(never)]
-    fn combine_or_truncate(&self, bytes: &[u8]) {
+    fn combine_or_truncate(&mut self, bytes: &[u8]) {
         let kept = &bytes[..bytes.len().min(self.buffer.len().saturating_sub(self.moved))];
-        match self.combine.as_deref() {
+        match self.combine.as_deref_mut() {
             _ if kept.is_empty() => {}
             None => self.buffer.unpack(self.moved, kept),
-            Some(Combine { reduction, incoming_is_left, own }) => {
-                reduction.combine_bytes(kept, *incoming_is_left, own, &self.buffer, self.moved)
-            }
+            Some(combine) => combine.take(kept, self.moved, &self.buffer),
         }
     }
 

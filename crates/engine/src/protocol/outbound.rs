@@ -4,7 +4,7 @@ use ferry_datatype::{Buffer, Bytes};
 
 use super::frame::Frame;
 use super::operation::{Manner, Operation, Operations, Stage};
-use super::{Engine, Obstacle, OperationId, State};
+use super::{Engine, Link, Obstacle, OperationId, State};
 use crate::{Envelope, Peer, Wire};
 
 /// Frames sent to one peer in one go, so that a long send leaves time to receive.
@@ -124,7 +124,7 @@ impl<W: Wire> Engine<W> {
                 if stage == Stage::Sending {
                     send_piece(&mut self.wire, operations, id, Frame::More)?
                 } else if manner == Manner::Synchronous
-                    || manner == Manner::Standard && (link.paused || size > limits.eager)
+                    || manner == Manner::Standard && (link.is_paused_for(size) || size > limits.eager)
                 {
                     let (offer, number) = (Frame::Offer { envelope, size }, id.to_le_bytes());
                     self.wire.send(to, offer.encode(), number.len(), |out| out.copy_from_slice(&number))?;
@@ -167,10 +167,18 @@ fn send_piece(wire: &mut impl Wire, operations: &mut Operations, id: u32, frame:
     Some(finished)
 }
 
+impl Link {
+    #[inline(always)]
+    fn is_paused_for(&self, size: usize) -> bool {
+        self.paused.is_some_and(|least| size >= least)
+    }
+}
+
 impl State {
     #[inline(always)]
     fn sends_at_once(&self, to: Peer, size: usize) -> bool {
-        self.links.made(to).is_none_or(|link| !link.backlogged && !link.paused) && size < self.sent_at_once_below
+        self.links.made(to).is_none_or(|link| !link.backlogged && !link.is_paused_for(size))
+            && size < self.sent_at_once_below
     }
 
     pub(super) fn enqueue(&mut self, to: Peer, outgoing: Outgoing) {

@@ -15,8 +15,8 @@ static NEW: Link = Link {
     first_place: 0,
     bulk: VecDeque::new(),
     backlogged: false,
-    paused: false,
-    held_back: false,
+    paused: None,
+    held_back: None,
     failed: false,
     assembling: None,
 };

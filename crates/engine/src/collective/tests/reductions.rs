@@ -131,7 +131,7 @@ fn reduce_combines_in_rank_order() {
 fn allreduce_combines_in_rank_order() {
     use Allreduce::*;
     for case in cases(SHORT) {
-        for algorithm in [None, Some(OneStep), Some(Tree), Some(RecursiveDoubling)] {
+        for algorithm in [None, Some(Gathered), Some(Central), Some(Tree), Some(RecursiveDoubling)] {
             run_allreduce(case, algorithm);
         }
         run_allreduce(Case { operation: Operation::Sum, ..case }, Some(Ring));
@@ -176,7 +176,7 @@ fn rounding_is_the_same_on_every_rank_and_in_every_run() {
     let float = Datatype::predefined(Predefined::Float);
     let (float, sum) = (&float, &Reduction::builtin(BuiltinOp::Sum, &float).unwrap());
     for (size, algorithm) in
-        (3..14).flat_map(|size| [OneStep, Tree, RecursiveDoubling, HalvingDoubling, Ring].map(|a| (size, a)))
+        (3..14).flat_map(|size| [Gathered, Central, Tree, RecursiveDoubling, HalvingDoubling, Ring].map(|a| (size, a)))
     {
         let results = &Mutex::new(Vec::new());
         for seed in 0..4 {
