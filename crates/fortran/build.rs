@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ferry_table::fortran::{Fortran, Procedure};
+use ferry_table::fortran::{DEFAULT_KINDS, FIRST_AMBIGUOUS, Fortran, Procedure};
 use ferry_table::{Api, Passing};
 
 fn main() -> Result<()> {
@@ -21,12 +21,19 @@ fn main() -> Result<()> {
         let shims: String = chapter.iter().map(shim).collect();
         writeln!(text, "mod {} {{\nuse super::*;\n{shims}}}", chapter[0].routine.chapter)?;
     }
-    Ok(std::fs::write(PathBuf::from(std::env::var("OUT_DIR")?).join("shims.rs"), text)?)
+    let out = PathBuf::from(std::env::var("OUT_DIR")?);
+    std::fs::write(out.join("ambiguous.rs"), ambiguous())?;
+    Ok(std::fs::write(out.join("shims.rs"), text)?)
+}
+
+fn ambiguous() -> String {
+    let names = DEFAULT_KINDS.map(|kind| (kind.datatype, kind.fortran_type));
+    format!("const FIRST: i32 = {FIRST_AMBIGUOUS};\nstatic NAMES: [(&str, &str); {}] = {names:?};\n", names.len())
 }
 
 fn shim(procedure: &Procedure) -> String {
     let Procedure { routine, shim, arguments, .. } = procedure;
-    let (name, callee) = (&routine.name, routine.symbol());
+    let (name, callee) = (&routine.name, format!("ferry_callee_{}", routine.name));
     if routine.returns.as_ref().is_some_and(|kind| kind.shape.passing == Passing::Double) {
         return format!("clock!({shim} = {callee});\n");
     }

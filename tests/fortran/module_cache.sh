@@ -7,7 +7,10 @@ cp "$1/bin/ferry" prefix/bin/mpifort
 echo 'any source' >prefix/lib/ferry/fortran/gfortran.f90
 cat >compiler <<END
 #!/bin/sh
-if [ "\$1" = --version ]; then echo "GNU Fortran \$VERSION"; else echo built >>"$PWD/log" && touch mpi.mod; fi
+case \$* in
+--version) echo "GNU Fortran \$VERSION" ;;
+*/gfortran.f90) echo built >>"$PWD/log" && touch mpi.mod ;;
+esac
 END
 chmod +x compiler
 export FERRY_FC=./compiler VERSION=1 XDG_CACHE_HOME="$PWD/cache" TMPDIR="$PWD"

@@ -18,6 +18,6 @@ END
 # A copy, so that the prefix gets no modules of this compiler.
 mkdir -p prefix/bin prefix/include prefix/lib/ferry/fortran
 cp "$1/bin/ferry" prefix/bin/mpifort
-cp "$1/lib/ferry/fortran/portable.f90" prefix/lib/ferry/fortran
+cp "$1/lib/ferry/fortran/portable.f90" "$1/lib/ferry/fortran/kinds.f90" prefix/lib/ferry/fortran
 FERRY_FC=./compiler prefix/bin/mpifort program.f90 -L"$1/lib" -o program
 timeout -k 5 60 "$1/bin/mpiexec" -n 2 ./program

@@ -25,6 +25,34 @@ impl Profile {
     }
 }
 
+/// Where the wrappers find what they need to compile for one ABI.
+pub struct Folders {
+    pub include: PathBuf,
+    /// The sources of the modules.
+    pub fortran: PathBuf,
+    /// The names that a linker looks for.
+    links: PathBuf,
+    /// From there to the libraries.
+    way_back: &'static str,
+}
+
+impl Folders {
+    pub fn of(api: &Api, column: usize, prefix: &Path) -> Self {
+        if column == 0 {
+            let [include, fortran, links] = ["include", "lib/ferry/fortran", "lib"].map(|name| prefix.join(name));
+            return Self { include, fortran, links, way_back: "" };
+        }
+        let home = prefix.join("lib/ferry").join(&api.abis[column].name);
+        Self { include: home.join("include"), fortran: home.join("fortran"), links: home, way_back: "../../" }
+    }
+
+    /// Lets `-l` find an installed library.
+    pub fn offer(&self, sh: &Shell, soname: &str) -> Result<()> {
+        let name = sh.create_dir(&self.links)?.join(Path::new(soname).with_extension(""));
+        link(sh, &format!("{}{soname}", self.way_back), &name)
+    }
+}
+
 /// Installs under `target/`, and returns the prefix.
 pub fn in_target(profile: Profile) -> Result<PathBuf> {
     let prefix = target().join(profile.name()).join("prefix");
@@ -41,14 +69,23 @@ pub fn install(prefix: &Path, profile: Profile) -> Result<()> {
     replace(&sh, &built.join("ferry"), &bin.join("ferry"))?;
     COMMANDS.iter().try_for_each(|name| link(&sh, "ferry", &bin.join(name)))?;
     crate::manual::install(&sh, &api, prefix)?;
-    header::write_all(&sh, &api, 0, &prefix.join("include"))?;
     for (column, abi) in api.abis.iter().enumerate() {
         replace(&sh, &library::link(&sh, &api, column, &built)?, &lib.join(&abi.soname))?;
+        let folders = Folders::of(&api, column, prefix);
+        header::write_all(&sh, &api, column, &folders.include)?;
+        folders.offer(&sh, &abi.soname)?;
     }
     let sonames = fortran::install(&sh, &api, prefix, profile)?;
     crate::pkg_config::install(&sh, prefix)?;
-    redirect::install(&sh, api.abis.iter().map(|abi| abi.soname.clone()).chain(sonames), &lib)?;
-    link(&sh, &api.abis[0].soname, &lib.join("libmpi_abi.so"))
+    redirect::install(&sh, api.abis.iter().map(|abi| abi.soname.clone()).chain(sonames), &lib)
+}
+
+/// A file that stays the same keeps its date, so that `make` rebuilds nothing.
+pub fn write(sh: &Shell, path: &Path, text: &str) -> Result<()> {
+    if sh.read_file(path).ok().as_deref() != Some(text) {
+        sh.write_file(path, text)?;
+    }
+    Ok(())
 }
 
 /// Programs that are running keep the old file.

@@ -1,7 +1,6 @@
 //! Ferry's commands in one program, which acts by the name it is called under, or by its first argument.
 
 mod failure;
-mod fortran_modules;
 mod info;
 mod mpiexec;
 mod wrapper;

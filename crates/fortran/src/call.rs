@@ -11,7 +11,7 @@ use crate::handle::kinds::{COMM, REQUEST};
 use crate::handle::{self, UNTOUCHED};
 use crate::length::Length;
 use crate::section::{self, staging};
-use crate::text;
+use crate::{ambiguous, text};
 
 /// `MPI_Rget_accumulate` has as many.
 const MOST_ARGUMENTS: usize = 13;
@@ -21,7 +21,8 @@ type Callee = unsafe extern "C-unwind" fn(i64, i64, i64, i64, i64, i64, i64, i64
 
 pub struct Routine {
     pub name: &'static CStr,
-    pub callee: unsafe extern "C-unwind" fn(),
+    /// The installer chooses its `MPI` or its `PMPI` name.
+    pub callee: &'static unsafe extern "C-unwind" fn(),
     pub conversions: &'static [Conversion],
 }
 
@@ -88,7 +89,7 @@ impl Routine {
     fn call_c(&self, [a, b, c, d, e, f, g, h, i, j, k, l, m]: [i64; MOST_ARGUMENTS]) -> i64 {
         // SAFETY: the conversions made the arguments that this routine takes.
         unsafe {
-            transmute::<unsafe extern "C-unwind" fn(), Callee>(self.callee)(a, b, c, d, e, f, g, h, i, j, k, l, m)
+            transmute::<unsafe extern "C-unwind" fn(), Callee>(*self.callee)(a, b, c, d, e, f, g, h, i, j, k, l, m)
         }
     }
 }
@@ -101,6 +102,7 @@ fn convert_plain(conversion: &Conversion, given: Given, cell: &mut i64) -> Optio
         Conversion::Long => given.read(),
         Conversion::AsIs | Conversion::Absent => given.address(),
         Conversion::Special(sentinels) => abi::translate(sentinels, given.address()),
+        Conversion::Handle(kind) if ambiguous::find(kind, given.read()).is_some() => return None,
         Conversion::Handle(kind) => (kind.to_c)(given.read()),
         Conversion::HandleAt(_, Direction::Out) => holding(cell, UNTOUCHED),
         Conversion::HandleAt(kind, _) => holding(cell, (kind.to_c)(given.read())),
@@ -139,6 +141,11 @@ impl Call<'_> {
             match convert_plain(conversion, self.given[at], &mut self.cells[at]) {
                 Some(value) => self.c[at] = value,
                 None => involved |= 1 << at,
+            }
+        }
+        for (conversion, given) in conversions.iter().zip(self.given).filter(|_| involved != 0) {
+            if let Conversion::Handle(kind) = conversion {
+                ambiguous::refuse(self, kind, given.read())?;
             }
         }
         while involved != 0 {

@@ -1,6 +1,7 @@
 //! Handles, which are integers in Fortran.
 
 use crate::abi::HANDLE_BYTES;
+use crate::ambiguous;
 use crate::c::{Refuse, Result};
 use crate::call::Call;
 use crate::conversion::Direction;
@@ -71,6 +72,9 @@ fn are_integers() -> bool {
 
 /// Converts an array of handles.
 pub fn array(call: &mut Call, array: Given, kind: &'static Kind, direction: Direction, length: Length) -> Result<i64> {
+    if kind.is(&kinds::DATATYPE) && direction == Direction::In {
+        array.integers(length.before(call)?).try_for_each(|place| ambiguous::refuse(call, kind, place.read()))?;
+    }
     if are_integers() {
         return Ok(array.address());
     }

@@ -4,6 +4,7 @@
 //! once; the installer links it with each ABI's constants and gives its functions that ABI's names.
 
 mod abi;
+mod ambiguous;
 mod c;
 mod call;
 mod conversion;

@@ -64,7 +64,7 @@ pub unsafe extern "C" fn ferry_copy_status(from: G, to: G, ierror: G) {
 /// `MPI_Sizeof`, given a descriptor.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ferry_size_of_element(x: G, size: G, ierror: G) {
-    size.write(x.read::<Descriptor>().element_bytes as i32);
+    size.write(Descriptor::at(x).element_bytes as i32);
     ierror.write_if_present(0);
 }
 

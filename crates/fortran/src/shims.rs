@@ -17,10 +17,10 @@ macro_rules! shim {
     ($shim:ident($($taken:ident),*) = $run:ident $name:literal $callee:ident $given:tt $conversions:tt) => {
         #[unsafe(no_mangle)]
         pub unsafe extern "C-unwind" fn $shim($($taken: Given),*) -> i64 {
-            unsafe extern "C-unwind" {
-                fn $callee();
+            unsafe extern "C" {
+                safe static $callee: unsafe extern "C-unwind" fn();
             }
-            static ROUTINE: Routine = Routine { name: $name, callee: $callee, conversions: &$conversions };
+            static ROUTINE: Routine = Routine { name: $name, callee: &$callee, conversions: &$conversions };
             unsafe { call::$run(&ROUTINE, &$given) }
         }
     };
@@ -30,8 +30,8 @@ macro_rules! clock {
     ($shim:ident = $callee:ident) => {
         #[unsafe(no_mangle)]
         pub extern "C-unwind" fn $shim() -> f64 {
-            unsafe extern "C-unwind" {
-                safe fn $callee() -> f64;
+            unsafe extern "C" {
+                safe static $callee: extern "C-unwind" fn() -> f64;
             }
             $callee()
         }

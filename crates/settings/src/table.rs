@@ -51,6 +51,10 @@ settings! {
     CC: OsString, Text, "cc", ByCommand, "commands", "The command that mpicc runs.";
     CXX: OsString, Text, "c++", ByCommand, "commands", "The command that mpicxx runs.";
     FC: OsString, Text, "gfortran", ByCommand, "commands", "The command that mpifort runs.";
+    ABI: usize, Choice(&["standard", "mpich", "openmpi"]), "standard", ByCommand, "commands",
+        "The ABI that the compiler wrappers compile for, unless they are given `--abi`.";
+    FIXED_KINDS: bool, Switch, "off", ByCommand, "commands",
+        "Whether mpifort lets `MPI_REAL` and its kin keep their usual sizes under flags such as `-fdefault-real-8`.";
     REDIRECT: bool, Switch, "on", ByCommand, "commands",
         "Whether mpiexec puts Ferry in the place of the MPI that a program was built for.";
 }

@@ -37,6 +37,10 @@ impl Api {
         let for_fortran = rows(&folder.join("fortran/routines.txt"), |row| Routine::parse(row, "fortran", &kinds))?;
         Ok(Api { abis, constants, routines, for_fortran: for_fortran.concat() })
     }
+
+    pub fn constant(&self, name: &str) -> Option<&Constant> {
+        self.constants.iter().find(|constant| constant.name == name)
+    }
 }
 
 /// Parses each row of a table. An indented line continues the row above, and `#` starts a comment line.

@@ -51,7 +51,7 @@ fn link(sh: &Shell, symbols: &Symbols, archive: &Path, c_library: &Path) -> Resu
     let (cc, soname) = (crate::c_compiler(), &symbols.soname);
     Ok(cmd!(
         sh,
-        "{cc} {FLAGS...} -Wall -Werror -o {soname} symbols.c aliases.ld {archive} {c_library} -Wl,-soname,{soname}
+        "{cc} {FLAGS...} -Wall -Werror -fdata-sections -o {soname} symbols.c aliases.ld {archive} {c_library} -Wl,-soname,{soname}
          -Wl,--version-script=exports.map -Wl,--gc-sections -Wl,-z,defs -Wl,--as-needed {SYSTEM_LIBRARIES...}"
     )
     .quiet()

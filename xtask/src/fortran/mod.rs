@@ -1,5 +1,7 @@
 //! The Fortran bindings: `mpif.h`, the modules' sources, and each ABI's libraries. No Fortran compiler is needed.
 
+mod constants;
+mod interfaces;
 mod library;
 mod sources;
 mod symbols;
@@ -10,11 +12,11 @@ use std::path::Path;
 use anyhow::Result;
 use ferry_table::fortran::Fortran;
 use ferry_table::{Api, Constant};
-pub use sources::generic_name;
+pub use interfaces::generic_name;
 pub use testing::{binds_every_routine, build_test, has_compiler, is_source};
 use xshell::{Shell, cmd};
 
-use crate::install::link;
+use crate::install::Folders;
 use crate::{root, target};
 
 /// Returns the sonames of the libraries.
@@ -25,12 +27,14 @@ pub fn install(sh: &Shell, api: &Api, prefix: &Path, profile: &str) -> Result<Ve
     for problem in &fortran.left_out {
         eprintln!("note: left out of the Fortran bindings: {problem}");
     }
-    sources::write_all(sh, api, &fortran, prefix)?;
     let mut sonames = Vec::new();
     for column in 0..api.abis.len() {
-        sonames.extend(library::install(sh, api, &fortran, column, &target().join(profile), &lib)?);
+        let folders = Folders::of(api, column, prefix);
+        sources::write_all(sh, api, &fortran, column, &folders)?;
+        let own = library::install(sh, api, &fortran, column, &target().join(profile), &lib)?;
+        own.iter().try_for_each(|soname| folders.offer(sh, soname))?;
+        sonames.extend(own);
     }
-    link(sh, &sonames[0], &lib.join(Path::new(&sonames[0]).with_extension("")))?;
     Ok(sonames)
 }
 

@@ -1,6 +1,6 @@
 //! Turns the rows of `api/fortran/libraries.txt` into one ABI's data symbols and aliases.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use anyhow::{Context, Result, bail};
@@ -25,6 +25,8 @@ pub struct Symbols {
     /// A linker script.
     pub aliases: String,
     pub exported: BTreeSet<String>,
+    /// Where each special constant lies.
+    pub sentinels: BTreeMap<String, Vec<String>>,
 }
 
 struct Source<'a> {
@@ -64,6 +66,15 @@ impl Symbols {
                 source.expand(names).iter().for_each(|name| self.define(name, &define(name)));
             }
             ["sentinel", name, ref places @ ..] => self.sentinel(source, name, &source.expand(places))?,
+            ["bind_c"] => {
+                let abi = &source.api.abis[source.column].name;
+                for procedure in source.fortran.procedures.iter().filter(|one| one.routine.is_in(abi)) {
+                    if let Some(label) = procedure.binding_label() {
+                        self.alias(&procedure.shim, vec![label.into(), format!("P{label}")]);
+                    }
+                }
+            }
+            ["calls", prefix] => self.callees(source, prefix)?,
             ["pointer", names, place] => {
                 for name in source.expand(&[names]) {
                     let set = format!("static void set_{name}(void) {{ {name} = {place}; }}");
@@ -109,8 +120,19 @@ impl Symbols {
         }
     }
 
+    /// The C function behind each shim. The linker drops those of routines that the ABI lacks, with their shims.
+    fn callees(&mut self, source: &Source, prefix: &str) -> Result<()> {
+        for Procedure { routine, .. } in source.fortran.procedures.iter().filter(|one| one.style == Style::F08) {
+            let name = &routine.name;
+            let callee = if routine.is_for_fortran() { routine.symbol() } else { name.replacen("MPI", prefix, 1) };
+            writeln!(self.definitions, "void {callee}(void);\nvoid (*const ferry_callee_{name})(void) = {callee};")?;
+        }
+        Ok(())
+    }
+
     /// The addresses are relocated when the library is loaded, so they are those of the program's own copies.
     fn sentinel(&mut self, source: &Source, name: &str, places: &[String]) -> Result<()> {
+        self.sentinels.insert(name.into(), places.into());
         let mut addresses = Vec::new();
         for place in places {
             if let Some(function) = place.strip_suffix("()") {
@@ -119,9 +141,7 @@ impl Symbols {
             addresses.push(format!("(const char *){}", place.trim_end_matches("()")));
         }
         addresses.resize(2, "(const char *)INT64_MIN".into());
-        let constant =
-            source.api.constants.iter().find(|constant| constant.name == name).context("no such constant")?;
-        let value = match constant.values[source.column] {
+        let value = match source.api.constant(name).context("no such constant")?.values[source.column] {
             Value::Number(value) | Value::Variable(value) => value.to_string(),
             _ => "INT64_MIN".into(),
         };
@@ -134,7 +154,7 @@ impl Symbols {
 
     /// Programs refer to these where they use a handle or a status polymorphically.
     fn derived_types(&mut self, source: &Source, module: &str) {
-        let status = source.api.constants.iter().find(|constant| constant.name == "MPI_F_STATUS_SIZE");
+        let status = source.api.constant("MPI_F_STATUS_SIZE");
         let status_ints = status.and_then(|size| size.values[source.column].fortran()).unwrap_or_default();
         for (name, ints) in source.types.iter().map(|&name| (name, 1)).chain([("MPI_Status", status_ints)]) {
             let (unique, bytes) = (format!("{module}_Mpi_{}", stem(name)), ints * 4);

@@ -1,7 +1,11 @@
 //! Buffers that `mpi_f08` passes as array descriptors. MPI sees a section as if its elements had no gaps between them.
 
 mod datatype;
+mod descriptor;
 pub mod staging;
+
+pub use descriptor::Descriptor;
+use descriptor::Dimension;
 
 use crate::abi::{self, BUFFERS, MPI_ERR_BUFFER, MPI_ERR_TYPE};
 use crate::c::Result;
@@ -22,26 +26,6 @@ pub enum Gaps {
     Ignore,
 }
 
-/// gfortran's, since version 8. A stride, a lower and an upper bound follow for each dimension.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Descriptor {
-    base: Given,
-    _offset: isize,
-    pub element_bytes: isize,
-    _version: i32,
-    rank: u8,
-    /// The bytes that a stride of 1 stands for, which for `a(:)%x` are more than an element's.
-    span: isize,
-}
-
-#[derive(Clone, Copy)]
-struct Dimension {
-    extent: isize,
-    /// In bytes.
-    stride: isize,
-}
-
 struct Section {
     base: Given,
     element_bytes: isize,
@@ -50,20 +34,10 @@ struct Section {
 }
 
 #[inline]
-fn dimensions(descriptor: Given) -> impl Iterator<Item = Dimension> {
-    let Descriptor { element_bytes, rank, span, .. } = descriptor.read();
-    (0..usize::from(rank)).map(move |nth| {
-        let at = size_of::<Descriptor>() + nth * size_of::<[isize; 3]>();
-        let [stride, lower, upper]: [isize; 3] = descriptor.offset(at as isize).read();
-        Dimension { extent: upper - lower + 1, stride: stride * span.max(element_bytes) }
-    })
-}
-
-#[inline]
-pub fn address_without_gaps(descriptor: Given) -> Option<i64> {
-    let Descriptor { base, element_bytes, .. } = descriptor.read();
+pub fn address_without_gaps(given: Given) -> Option<i64> {
+    let descriptor @ Descriptor { base, element_bytes, .. } = Descriptor::at(given);
     let (mut bytes, mut has_gaps) = (element_bytes, false);
-    for Dimension { extent, stride } in dimensions(descriptor) {
+    for Dimension { extent, stride } in descriptor.dimensions() {
         has_gaps |= extent > 1 && stride != bytes;
         bytes *= extent.max(0);
     }
@@ -73,9 +47,8 @@ pub fn address_without_gaps(descriptor: Given) -> Option<i64> {
 
 /// For a section that has gaps.
 pub fn convert(call: &mut Call, at: usize, gaps: Gaps) -> Result<i64> {
-    let descriptor = call.given[at];
-    let Descriptor { base, element_bytes, .. } = descriptor.read();
-    let section = Section { base, element_bytes, dimensions: dimensions(descriptor).collect() };
+    let descriptor @ Descriptor { base, element_bytes, .. } = Descriptor::at(call.given[at]);
+    let section = Section { base, element_bytes, dimensions: descriptor.dimensions().collect() };
     match gaps {
         Gaps::Ignore => Ok(base.address()),
         Gaps::Describe | Gaps::DescribeOrCopy(_) if datatype::describe(call, at, &section)? => Ok(base.address()),

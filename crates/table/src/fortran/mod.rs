@@ -1,11 +1,13 @@
 //! `api/fortran/`: what each routine looks like in Fortran.
 
+mod default_kinds;
 mod kinds;
 mod parameters;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+pub use default_kinds::{DEFAULT_KINDS, FIRST_AMBIGUOUS};
 use kinds::Kinds;
 use parameters::Rules;
 
@@ -197,6 +199,14 @@ impl Procedure<'_> {
     pub fn ierror(&self) -> Option<String> {
         let optional = if self.style.is_f08() { ", optional" } else { "" };
         self.has_ierror.then(|| format!("integer{optional}, intent(out) :: ierror"))
+    }
+
+    /// The symbol, if it is `bind(C)`. To any other procedure gfortran passes a section such as `a(:)%x` as a
+    /// temporary, which will not do where the buffer is needed after the call.
+    pub fn binding_label(&self) -> Option<&str> {
+        let mut declarations = self.arguments.iter().flat_map(|argument| &argument.declaration);
+        let is_kept = |text: &String| text.contains("(..)") && text.contains("asynchronous");
+        declarations.any(is_kept).then_some(&self.name)
     }
 
     pub fn conversions(&self) -> impl Iterator<Item = &str> {

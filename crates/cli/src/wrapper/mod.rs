@@ -1,21 +1,20 @@
 //! The compiler wrappers: the system's compiler, with the flags that find Ferry.
 
-use std::env;
+mod choice;
+mod fortran_kinds;
+mod fortran_modules;
+
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
-use crate::failure::{Context, Failure, Result};
-use crate::{VERSION, fortran_modules, print};
+pub use choice::Language;
+use choice::{Abi, Choice};
 
-#[derive(Clone, Copy)]
-pub enum Language {
-    C,
-    Cxx,
-    Fortran,
-}
+use crate::failure::Result;
+use crate::{VERSION, print};
 
 /// A question that a build system asks instead of compiling.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,98 +51,88 @@ impl Query {
 }
 
 struct Wrapper {
-    compiler: Vec<OsString>,
+    choice: Choice,
     include_dirs: Vec<PathBuf>,
+    /// Where the libraries are.
     library_dir: PathBuf,
+    /// Where `-l` finds them.
+    link_dir: PathBuf,
     libraries: &'static [&'static str],
     /// What a link needs besides the libraries.
     archive: Option<PathBuf>,
 }
 
 pub fn run(language: Language, args: &[OsString]) -> Result<u8> {
-    let wrapper = Wrapper::new(language)?;
-    if let Some(query) = args.iter().find_map(|arg| Query::parse(arg)) {
-        let rest: Vec<_> = args.iter().filter(|arg| Query::parse(arg).is_none()).cloned().collect();
-        return print(shell_line(&wrapper.answer(query, &rest)));
+    let mut args = args.to_vec();
+    let queries: Vec<_> = args.extract_if(.., |arg| Query::parse(arg).is_some()).collect();
+    let wrapper = Wrapper::new(language, &mut args)?;
+    if let Some(query) = queries.iter().find_map(|arg| Query::parse(arg)) {
+        return print(shell_line(&wrapper.answer(query, &args)));
     }
-    let command = wrapper.command(args, has_input(args) && !stops_before_linking(args));
+    let command = wrapper.command(&args, has_input(&args) && !stops_before_linking(&args));
     let error = Command::new(&command[0]).args(&command[1..]).exec();
-    Err(Failure::cannot_run(
-        format_args!("{} (set {} to choose a compiler)", command[0].display(), language.setting().name),
-        error,
-    ))
+    Err(wrapper.choice.cannot_run(error))
 }
 
-impl Language {
-    fn setting(self) -> &'static ferry_settings::Row {
-        match self {
-            Self::C => &ferry_settings::CC.row,
-            Self::Cxx => &ferry_settings::CXX.row,
-            Self::Fortran => &ferry_settings::FC.row,
-        }
-    }
-
-    fn libraries(self) -> &'static [&'static str] {
-        match self {
-            Self::C | Self::Cxx => &["mpi_abi"],
-            Self::Fortran => &["ferry_fortran", "mpi_abi"],
-        }
-    }
-
-    /// The compiler's command, which may have several words, as in `ccache gcc`.
-    fn compiler(self) -> Result<Vec<OsString>> {
-        let chosen = self.setting().text();
-        let words = shlex::bytes::split(chosen.as_bytes())
-            .ok_or_else(|| Failure::usage(format!("{} has an unclosed quote", self.setting().name)))?;
-        let words: Vec<_> = words.into_iter().map(OsString::from_vec).collect();
-        Ok(if words.is_empty() { vec![self.setting().default.into()] } else { words })
-    }
+fn libraries(abi: Abi, language: Language) -> &'static [&'static str] {
+    let both = match abi {
+        Abi::Standard => &["ferry_fortran", "mpi_abi"],
+        Abi::Mpich => &["mpifort", "mpi"],
+        Abi::OpenMpi => &["mpi_mpifh", "mpi"],
+    };
+    if language == Language::Fortran { both } else { &both[1..] }
 }
 
 impl Wrapper {
-    fn new(language: Language) -> Result<Self> {
-        let executable = env::current_exe().context("cannot find where Ferry is installed")?;
-        let prefix = executable.ancestors().nth(2).unwrap_or(Path::new("/"));
-        let mut wrapper = Self {
-            compiler: language.compiler()?,
-            include_dirs: vec![prefix.join("include")],
-            library_dir: prefix.join("lib"),
-            libraries: language.libraries(),
-            archive: None,
+    /// Takes its own options out of the arguments.
+    fn new(language: Language, args: &mut Vec<OsString>) -> Result<Self> {
+        let (choice, prefix) = (Choice::take(language, args)?, crate::prefix()?);
+        let library_dir = prefix.join("lib");
+        let [include_dir, sources, link_dir] = if choice.abi == Abi::Standard {
+            [prefix.join("include"), library_dir.join("ferry/fortran"), library_dir.clone()]
+        } else {
+            let home = library_dir.join("ferry").join(choice.abi.name());
+            [home.join("include"), home.join("fortran"), home]
         };
-        if let Language::Fortran = language {
-            let modules = fortran_modules::for_compiler(&wrapper.compiler, &wrapper.library_dir)?;
-            wrapper.include_dirs.push(modules.folder);
-            wrapper.archive = modules.archive;
+        let (mut include_dirs, mut archive) = (vec![include_dir], None);
+        if language == Language::Fortran {
+            let kind_flags = fortran_kinds::in_force(&[&choice.compiler[..], &choice.compile_flags, args].concat())?;
+            include_dirs.splice(..0, fortran_kinds::special_header(&kind_flags).map(|name| sources.join(name)));
+            let modules = fortran_modules::for_compiler(&choice, kind_flags, &sources, &library_dir)?;
+            include_dirs.push(modules.folder);
+            archive = modules.archive;
         }
-        Ok(wrapper)
+        Ok(Self { libraries: libraries(choice.abi, language), choice, include_dirs, library_dir, link_dir, archive })
     }
 
     fn compile_flags(&self) -> Vec<OsString> {
-        self.include_dirs.iter().map(|dir| joined("-I", dir)).collect()
+        self.include_dirs.iter().map(|dir| joined("-I", dir)).chain(self.choice.compile_flags.clone()).collect()
     }
 
     fn path_flags(&self) -> Vec<OsString> {
         let dir = &self.library_dir;
-        let mut flags = vec![joined("-L", dir)];
+        let mut flags = vec![joined("-L", &self.link_dir)];
         if dir.as_os_str().as_bytes().contains(&b',') {
             // -Wl would split the path at its commas.
             flags.extend(["-Xlinker".into(), joined("-rpath=", dir)]);
         } else {
             flags.push(joined("-Wl,-rpath,", dir));
         }
-        flags.push("-Wl,--enable-new-dtags".into());
-        flags
+        // An RPATH, unlike a RUNPATH, also leads the libraries that were built for the other MPI to Ferry.
+        let is_foreign = self.choice.abi != Abi::Standard;
+        flags.push(if is_foreign { "-Wl,--disable-new-dtags" } else { "-Wl,--enable-new-dtags" }.into());
+        [flags, self.choice.link_flags.clone()].concat()
     }
 
     fn library_flags(&self) -> Vec<OsString> {
-        self.archive.iter().map(OsString::from).chain(self.libraries.iter().map(|name| joined("-l", name))).collect()
+        let own = self.archive.iter().map(OsString::from).chain(self.libraries.iter().map(|name| joined("-l", name)));
+        own.chain(self.choice.libraries.clone()).collect()
     }
 
     /// Ferry's folders come first, so that another MPI in one of the user's cannot take its place.
     fn command(&self, args: &[OsString], links: bool) -> Vec<OsString> {
         let (paths, libraries) = if links { (self.path_flags(), self.library_flags()) } else { Default::default() };
-        [&self.compiler, &self.compile_flags(), &paths, args, &libraries].concat()
+        [&self.choice.compiler, &self.compile_flags(), &paths, args, &libraries].concat()
     }
 
     fn answer(&self, query: Query, args: &[OsString]) -> Vec<OsString> {
@@ -151,11 +140,11 @@ impl Wrapper {
             Query::Command => self.command(args, !stops_before_linking(args)),
             Query::CompileCommand => self.command(args, false),
             Query::LinkCommand => self.command(args, true),
-            Query::Compiler => self.compiler.clone(),
+            Query::Compiler => self.choice.compiler.clone(),
             Query::CompileFlags => self.compile_flags(),
             Query::LinkFlags => [self.path_flags(), self.library_flags()].concat(),
             Query::IncludeDirs => self.include_dirs.iter().map(OsString::from).collect(),
-            Query::LibraryDirs => vec![self.library_dir.clone().into()],
+            Query::LibraryDirs => vec![self.link_dir.clone().into()],
             Query::Libraries => self.libraries.iter().map(OsString::from).collect(),
             Query::Version => vec!["Ferry".into(), VERSION.into()],
         }

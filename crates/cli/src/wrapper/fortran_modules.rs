@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, io};
 
+use super::choice::Choice;
+use super::fortran_kinds;
 use crate::failure::{Context, Failure, Result};
 
 const ARCHIVE: &str = "libferry_modules.a";
@@ -18,22 +20,27 @@ pub struct Modules {
     pub archive: Option<PathBuf>,
 }
 
-struct Recipe<'a> {
-    compiler: &'a [OsString],
+struct Recipe {
+    /// Without the flags that change default kinds.
+    compiler: Vec<OsString>,
+    kind_flags: Vec<OsString>,
+    /// The one module that is built with those flags.
+    kinds_source: PathBuf,
     source: PathBuf,
     is_gfortran: bool,
 }
 
-pub fn for_compiler(compiler: &[OsString], library_dir: &Path) -> Result<Modules> {
-    let version = command(compiler).arg("--version").output().map_err(|error| {
-        Failure::cannot_run(format_args!("{} (set FERRY_FC to choose a compiler)", compiler[0].display()), error)
-    })?;
-    let (shipped, is_gfortran) = (library_dir.join("ferry/fortran"), version.stdout.starts_with(b"GNU Fortran"));
-    let source = shipped.join(if is_gfortran { "gfortran.f90" } else { "portable.f90" });
+/// `sources` is the folder of one ABI's sources.
+pub fn for_compiler(choice: &Choice, kind_flags: Vec<OsString>, sources: &Path, library_dir: &Path) -> Result<Modules> {
+    let (compiler, _) = fortran_kinds::partition(&choice.compiler);
+    let version = command(&compiler).arg("--version").output().map_err(|error| choice.cannot_run(error))?.stdout;
+    let is_gfortran = version.starts_with(b"GNU Fortran");
+    let source = sources.join(if is_gfortran { "gfortran.f90" } else { "portable.f90" });
     let mut hasher = DefaultHasher::new();
     let text = fs::read(&source).context(format_args!("cannot read {}", source.display()))?;
-    (compiler, version.stdout, text).hash(&mut hasher);
-    let folder = Recipe { compiler, source, is_gfortran }.cached(&format!("{:016x}", hasher.finish()), shipped)?;
+    (&compiler, &kind_flags, version, text).hash(&mut hasher);
+    let recipe = Recipe { compiler, kind_flags, kinds_source: sources.join("kinds.f90"), source, is_gfortran };
+    let folder = recipe.cached(&format!("{:016x}", hasher.finish()), library_dir.join("ferry/fortran"))?;
     Ok(Modules { archive: (!is_gfortran).then(|| folder.join(ARCHIVE)), folder })
 }
 
@@ -68,7 +75,7 @@ fn claim(cache: &Path) -> io::Result<File> {
     Ok(lock)
 }
 
-impl Recipe<'_> {
+impl Recipe {
     /// Takes the first cache that has the modules or can be written.
     fn cached(&self, key: &str, shipped: PathBuf) -> Result<PathBuf> {
         let caches = [Some(shipped), users_cache()].into_iter().chain(std::iter::once_with(temporary_cache));
@@ -97,11 +104,17 @@ impl Recipe<'_> {
     }
 
     fn build(&self, draft: &Path) -> Result<()> {
+        let compile = |flags: &[OsString], source: &Path, object: &str| {
+            let output: &[&str] = if self.is_gfortran { &["-fsyntax-only"] } else { &["-c", "-fPIC", "-o", object] };
+            run(command(&self.compiler).args(flags).args(output).arg(source), draft)
+        };
+        compile(&self.kind_flags, &self.kinds_source, "kinds.o")?;
+        compile(&[], &self.source, "modules.o")?;
         if self.is_gfortran {
-            return run(command(self.compiler).arg("-fsyntax-only").arg(&self.source), draft);
+            Ok(())
+        } else {
+            run(Command::new("ar").args(["rcs", ARCHIVE, "kinds.o", "modules.o"]), draft)
         }
-        run(command(self.compiler).args(["-c", "-fPIC", "-o", "modules.o"]).arg(&self.source), draft)?;
-        run(Command::new("ar").args(["rcs", ARCHIVE, "modules.o"]), draft)
     }
 }
 
