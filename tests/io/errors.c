@@ -1,7 +1,6 @@
 // Bad arguments and failing disks give the right class, the same on every rank of a collective call.
 // ranks: 1 3
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -107,7 +106,6 @@ static void full_disks(void) {
     file = returning("data", SCRATCH);
     getrlimit(RLIMIT_FSIZE, &old);
     small = old, small.rlim_cur = 5000;
-    signal(SIGXFSZ, SIG_IGN);
     setrlimit(RLIMIT_FSIZE, &small);
     CHECK_FAILS(MPI_ERR_NO_SPACE, MPI_File_write(file, data, 4096, MPI_INT, IGNORE));
     CHECK_FAILS(MPI_ERR_NO_SPACE, MPI_File_preallocate(file, 9000));

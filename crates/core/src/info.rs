@@ -186,9 +186,16 @@ impl Info {
         Some(String::from_utf8_lossy(self.get(key)?.trim_ascii()).into_owned())
     }
 
-    /// A hint's value as a boolean, in any letter case. Hints that make no sense are ignored, as the standard allows.
+    /// The choice whose name is the value, in any letter case.
+    pub fn keyword<'a, T>(&self, key: &str, choices: impl IntoIterator<Item = (T, &'a str)>) -> Option<T> {
+        let value = self.get(key)?;
+        let is_named = |name: &str| name.as_bytes().eq_ignore_ascii_case(value.trim_ascii());
+        choices.into_iter().find_map(|(choice, name)| is_named(name).then_some(choice))
+    }
+
+    /// A hint's value as a boolean. Hints that make no sense are ignored, as the standard allows.
     pub fn flag(&self, key: &str) -> Option<bool> {
-        self.text(key)?.to_ascii_lowercase().parse().ok()
+        self.keyword(key, [(true, "true"), (false, "false")])
     }
 
     pub fn delete(&self, key: &[u8]) -> Result<()> {

@@ -11,13 +11,14 @@ const DEFAULTS: [&str; 2] = ["mpi", "system"];
 const RESTRICTED: [&str; 3] = ["mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared"];
 
 fn is_supported(kind: &str) -> bool {
-    DEFAULTS.contains(&kind) || RESTRICTED.contains(&kind)
+    DEFAULTS.iter().chain(&RESTRICTED).any(|known| known.eq_ignore_ascii_case(kind))
 }
 
 /// The defaults, and those of the kinds that `info` asks for that are supported. `None` if it asks for nothing.
 pub fn granted_to(info: &Info) -> Option<String> {
     let wanted = info.text(SUPPORTED)?;
-    let extras = RESTRICTED.into_iter().filter(|&kind| wanted.split(',').any(|one| one.trim() == kind));
+    let extras =
+        RESTRICTED.into_iter().filter(|&kind| wanted.split(',').any(|one| one.trim().eq_ignore_ascii_case(kind)));
     Some(DEFAULTS.into_iter().chain(extras).collect::<Vec<_>>().join(","))
 }
 

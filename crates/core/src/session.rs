@@ -11,8 +11,9 @@ use crate::object::Identity;
 use crate::p2p::SendBuffer;
 use crate::{diagnosis, error, memory_kinds, runtime};
 
-const THREAD_LEVELS: [&str; 4] =
-    ["MPI_THREAD_SINGLE", "MPI_THREAD_FUNNELED", "MPI_THREAD_SERIALIZED", "MPI_THREAD_MULTIPLE"];
+const THREAD_LEVEL: &str = "thread_level";
+const MULTIPLE: &str = "MPI_THREAD_MULTIPLE";
+const THREAD_LEVELS: [&str; 4] = ["MPI_THREAD_SINGLE", "MPI_THREAD_FUNNELED", "MPI_THREAD_SERIALIZED", MULTIPLE];
 
 pub struct Session {
     identity: Identity,
@@ -33,16 +34,15 @@ impl Raises for Session {
 
 impl Session {
     pub fn open(info: Option<&Info>, handler: Arc<Errhandler>) -> Result<Arc<Session>> {
+        let thread_level = thread_level_in(info)?;
         runtime::enter()?;
-        let wanted = info.and_then(|info| info.text("thread_level"));
-        let thread_level = THREAD_LEVELS.into_iter().find(|&level| Some(level) == wanted.as_deref());
-        if thread_level.is_none_or(|level| level == "MPI_THREAD_MULTIPLE") {
+        if thread_level == MULTIPLE {
             diagnosis::allow_threads();
         }
         Ok(Arc::new(Session {
             identity: Identity::default(),
             handler: HandlerSlot::new(Target::Session, handler),
-            thread_level: thread_level.unwrap_or("MPI_THREAD_MULTIPLE"),
+            thread_level,
             memory_kinds: info.and_then(memory_kinds::granted_to).unwrap_or_else(|| memory_kinds::at_launch().into()),
             send_buffer: SendBuffer::default(),
         }))
@@ -58,12 +58,20 @@ impl Session {
     }
 
     pub fn hints_in_use(&self) -> Arc<Info> {
-        Info::from_pairs([("thread_level", self.thread_level), (memory_kinds::SUPPORTED, &self.memory_kinds)])
+        Info::from_pairs([(THREAD_LEVEL, self.thread_level), (memory_kinds::SUPPORTED, &self.memory_kinds)])
     }
 
     pub fn group(self: &Arc<Self>, set: ProcessSet) -> Arc<Group> {
         Group::in_session(Some(self), set.peers().collect())
     }
+}
+
+fn thread_level_in(info: Option<&Info>) -> Result<&'static str> {
+    let Some((info, wanted)) = info.and_then(|info| Some((info, info.text(THREAD_LEVEL)?))) else {
+        return Ok(MULTIPLE);
+    };
+    let unknown = || error!(InfoValue, "thread_level is {wanted:?}: it must be one of {}", THREAD_LEVELS.join(", "));
+    info.keyword(THREAD_LEVEL, THREAD_LEVELS.map(|level| (level, level))).ok_or_else(unknown)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,31 +1,27 @@
-//! Byte-range locks, preallocation and the kinds of file system.
+//! Byte-range locks, preallocation and the limit on the size of a file.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::os::fd::AsRawFd;
 
+use rustix::fs::{Mode, OFlags};
 pub use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FileSystem {
-    Local,
-    /// NFS and SMB, whose clients cache pages, and agree with each other only around a lock.
-    Cached,
-    /// The parallel file systems, and any other that is not known. A lock may be slow, or local to a host.
-    Parallel,
-}
+/// `ulimit -f` in bytes. The kernel kills a process that writes or grows a regular file past it.
+#[derive(Clone, Copy)]
+pub struct SizeLimit(pub u64);
 
-impl FileSystem {
-    pub fn of(file: &File) -> io::Result<FileSystem> {
-        const NFS_AND_SMB: [u32; 3] = [0x6969, 0xff53_4d42, 0xfe53_4d42];
-        // ext4, XFS, Btrfs, tmpfs, overlayfs, ZFS, F2FS.
-        const LOCAL: [u32; 7] = [0xef53, 0x5846_5342, 0x9123_683e, 0x0102_1994, 0x794c_7630, 0x2fc1_2fc1, 0xf2f5_2010];
-        Ok(match rustix::fs::fstatfs(file)?.f_type as u32 {
-            magic if LOCAL.contains(&magic) => FileSystem::Local,
-            magic if NFS_AND_SMB.contains(&magic) => FileSystem::Cached,
-            _ => FileSystem::Parallel,
-        })
+impl SizeLimit {
+    pub fn current() -> Self {
+        Self(getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX))
+    }
+
+    pub fn admit(self, end: u64) -> io::Result<()> {
+        let Self(limit) = self;
+        let cause = || format!("it takes a file of {end} bytes, and the limit on file size (ulimit -f) is {limit}");
+        if end <= limit { Ok(()) } else { Err(io::Error::new(ErrorKind::FileTooLarge, cause())) }
     }
 }
 
@@ -46,7 +42,17 @@ impl<'a> RangeLock<'a> {
         control(file, libc::F_OFD_GETLK, libc::F_RDLCK, &(0..1)).is_ok()
     }
 
-    /// On NFS this writes the data back, so it can fail as a write does.
+    /// Tries it, on a byte that no file has.
+    pub fn is_granted(file: &File) -> bool {
+        let range = i64::MAX - 1..i64::MAX;
+        let is_write_only = rustix::fs::fcntl_getfl(file).is_ok_and(|flags| flags.contains(OFlags::WRONLY));
+        match control(file, libc::F_OFD_SETLK, if is_write_only { libc::F_WRLCK } else { libc::F_RDLCK }, &range) {
+            Ok(()) => RangeLock { file, range }.release().is_ok(),
+            Err(cause) => cause.kind() == ErrorKind::WouldBlock,
+        }
+    }
+
+    /// On NFS this writes the data back.
     pub fn release(self) -> io::Result<()> {
         let lock = std::mem::ManuallyDrop::new(self);
         control(lock.file, libc::F_OFD_SETLK, libc::F_UNLCK, &lock.range)
@@ -70,6 +76,16 @@ fn control(file: &File, command: i32, kind: i32, range: &Range<i64>) -> io::Resu
         }
     }
     Ok(())
+}
+
+/// Closes a file that has other owners. Its descriptor stays theirs, and whatever they do with it fails.
+pub fn close_early(file: &File) -> io::Result<()> {
+    let nothing = rustix::fs::open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+    // SAFETY: it takes no pointer, and both descriptors stay open.
+    match unsafe { libc::dup3(nothing.as_raw_fd(), file.as_raw_fd(), libc::O_CLOEXEC) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
+    }
 }
 
 /// Reserves space for the first `len` bytes, and keeps what is there.

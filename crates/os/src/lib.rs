@@ -2,6 +2,7 @@
 
 mod asymmetry;
 pub mod file;
+pub mod file_system;
 pub mod futex;
 pub mod hardware;
 mod lock;
@@ -19,7 +20,7 @@ pub mod topology;
 
 pub use asymmetry::thread_id;
 pub use lock::{BiasedLock, Guard};
-pub use mapping::{Mapping, discard, host_memory, limits_mappings, memory_file, page_size};
+pub use mapping::{Mapping, MemoryKey, discard, host_memory, limits_mappings, memory_file, page_size};
 pub use process::{
     at_exit, clock_resolution, exit_at_once, flush_c_output, host_name, library_path, line_buffer_c_output,
     monotonic_seconds, random_bits,

@@ -1,13 +1,17 @@
 //! Memory that several processes map.
 
+use std::ffi::c_void;
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, fstat, memfd_create};
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
 use rustix::process::{Resource, getrlimit};
+
+use crate::file::SizeLimit;
 
 /// An empty file in memory, with no name to leave behind and no `/dev/shm` limit.
 pub fn memory_file(label: &str) -> io::Result<OwnedFd> {
@@ -39,11 +43,16 @@ fn grow(file: BorrowedFd<'_>, size: u64) -> io::Result<()> {
     if fstat(file)?.st_size as u64 >= size {
         return Ok(());
     }
-    // Past the limit, the kernel would kill the process.
-    if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < size) {
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, "the limit on file size (ulimit -f) is too low"));
-    }
+    SizeLimit::current().admit(size)?;
     Ok(fallocate(file, FallocateFlags::empty(), size - 1, 1)?)
+}
+
+/// How other processes of the user find memory that lies in no file.
+#[derive(Clone, Copy)]
+pub struct MemoryKey {
+    pub id: i32,
+    /// Random, and also stored behind the memory.
+    pub stamp: u64,
 }
 
 /// A shared, writable mapping. Pages read as zero, and take memory once touched.
@@ -69,9 +78,58 @@ impl Mapping {
         let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED | MapFlags::NORESERVE);
         // SAFETY: the kernel picks a free address, so no existing memory is touched.
         let start = unsafe { mmap(std::ptr::null_mut(), len, access, flags, file, offset)? };
-        // A core dump would fill in every untouched page. SAFETY: the range was just mapped, and stays as it is.
+        // SAFETY: the range was just mapped.
+        unsafe { Self::adopt(start, len) }
+    }
+
+    /// Maps `len` new bytes, a multiple of the page size, of System V memory. Alone among the kinds that processes can
+    /// share, it is not subject to `ulimit -f`. It is freed with its last mapping.
+    pub fn without_file(len: usize) -> io::Result<(Self, MemoryKey)> {
+        let (stamp, flags) = (crate::random_bits()? as u64, libc::IPC_CREAT | libc::SHM_NORESERVE | 0o600);
+        // SAFETY: it takes no pointer.
+        let id = unsafe { libc::shmget(libc::IPC_PRIVATE, len + page_size(), flags) };
+        if id < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        let mapping = Self::attach(id);
+        // SAFETY: this command takes no buffer. Linux lets others attach for as long as anyone is attached.
+        unsafe { libc::shmctl(id, libc::IPC_RMID, std::ptr::null_mut()) };
+        let mapping = mapping?;
+        mapping.long_words()[len / size_of::<u64>()].store(stamp, Relaxed);
+        Ok((mapping, MemoryKey { id, stamp }))
+    }
+
+    /// Maps what another process made by [`Mapping::without_file`].
+    pub fn by_key(MemoryKey { id, stamp }: MemoryKey, len: usize) -> io::Result<Self> {
+        // In another IPC namespace, the same id is some other memory.
+        let is_stamped = |mapping: &Self| {
+            mapping.long_words().get(len / size_of::<u64>()).is_some_and(|word| word.load(Relaxed) == stamp)
+        };
+        let apart = || io::Error::other("under ulimit -f, the ranks need to share an IPC namespace");
+        match Self::attach(id) {
+            Err(cause) if cause.kind() != io::ErrorKind::InvalidInput => Err(cause),
+            attached => attached.ok().filter(is_stamped).ok_or_else(apart),
+        }
+    }
+
+    fn attach(id: i32) -> io::Result<Self> {
+        // SAFETY: the kernel picks a free address, and fills in the facts of the memory that it has mapped there.
+        unsafe {
+            let (start, mut facts) = (libc::shmat(id, std::ptr::null(), 0), std::mem::zeroed());
+            if start as isize == -1 || libc::shmctl(id, libc::IPC_STAT, &raw mut facts) != 0 {
+                return Err(io::Error::last_os_error());
+            }
+            Self::adopt(start, facts.shm_segsz)
+        }
+    }
+
+    /// # Safety
+    /// The range is a shared, writable mapping that nothing else owns.
+    unsafe fn adopt(start: *mut c_void, len: usize) -> io::Result<Self> {
+        let mapping = Self { start: NonNull::new(start.cast()).ok_or(io::ErrorKind::OutOfMemory)?, len };
+        // A core dump would fill in every untouched page. SAFETY: the range is mapped, and stays as it is.
         unsafe { madvise(start, len, Advice::LinuxDontDump)? };
-        Ok(Self { start: NonNull::new(start.cast()).ok_or(io::ErrorKind::OutOfMemory)?, len })
+        Ok(mapping)
     }
 
     /// The first `count` words.
@@ -98,7 +156,7 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        // SAFETY: this range came from `mmap`, and its users keep the `Mapping` alive.
+        // SAFETY: this range is mapped, and its users keep the `Mapping` alive.
         let _ = unsafe { munmap(self.start.as_ptr().cast(), self.len) };
     }
 }

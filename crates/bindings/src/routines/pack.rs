@@ -46,7 +46,8 @@ pub fn pack_size(Count(incount): Count, datatype: Ref<Type>, _: Ref<Comm>, size:
 }
 
 fn check_external32(datarep: Str) -> Result<()> {
-    ensure!(datarep.0 == b"external32", UnsupportedDatarep, "datarep is {:?}: it must be external32", datarep.lossy());
+    let is_external32 = datarep.0.trim_ascii().eq_ignore_ascii_case(b"external32");
+    ensure!(is_external32, UnsupportedDatarep, "datarep is {:?}: it must be external32", datarep.lossy());
     Ok(())
 }
 

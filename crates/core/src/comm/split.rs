@@ -120,7 +120,7 @@ fn uri(resource: Resource) -> String {
 }
 
 fn resource_named(name: &str) -> Option<Resource> {
-    match name.trim_start_matches("hwloc://").to_ascii_lowercase().as_str() {
+    match name.to_ascii_lowercase().trim_start_matches("hwloc://") {
         "mpi_shared_memory" => Some(Resource::Machine),
         "socket" => Some(Resource::Package),
         "hwthread" => Some(Resource::HardwareThread),

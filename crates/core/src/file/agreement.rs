@@ -35,6 +35,11 @@ impl<'a> Meeting<'a> {
         outcome
     }
 
+    /// Like [`Meeting::agree`], and tells whether the flag is set on any rank.
+    pub async fn any(&self, flag: Result<bool>) -> Result<bool> {
+        Ok(self.greatest(flag.map(|flag| [flag.into()])).await? == [1])
+    }
+
     /// For an argument that must be the same on all ranks.
     pub async fn agree_on<T: Hash>(&self, argument: &str, value: Result<T>) -> Result<T> {
         let hash = value.as_ref().map(|value| rustc_hash::FxBuildHasher.hash_one(value) as i64).map_err(Clone::clone);

@@ -40,7 +40,8 @@ static REGISTERED: Mutex<Vec<Datarep>> = Mutex::new(Vec::new());
 impl UserDatarep {
     pub fn register(name: &[u8], read: Option<Conversion>, write: Option<Conversion>, extent: Extent) -> Result<()> {
         let mut registered = REGISTERED.lock();
-        ensure!(find(&registered, name).is_none(), DupDatarep, "datarep is \"{}\": it exists", name.escape_ascii());
+        let is_new = all(&registered).all(|known| known.name() != name);
+        ensure!(is_new, DupDatarep, "datarep is \"{}\": it exists", name.escape_ascii());
         let (extents, _callback) = Default::default();
         registered.push(Datarep::User(Arc::new(Self { name: name.into(), read, write, extent, extents, _callback })));
         Ok(())
@@ -54,15 +55,20 @@ impl UserDatarep {
     }
 }
 
-fn find(registered: &[Datarep], name: &[u8]) -> Option<Datarep> {
-    let built_in = [Datarep::Native, Datarep::Internal, Datarep::External32];
-    built_in.iter().chain(registered).find(|datarep| datarep.name() == name).cloned()
+fn all(registered: &[Datarep]) -> impl Iterator<Item = Datarep> {
+    [Datarep::Native, Datarep::Internal, Datarep::External32].into_iter().chain(registered.iter().cloned())
 }
 
 impl Datarep {
+    /// Letter case counts only where it tells two names apart.
     pub fn named(name: &[u8]) -> Result<Datarep> {
-        let unknown = || error!(UnsupportedDatarep, "datarep is \"{}\": it is not registered", name.escape_ascii());
-        find(&REGISTERED.lock(), name).ok_or_else(unknown)
+        let is_alike = |known: &Datarep| known.name().trim_ascii().eq_ignore_ascii_case(name.trim_ascii());
+        let (alike, shown) = (all(&REGISTERED.lock()).filter(is_alike).collect::<Vec<_>>(), name.escape_ascii());
+        match (alike.iter().find(|known| known.name() == name), &alike[..]) {
+            (Some(found), _) | (None, [found]) => Ok(found.clone()),
+            (None, []) => Err(error!(UnsupportedDatarep, "datarep is \"{shown}\": it is not registered")),
+            _ => Err(error!(UnsupportedDatarep, "datarep is \"{shown}\": several differ from it only in letter case")),
+        }
     }
 
     pub fn name(&self) -> &[u8] {

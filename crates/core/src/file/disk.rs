@@ -1,29 +1,26 @@
-//! The open file as the operating system has it: its name, its locks and its error classes.
+//! The open file as the operating system has it, with its locks and its limit.
 
-use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Seek, SeekFrom};
 use std::ops::Range;
 use std::os::fd::AsFd;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use ferry_datatype::Buffer;
-use ferry_os::file::{Errno, FileSystem, RangeLock};
+use ferry_os::file::{RangeLock, SizeLimit};
+use ferry_os::file_system::{self, FileSystem, LockScope};
 
 use super::agreement::Meeting;
-use super::hints::Hints;
+use super::hints::{Hints, Switch};
+use super::path::{delete, failure, path_of};
 use super::{Direction, Mode};
 use crate::ensure;
-use crate::error::{Class, Error, Result};
+use crate::error::Result;
 use crate::info::Info;
 use crate::sync::Mutex;
-
-/// Programs written for ROMIO name the file system before the path.
-const PREFIXES: [&str; 8] = ["ufs:", "nfs:", "xfs:", "lustre:", "gpfs:", "panfs:", "beegfs:", "pvfs2:"];
 
 pub(super) struct Disk {
     file: fs::File,
@@ -31,14 +28,19 @@ pub(super) struct Disk {
     /// Absolute, since the program may change its directory.
     path: PathBuf,
     permissions: Option<u32>,
-    is_readable: bool,
-    can_lock: bool,
-    /// Every write takes a lock, so that one can safely rewrite the holes between its runs.
+    is_regular: bool,
+    /// The host keeps its own copy of the file's pages and size, as with NFS.
+    is_cached: bool,
+    lock_scope: LockScope,
     locks_writes: bool,
     locks_reads: bool,
+    /// Every writer takes a lock that keeps all others out, so one can safely rewrite the holes between its runs.
+    can_sieve_writes: bool,
     /// The threads of a process share their byte-range locks, so they take turns.
     turn: Mutex<()>,
     is_dirty: AtomicBool,
+    /// As it was when the latest write access began.
+    size_limit: AtomicU64,
 }
 
 impl Disk {
@@ -52,16 +54,22 @@ impl Disk {
     ) -> Result<Disk> {
         let permissions =
             info.filter(|_| mode.create).and_then(|info| u32::from_str_radix(&info.text("file_perm")?, 8).ok());
-        let open = |mode| Disk::open(name, mode, hints, permissions);
-        let first = meeting.agree(meeting.is_leader().then(|| open(mode)).transpose()).await?;
-        meeting.agree(first.map_or_else(|| open(Mode { create: false, ..mode }), Ok)).await
+        let open = || Disk::open(name, mode, meeting.is_leader(), hints, permissions);
+        let first = meeting.agree(meeting.is_leader().then(open).transpose()).await?;
+        let disk = first.map_or_else(open, Ok);
+        let is_exposed = |disk: &Disk| !disk.locks_writes || disk.lock_scope != LockScope::AllHosts;
+        let is_any_exposed = meeting.any(disk.as_ref().map(is_exposed).map_err(Clone::clone)).await?;
+        disk.map(|disk| Disk { can_sieve_writes: disk.can_sieve_writes && !is_any_exposed, ..disk })
     }
 
-    fn open(name: &[u8], mode: Mode, hints: &Hints, permissions: Option<u32>) -> Result<Disk> {
+    fn open(name: &[u8], mode: Mode, is_first: bool, hints: &Hints, permissions: Option<u32>) -> Result<Disk> {
         let path = path_of(name)?;
         let failed = |cause| failure("open", &path, cause);
         let mut options = OpenOptions::new();
-        options.write(!mode.read_only).create(mode.create).create_new(mode.create && mode.exclusive);
+        // A directory can change within a tick of its clock. Only creating gets past a name that then seems absent.
+        let caches_names = file_system::refresh_names(&path);
+        let create = mode.create && (is_first || caches_names);
+        options.write(!mode.read_only).create(create).create_new(create && is_first && mode.exclusive);
         // A sieved write reads too.
         let (file, is_readable) = match options.mode(permissions.unwrap_or(0o666)).read(true).open(&path) {
             Err(cause) if mode.write_only && cause.kind() == ErrorKind::PermissionDenied => {
@@ -71,18 +79,22 @@ impl Disk {
         };
         let (kind, system) = (file.metadata().map_err(failed)?.file_type(), FileSystem::of(&file).map_err(failed)?);
         ensure!(!kind.is_dir(), BadFile, "{} is a directory", path.display());
-        let can_lock = RangeLock::is_supported(&file);
+        let lock_scope = system.prepare(&file).map_err(failed)?;
+        let (can_lock, is_cached) = (lock_scope != LockScope::Nobody, system == FileSystem::Cached);
         Ok(Disk {
             file,
             name: name.into(),
             path,
             permissions,
-            is_readable: is_readable && kind.is_file(),
-            can_lock,
-            locks_writes: can_lock && (system != FileSystem::Parallel || hints.wants_locks),
-            locks_reads: can_lock && system == FileSystem::Cached,
+            is_regular: kind.is_file(),
+            is_cached,
+            lock_scope,
+            locks_writes: can_lock && (system != FileSystem::Parallel || hints.sieves_writes == Switch::Enable),
+            locks_reads: can_lock && is_cached,
+            can_sieve_writes: is_readable && kind.is_file(),
             turn: Mutex::new(()),
             is_dirty: AtomicBool::new(false),
+            size_limit: AtomicU64::new(u64::MAX),
         })
     }
 
@@ -98,11 +110,19 @@ impl Disk {
     }
 
     pub fn can_sieve_writes(&self) -> bool {
-        self.locks_writes && self.is_readable
+        self.can_sieve_writes
     }
 
-    pub fn check_locks(&self) -> Result<()> {
-        ensure!(self.can_lock, UnsupportedOperation, "the file system of {} has no locks", self.path.display());
+    pub fn is_cached(&self) -> bool {
+        self.is_cached
+    }
+
+    /// Whether locks can keep the ranks on this many hosts apart.
+    pub fn check_locks(&self, hosts: usize) -> Result<()> {
+        let (scope, path) = (self.lock_scope, self.path.display());
+        ensure!(scope != LockScope::Nobody, UnsupportedOperation, "the file system of {path} has no locks");
+        let is_enough = hosts == 1 || scope == LockScope::AllHosts;
+        ensure!(is_enough, UnsupportedOperation, "{path} is mounted with locks that other hosts do not see");
         Ok(())
     }
 
@@ -115,6 +135,9 @@ impl Disk {
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let writes = direction == Direction::Write;
+        if writes && self.is_regular {
+            self.size_limit.store(SizeLimit::current().0, Relaxed);
+        }
         if bytes.is_empty() || !(is_atomic || if writes { self.locks_writes } else { self.locks_reads }) {
             return work();
         }
@@ -129,21 +152,34 @@ impl Disk {
         self.checked("read", into.read_from(self.file.as_fd(), offset as i64))
     }
 
+    /// Only inside [`Disk::guarded`].
     pub fn write(&self, offset: isize, data: &Buffer) -> Result<()> {
+        if !data.is_empty() {
+            self.admit("write", offset as usize + data.len())?;
+        }
         self.change("write", data.write_to(self.file.as_fd(), offset as i64))
     }
 
     pub fn size(&self) -> Result<usize> {
-        // Unlike `fstat`, this makes NFS ask its server, and works on devices.
-        self.checked("measure", (&self.file).seek(SeekFrom::End(0))).map(|size| size as usize)
+        let refreshed = if self.is_cached { file_system::refresh_size(&self.file) } else { Ok(()) };
+        // Unlike `fstat`, this works on devices.
+        self.checked("measure", refreshed.and_then(|()| (&self.file).seek(SeekFrom::End(0)))).map(|size| size as usize)
     }
 
     pub fn set_size(&self, size: usize) -> Result<()> {
+        // Measuring also matters to NFS, which skips a change to the size that the host believes the file to have.
+        if self.is_regular && size > self.size()? {
+            self.checked("resize", SizeLimit::current().admit(size as u64))?;
+        }
         self.change("resize", self.file.set_len(size as u64))
     }
 
+    /// Where the file system cannot do it, the C library writes a zero into each block where it has read one.
     pub fn preallocate(&self, size: usize) -> Result<()> {
-        self.change("preallocate", ferry_os::file::preallocate(&self.file, size as i64))
+        self.guarded(Direction::Write, 0..size as isize, false, || {
+            self.admit("preallocate", size)?;
+            self.change("preallocate", ferry_os::file::preallocate(&self.file, size as i64))
+        })
     }
 
     pub fn sync(&self) -> Result<()> {
@@ -154,8 +190,23 @@ impl Disk {
         }
     }
 
+    pub fn close(&self) -> Result<()> {
+        self.checked("close", ferry_os::file::close_early(&self.file))
+    }
+
     pub fn delete(&self) -> Result<()> {
         delete(&self.path)
+    }
+
+    /// So that the program's own calls find the file gone, on every host.
+    pub fn forget_name(&self) {
+        if self.is_cached {
+            file_system::refresh_names(&self.path);
+        }
+    }
+
+    fn admit(&self, verb: &str, end: usize) -> Result<()> {
+        self.checked(verb, SizeLimit(self.size_limit.load(Relaxed)).admit(end as u64))
     }
 
     fn change(&self, verb: &str, outcome: io::Result<()>) -> Result<()> {
@@ -166,32 +217,4 @@ impl Disk {
     fn checked<T>(&self, verb: &str, outcome: io::Result<T>) -> Result<T> {
         outcome.map_err(|cause| failure(verb, &self.path, cause))
     }
-}
-
-pub(super) fn path_of(name: &[u8]) -> Result<PathBuf> {
-    let path = PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix.as_bytes())).unwrap_or(name);
-    ensure!(!path.is_empty(), BadFile, "filename is empty");
-    let path = Path::new(OsStr::from_bytes(path));
-    std::path::absolute(path).map_err(|cause| failure("find", path, cause))
-}
-
-pub(super) fn delete(path: &Path) -> Result<()> {
-    fs::remove_file(path).map_err(|cause| failure("delete", path, cause))
-}
-
-#[cold]
-fn failure(verb: &str, path: &Path, cause: io::Error) -> Error {
-    let class = match Errno::from_io_error(&cause) {
-        Some(Errno::NOENT) => Class::NoSuchFile,
-        Some(Errno::EXIST) => Class::FileExists,
-        Some(Errno::ACCESS | Errno::PERM) => Class::Access,
-        Some(Errno::ROFS) => Class::ReadOnly,
-        Some(Errno::NOSPC | Errno::FBIG) => Class::NoSpace,
-        Some(Errno::DQUOT) => Class::Quota,
-        Some(Errno::BUSY | Errno::TXTBSY) => Class::FileInUse,
-        Some(Errno::NAMETOOLONG | Errno::NOTDIR | Errno::ISDIR | Errno::LOOP) => Class::BadFile,
-        Some(Errno::NOMEM) => Class::NoMem,
-        _ => Class::Io,
-    };
-    Error::new(class, format_args!("cannot {verb} {}: {cause}", path.display()))
 }

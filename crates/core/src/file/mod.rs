@@ -5,7 +5,9 @@ mod agreement;
 mod datarep;
 mod disk;
 mod hints;
+mod lock_directory;
 mod mode;
+mod path;
 mod pointers;
 mod region;
 mod shared_pointer;
@@ -23,7 +25,7 @@ pub use access::{Access, Data, Direction, Manner, Position, Split};
 use agreement::Meeting;
 pub use datarep::{Conversion, Datarep, UserDatarep};
 use disk::Disk;
-use hints::Hints;
+use hints::{Hints, Switch};
 pub use mode::Mode;
 pub use pointers::Whence;
 use shared_pointer::SharedPointer;
@@ -45,6 +47,7 @@ pub struct File {
     identity: Identity,
     handler: HandlerSlot,
     comm: Arc<Comm>,
+    hosts: usize,
     mode: Mode,
     disk: Disk,
     hints: Mutex<Hints>,
@@ -100,6 +103,7 @@ impl File {
             identity: Identity::default(),
             handler: HandlerSlot::new(Target::File, NO_FILE.handler.get()),
             comm,
+            hosts,
             mode,
             disk,
             hints: Mutex::new(hints),
@@ -113,16 +117,22 @@ impl File {
     }
 
     pub async fn close(&self) -> Result<()> {
-        if !self.mode.delete_on_close {
-            return self.sync().await;
+        let (meeting, deletes) = (self.meeting(), self.mode.delete_on_close);
+        let stored = if deletes { Ok(()) } else { self.disk.sync() };
+        // NFS leaves a deleted file in its directory, under another name, until the host has closed it.
+        if meeting.any(stored.map(|()| self.disk.is_cached())).await? {
+            self.shared_pointer.close();
+            meeting.agree(self.disk.close()).await?;
         }
-        let meeting = self.meeting();
-        meeting.agree(Ok(())).await?;
-        meeting.led(|| self.disk.delete().map(|()| 0)).await.map(drop)
+        if deletes {
+            meeting.led(|| self.disk.delete().map(|()| 0)).await?;
+            self.disk.forget_name();
+        }
+        Ok(())
     }
 
     pub fn delete(name: &[u8]) -> Result<()> {
-        disk::delete(&disk::path_of(name)?)
+        path::delete(&path::path_of(name)?)
     }
 
     pub async fn sync(&self) -> Result<()> {
@@ -172,7 +182,7 @@ impl File {
 
     fn hints(&self) -> Hints {
         let hints = *self.hints.lock();
-        Hints { sieves_writes: hints.sieves_writes && self.disk.can_sieve_writes(), ..hints }
+        if self.disk.can_sieve_writes() { hints } else { Hints { sieves_writes: Switch::Disable, ..hints } }
     }
 
     pub fn is_atomic(&self) -> bool {
@@ -180,7 +190,7 @@ impl File {
     }
 
     pub async fn set_atomic(&self, flag: bool) -> Result<()> {
-        let possible = if flag { self.disk.check_locks() } else { Ok(()) };
+        let possible = if flag { self.disk.check_locks(self.hosts) } else { Ok(()) };
         self.is_atomic.store(self.meeting().agree_on("flag", possible.map(|()| flag)).await?, Relaxed);
         Ok(())
     }

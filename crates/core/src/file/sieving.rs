@@ -21,11 +21,11 @@ pub(super) struct Sieve<'a> {
 
 impl<'a> Sieve<'a> {
     pub fn new(disk: &'a Disk, direction: Direction, hints: &Hints) -> Self {
-        let (reach, is_allowed) = match direction {
+        let (reach, switch) = match direction {
             Direction::Read => (hints.read_sieve, hints.sieves_reads),
             Direction::Write => (hints.write_sieve, hints.sieves_writes),
         };
-        Self { disk, direction, reach, is_allowed }
+        Self { disk, direction, reach, is_allowed: switch.is_on() }
     }
 
     /// Moves a dense buffer to or from the start of the region, inside [`Disk::guarded`]. Returns the bytes moved,

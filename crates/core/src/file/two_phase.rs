@@ -42,10 +42,10 @@ pub(super) enum Plan {
 }
 
 pub(super) fn wish(job: &Job, region: &Region, hints: &Hints, is_atomic: bool) -> (Range<isize>, Vote) {
-    let is_allowed = if job.direction == Direction::Read { hints.buffers_reads } else { hints.buffers_writes };
+    let switch = if job.direction == Direction::Read { hints.buffers_reads } else { hints.buffers_writes };
     let span = region.span();
     let vote = match () {
-        () if is_atomic || !is_allowed || !region.is_ordered => Vote::Veto,
+        () if is_atomic || !switch.is_on() || !region.is_ordered => Vote::Veto,
         () if span.len() > region.len && job.view.mean_run() < LONG_RUN => Vote::For,
         () => Vote::Indifferent,
     };

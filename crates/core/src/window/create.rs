@@ -7,7 +7,7 @@ use ferry_datatype::Buffer;
 use super::control::Control;
 use super::hints::{ALIGNMENT, Hints, NONCONTIGUOUS};
 use super::messages::Agent;
-use super::segment::{self, Reservation};
+use super::segment;
 use super::{Flavor, Member, Path, Window};
 use crate::collective::internal;
 use crate::comm::Comm;
@@ -93,14 +93,19 @@ impl Draft {
         })
     }
 
-    /// Puts the locks and all members' memory in one range of the job's file, and maps it everywhere.
+    /// Puts the locks and all members' memory in one range, and maps it everywhere.
     fn map_all(&mut self) -> Result<Control> {
         let (starts, len) = self.lay_out()?;
-        let reservation = (self.comm.rank() == 0).then(|| Reservation::new(len)).flatten();
-        let [offset] = share(&self.comm, [reservation.as_ref().map_or(FAILED, |range| range.offset as usize)])?[0];
-        ensure!(offset != FAILED, NoMem, "the job's windows have used up their address range");
+        let made = (self.comm.rank() == 0).then(|| segment::allocate(len)).transpose();
+        let address = made.as_ref().ok().and_then(Option::as_ref).map_or([FAILED; 2], |&(_, address, _)| address);
+        let address = share(&self.comm, address)?[0];
+        let made = made.map_err(|cause| error!(NoMem, "cannot map {len} bytes of shared memory: {cause}"))?;
+        ensure!(address != [FAILED; 2], NoMem, "rank 0 cannot map {len} bytes of shared memory");
 
-        let mapped = segment::map(offset as u64, len).map(Arc::new);
+        let (mapped, reservation) = match made {
+            Some((mapping, _, reservation)) => (Ok(Arc::new(mapping)), reservation),
+            None => (segment::map(address, len).map(Arc::new), None),
+        };
         let whole = mapped.as_ref().ok().and_then(|mapping| Buffer::of_mapping(mapping.clone()).ok());
         // Each member aligns its part by its own address, since the others map it elsewhere.
         let (own, alignment) = (starts[self.comm.rank()], self.hints.get(ALIGNMENT).unwrap_or(1));

@@ -100,7 +100,9 @@ fn row(key: &str) -> usize {
 impl Hint {
     /// A value that makes no sense is ignored, as the standard allows.
     fn value_in(&self, info: &Info) -> Option<Text> {
-        let value = info.text(self.key)?.to_ascii_lowercase();
+        let value = info.text(self.key)?;
+        // The standard has an assertion of kinds reported just as it was given.
+        let value = if self.key == memory_kinds::ASSERTED { value } else { value.to_ascii_lowercase() };
         (self.is_valid)(&value).then(|| value.as_bytes().into())
     }
 }

@@ -1,12 +1,12 @@
 //! Window memory in the job's memory file. Each rank hands out one sparse range of it, far beyond the rings, so
-//! sharing a window takes only its offset.
+//! sharing a window takes only its offset. `ulimit -f` forbids such a file, and then each window has memory of its own.
 
 use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
 use ferry_engine::Peer;
-use ferry_os::Mapping;
+use ferry_os::{Mapping, MemoryKey};
 
 use crate::group::Group;
 use crate::runtime;
@@ -27,19 +27,38 @@ fn file() -> BorrowedFd<'static> {
     runtime::process().job.segment.as_fd()
 }
 
-pub(super) fn map(offset: u64, len: usize) -> io::Result<Mapping> {
-    Mapping::at(file(), offset, len)
+/// Where a window's memory is: an offset in the file and zero, or else a key, whose id is counted from one.
+pub(super) type Address = [usize; 2];
+
+/// For one member, which shares the address. `len` is a multiple of the page size.
+pub(super) fn allocate(len: usize) -> io::Result<(Mapping, Address, Option<Reservation>)> {
+    let used_up = || io::Error::other("the job's windows have used up their address range");
+    let range = Reservation::new(len).ok_or_else(used_up)?;
+    match Mapping::at(file(), range.offset, len) {
+        Err(cause) if cause.kind() == io::ErrorKind::FileTooLarge => {
+            let (mapping, MemoryKey { id, stamp }) = Mapping::without_file(len)?;
+            Ok((mapping, [stamp as usize, id as usize + 1], None))
+        }
+        mapped => Ok((mapped?, [range.offset as usize, 0], Some(range))),
+    }
+}
+
+/// For the other members.
+pub(super) fn map(address: Address, len: usize) -> io::Result<Mapping> {
+    match address {
+        [offset, 0] => Mapping::at(file(), offset as u64, len),
+        [stamp, id] => Mapping::by_key(MemoryKey { id: (id - 1) as i32, stamp: stamp as u64 }, len),
+    }
 }
 
 /// A range that reads as zero at first. Dropping it frees its pages in every process.
 pub(super) struct Reservation {
-    pub offset: u64,
+    offset: u64,
     len: usize,
 }
 
 impl Reservation {
-    /// `len` is a multiple of the page size.
-    pub fn new(len: usize) -> Option<Self> {
+    fn new(len: usize) -> Option<Self> {
         let slot = runtime::slot_of(Peer(runtime::process().job.rank as u32))?;
         let (mut reserved, first) = (RESERVED.lock(), (slot as u64 + 1) * RANGE);
         let gap_starts = [first].into_iter().chain(reserved.values().copied());
