@@ -13,7 +13,7 @@ use ferry_transport::fabric::{self, Offer, Reach};
 use ferry_transport::{MAX_RANKS, stream};
 
 use crate::failure::{Failure, Result};
-use crate::mpiexec::hosts;
+use crate::mpiexec::remote::{Launcher, Starter};
 use crate::{VERSION, prefix, print};
 
 const ABIS: &str = include_str!("../../../api/abis.txt");
@@ -102,9 +102,11 @@ fn pmix() -> String {
 
 fn picked(offers: &Offers) -> Facts {
     let (threads, usable, spin) = (topology::allowed_cpus().len(), topology::usable_cpus(), SPIN_TIME.get());
-    let starter = match hosts::in_slurm_allocation() {
-        true => "srun, since this is a Slurm allocation".into(),
-        false => format!("{}, since this is no Slurm allocation", SSH.get().display()),
+    let starter = match Starter::default().launcher() {
+        Launcher::Srun => "srun, since this is a Slurm allocation".into(),
+        Launcher::Blaunch => "blaunch, since this is an LSF job".into(),
+        Launcher::Qrsh => "qrsh, since this is a Grid Engine job".into(),
+        Launcher::Ssh | Launcher::Fork => format!("{}, since this is no Slurm allocation", SSH.get().display()),
     };
     vec![
         ("within a host", transport(offers, true)),

@@ -17,7 +17,7 @@ use rustix::fs::Access;
 
 use super::hosts::{self, Allocation};
 use super::options::{App, Options, Setting, Stdin};
-use super::placement::Placement;
+use super::placement::{self, CoreList, Cpus};
 use super::remote::Starter;
 use super::routing::{Label, Routing};
 use crate::failure::{Context, Failure, Result};
@@ -54,7 +54,10 @@ pub struct Plan {
     pub universe_size: usize,
     pub cores: usize,
     pub host: String,
-    pub placement: Placement,
+    /// The processors of each local rank.
+    pub placed: Vec<Cpus>,
+    /// Under a rank file, the cores of each rank. Not for an agent.
+    pub pinned: Vec<Option<CoreList>>,
     pub stdin_rank: Option<usize>,
     pub routing: Routing,
     pub timeout: Option<Duration>,
@@ -75,7 +78,7 @@ pub struct Program {
 
 impl Plan {
     pub fn new(options: Options) -> Result<Self> {
-        let allocation = Allocation::new(&options.apps, options.by_node)?;
+        let allocation = Allocation::new(&options)?;
         let share = if allocation.is_on_this_host() { Share::Whole } else { Share::Nothing };
         let plan = Self::of_share(options, allocation, share)?;
         plan.routing.empty_files((0..plan.size).map(|rank| (rank, plan.host_of(rank))))?;
@@ -84,7 +87,7 @@ impl Plan {
 
     pub fn of_share(options: Options, allocation: Allocation, share: Share) -> Result<Self> {
         let (host, cores) = (hosts::this_host(), topology::usable_cpus());
-        let Allocation { hosts, layout, ranks } = allocation;
+        let Allocation { hosts, layout, ranks, pinned } = allocation;
         let local_ranks = match share {
             Share::Whole => layout.ranks_on(0),
             Share::Nothing => Vec::new(),
@@ -99,6 +102,8 @@ impl Plan {
                 false => Program::elsewhere(app, ranks, &options.shared),
             });
         }
+        let placed = options.placement.place(local_ranks.len(), &pinned).map_err(Failure::usage)?;
+        options.placement.report(&local_ranks, &placed, &host);
         report_bad_settings(&mut programs, share);
         if share != Share::Whole {
             programs
@@ -118,9 +123,10 @@ impl Plan {
             programs,
             size,
             universe_size: options.universe_size.unwrap_or(cores.max(size + 1)),
-            cores,
+            cores: cores.min(placement::cpus_in_use(&placed).unwrap_or(cores)),
             host,
-            placement: options.placement,
+            placed,
+            pinned,
             stdin_rank: stdin_rank(options.stdin, size)?,
             routing: options.routing,
             timeout: options.timeout,

@@ -44,7 +44,6 @@ pub struct Image {
 /// What all ranks of a job start from.
 pub struct Spawner<'a> {
     plan: &'a Plan,
-    cpus_of_rank: Vec<Vec<usize>>,
     segment: OwnedFd,
     /// Each rank gets its PMI socket under this descriptor's number, which is low however large the job.
     null: OwnedFd,
@@ -68,24 +67,27 @@ impl Image {
     }
 }
 
-const RANK_VARIABLES: [&str; 6] = [
+const RANK_VARIABLES: [&str; 12] = [
     environment::FD,
     environment::RANK,
     environment::SIZE,
     environment::GREETING,
     "MPI_LOCALRANKID",
     "MPI_LOCALNRANKS",
+    "OMPI_COMM_WORLD_RANK",
+    "OMPI_COMM_WORLD_SIZE",
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "OMPI_COMM_WORLD_LOCAL_SIZE",
+    "OMPI_COMM_WORLD_NODE_RANK",
+    "OMPI_UNIVERSE_SIZE",
 ];
 
 impl<'a> Spawner<'a> {
     pub fn new(plan: &'a Plan) -> Result<Self> {
         let users_file_limit = raise_file_limit(plan.local_ranks.len(), "ranks", FILES_PER_RANK)?;
         let segment = rustix::fs::memfd_create("ferry-job", MemfdFlags::CLOEXEC).map_err(io::Error::from);
-        let cpus_of_rank = plan.placement.place(plan.local_ranks.len());
-        plan.placement.report(&plan.local_ranks, &cpus_of_rank, &plan.host);
         Ok(Self {
             plan,
-            cpus_of_rank,
             segment: segment.and_then(above_shell_range).context("cannot make the job's shared memory")?,
             null: File::open("/dev/null").and_then(above_shell_range).context("cannot open /dev/null")?,
             users_file_limit,
@@ -125,7 +127,7 @@ impl<'a> Spawner<'a> {
         let (ranks_stdout, ranks_stderr) = (out_file.unwrap_or(ranks_stdout), error_file.unwrap_or(ranks_stderr));
         let ranks_stderr = if self.plan.routing.merged { &ranks_stdout } else { &ranks_stderr };
         let mut own_variables = self.variables_of(rank, image.appnum, &ranks_pmi)?;
-        let mut cpus = self.cpus_of_rank.get(self.slot_of(rank));
+        let mut cpus = self.plan.placed.get(self.slot_of(rank)).filter(|cpus| !cpus.is_empty());
         if pretence::machine().is_some() {
             let cpus = cpus.take().cloned().unwrap_or_else(hardware::allowed_cpus);
             own_variables.push(CString::new(format!("{}={}", pretence::CPUS, topology::cpu_list(&cpus)))?);
@@ -165,8 +167,9 @@ impl<'a> Spawner<'a> {
             segment_inode: fstat(&self.segment)?.st_ino,
             socket_inode: fstat(socket)?.st_ino,
         };
+        let (fd, slot, locals) = (self.null.as_raw_fd(), self.slot_of(rank), self.plan.local_ranks.len());
         let values: [&dyn std::fmt::Display; RANK_VARIABLES.len()] =
-            [&self.null.as_raw_fd(), &rank, &size, &greeting, &self.slot_of(rank), &self.plan.local_ranks.len()];
+            [&fd, &rank, &size, &greeting, &slot, &locals, &rank, &size, &slot, &locals, &slot, &universe_size];
         RANK_VARIABLES.iter().zip(values).map(|(name, value)| Ok(CString::new(format!("{name}={value}"))?)).collect()
     }
 }

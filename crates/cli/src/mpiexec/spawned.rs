@@ -89,7 +89,7 @@ fn plan_for(mut socket: &File) -> Result<Plan> {
         stdin: Stdin::Nobody,
         ..Options::default()
     };
-    let allocation = Allocation::new(&options.apps, false)?;
+    let allocation = Allocation::new(&options)?;
     let Some(host) = allocation.hosts.iter().find(|host| !hosts::is_this_host(host)) else {
         let mut plan = Plan::of_share(options, allocation, Share::Whole)?;
         plan.host += ", in a spawned job,";

@@ -3,7 +3,7 @@
 use crate::{Outcome, bash};
 
 /// The stand-in greets as a login script might, and tells ranks their host in `HOSTNAME`.
-fn with_hosts(script: &str) -> Outcome {
+pub fn with_hosts(script: &str) -> Outcome {
     bash(&format!(
         r#"printf '#!/bin/sh\necho Welcome; cd /; exec env -i HOSTNAME=$1 /bin/sh -c "$2"' > login
         chmod +x login; export FERRY_SSH=$PREFIX/login; {script}"#

@@ -34,7 +34,7 @@ fn what_cannot_start_gives_one_message_and_no_rank() {
 #[test]
 fn options_without_effect_are_mentioned_once() {
     bash("mpiexec --oversubscribe --allow-run-as-root -host localhost:2 echo a").prints("a\na\n");
-    bash("mpiexec -n 2 --mca btl self --map-by numa true").says(0, &["--mca btl self", "--map-by numa"]);
+    bash("mpiexec -n 2 --mca btl self --tune file true").says(0, &["--mca btl self", "--tune file"]);
 }
 
 #[test]

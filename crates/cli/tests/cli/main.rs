@@ -6,6 +6,8 @@ mod endings;
 mod info;
 mod launch;
 mod output;
+mod placement;
+mod schedulers;
 mod wrappers;
 
 use std::path::Path;

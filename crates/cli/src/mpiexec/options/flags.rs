@@ -19,6 +19,10 @@ impl Parser {
             "envlist" => self.app.setting.inherited = Some(self.names()?),
             "envnone" => self.app.setting.inherited = Some(Vec::new()),
             "x" => self.export()?,
+            "soft" | "arch" | "file" => {
+                let hint = (format!("{INFO_PREFIX}{}", name.to_uppercase()).into(), self.value()?);
+                self.app.setting.variables.push(hint);
+            }
             _ => return Ok(false),
         }
         Ok(true)
@@ -30,13 +34,7 @@ impl Parser {
             "genv" => self.assignment().map(|pair| self.options.shared.variables.push(pair))?,
             "genvlist" => self.options.shared.inherited = Some(self.names()?),
             "genvnone" => self.options.shared.inherited = Some(Vec::new()),
-            "launcher" | "bootstrap" => match self.text()?.as_str() {
-                "ssh" => self.options.starter.uses_srun = Some(false),
-                "slurm" => self.options.starter.uses_srun = Some(true),
-                other => self.ignore(other),
-            },
             "iface" => self.value().map(|names| self.use_interfaces(names))?,
-            "launcher-exec" | "bootstrap-exec" => self.options.starter.ssh = Some(self.value()?),
             "usize" => self.universe_size()?,
             "timeout" => self.options.timeout = Some(self.seconds()?).filter(|limit| !limit.is_zero()),
             "grace" => self.options.grace = Some(self.seconds()?),
@@ -110,6 +108,7 @@ impl Parser {
         match (self.text()?, self.value()?) {
             (key, ssh) if ["plm_rsh_agent", "plm_ssh_agent"].contains(&&*key) => self.options.starter.ssh = Some(ssh),
             (key, names) if key == "btl_tcp_if_include" => self.use_interfaces(names),
+            (key, value) if self.placing_parameter(&key, value.clone())? => {}
             (key, value) => self.ignore(&format!("{key} {}", value.display())),
         }
         Ok(())

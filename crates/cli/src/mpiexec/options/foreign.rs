@@ -3,26 +3,25 @@
 use super::parser::Parser;
 use crate::failure::{Failure, Result};
 
-/// They ask for what Ferry does anyway.
-const NEEDLESS: &str = "oversubscribe allow-run-as-root envall genvall fwd-environment byslot bycore \
-    enable-auto-cleanup disable-recovery get-stack-traces report-state-on-timeout disable-x noprefix no-app-prefix";
+/// They ask for what Ferry does anyway, or concern the inner workings of the other launcher.
+const NEEDLESS: &str = "allow-run-as-root envall genvall fwd-environment enable-auto-cleanup disable-recovery \
+    get-stack-traces report-state-on-timeout disable-x noprefix no-app-prefix hetero-nodes no-aggregate-help \
+    v verbose d debug-devel debug-daemons debug-daemons-file leave-session-attached show-progress do-not-resolve \
+    enable-hostname-propagation disable-hostname-propagation hybrid-hosts pmi-port novm use-regexp";
+
+const NEEDLESS_WITH_VALUE: &str = "localhost demux topolib prefix pmix-prefix app-pmix-prefix launch-agent tmpdir \
+    personality";
 
 /// These and the next cannot change what a program computes.
-const IGNORED: &str = "v verbose d debug-devel debug-daemons debug-daemons-file leave-session-attached show-progress \
-    display-allocation display-devel-allocation display-devel-map display-topo display-comm display-comm-finalize \
-    output-proctable nooversubscribe bysocket hetero-nodes print-all-exitcodes report-child-jobs-separately \
-    timestamp-output prepend-timestamp xml no-aggregate-help enable-x enable-hostname-propagation \
-    disable-hostname-propagation hybrid-hosts pmi-port silent-abort prot";
+const IGNORED: &str = "display-comm display-comm-finalize output-proctable print-all-exitcodes \
+    report-child-jobs-separately timestamp-output prepend-timestamp xml enable-x silent-abort prot";
 
-const IGNORED_WITH_VALUE: &str = "rank-by rmk localhost nameserver demux topolib order-nodes membind cpu-set \
-    cpu-list cpu-bind soft arch file prefix pmix-prefix app-pmix-prefix launch-agent tune am tmpdir max-vm-size \
-    max-restarts spawn-timeout forward-signals gpu-support stream-buffering output-filename output-directory \
-    output-from report-uri report-pid personality runtime-options";
+const IGNORED_WITH_VALUE: &str = "tune am nameserver max-restarts spawn-timeout forward-signals gpu-support \
+    stream-buffering output-filename output-directory output-from report-uri report-pid runtime-options";
 
 /// Without these, the job would not be the one that was asked for. Each row has what to do instead.
-const REFUSED: [(&str, &str); 9] = [
-    ("rankfile rf rankmap", "name each rank's host in turn with -host, and see --bind-to"),
-    ("nolocal skip-launch-node add-host add-hostfile hosts-group", "name the hosts with -host or -hostfile"),
+const REFUSED: [(&str, &str); 8] = [
+    ("add-host add-hostfile hosts-group max-vm-size", "name the hosts with -host or -hostfile"),
     ("preload-binary preload-files", "put the files on every host first"),
     ("s", "choose the rank that reads with --stdin, and put the program on every host first"),
     ("gpus-per-proc gpu-subdevs-per-proc", "pick each rank's devices in a script, by MPI_LOCALRANKID"),
@@ -42,7 +41,9 @@ impl Parser {
             self.ignore("");
         } else if is_in(IGNORED_WITH_VALUE) {
             self.text().map(|value| self.ignore(&value))?;
+        } else if is_in(NEEDLESS_WITH_VALUE) {
+            self.value()?;
         }
-        Ok([NEEDLESS, IGNORED, IGNORED_WITH_VALUE].into_iter().any(is_in))
+        Ok([NEEDLESS, NEEDLESS_WITH_VALUE, IGNORED, IGNORED_WITH_VALUE].into_iter().any(is_in))
     }
 }

@@ -1,11 +1,12 @@
 //! What the command line asks for, in the standard's, Hydra's and Open MPI's spellings.
 //!
-//! `parser` walks the words. `flags` and `placing` have the options that Ferry acts on, and `foreign` the others.
+//! `parser` walks the words. `flags`, `placing` and `policy` have the options that Ferry acts on, and `foreign` the others.
 
 mod flags;
 mod foreign;
 mod parser;
 mod placing;
+mod policy;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +16,7 @@ use std::time::Duration;
 
 pub use parser::{parse, parse_count};
 
-use super::hosts::HostList;
+use super::hosts::{Density, HostList, Spread};
 use super::placement::Placement;
 use super::remote::Starter;
 use super::routing::Routing;
@@ -33,8 +34,7 @@ pub struct Options {
     /// The arguments, with each configuration file's words in its place.
     pub command_line: Vec<OsString>,
     pub apps: Vec<App>,
-    /// Whether ranks go to the hosts in turn, rather than fill one after another.
-    pub by_node: bool,
+    pub spread: Spread,
     pub starter: Starter,
     /// Applies to every program, below the program's own.
     pub shared: Setting,
@@ -59,7 +59,7 @@ pub struct App {
     pub command: Vec<OsString>,
     pub ranks: Option<usize>,
     pub hosts: Option<HostList>,
-    pub per_host: Option<usize>,
+    pub density: Option<Density>,
     pub path: Option<OsString>,
     pub setting: Setting,
 }

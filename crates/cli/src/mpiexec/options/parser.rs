@@ -1,6 +1,6 @@
 //! Walks the command line, and reads the values of options.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -42,7 +42,11 @@ pub(super) struct Parser {
     pub app: App,
     /// The option being read, as the user wrote it, and the value joined to it by `=`.
     pub flag: String,
-    joined_value: Option<OsString>,
+    pub joined_value: Option<OsString>,
+    /// The program in front of which each option for placement first stood.
+    pub placing_programs: HashMap<String, usize>,
+    /// A variable's name, and the mapping that it holds.
+    pub default_mapping: Option<(String, String)>,
     config_files: usize,
 }
 
@@ -54,10 +58,11 @@ impl Parser {
                 self.job_option(option)?;
             }
         }
-        Ok(())
+        self.placing_variables()
     }
 
     fn program(&mut self, first: Option<OsString>) -> Result<()> {
+        self.apply_default_mapping()?;
         let rest = std::iter::from_fn(|| self.args.pop_front()).take_while(|arg| arg != ":");
         self.app.command = first.into_iter().chain(rest).collect();
         if self.app.command.is_empty() {

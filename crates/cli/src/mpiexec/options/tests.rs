@@ -1,3 +1,5 @@
+use ferry_os::hardware::Resource;
+
 use super::*;
 use crate::failure::Result;
 use crate::mpiexec::placement::Binding;
@@ -31,8 +33,8 @@ fn variables_in_every_spelling() {
 
 #[test]
 fn only_options_that_are_not_honoured_are_listed() {
-    let line = "--oversubscribe --map-by :OVERSUBSCRIBE --mca btl self --map-by numa --bind-to gpu a";
-    assert_eq!(parsed(line).unwrap().ignored, ["--mca btl self", "--map-by numa", "--bind-to gpu"]);
+    let line = "--oversubscribe --map-by :OVERSUBSCRIBE --mca btl self --map-by numa a";
+    assert_eq!(parsed(line).unwrap().ignored, ["--mca btl self"]);
 }
 
 #[test]
@@ -50,7 +52,12 @@ fn mistakes_are_named() {
         ("--map-by core:PE=0 a", "PE=N"),
         ("--map-by ppr:x:node a", "ppr:N:"),
         ("-prepend-pattern %t a", "%r"),
-        ("--rankfile ranks a", "--rankfile is not supported; "),
+        ("--bind-to gpu a", "hwthread"),
+        ("--map-by dist a", "ppr:N:PART"),
+        ("--map-by socket:PE a", "socket:PE"),
+        ("--cpu-set 3-1 a", "0-3,8"),
+        ("--bind-to core a : --bind-to none b", "whole job"),
+        ("--add-host n-a a", "--add-host is not supported; "),
         ("--frobnicate a", "--frobnicate"),
     ] {
         let failure = parsed(line).unwrap_err();
@@ -60,8 +67,8 @@ fn mistakes_are_named() {
 
 #[test]
 fn an_ignored_option_takes_its_value_along() {
-    let options = parsed("-demux poll --cpu-set=0,1 --debug-daemons --output tag,timestamp a").unwrap();
-    assert_eq!(options.ignored, ["-demux poll", "--cpu-set 0,1", "--debug-daemons", "--output timestamp"]);
+    let options = parsed("-demux poll --tune=file --debug-daemons --output tag,timestamp a").unwrap();
+    assert_eq!(options.ignored, ["--tune file", "--output timestamp"]);
     assert_eq!(options.apps[0].command, ["a"]);
 }
 
@@ -69,8 +76,12 @@ fn an_ignored_option_takes_its_value_along() {
 fn cores_for_each_rank_in_every_spelling() {
     for line in ["--map-by slot:PE=4 --bind-to core", "-bind-to core:4", "--bind-to core --cpus-per-proc 4"] {
         let Options { placement, ignored, .. } = parsed(&format!("{line} a")).unwrap();
-        assert_eq!((placement.binding, placement.width, ignored.len()), (Binding::Core, Some(4), 0), "{line}");
+        assert_eq!(
+            (placement.binding, placement.width, ignored.len()),
+            (Binding::To(Resource::Core), Some(4), 0),
+            "{line}"
+        );
     }
     let options = parsed("--map-by ppr:2:node:pe=3 a").unwrap();
-    assert_eq!((options.apps[0].per_host, options.placement.width), (Some(2), Some(3)));
+    assert_eq!((options.apps[0].density, options.placement.width), (Some(Density(2, Resource::Machine)), Some(3)));
 }

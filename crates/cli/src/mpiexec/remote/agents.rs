@@ -86,7 +86,7 @@ impl<'a> Agents<'a> {
             {
                 started.link.send_from(0, stdin.into());
             }
-            started.link.send(Kind::Order, host, &order::for_host(&order, name));
+            started.link.send(Kind::Order, host, &order::for_host(&order, plan, host));
             self.attach(host, started.link, started.stderr, output).context("cannot watch an agent")?;
         }
         self.running.extend(0..plan.size);

@@ -10,4 +10,4 @@ mod order;
 mod start;
 
 pub use agents::{Agents, News};
-pub use start::Starter;
+pub use start::{Launcher, Starter};

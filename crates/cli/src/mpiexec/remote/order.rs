@@ -10,6 +10,7 @@ use ferry_pmi::spawn::Words;
 use crate::failure::{Context, Failure, Result};
 use crate::mpiexec::hosts::Allocation;
 use crate::mpiexec::options::{self, Request};
+use crate::mpiexec::placement::CoreList;
 use crate::mpiexec::plan::{Plan, Share};
 
 /// The variables that describe a host or a login, by how their names start. Ranks get their own host's.
@@ -47,8 +48,11 @@ pub fn shared_part(plan: &Plan) -> Result<Vec<u8>> {
     ))
 }
 
-pub fn for_host(shared_part: &[u8], name: &str) -> Vec<u8> {
-    [shared_part, name.as_bytes(), &[0]].concat()
+pub fn for_host(shared_part: &[u8], plan: &Plan, host: usize) -> Vec<u8> {
+    let pinned = plan.layout.ranks_on(host).into_iter().filter_map(|rank| plan.pinned.get(rank));
+    let lists: Vec<OsString> = pinned.map(|list| list.as_ref().map_or("", CoreList::text).into()).collect();
+    let words = [plan.hosts[host].clone().into(), lists.len().to_string().into()].into_iter().chain(lists);
+    [shared_part, &ferry_pmi::spawn::to_bytes(words)].concat()
 }
 
 struct Order {
@@ -70,7 +74,9 @@ impl Order {
         let (layout, directory, ranks) = (words.parse::<String>()?, words.word()?, words.list(Words::parse)?);
         let (variables, command_line) = (words.list(Words::word)?, words.list(Words::word)?);
         let layout = Layout::parse(&layout, ranks.iter().sum())?;
-        let allocation = Allocation { hosts: vec![words.parse()?], layout, ranks };
+        let hosts = vec![words.parse()?];
+        let pinned = words.list(|words| words.parse::<String>().map(|list| CoreList::parse(&list)))?;
+        let allocation = Allocation { hosts, layout, ranks, pinned };
         Some(Self { job_id, secret, universe_size, terminal, directory, variables, command_line, allocation })
     }
 }

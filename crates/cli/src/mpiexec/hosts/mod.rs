@@ -1,0 +1,290 @@
+//! Which rank goes to which host.
+
+mod list;
+mod rank_file;
+pub mod scheduler;
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use ferry_os::hardware::Resource;
+use ferry_pmi::Layout;
+use list::merged;
+pub use list::{Entry, HostList};
+use scheduler::Scheduler;
+
+use super::options::{App, Options};
+use super::placement::{CoreList, Ranking, in_turns};
+use crate::failure::{Failure, Result};
+
+/// How ranks are dealt to hosts.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Dealing {
+    /// One host's slots are filled after another's.
+    #[default]
+    Slots,
+    /// In each turn, a host gets a rank for each of these parts of it.
+    Turns(Resource),
+    /// A rank for each entry of the list.
+    Sequence,
+    /// The numbers of the ranks' hosts, in Hydra's spelling.
+    RankMap(String),
+    RankFile(PathBuf),
+}
+
+/// The options that concern all hosts.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Spread {
+    pub dealing: Dealing,
+    /// `Some(None)` passes over any scheduler.
+    pub scheduler: Option<Option<Scheduler>>,
+    /// The hosts to use where no program names any.
+    pub default_file: Option<PathBuf>,
+    /// Sorts the hosts by their slots.
+    pub is_largest_first: Option<bool>,
+    pub skips_this_host: bool,
+    pub forbids_oversubscription: bool,
+}
+
+/// So many ranks for each of these parts of a host.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Density(pub usize, pub Resource);
+
+/// Where the job's ranks run.
+#[derive(Debug)]
+pub struct Allocation {
+    /// The hosts that have ranks, as `layout` numbers them.
+    pub hosts: Vec<String>,
+    pub layout: Layout,
+    /// Of each program.
+    pub ranks: Vec<usize>,
+    /// Under a rank file, the cores of each rank. An agent has only those of its own.
+    pub pinned: Vec<Option<CoreList>>,
+}
+
+pub fn this_host() -> String {
+    ferry_os::host_name()
+}
+
+pub fn is_this_host(name: &str) -> bool {
+    names_host(name, &this_host())
+}
+
+impl Allocation {
+    pub fn new(options: &Options) -> Result<Self> {
+        match &options.spread.dealing {
+            Dealing::RankFile(path) => by_rank_file(path, options),
+            _ => deal(options),
+        }
+    }
+
+    /// From the host of each rank.
+    fn of(placed: Vec<Entry>, ranks: Vec<usize>) -> Self {
+        let (layout, mut hosts) = (Layout::of(placed.iter().map(Entry::key)), Vec::new());
+        for (rank, entry) in placed.into_iter().enumerate() {
+            hosts.extend((layout.host_of(rank) == hosts.len()).then_some(entry.host));
+        }
+        Self { hosts, layout, ranks, pinned: Vec::new() }
+    }
+
+    pub fn is_on_this_host(&self) -> bool {
+        self.hosts.iter().all(|host| is_this_host(host))
+    }
+}
+
+fn check_size(ranks: usize) -> Result<()> {
+    const MOST_RANKS: usize = 1 << 22;
+    if ranks <= MOST_RANKS {
+        Ok(())
+    } else {
+        Err(Failure::usage(format!("{ranks} ranks exceed the limit of {MOST_RANKS}")))
+    }
+}
+
+/// Ranks take the slots in order, and start over when those run out. A program with no list of its own goes on where
+/// the one before it stopped.
+fn deal(options: &Options) -> Result<Allocation> {
+    let (mut list, mut slots, mut next) = (None, Vec::new(), 0);
+    let (mut placed, mut ranks, mut loads) = (Vec::new(), Vec::new(), HashMap::new());
+    for app in &options.apps {
+        let starts_over = app.hosts.is_some() || app.density.is_some() || placed.is_empty();
+        list = app.hosts.as_ref().or(list);
+        if starts_over {
+            (slots, next) = (slots_in_order(entries(list, options)?, app, options)?, 0);
+        }
+        let count = app.ranks.unwrap_or(if starts_over { slots.len() } else { 1 });
+        check_size(placed.len() + count)?;
+        let mut own = Vec::with_capacity(count);
+        for _ in 0..count {
+            let has_room = |slot: &Entry| slot.most.is_none_or(|most| most > *loads.get(&slot.key()).unwrap_or(&0));
+            let free = (next..next + slots.len()).find(|at| has_room(&slots[at % slots.len()]));
+            next = free.ok_or_else(|| too_few_slots(placed.len() + own.len(), options))? + 1;
+            let slot = &slots[(next - 1) % slots.len()];
+            *loads.entry(slot.key()).or_insert(0) += 1;
+            own.push(slot.clone());
+        }
+        placed.extend(ranked(own, options));
+        ranks.push(count);
+    }
+    Ok(Allocation::of(placed, ranks))
+}
+
+fn too_few_slots(rank: usize, options: &Options) -> Failure {
+    let limit = if options.spread.forbids_oversubscription { "--nooversubscribe" } else { "max_slots" };
+    Failure::usage(format!("no slot is left for rank {rank}, and {limit} forbids sharing one"))
+}
+
+fn by_rank_file(path: &Path, options: &Options) -> Result<Allocation> {
+    let (lines, mut pinned) = rank_file::read(path)?;
+    let (mut ranks, mut size) = (Vec::new(), 0);
+    for app in &options.apps {
+        let count = app.ranks.unwrap_or(if options.apps.len() == 1 { lines.len() } else { 1 });
+        ranks.push(count);
+        size += count;
+    }
+    if size > lines.len() {
+        return Err(Failure::usage(format!("{} has no line for rank {}", path.display(), lines.len())));
+    }
+    pinned.truncate(size);
+    let lines = lines.into_iter().take(size).collect();
+    let placed = list::resolved(lines, || entries(options.apps[0].hosts.as_ref(), options))?;
+    Ok(Allocation { pinned, ..Allocation::of(placed, ranks) })
+}
+
+fn entries(list: Option<&HostList>, options: &Options) -> Result<Vec<Entry>> {
+    let (spread, outer) = (&options.spread, || default_entries(options));
+    let mut entries = list.map_or_else(outer, |list| list.entries(outer))?;
+    entries.retain(|entry| !(spread.skips_this_host && is_this_host(&entry.host)));
+    if let Some(is_largest_first) = spread.is_largest_first {
+        entries = merged(entries);
+        if is_largest_first {
+            entries.sort_by_key(|host| Reverse(host.slots()))
+        } else {
+            entries.sort_by_key(Entry::slots)
+        }
+    }
+    if entries.is_empty() {
+        Err(Failure::usage("no rank may run on this host, and the job has no other"))
+    } else {
+        Ok(entries)
+    }
+}
+
+fn default_entries(options: &Options) -> Result<Vec<Entry>> {
+    let Options { spread, placement, .. } = options;
+    let allocated = || {
+        let Some(scheduler) = spread.scheduler.unwrap_or_else(Scheduler::current) else {
+            let most = spread.forbids_oversubscription.then(|| placement.count_of(placement.element()));
+            return Ok(vec![Entry { host: this_host(), count: None, most }]);
+        };
+        scheduler.entries().map(|entries| for_wide_ranks(entries, options))
+    };
+    spread.default_file.clone().map_or_else(allocated, |file| HostList::File(file).entries(allocated))
+}
+
+/// A scheduler's slots are often cores, of which a rank may need several. If this host is among the job's, the others
+/// are taken to be like it.
+fn for_wide_ranks(entries: Vec<Entry>, Options { placement, .. }: &Options) -> Vec<Entry> {
+    let is_known = entries.iter().any(|entry| is_this_host(&entry.host));
+    let Some(width) = placement.width.filter(|&width| is_known && width > 1) else { return entries };
+    let room = (placement.count_of(placement.element()) / width).max(1);
+    merged(entries).into_iter().map(|host| Entry { count: Some(host.slots().min(room)), ..host }).collect()
+}
+
+/// An entry for each slot, whose `most` is that of its whole host.
+fn slots_in_order(mut entries: Vec<Entry>, app: &App, options: &Options) -> Result<Vec<Entry>> {
+    let Options { spread, placement, .. } = options;
+    if let Some(Density(count, part)) = app.density {
+        let count = Some(count.saturating_mul(placement.count_of(part)));
+        entries = merged(entries).into_iter().map(|host| Entry { count, ..host }).collect();
+    }
+    let hosts = merged(entries.clone());
+    let limit = |host: &Entry| host.most.or(spread.forbids_oversubscription.then(|| host.slots()));
+    let limits: HashMap<_, _> = hosts.iter().map(|host| (host.key(), limit(host))).collect();
+    let slot = |entry: &Entry| Entry { most: limits[&entry.key()], ..entry.clone() };
+    check_size(entries.iter().map(Entry::slots).sum())?;
+    let all = || entries.iter().flat_map(|entry| std::iter::repeat_n(slot(entry), entry.slots())).collect();
+    Ok(match &spread.dealing {
+        Dealing::Slots | Dealing::RankFile(_) => all(),
+        &Dealing::Turns(part) => in_turns(all(), placement.count_of(part), Entry::key),
+        Dealing::Sequence => entries.iter().map(slot).collect(),
+        Dealing::RankMap(text) => {
+            let size = options.apps.iter().filter_map(|app| app.ranks).sum::<usize>().max(hosts.len());
+            check_size(size)?;
+            let numbers = match Layout::parse(text, size) {
+                Some(layout) => (0..size).map(|rank| Some(layout.host_of(rank))).collect(),
+                None => text.split(',').map(|number| number.trim().parse().ok()).collect::<Vec<_>>(),
+            };
+            let slots = numbers.into_iter().map(|number| hosts.get(number?).map(slot)).collect::<Option<_>>();
+            let last = hosts.len() - 1;
+            slots.ok_or_else(|| {
+                Failure::usage(format!("-rankmap takes hosts' numbers from 0 to {last}, not {text:?}"))
+            })?
+        }
+    })
+}
+
+/// Puts the hosts of one program's ranks in the order of those ranks.
+fn ranked(placed: Vec<Entry>, Options { placement, .. }: &Options) -> Vec<Entry> {
+    let run = match placement.ranking {
+        Ranking::AsMapped => return placed,
+        Ranking::Slot | Ranking::Among(_) => usize::MAX,
+        Ranking::Node => 1,
+        Ranking::Across(part) => placement.count_of(placement.ranked_part(part)),
+    };
+    in_turns(placed, run, Entry::key)
+}
+
+fn names_host(name: &str, host: &str) -> bool {
+    let same = |full: &str, other: &str| {
+        other.eq_ignore_ascii_case(full)
+            || full.split_once('.').is_some_and(|(short, _)| other.eq_ignore_ascii_case(short))
+    };
+    ["localhost", "127.0.0.1", "::1"].iter().any(|own| own.eq_ignore_ascii_case(name))
+        || same(host, name)
+        || same(name, host)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mpiexec::options::{Request, parse};
+
+    /// The host of each rank, by its last letter.
+    fn placed(line: &str) -> String {
+        let words: Vec<_> = line.split(' ').map(Into::into).collect();
+        let Ok(Request::Run(options)) = parse(&words) else { panic!("{line}") };
+        let Allocation { hosts, layout, .. } = Allocation::new(&options).unwrap();
+        (0..layout.size()).filter_map(|rank| hosts[layout.host_of(rank)].chars().last()).collect()
+    }
+
+    #[test]
+    fn ranks_fill_slots_and_start_over() {
+        for (line, hosts) in [
+            ("-host n-a:2,n-b x", "aab"),
+            ("-host n-a:2,n-b -n 7 x", "aabaaba"),
+            ("-host n-a,n-b,N-A -n 3 x", "aba"),
+            ("-host n-a:9,n-b,n-a -ppn 2 x", "aabb"),
+            ("-host n-a,n-b --map-by ppr:2:node x", "aabb"),
+            ("-host n-a:3,n-b:2 --map-by node x", "ababa"),
+            ("-host n-a:2,n-b:2 -n 1 x : -n 2 y : -host n-c z", "aabc"),
+            ("-host n-a,n-a,n-b,n-b --map-by node x", "abab"),
+            ("-host n-a:4,n-b:4 -n 6 --rank-by node x", "ababaa"),
+            ("-host n-a:4,n-b:4 -n 6 --map-by node --rank-by slot x", "aaabbb"),
+            ("-host n-b:4,n-a:4,n-b --map-by seq x", "bab"),
+            ("-host n-a:2,localhost:2,n-b --nolocal x", "aab"),
+            ("-host n-a,n-b,n-c -rankmap 2,0,0 -n 4 x", "caac"),
+            ("-host n-a,n-b,n-c -rankmap (vector,(1,2,2)) -n 5 x", "bbccb"),
+            ("-host n-a,n-b:3,n-c:2 -order-nodes descending x", "bbbcca"),
+        ] {
+            assert_eq!(placed(line), hosts, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_short_name_matches_a_full_one() {
+        assert!(names_host("a", "a.example") && names_host("A.example", "a"));
+        assert!(!names_host("a.test", "a.example") && !names_host("ab", "a"));
+    }
+}
