@@ -56,6 +56,25 @@ $cc late.c -ldl -Wl,-rpath,"$here" -o late
 for name in "$here/libmpi.so.12" "$here/libmpi.so" libmpi.so; do
     expect '2 2 ' $mpiexec -n 2 ./late "$name"
 done
+mkdir chain copy unknown
+ln -s ../libmpi.so chain/alternative && ln -s alternative chain/libmpi.so
+cp libmpi.so.12 copy/libmpi.so
+cp libmpi.so.20 unknown/libmpi.so
+expect '2 2 ' $mpiexec -n 2 ./late chain/libmpi.so
+expect '2 2 ' $mpiexec -n 2 ./late copy/libmpi.so
+expect '*cannot take the place of*unknown/libmpi.so*' $mpiexec -n 1 ./late unknown/libmpi.so
+
+# Two ABIs in one process, whether or not the second is replaced. Two libraries of one ABI are no fault.
+"$1/bin/mpicc" linked.o -Wl,--no-as-needed libmpi.so.12 -Wl,-rpath,"$here" -o both
+for launch in '' "$mpiexec -n 1" "$mpiexec -n 1 env"; do
+    expect '*two MPI libraries*/libmpi.so.12 and */libmpi_abi.so.1*' $launch ./both
+done
+link libmpich.so.12
+expect '2 2 ' $mpiexec --no-redirect -n 2 env LD_PRELOAD="$1/lib/libmpi.so.12" ./linked
+
+# An Open MPI that is not replaced finds a reason to stop, unless it is alone.
+expect '*cannot join*' $mpiexec -n 2 printenv OMPI_MCA_bml
+expect '' $mpiexec -n 2 $mpiexec -n 1 sh -c 'printenv OMPI_MCA_bml; true'
 
 # As allocators and sanitizers have it.
 echo '__thread char room[300000] __attribute__((tls_model("initial-exec"))); char *mine(void){return room;}' >tls.c

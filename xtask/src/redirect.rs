@@ -17,5 +17,7 @@ pub fn install(sh: &Shell, sonames: impl Iterator<Item = String>, lib: &Path) ->
     cmd!(sh, "{cc} -shared -fPIC -O1 -Wall -Wextra -Werror {FREESTANDING...} -DSONAMES={sonames} -o {built} {source}")
         .quiet()
         .run()?;
-    replace(sh, &built, &sh.create_dir(lib.join("ferry"))?.join("redirect.so"))
+    let folder = sh.create_dir(lib.join("ferry"))?;
+    replace(sh, &source.with_file_name("valgrind.supp"), &folder.join("valgrind.supp"))?;
+    replace(sh, &built, &folder.join("redirect.so"))
 }

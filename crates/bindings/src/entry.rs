@@ -126,5 +126,6 @@ pub fn recorded<T>(routine: &Routine, again: impl FnOnce() -> T) -> T {
 pub extern "C" fn ferry_loaded() {
     ferry_core::diagnosis::find_comms_with(crate::handle::all);
     std::panic::set_hook(Box::new(|panic| runtime::die(70, format_args!("internal error, please report it: {panic}"))));
+    runtime::refuse_second_abi();
     record::start();
 }

@@ -5,6 +5,7 @@ pub mod file;
 pub mod file_system;
 pub mod futex;
 pub mod hardware;
+mod libraries;
 mod lock;
 mod mapping;
 pub mod obituary;
@@ -17,13 +18,15 @@ pub mod stack;
 mod sync;
 mod thread;
 pub mod topology;
+pub mod unix_socket;
 
 pub use asymmetry::thread_id;
+pub use libraries::clashing_mpi_libraries;
 pub use lock::{BiasedLock, Guard};
 pub use mapping::{Mapping, MemoryKey, discard, host_memory, limits_mappings, memory_file, page_size};
 pub use process::{
     at_exit, clock_resolution, exit_at_once, flush_c_output, host_name, library_path, line_buffer_c_output,
-    monotonic_seconds, random_bits,
+    monotonic_seconds, random_bits, reserve_standard_descriptors,
 };
 pub use recycler::Recycler;
 pub use run_queue::{Job, RunQueue, RunState};

@@ -15,6 +15,7 @@ use crate::file::SizeLimit;
 
 /// An empty file in memory, with no name to leave behind and no `/dev/shm` limit.
 pub fn memory_file(label: &str) -> io::Result<OwnedFd> {
+    crate::reserve_standard_descriptors();
     Ok(memfd_create(label, MemfdFlags::CLOEXEC)?)
 }
 

@@ -26,6 +26,19 @@ pub fn line_buffer_c_output() {
     }
 }
 
+/// Call before opening a descriptor, which could else take the number of a closed standard stream, and get what the
+/// program prints. The stream stays as useless as it was: it is open in the wrong direction, and closed on `exec`.
+pub fn reserve_standard_descriptors() {
+    use rustix::fs::{Mode, OFlags};
+    for (number, access) in [(0, OFlags::WRONLY), (1, OFlags::RDONLY), (2, OFlags::RDONLY)] {
+        // SAFETY: the call only asks.
+        if unsafe { libc::fcntl(number, libc::F_GETFD) } == -1 {
+            let null = rustix::fs::open(c"/dev/null", access | OFlags::CLOEXEC, Mode::empty());
+            std::mem::forget(null.ok().filter(|null| std::os::fd::AsRawFd::as_raw_fd(null) == number));
+        }
+    }
+}
+
 /// Has `handler` called when the process exits in the usual way.
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: `atexit` has no preconditions.

@@ -7,7 +7,6 @@ use std::os::unix::process::parent_id;
 
 use rustix::fs::OFlags;
 use rustix::io::{FdFlags, fcntl_setfd};
-use rustix::net::sockopt;
 
 fn inspect<T>(fd: RawFd, query: impl FnOnce(BorrowedFd<'_>) -> Option<T>) -> Option<T> {
     // SAFETY: the number is not -1, and the queries change nothing; on a closed descriptor they fail with EBADF.
@@ -22,7 +21,7 @@ pub fn has_inode(fd: RawFd, inode: u64) -> bool {
 pub fn is_socket_pair_from_elsewhere(fd: RawFd) -> bool {
     let from_elsewhere = inspect(fd, |fd| {
         let peer = UnixStream::from(fd.try_clone_to_owned().ok()?).peer_addr().ok()?;
-        let maker = sockopt::socket_peercred(fd).ok().map(|credentials| credentials.pid);
+        let maker = ferry_os::unix_socket::peer_process(fd);
         Some(peer.is_unnamed() && maker != Some(rustix::process::getpid()))
     });
     from_elsewhere == Some(true)

@@ -4,19 +4,17 @@
 //! abstract Unix socket to those that are the same user and know the secret.
 
 use std::collections::BTreeSet;
-use std::io::{self, BufRead, BufReader, ErrorKind, IoSlice, IoSliceMut, Read};
-use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::os::fd::OwnedFd;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::sync::Arc;
 use std::time::Duration;
 
+use ferry_os::unix_socket::{is_same_user, receive, send_with};
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::retry_on_intr;
 use rustix::net::sockopt::{self, Timeout};
-use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
 use crate::PmiError;
 use crate::client::{Client, Facts, Job, Result};
@@ -81,10 +79,6 @@ fn open_door(client: &mut Client, key: &str) -> Result<UnixListener> {
     client.put(key, &name).and(door.map_err(PmiError::Sharing))
 }
 
-pub(crate) fn is_same_user(socket: &UnixStream) -> bool {
-    sockopt::socket_peercred(socket).is_ok_and(|peer| peer.uid == rustix::process::geteuid())
-}
-
 /// The launcher may have bound each rank, so the cores are those that any of them may use.
 fn hand_out(door: &UnixListener, others: &[usize], secret: u128) -> io::Result<Share> {
     let mut cpus = BTreeSet::from_iter(ferry_os::topology::allowed_cpus());
@@ -123,24 +117,10 @@ fn collect(door: &str, first: usize, rank: usize, secret: u128) -> io::Result<Sh
     }
     let cpus: Vec<_> = ferry_os::topology::allowed_cpus().iter().map(usize::to_string).collect();
     crate::pmi1::send_all(&socket, &format!("{secret} {rank} {}\n", cpus.join(" ")))?;
-    let (mut cores, mut room) = ([0; _], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
-    let mut control = RecvAncillaryBuffer::new(&mut room);
-    retry_on_intr(|| net::recvmsg(&socket, &mut [IoSliceMut::new(&mut cores)], &mut control, RecvFlags::CMSG_CLOEXEC))?;
-    let segment = match control.drain().next() {
-        Some(RecvAncillaryMessage::ScmRights(mut passed)) => passed.next(),
-        _ => None,
-    };
+    let mut cores = [0; _];
+    let segment = receive(&socket, &mut cores)?.passed;
     let segment = segment.ok_or_else(|| io::Error::other(format!("rank {first} hung up")))?;
     Ok(Share { segment, cores: usize::from_le_bytes(cores), links: vec![(first, socket)] })
-}
-
-/// Sends a few bytes with a descriptor.
-pub(crate) fn send_with(socket: &UnixStream, bytes: &[u8], passed: impl AsFd) -> io::Result<()> {
-    let (mut room, passed) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [passed.as_fd()]);
-    let mut control = SendAncillaryBuffer::new(&mut room);
-    control.push(SendAncillaryMessage::ScmRights(&passed));
-    retry_on_intr(|| net::sendmsg(socket, &[IoSlice::new(bytes)], &mut control, SendFlags::NOSIGNAL))?;
-    Ok(())
 }
 
 impl Neighbours {

@@ -13,7 +13,7 @@ use crate::client::{Facts, Job, Protocol};
 use crate::diagnosis::{Probe, Teller};
 use crate::environment::{self, Greeting, Launch, chosen_appnum};
 use crate::wire::{self, Message};
-use crate::{Layout, PmiError, inherited, neighbours};
+use crate::{Layout, PmiError, inherited};
 
 const INIT: &str = "cmd=init pmi_version=1 pmi_subversion=1\n";
 
@@ -103,7 +103,7 @@ impl Pmi1 {
     }
 
     pub fn start_launcher(&mut self, socket: BorrowedFd<'_>) -> Result<(), PmiError> {
-        Ok(neighbours::send_with(self.socket.get_ref(), b"cmd=start_launcher\n", socket)?)
+        Ok(ferry_os::unix_socket::send_with(self.socket.get_ref(), b"cmd=start_launcher\n", socket)?)
     }
 
     /// Like `ask`, for a request that has to succeed.

@@ -8,7 +8,7 @@ use std::{env, mem, ptr};
 
 use crate::client::{Facts, Protocol, Result};
 use crate::layout::Layout;
-use crate::{PmiError, environment, neighbours};
+use crate::{PmiError, environment};
 
 const LIBRARY: &CStr = c"libpmix.so.2";
 const WHOLE_JOB: u32 = u32::MAX - 1;
@@ -162,7 +162,7 @@ fn is_child_of_rank() -> bool {
     ["PMIX_NAMESPACE", "PMIX_RANK", "PMIX_SERVER_URI2"].map(env::var_os).hash(&mut hasher);
     let Ok(name) = SocketAddr::from_abstract_name(format!("ferry-rank/{:x}", hasher.finish())) else { return false };
     UnixListener::bind_addr(&name).map(mem::forget).is_err()
-        && UnixStream::connect_addr(&name).is_ok_and(|holder| neighbours::is_same_user(&holder))
+        && UnixStream::connect_addr(&name).is_ok_and(|holder| ferry_os::unix_socket::is_same_user(&holder))
 }
 
 fn c_string(text: &str) -> Result<CString> {

@@ -104,6 +104,7 @@ impl Plan {
         }
         let placed = options.placement.place(local_ranks.len(), &pinned).map_err(Failure::usage)?;
         options.placement.report(&local_ranks, &placed, &host);
+        programs.iter_mut().for_each(|program| super::redirect::stop_open_mpi(size, &mut program.variables));
         report_bad_settings(&mut programs, share);
         if share != Share::Whole {
             programs

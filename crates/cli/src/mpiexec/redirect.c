@@ -104,21 +104,59 @@ static char *ferrys_own(const char *path) {
     return NULL;
 }
 
+static bool read_at(long file, void *into, size_t bytes, size_t offset) {
+    return system_call(SYS_pread64, file, (long)into, (long)bytes, (long)offset) == (long)bytes;
+}
+
+/* The first segment of this type, or with PT_LOAD the one that holds this address. */
+static bool find_segment(long file, const ElfW(Ehdr) *header, unsigned type, size_t address, ElfW(Phdr) *found) {
+    for (int nth = 0; nth < header->e_phnum; nth++)
+        if (read_at(file, found, sizeof *found, header->e_phoff + nth * sizeof *found) && found->p_type == type &&
+            (type != PT_LOAD || address - found->p_vaddr < found->p_filesz))
+            return true;
+    return false;
+}
+
+static bool read_soname(long file, char soname[NAME_MAX + 1]) {
+    static ElfW(Ehdr) header;
+    static ElfW(Phdr) segment;
+    static ElfW(Dyn) entry;
+    if (!read_at(file, &header, sizeof header, 0) || !after((char *)header.e_ident, ELFMAG) ||
+        header.e_ident[EI_CLASS] != ELFCLASS64 || !find_segment(file, &header, PT_DYNAMIC, 0, &segment))
+        return false;
+    size_t strings = 0, name = 0;
+    for (size_t at = segment.p_offset; read_at(file, &entry, sizeof entry, at) && entry.d_tag; at += sizeof entry) {
+        if (entry.d_tag == DT_STRTAB) strings = entry.d_un.d_ptr;
+        if (entry.d_tag == DT_SONAME) name = entry.d_un.d_val;
+    }
+    return name && find_segment(file, &header, PT_LOAD, strings, &segment) &&
+           read_at(file, soname, NAME_MAX, segment.p_offset + (strings - segment.p_vaddr) + name);
+}
+
+/* What a library calls itself. A name such as libmpi.so tells no ABI, and may be a link to a link, or a copy. */
+static const char *true_name(const char *path) {
+    static char soname[NAME_MAX + 1];
+    const char *name = file_name(path);
+    if (name == path || !after(name, "libmpi")) return name;
+    long file = system_call(SYS_openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC, 0);
+    if (file < 0) return name;
+    bool has_one = read_soname(file, soname);
+    system_call(SYS_close, file, 0, 0, 0);
+    return has_one ? soname : name;
+}
+
 char *la_objsearch(const char *name, uintptr_t *cookie, unsigned flag) {
     (void)cookie, (void)flag;
-    char *own = ferrys_own(name), target[PATH_MAX];
-    /* A name such as libmpi.so tells no ABI, but the file that it links to does. */
-    if (!own && after(file_name(name), "libmpi") && name != file_name(name) && read_link(name, target))
-        own = ferrys_own(target);
-    return own ?: (char *)name;
+    return ferrys_own(name) ?: ferrys_own(true_name(name)) ?: (char *)name;
 }
 
 /* Another MPI may not find the other ranks, and then each would silently be a job of its own. */
 static void refuse_unknown_mpi(const char *path) {
-    const char *name = file_name(path);
+    if (ferrys_own(path)) return;
+    const char *name = true_name(path);
     const char *version = after(name, "libmpi.so.") ?: after(name, "libmpi_abi.so.") ?: after(name, "libmpich.so.")
                                                     ?: after(name, "libmpi_cray.so.");
-    if (!version || !is_digit(*version) || ferrys_own(path)) return;
+    if (!version || !is_digit(*version) || ferrys_own(name)) return;
     char message[PATH_MAX + 200], *limit = message + sizeof message;
     char *end = append(append(message, limit, "Ferry cannot take the place of "), limit, path);
     end = append(end, limit, ": it does not have that ABI. Rebuild the program, or use mpiexec --no-redirect.\n");

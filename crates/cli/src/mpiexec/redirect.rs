@@ -23,6 +23,24 @@ const OWN_LIBRARIES: [&str; 2] = ["libmpi_abi.so.1", "libferry_fortran.so.0"];
 const TLS_TUNABLE: &str = "glibc.rtld.optional_static_tls=";
 /// Enough that a program with the usual libraries need not start twice; see `redirect.c`.
 const TLS_RESERVE: &str = "2560";
+const SUPPRESSIONS: &str = "ferry/valgrind.supp";
+/// Open MPI cannot speak PMI-1, and so takes each rank for a job of its own. This names a component of a framework that
+/// its `MPI_Init` needs and that nobody configures. Open MPI prints the name, and stops.
+const OPEN_MPI_STOP: [&str; 2] = [
+    "OMPI_MCA_bml",
+    "none. This Open MPI cannot join a job of Ferry's mpiexec \
+     and Ferry could not take its place: it is linked statically or Ferry's folder is out of sight or --no-redirect is on",
+];
+
+/// Keeps the ranks of a job from running as so many jobs of one rank, with an Open MPI that was not replaced.
+pub fn stop_open_mpi(job_size: usize, variables: &mut Variables) {
+    let [name, value] = OPEN_MPI_STOP.map(OsString::from);
+    if job_size > 1 {
+        variables.entry(name).or_insert(value);
+    } else if variables.get(&name) == Some(&value) {
+        variables.remove(&name);
+    }
+}
 
 /// Sets the variables that make the dynamic loader redirect, unless the program finds Ferry by itself.
 pub fn arrange(executable: &Path, variables: &mut Variables) -> Result<()> {
@@ -44,8 +62,21 @@ pub fn arrange(executable: &Path, variables: &mut Variables) -> Result<()> {
     if !tunables.to_string_lossy().contains(TLS_TUNABLE) {
         tunables.extend([if tunables.is_empty() { "" } else { ":" }, TLS_TUNABLE, TLS_RESERVE].map(OsStr::new));
     }
+    quieten_valgrind(&lib, variables);
     variables.insert(FOLDER.into(), lib.into());
     Ok(())
+}
+
+/// With an auditor loaded, glibc's clean-up for leak checkers frees blocks that `malloc` never gave out.
+fn quieten_valgrind(lib: &Path, variables: &mut Variables) {
+    let options = variables.entry("VALGRIND_OPTS".into()).or_default();
+    if !options.to_string_lossy().contains("--run-libc-freeres") {
+        options.push(" --run-libc-freeres=no");
+        // Valgrind knows no quotes.
+        if !lib.as_os_str().as_bytes().iter().any(u8::is_ascii_whitespace) {
+            options.extend([OsStr::new(" --memcheck:suppressions="), lib.join(SUPPRESSIONS).as_ref()]);
+        }
+    }
 }
 
 /// The ranks' own value counts first, so that processes which they spawn get the same.

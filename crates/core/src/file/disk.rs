@@ -65,6 +65,7 @@ impl Disk {
     fn open(name: &[u8], mode: Mode, is_first: bool, hints: &Hints, permissions: Option<u32>) -> Result<Disk> {
         let path = path_of(name)?;
         let failed = |cause| failure("open", &path, cause);
+        ferry_os::reserve_standard_descriptors();
         let mut options = OpenOptions::new();
         // A directory can change within a tick of its clock. Only creating gets past a name that then seems absent.
         let caches_names = file_system::refresh_names(&path);

@@ -24,11 +24,11 @@ impl Group {
     pub fn from_bytes(bytes: &[u8]) -> Result<Arc<Group>> {
         let nonsense =
             || error!(Intern, "another process sent a group that makes no sense; do all make the same call?");
-        let mut members: Vec<Peer> = Vec::new();
+        let (mut members, mut held) = (Vec::<Peer>::new(), Vec::new());
         for line in str::from_utf8(bytes).map_err(|_| nonsense())?.lines() {
             let (first, count) = read_run(line).ok_or_else(nonsense)?;
             for rank in (first.rank..).take(count) {
-                members.push(peers::learn(Card { rank, ..first.clone() })?.ok_or_else(nonsense)?);
+                members.push(peers::learn(Card { rank, ..first.clone() }, &mut held)?.ok_or_else(nonsense)?);
             }
         }
         Ok(Group::of(members))

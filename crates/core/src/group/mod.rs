@@ -10,7 +10,7 @@ use ferry_engine::Peer;
 use rustc_hash::FxHashMap;
 
 use crate::object::Identity;
-use crate::runtime;
+use crate::runtime::{self, peers::Card};
 use crate::session::Session;
 
 pub struct Group {
@@ -20,6 +20,8 @@ pub struct Group {
     rank: Option<usize>,
     members: Members,
     session: Option<Arc<Session>>,
+    /// Keeps the numbers of its members from other jobs theirs.
+    _guests: Box<[Arc<Card>]>,
 }
 
 crate::object!(Group);
@@ -35,14 +37,29 @@ impl Group {
     pub fn empty() -> Arc<Group> {
         static EMPTY: LazyLock<Arc<Group>> = LazyLock::new(|| {
             let identity = Identity::predefined("MPI_GROUP_EMPTY");
-            Arc::new(Group { identity, size: 0, rank: None, members: Members::From(Peer(0)), session: None })
+            Arc::new(Group {
+                identity,
+                size: 0,
+                rank: None,
+                members: Members::From(Peer(0)),
+                session: None,
+                _guests: [].into(),
+            })
         });
         EMPTY.clone()
     }
 
+    /// Of ranks of this job.
     pub fn consecutive(first: Peer, size: usize) -> Arc<Group> {
         let rank = runtime::process().job.rank.checked_sub(first.index()).filter(|&rank| rank < size);
-        Arc::new(Group { identity: Identity::default(), size, rank, members: Members::From(first), session: None })
+        Arc::new(Group {
+            identity: Identity::default(),
+            size,
+            rank,
+            members: Members::From(first),
+            session: None,
+            _guests: [].into(),
+        })
     }
 
     /// The peers must be distinct.
@@ -54,10 +71,11 @@ impl Group {
         let Some(&first) = peers.first() else { return Group::empty() };
         let (size, own) = (peers.len(), runtime::process().job.rank);
         let rank = peers.iter().position(|peer| peer.index() == own);
+        let _guests = peers.iter().copied().filter_map(runtime::peers::guest).collect();
         let is_consecutive = peers.windows(2).all(|pair| pair[0].0 + 1 == pair[1].0);
         let members =
             if is_consecutive { Members::From(first) } else { Members::Listed(peers.into(), OnceLock::new()) };
-        Arc::new(Group { identity: Identity::default(), size, rank, members, session: session.cloned() })
+        Arc::new(Group { identity: Identity::default(), size, rank, members, session: session.cloned(), _guests })
     }
 
     /// The session that it derives from, if any.

@@ -10,11 +10,10 @@ mod users;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, OnceLock};
-use std::thread::ThreadId;
 
 pub use peers::{shares_host, shares_memory, shares_segment, slot_of};
 pub(crate) use process::limits;
-pub use process::{Process, abort, die, is_crowded, job_is_crowded, process, warn};
+pub use process::{Process, abort, die, is_crowded, job_is_crowded, process, refuse_second_abi, warn};
 pub(crate) use ties::Ties;
 pub(crate) use users::{enter, leave_when_quiet};
 pub use users::{is_running, is_running_unrecorded};
@@ -37,7 +36,7 @@ pub struct World {
     pub comm_self: Arc<Comm>,
     /// Every level works at no cost to the others, so this is the one asked for.
     pub thread_level: ThreadLevel,
-    main_thread: ThreadId,
+    main_thread: usize,
 }
 
 static WORLD: OnceLock<World> = OnceLock::new();
@@ -51,7 +50,7 @@ pub fn init(thread_level: ThreadLevel) -> Result<()> {
         diagnosis::allow_threads();
     }
     dynamic::meet_parents(&comm_world)?;
-    WORLD.get_or_init(|| World { comm_world, comm_self, thread_level, main_thread: std::thread::current().id() });
+    WORLD.get_or_init(|| World { comm_world, comm_self, thread_level, main_thread: ferry_os::thread_id() });
     Ok(())
 }
 
@@ -102,6 +101,6 @@ pub fn job_is_on_one_host() -> bool {
 
 impl World {
     pub fn is_main_thread(&self) -> bool {
-        self.main_thread == std::thread::current().id()
+        self.main_thread == ferry_os::thread_id()
     }
 }

@@ -1,11 +1,11 @@
-//! The table of peers. Peer n is rank n of this job; the processes of other jobs follow, in the order they were met.
+//! The table of peers. Peer n is rank n of this job; the processes of other jobs, its guests, follow.
 
 use std::net::SocketAddr;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use ferry_engine::Peer;
 use ferry_pmi::wire;
-use ferry_transport::stream::{Address, Contact, Name};
+use ferry_transport::stream::{Address, Contact, Name, Streams};
 use rustc_hash::FxHashMap;
 
 use super::connections::{CHANGING, admit_guests, needs_tcp, tcp_is_forced};
@@ -35,7 +35,10 @@ pub struct Card {
 
 #[derive(Default)]
 struct Table {
-    guests: Vec<Card>,
+    /// A guest keeps its number while anything else holds its card.
+    guests: Vec<Arc<Card>>,
+    /// The numbers of those that have been forgotten.
+    vacant: Vec<Peer>,
     by_name: FxHashMap<Name, Peer>,
 }
 
@@ -77,7 +80,7 @@ pub fn is_guest(peer: Peer) -> bool {
     peer.index() >= process().job.size
 }
 
-pub(super) fn guest(peer: Peer) -> Option<Card> {
+pub fn guest(peer: Peer) -> Option<Arc<Card>> {
     peer.index().checked_sub(process().job.size).map(|nth| TABLE.lock().guests[nth].clone())
 }
 
@@ -88,7 +91,7 @@ pub fn name_of(peer: Peer) -> Name {
 pub fn card_of(peer: Peer) -> Card {
     // Without its addresses, a rank can still be reached on its host.
     let bare = || Card { home: home_of(peer.index(), "another host"), rank: peer.index(), addresses: Vec::new() };
-    guest(peer).or_else(|| published_card(peer.index()).ok()).unwrap_or_else(bare)
+    guest(peer).map(Arc::unwrap_or_clone).or_else(|| published_card(peer.index()).ok()).unwrap_or_else(bare)
 }
 
 impl Card {
@@ -157,21 +160,52 @@ pub fn check_reach<'a>(homes: impl IntoIterator<Item = &'a Arc<Home>, IntoIter: 
 }
 
 /// The process's number here, which it gets if it has none. `None` for a rank that this job does not have.
-pub fn learn(card: Card) -> Result<Option<Peer>> {
+/// A guest's card goes to `held`, since its number lasts only while that is held.
+pub fn learn(card: Card, held: &mut Vec<Arc<Card>>) -> Result<Option<Peer>> {
     let job = &process().job;
     if card.home.job == job.id {
         return Ok((card.rank < job.size).then_some(Peer(card.rank as u32)));
     }
     check_reach([&*HOME, &card.home])?;
     let (streams, _changing) = (admit_guests()?, CHANGING.lock());
-    let mut table = TABLE.lock();
-    let next = Peer((job.size + table.guests.len()) as u32);
-    let peer = *table.by_name.entry(card.name()).or_insert(next);
-    if peer == next {
-        table.guests.push(card.clone());
-        drop(table);
-        progress::locked(|local| local.engine.grow_to(peer.index() + 1));
-        streams.introduce(peer, card.contact());
-    }
+    let known = TABLE.lock().by_name.get(&card.name()).copied();
+    let peer = known.unwrap_or_else(|| enrol(Arc::new(card), streams));
+    held.extend(guest(peer));
     Ok(Some(peer))
+}
+
+fn enrol(card: Arc<Card>, streams: &Streams) -> Peer {
+    forget_unheld(streams);
+    let (mut table, size) = (TABLE.lock(), process().job.size);
+    let peer = table.vacant.pop().unwrap_or(Peer((size + table.guests.len()) as u32));
+    match table.guests.get_mut(peer.index() - size) {
+        Some(place) => *place = card.clone(),
+        None => table.guests.push(card.clone()),
+    }
+    table.by_name.insert(card.name(), peer);
+    drop(table);
+    progress::locked(|local| local.engine.grow_to(peer.index() + 1));
+    streams.introduce(peer, card.contact());
+    peer
+}
+
+/// Makes room in a full table. Nothing can come to hold a guest meanwhile, since that takes `CHANGING` or a group.
+fn forget_unheld(streams: &Streams) {
+    let table = TABLE.lock();
+    if !table.vacant.is_empty() || table.guests.len() < table.guests.capacity() {
+        return;
+    }
+    let cards = (process().job.size as u32..).map(Peer).zip(&table.guests);
+    let mut unheld: Vec<_> =
+        cards.filter(|(_, card)| Arc::strong_count(card) == 1).map(|(peer, card)| (peer, card.name())).collect();
+    drop(table);
+    unheld.retain(|&(peer, _)| progress::locked(|local| local.engine.forget_peer(peer, || streams.forget(peer))));
+    let mut table = TABLE.lock();
+    // The next search then comes only after as many guests again as have stayed.
+    let staying = table.guests.len() - unheld.len();
+    table.guests.reserve(staying.saturating_sub(unheld.len()));
+    for (peer, name) in unheld {
+        table.by_name.remove(&name);
+        table.vacant.push(peer);
+    }
 }

@@ -36,7 +36,23 @@ static CROWDED: AtomicBool = AtomicBool::new(false);
 /// The processes of other jobs that are connected to this one.
 static GUESTS: Mutex<usize> = Mutex::new(0);
 
+/// Ends a process in which calls could go to either of two libraries.
+pub fn refuse_second_abi() {
+    if let Some([first, second]) = ferry_os::clashing_mpi_libraries() {
+        let (first, second) = (first.display(), second.display());
+        let advice = "build the program and all its libraries for one of them; ldd shows which needs which";
+        die(
+            1,
+            format_args!(
+                "this process has loaded two MPI libraries with different ABIs, {first} and {second}; {advice}"
+            ),
+        );
+    }
+}
+
 pub(super) fn start() -> Result<&'static Process> {
+    refuse_second_abi();
+    ferry_os::reserve_standard_descriptors();
     let (mut launcher, job) = match Client::connect().map_err(|cause| error!(Other, "{cause}"))? {
         Some((client, job)) => (Some(client), job),
         None => (None, job_of_one()?),

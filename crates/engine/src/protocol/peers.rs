@@ -54,6 +54,15 @@ impl<W: Wire> Engine<W> {
         self.state.links.0.resize(peers.max(self.state.links.0.len()), None);
     }
 
+    /// Lets the number stand for another process, if nothing is under way with this one and the wire `lets_go` too.
+    pub fn forget_peer(&mut self, peer: Peer, lets_go: impl FnOnce() -> bool) -> bool {
+        let link = &self.state.links[peer.index()];
+        let is_quiet = !link.backlogged && link.held_back.or(link.paused).is_none() && link.assembling.is_none();
+        let is_over = is_quiet && !self.is_busy_with(|other, _| other == peer) && lets_go();
+        self.state.links.0[peer.index()].take_if(|_| is_over);
+        is_over
+    }
+
     /// Whether an operation is under way, even a detached one, whose peer and context pass the test. The peer of an
     /// unmatched receive is this process.
     pub fn is_busy_with(&self, test: impl Fn(Peer, u64) -> bool) -> bool {

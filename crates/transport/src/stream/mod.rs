@@ -142,6 +142,17 @@ impl Streams {
         hub.link(peer).contact = Some(contact);
     }
 
+    /// Undoes `introduce`, unless the process is still connected. Tells whether it did.
+    pub fn forget(&self, peer: Peer) -> bool {
+        let mut hub = self.hub();
+        let link = hub.link(peer);
+        let is_over = link.ties == 0 && link.waiting.is_empty() && matches!(link.state, State::Idle | State::Gone);
+        if is_over && let Some(contact) = hub.links.remove(&peer).and_then(|link| link.contact) {
+            hub.switchboard.known.remove(&contact.name);
+        }
+        is_over
+    }
+
     /// Processes of other jobs are needed while they are tied. Gives the number that were not before.
     pub fn tie(&self, peers: &[Peer]) -> usize {
         let mut hub = self.hub();

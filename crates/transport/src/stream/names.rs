@@ -24,8 +24,11 @@ fn address(service: &[u8]) -> Address {
 }
 
 fn to_same_user(socket: OwnedFd) -> io::Result<UnixStream> {
-    let is_same_user = rustix::net::sockopt::socket_peercred(&socket)?.uid == geteuid();
-    if is_same_user { blocking(socket) } else { Err(ErrorKind::PermissionDenied.into()) }
+    if ferry_os::unix_socket::is_same_user(&socket) {
+        blocking(socket)
+    } else {
+        Err(ErrorKind::PermissionDenied.into())
+    }
 }
 
 /// Fails with `AddrInUse` if the service is published already. `port` must not be empty.

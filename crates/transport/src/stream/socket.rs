@@ -21,6 +21,7 @@ fn open(address: &Address) -> io::Result<(OwnedFd, SocketAddrAny)> {
         Address::Local(name) => SocketAddrUnix::new_abstract_name(name.as_bytes())?.into(),
         Address::Tcp(address) => (*address).into(),
     };
+    ferry_os::reserve_standard_descriptors();
     Ok((net::socket_with(address.address_family(), SocketType::STREAM, FLAGS, None)?, address))
 }
 
@@ -60,6 +61,7 @@ pub fn dial(address: &Address) -> io::Result<OwnedFd> {
 }
 
 pub fn accept(listener: &OwnedFd) -> io::Result<Option<OwnedFd>> {
+    ferry_os::reserve_standard_descriptors();
     match net::accept_with(listener, FLAGS) {
         Ok(socket) => Ok(Some(socket)),
         Err(error @ (Errno::MFILE | Errno::NFILE | Errno::NOBUFS | Errno::NOMEM)) => Err(error.into()),

@@ -8,6 +8,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::time::{Duration, Instant};
 
+use ferry_os::unix_socket::is_same_user;
 use rustix::process::{Pid, geteuid, getppid};
 
 use crate::failure::{Context, Failure, Result};
@@ -25,10 +26,6 @@ Shows what the ranks of your running jobs are doing, or those of the mpiexec wit
 /// A name goes on with the process id of mpiexec and the job's id.
 fn name_prefix() -> String {
     format!("ferry-status/{}/", geteuid().as_raw())
-}
-
-fn is_same_user(stream: &UnixStream) -> bool {
-    rustix::net::sockopt::socket_peercred(stream).is_ok_and(|peer| peer.uid == geteuid())
 }
 
 /// A job's end of it.
@@ -59,7 +56,7 @@ impl Desk {
     /// Tells whether a caller now waits for an answer.
     pub fn admit(&mut self) -> bool {
         match self.listener.accept() {
-            Ok((caller, _)) => self.callers.extend(Some(caller).filter(is_same_user)),
+            Ok((caller, _)) => self.callers.extend(Some(caller).filter(|caller| is_same_user(caller))),
             Err(error) => {
                 self.is_broken = !matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::ConnectionAborted)
             }
@@ -89,7 +86,7 @@ pub fn run(args: &[OsString]) -> Result<u8> {
     let names = sockets.split_whitespace().filter_map(|word| word.strip_prefix('@'));
     let names: BTreeSet<_> = names.filter(|name| name.starts_with(&prefix)).collect();
     // All are called first, so that they survey their ranks at the same time.
-    let jobs: Vec<_> = names.into_iter().filter_map(|name| call(name).ok().filter(is_same_user)).collect();
+    let jobs: Vec<_> = names.into_iter().filter_map(|name| call(name).ok().filter(|job| is_same_user(job))).collect();
     let mut reports = Vec::new();
     for mut job in jobs {
         match job.read_to_end(&mut reports) {
