@@ -4,8 +4,8 @@
 set -eu
 prefix=$1
 tests=$(dirname "$0")/..
-for source in tcp fabric/scenes; do
-    "$prefix/bin/mpicc" -Wall -Werror -I"$tests" "$tests/transport/$source.c" -o "${source#*/}"
+for source in transport/tcp transport/fabric/scenes failure/last_words; do
+    "$prefix/bin/mpicc" -Wall -Werror -I"$tests" "$tests/$source.c" -o "${source##*/}"
 done
 
 run() {
@@ -42,6 +42,7 @@ for FI_PROVIDER in ${PROVIDERS:-'tcp;ofi_rxm' sockets shm 'udp;ofi_rxd'}; do
     rm -f arrived
     expect 0 '' -n 3 ./tcp
     expect 0 '' -n 3 ./scenes sessions
+    expect 0 '' --with-ft ulfm -n 4 ./last_words
 done
 
 FI_PROVIDER=tcp

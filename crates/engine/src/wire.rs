@@ -37,6 +37,13 @@ pub trait Wire {
         false
     }
 
+    /// Whether a send may count as finished, once its frames are accepted. Where a job outlives its ranks, that is when
+    /// the frames to this peer no longer depend on this process. Until then it is asked again, as if there were no room.
+    #[inline(always)]
+    fn has_departed(&mut self, _to: Peer) -> bool {
+        true
+    }
+
     /// `send` for part of a buffer, which a transport may read in place until it returns.
     #[inline(always)]
     fn send_from(&mut self, to: Peer, header: Header, data: &Buffer, offset: usize, len: usize) -> Option<usize> {

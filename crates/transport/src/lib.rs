@@ -1,6 +1,7 @@
 //! Moves frames between processes.
 
 pub mod fabric;
+mod parting;
 mod route;
 mod shm;
 pub mod stream;

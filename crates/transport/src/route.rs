@@ -51,9 +51,23 @@ impl Transport {
 
     /// See [`SharedMemory::part_from`].
     pub fn part_from(&mut self, dead: Peer) -> bool {
-        self.streams.iter().for_each(|streams| streams.part_from(dead));
-        self.fabric.iter().for_each(|fabric| fabric.part_from(dead));
-        self.shared.part_from(dead)
+        let is_network_drained = self.shares_memory_with(dead)
+            || self.streams.iter().all(|streams| streams.part_from(dead))
+                && self.fabric.iter().all(|fabric| fabric.part_from(dead));
+        is_network_drained && self.shared.part_from(dead)
+    }
+
+    fn shares_memory_with(&self, peer: Peer) -> bool {
+        self.slot_in_run(peer).is_some() || self.scattered_slot(peer).is_some()
+    }
+
+    #[inline(never)]
+    fn has_left_this_process(&mut self, to: Peer) -> bool {
+        self.shares_memory_with(to)
+            || match self.fabric_to(to) {
+                Some(fabric) => fabric.has_departed(to),
+                None => self.streams().has_departed(to),
+            }
     }
 
     /// The peer must share this job's memory.
@@ -154,6 +168,11 @@ impl Wire for Transport {
     #[inline(always)]
     fn try_send(&mut self, to: Peer, header: Header, data: Bytes<'_>) -> Option<()> {
         self.shared.try_send(self.slot_in_run(to)?, header, data)
+    }
+
+    #[inline(always)]
+    fn has_departed(&mut self, to: Peer) -> bool {
+        self.obituary().is_none() || self.has_left_this_process(to)
     }
 
     fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {

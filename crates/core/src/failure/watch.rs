@@ -1,6 +1,6 @@
 //! Takes in the news of deaths and revocations, and applies it to every communicator, also to later ones.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, Weak};
 
@@ -16,11 +16,16 @@ use crate::sync::Mutex;
 /// Taken before the engine's lock, never under it.
 pub(super) static WATCH: LazyLock<Mutex<Watch>> = LazyLock::new(Mutex::default);
 
+/// So many freed communicators are remembered, for their late messages and for revocations that are still spreading.
+const RETIRED: usize = 64;
+
 #[derive(Default)]
 pub(super) struct Watch {
     /// In the order in which they failed.
     failed: Vec<Peer>,
     rosters: Vec<(ContextId, Weak<Roster>)>,
+    /// The latest that were freed, the oldest first.
+    retired: VecDeque<ContextId>,
     revocations: HashMap<ContextId, Revocation>,
 }
 
@@ -86,21 +91,29 @@ impl Watch {
         self.rosters.push((roster.context, Arc::downgrade(&roster)));
         self.apply_to(&roster);
         if self.revocations.contains_key(&roster.context) {
+            bar_as_revoked(roster.context);
             self.relieve_dead_heralds();
         }
         roster
     }
 
     fn forget_freed(&mut self) {
-        let mut freed: Vec<_> = self.rosters.extract_if(.., |(_, roster)| roster.strong_count() == 0).collect();
+        let freed = self.rosters.extract_if(.., |(_, roster)| roster.strong_count() == 0);
+        self.retired.extend(freed.map(|(context, _)| context));
         self.rosters.reserve(self.rosters.len());
-        if !self.failed.is_empty() {
-            // The library's own short-lived communicators can have the id of an earlier one.
-            let in_use: HashMap<_, _> = self.rosters.iter().cloned().collect();
-            freed.retain(|(context, _)| !in_use.contains_key(context) && !self.revocations.contains_key(context));
-            let lanes = freed.iter().flat_map(|(context, _)| Lane::ALL.map(|lane| context.lane(lane)));
-            locked(|local| local.engine.forget(lanes));
+        if self.retired.len() < 2 * RETIRED {
+            return;
         }
+        let mut forgotten: HashSet<_> = self.retired.drain(..self.retired.len() - RETIRED).collect();
+        // The library's own short-lived communicators can have the id of an earlier one.
+        self.known().for_each(|context| _ = forgotten.remove(&context));
+        forgotten.iter().for_each(|context| _ = self.revocations.remove(context));
+        let lanes = forgotten.iter().flat_map(|context| Lane::ALL.map(|lane| context.lane(lane)));
+        locked(|local| local.engine.forget(lanes));
+    }
+
+    fn known(&self) -> impl Iterator<Item = ContextId> {
+        self.rosters.iter().rev().map(|&(context, _)| context).chain(self.retired.iter().copied())
     }
 
     pub fn failed_in(&self, roster: &Roster) -> Vec<Peer> {
@@ -153,18 +166,28 @@ impl Watch {
 
     fn note_revocation(&mut self, context: ContextId, herald: Peer) {
         self.revocations.entry(context).or_insert(Revocation { herald, everyone: None });
-        for lane in Lane::ALL.into_iter().filter(|&lane| lane != Lane::Survivors) {
-            locked(|local| local.engine.bar(context.lane(lane), Obstacle::Revoked));
+        // Without rosters, no communicator is known. Otherwise this one is yet to be made, or long gone.
+        if !super::is_tolerated() || self.known().any(|known| known == context) {
+            bar_as_revoked(context);
         }
     }
 
     fn relieve_dead_heralds(&mut self) {
+        if self.failed.is_empty() {
+            return;
+        }
         for (&context, Revocation { herald, everyone }) in &mut self.revocations {
             if let Some(everyone) = everyone.as_ref().filter(|_| self.failed.contains(herald)) {
                 *herald = me();
                 announce(context, everyone);
             }
         }
+    }
+}
+
+fn bar_as_revoked(context: ContextId) {
+    for lane in Lane::ALL.into_iter().filter(|&lane| lane != Lane::Survivors) {
+        locked(|local| local.engine.bar(context.lane(lane), Obstacle::Revoked));
     }
 }
 

@@ -85,6 +85,7 @@ fn streams() -> Result<&'static Streams> {
         job_size: process.job.size,
         doorbell: process.doorbell,
         longest_silence: ferry_settings::HOST_TIMEOUT.get(),
+        survives_deaths: failure::is_tolerated(),
         contact_of_rank: Box::new(contact_of_rank),
         on_loss,
     };

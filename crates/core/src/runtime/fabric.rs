@@ -51,6 +51,7 @@ fn owner(reach: Reach, on_loss: fn(Peer, &str)) -> Owner {
         // A bad choice is reported for TCP, which comes next.
         preferred: super::connections::chosen_interfaces().and_then(Result::ok).unwrap_or_default(),
         patience: ferry_settings::HOST_TIMEOUT.get(),
+        survives_deaths: crate::failure::is_tolerated(),
         address_of_rank: Box::new(address_of_rank),
         on_loss,
     }

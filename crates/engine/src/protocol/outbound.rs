@@ -25,7 +25,7 @@ impl<W: Wire> Engine<W> {
         let (size, mut sent) = (data.len(), None);
         if self.state.sends_at_once(to, size) {
             sent = self.wire.send_from(to, Frame::Eager { envelope, size }.encode(), data, 0, size);
-            if sent == Some(size) {
+            if sent == Some(size) && self.wire.has_departed(to) {
                 return None;
             }
         }
@@ -158,10 +158,13 @@ impl<W: Wire> Engine<W> {
 /// Sends the next part of the operation's data. Returns whether that completed it, or `None` if there was no room.
 fn send_piece(wire: &mut impl Wire, operations: &mut Operations, id: u32, frame: Frame) -> Option<bool> {
     let send = &mut operations[id];
-    send.moved += wire.send_from(send.peer, frame.encode(), &send.buffer, send.moved, send.due - send.moved)?;
-    send.stage = Stage::Sending;
+    if send.stage != Stage::Sending || send.moved < send.due {
+        send.moved += wire.send_from(send.peer, frame.encode(), &send.buffer, send.moved, send.due - send.moved)?;
+        send.stage = Stage::Sending;
+    }
     let finished = send.moved == send.due;
     if finished {
+        wire.has_departed(send.peer).then_some(())?;
         operations.end(id, Stage::Done);
     }
     Some(finished)

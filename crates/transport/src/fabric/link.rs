@@ -8,6 +8,7 @@ use ferry_engine::{Header, Peer};
 use super::endpoint::{Endpoint, Posted, Route};
 use super::frame::{self, Kind, PREFIX, Prefix};
 use super::window::{Incoming, Outgoing};
+use crate::parting::Parting;
 
 /// With this many datagrams refused by the provider, a link has no more room.
 const BACKLOG: usize = 16;
@@ -33,6 +34,7 @@ pub struct Link {
     pub fault: Option<io::Error>,
     /// For how many reviews it has owed us news.
     pub silence: u32,
+    pub parting: Parting,
 }
 
 impl Link {
@@ -51,6 +53,7 @@ impl Link {
             is_asking: false,
             fault: None,
             silence: 0,
+            parting: Parting::default(),
         }
     }
 

@@ -50,6 +50,8 @@ pub struct Owner {
     pub preferred: Vec<std::net::IpAddr>,
     /// How long a peer may leave a frame unconfirmed.
     pub patience: Duration,
+    /// Whether the job goes on when a rank dies.
+    pub survives_deaths: bool,
     /// Gives that rank's [`Fabric::address`]. Asked on first use.
     pub address_of_rank: Box<dyn Fn(usize) -> io::Result<String> + Send>,
     /// Called within a poll. Frames for the peer are dropped from then on.
@@ -193,9 +195,16 @@ impl Fabric {
         moved || !losses.is_empty()
     }
 
-    /// Drops all that is to or from a peer that is known to be dead.
-    pub(crate) fn part_from(&self, dead: Peer) {
-        self.shared.hub().links.part_from(dead);
+    /// See [`Streams::part_from`](crate::stream::Streams::part_from).
+    pub(crate) fn part_from(&self, dead: Peer) -> bool {
+        self.shared.hub().links.part_from(dead)
+    }
+
+    /// See [`ferry_engine::Wire::has_departed`].
+    pub(crate) fn has_departed(&self, to: Peer) -> bool {
+        let mut hub = self.shared.hub();
+        let link = hub.links.get(to);
+        link.is_gone || link.pending == 0 && !link.has_backlog()
     }
 
     /// Has the attendant take over, and ring the doorbell when something happens.

@@ -115,6 +115,7 @@ fn owner(rank: u32, secret: u128, patience: Duration, book: &Arc<Mutex<Vec<Strin
         reach: Reach::ThisHost,
         preferred: Vec::new(),
         patience,
+        survives_deaths: false,
         address_of_rank: Box::new(move |rank| Ok(book.lock().unwrap()[rank].clone())),
         on_loss: |_, cause| LOSSES.with_borrow_mut(|losses| losses.push(cause.into())),
     }

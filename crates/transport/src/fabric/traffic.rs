@@ -36,9 +36,13 @@ impl Links {
         self.all.entry(peer).or_insert_with(|| Link::new(self.owner.secret, self.owner.me, peer))
     }
 
-    pub fn part_from(&mut self, dead: Peer) {
-        self.get(dead).end();
-        self.holding.remove(&dead);
+    pub fn part_from(&mut self, dead: Peer) -> bool {
+        let link = self.get(dead);
+        let is_drained = !link.incoming.has_next() && (link.is_gone || link.parting.is_over());
+        if is_drained {
+            link.end();
+        }
+        is_drained
     }
 
     /// A stranger leaves no trace, not even a link.
@@ -60,6 +64,7 @@ impl Links {
         if link.outgoing.note(prefix.receipt) || link.outgoing.is_confirmed() {
             link.silence = 0;
         }
+        link.parting.note_arrival();
         link.is_stirred |= prefix.kind == Kind::Engine;
         match (prefix.kind, sink) {
             (Kind::Engine, Some(sink)) if link.incoming.take_at_once(prefix.number) => {
@@ -117,11 +122,11 @@ impl Hub {
     }
 
     pub fn send(&mut self, to: Peer, header: Header, len: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
-        let link = self.links.get(to);
+        let (may_inject, link) = (!self.links.owner.survives_deaths, self.links.get(to));
         let Some(endpoint) = self.endpoint.as_mut().filter(|_| !link.is_gone) else { return Some(len) };
         link.has_room().then_some(())?;
         let piece = len.min((endpoint.longest() - PREFIX) / GRAIN * GRAIN);
-        link.send(endpoint, (Kind::Engine, header), true, piece, fill);
+        link.send(endpoint, (Kind::Engine, header), may_inject, piece, fill);
         (link.is_stirred, self.is_lively) = (true, true);
         if link.has_backlog() {
             self.links.backlogged.insert(to);

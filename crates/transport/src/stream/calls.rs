@@ -16,9 +16,8 @@ use super::attendant::Event;
 use super::handshake::{Callee, Caller, Door};
 use super::{Address, Contact, Hub, Name, State, socket};
 
-/// How long a TCP address may take to connect, and how long then to answer.
+/// How long a TCP address may take to connect.
 pub(super) const CONNECT_TIME: Duration = Duration::from_secs(8);
-const ANSWER_TIME: Duration = Duration::from_secs(60);
 /// The pause before calling again, which doubles.
 const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(64);
@@ -50,6 +49,10 @@ pub(super) struct Call {
     since: Instant,
     pause: Duration,
     redials: u32,
+    /// How long an address that has connected may stay mute before the next has its turn. It doubles with each round.
+    answer_time: Duration,
+    /// An address of this round was mute. That is how a stopped process looks, so the call goes on.
+    may_be_stopped: bool,
 }
 
 impl Switchboard {
@@ -75,12 +78,15 @@ impl Call {
     fn deadline(&self) -> Option<Instant> {
         match (&self.caller, self.address()) {
             (None, _) => Some(self.since + self.pause),
-            (Some(caller), Some(Address::Tcp(_))) => {
-                let is_connected = rustix::net::getpeername(&caller.socket).is_ok();
-                Some(self.since + if is_connected { ANSWER_TIME } else { CONNECT_TIME })
+            (Some(_), Some(Address::Tcp(_))) => {
+                Some(self.since + if self.is_connected() { self.answer_time } else { CONNECT_TIME })
             }
             (Some(_), _) => None,
         }
+    }
+
+    fn is_connected(&self) -> bool {
+        self.caller.as_ref().is_some_and(|caller| rustix::net::getpeername(&caller.socket).is_ok())
     }
 }
 
@@ -93,8 +99,16 @@ impl Hub {
         };
         let proven = &self.switchboard.proven;
         contact.addresses.sort_by_key(|address| matches!(address, Address::Tcp(tcp) if !proven.contains(&tcp.ip())));
-        let (since, pause) = (Instant::now(), FIRST_PAUSE);
-        let call = Call { contact, failures: Vec::new(), caller: None, since, pause, redials: 0 };
+        let call = Call {
+            contact,
+            failures: Vec::new(),
+            caller: None,
+            since: Instant::now(),
+            pause: FIRST_PAUSE,
+            redials: 0,
+            answer_time: self.owner.longest_silence,
+            may_be_stopped: false,
+        };
         self.enter(peer, State::Calling(Box::new(call)));
         self.switchboard.calling.insert(peer);
         self.dial(peer);
@@ -112,13 +126,20 @@ impl Hub {
 
     fn dial(&mut self, peer: Peer) {
         let Some(call) = self.call_to(peer) else { return };
+        if call.address().is_none() && std::mem::take(&mut call.may_be_stopped) {
+            call.failures.clear();
+            call.answer_time *= 2;
+        }
         let Some(address) = call.address() else {
             let tried = if call.failures.is_empty() { "no address".into() } else { call.failures.join(", ") };
             return self.lose(peer, format!("it cannot be reached; tried {tried}"));
         };
         let door = Door { name: call.contact.name, secret: call.contact.secret };
         match socket::dial(address).and_then(|socket| self.watch.add(&socket, Event::Answer(peer)).map(|()| socket)) {
-            Ok(socket) => self.set_caller(peer, Some(Caller::new(socket, self.owner.name, door))),
+            Ok(socket) => {
+                socket::tune(&socket, self.owner.longest_silence);
+                self.set_caller(peer, Some(Caller::new(socket, self.owner.name, door)));
+            }
             Err(error) if error.kind() == ErrorKind::WouldBlock => self.set_caller(peer, None),
             Err(error) => self.try_next_address(peer, error),
         }
@@ -178,13 +199,28 @@ impl Hub {
             match call.deadline() {
                 None => {}
                 Some(deadline) if deadline > now => self.switchboard.review_by(deadline),
-                Some(_) if call.caller.is_some() => self.try_next_address(peer, ErrorKind::TimedOut.into()),
+                Some(_) if call.caller.is_some() => self.time_out(peer),
                 Some(_) => {
                     call.pause = LONGEST_PAUSE.min(call.pause * 2);
                     self.dial(peer);
                 }
             }
         }
+    }
+
+    fn time_out(&mut self, peer: Peer) {
+        let longest = self.owner.longest_silence;
+        let Some(call) = self.call_to(peer) else { return };
+        let Some(caller) = &call.caller else { return };
+        let (host_answers, is_expected) = (!socket::is_silent(&caller.socket, longest), caller.has_said_hello());
+        if call.is_connected() && host_answers {
+            if is_expected {
+                call.since = Instant::now();
+                return call.deadline().into_iter().for_each(|deadline| self.switchboard.review_by(deadline));
+            }
+            call.may_be_stopped = true;
+        }
+        self.try_next_address(peer, ErrorKind::TimedOut.into());
     }
 
     pub fn add_listener(&mut self, listener: OwnedFd) -> io::Result<()> {

@@ -69,6 +69,11 @@ impl Caller {
         Self { socket, me, door, incoming: Incoming::EMPTY, challenge: None }
     }
 
+    /// Whether the callee has spoken, and may count on this connection.
+    pub fn has_said_hello(&self) -> bool {
+        self.challenge.is_some()
+    }
+
     /// Call when the socket is readable. In the end it tells whether the callee takes the call now.
     pub fn step(&mut self) -> io::Result<Option<bool>> {
         let Some([first, second]) = self.incoming.read(&self.socket)? else { return Ok(None) };

@@ -34,6 +34,7 @@ use self::attendant::{Event, Watch};
 use self::calls::{Call, Switchboard};
 use self::framing::{Bytes, Reader};
 use crate::Doorbell;
+use crate::parting::Parting;
 
 /// The process that the streams serve.
 pub struct Owner {
@@ -44,6 +45,8 @@ pub struct Owner {
     pub doorbell: Doorbell,
     /// How long another host may leave a connection unanswered.
     pub longest_silence: Duration,
+    /// Whether the job goes on when a rank dies.
+    pub survives_deaths: bool,
     /// Asked when a rank of the job is first called.
     pub contact_of_rank: Box<dyn Fn(usize) -> io::Result<Contact> + Send>,
     /// Called within a poll, when a peer that is needed is lost. Frames for it are dropped from then on.
@@ -98,6 +101,7 @@ struct Connection {
     unflushed: bool,
     said_leaving: bool,
     said_bye: bool,
+    parting: Parting,
 }
 
 impl Streams {
@@ -214,9 +218,24 @@ impl Streams {
         !hub.leaving
     }
 
-    /// Drops all that is to or from a peer that is known to be dead.
-    pub(crate) fn part_from(&self, dead: Peer) {
-        self.hub().enter(dead, State::Gone);
+    /// Drops all that is to or from a peer that is known to be dead. False, and it does not, while polls may yet
+    /// deliver frames from it.
+    pub(crate) fn part_from(&self, dead: Peer) -> bool {
+        let mut hub = self.hub();
+        // Its frames may stand behind its answer to a call.
+        hub.hear_answer(dead);
+        // The end of the stream usually comes first, but a child of the peer may hold the socket open.
+        let is_drained = hub.connection(dead).is_none_or(|connection| connection.parting.is_over());
+        if is_drained {
+            hub.link(dead).waiting = Bytes::default();
+            hub.enter(dead, State::Gone);
+        }
+        is_drained
+    }
+
+    /// See [`ferry_engine::Wire::has_departed`].
+    pub(crate) fn has_departed(&self, to: Peer) -> bool {
+        self.hub().has_departed(to)
     }
 
     #[inline(never)]

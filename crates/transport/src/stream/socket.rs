@@ -15,6 +15,7 @@ const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 /// The kernel probes an idle connection this many times within the longest silence.
 pub const PROBES: u32 = 6;
 const LOCAL_SEND_BUFFER: usize = 1 << 20;
+const RECEIVE_QUEUE: libc::c_int = 2 << 20;
 
 fn open(address: &Address) -> io::Result<(OwnedFd, SocketAddrAny)> {
     let address: SocketAddrAny = match address {
@@ -83,11 +84,38 @@ pub fn tune(socket: &OwnedFd, longest_silence: Duration) {
     }
 }
 
+/// Makes the socket writable only once `all_is_sent`, and gives the receiving side the room that the sending side loses.
+pub fn queue_at_receiver(socket: &OwnedFd) {
+    let set = |level, name, value: libc::c_int| {
+        // SAFETY: the value is an `int`, as each of these options takes.
+        unsafe {
+            libc::setsockopt(socket.as_raw_fd(), level, name, (&raw const value).cast(), size_of_val(&value) as _)
+        }
+    };
+    set(libc::IPPROTO_TCP, libc::TCP_NOTSENT_LOWAT, 1);
+    // The buffer grows to hold the mark, and stays so. `SO_RCVBUF` has a lower cap, and would stop further growth.
+    set(libc::SOL_SOCKET, libc::SO_RCVLOWAT, RECEIVE_QUEUE);
+    set(libc::SOL_SOCKET, libc::SO_RCVLOWAT, 1);
+}
+
 /// Whether the other end has acknowledged all that was written.
 pub fn all_has_arrived(socket: &OwnedFd) -> bool {
-    let mut unacknowledged: libc::c_int = 0;
-    // SAFETY: this request writes one `int`.
-    unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &mut unacknowledged) == 0 && unacknowledged == 0 }
+    queued(socket, libc::TIOCOUTQ) == Some(0)
+}
+
+/// Whether all that was written has gone out. A Unix socket has no such queue.
+pub fn all_is_sent(socket: &OwnedFd) -> bool {
+    queued(socket, libc::SIOCOUTQNSD as _).is_none_or(|unsent| unsent == 0)
+}
+
+pub fn all_is_read(socket: &OwnedFd) -> bool {
+    queued(socket, libc::FIONREAD).is_none_or(|unread| unread == 0)
+}
+
+fn queued(socket: &OwnedFd, queue: libc::Ioctl) -> Option<libc::c_int> {
+    let mut len: libc::c_int = 0;
+    // SAFETY: each of the three requests above writes one `int`.
+    (unsafe { libc::ioctl(socket.as_raw_fd(), queue, &mut len) } == 0).then_some(len)
 }
 
 /// Whether the other host has left what was sent unanswered for this long. The kernel would go on trying for a quarter

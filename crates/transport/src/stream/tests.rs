@@ -96,11 +96,18 @@ fn pair(interface: IpAddr, tell: fn(&mut Contact)) -> Option<([Streams; 2], Vec<
             tell(&mut contact);
             Ok(contact)
         });
-        let longest_silence = std::time::Duration::from_secs(30);
         let on_loss = |_, cause: &str| LOSSES.with_borrow_mut(|losses| losses.push(cause.into()));
-        let name = Name { job, rank };
-        Streams::start(Owner { name, secret: SECRET, job_size: 2, doorbell, longest_silence, contact_of_rank, on_loss })
-            .unwrap()
+        let owner = Owner {
+            name: Name { job, rank },
+            secret: SECRET,
+            job_size: 2,
+            doorbell,
+            longest_silence: PATIENCE,
+            survives_deaths: false,
+            contact_of_rank,
+            on_loss,
+        };
+        Streams::start(owner).unwrap()
     });
     for streams in &both {
         addresses.lock().unwrap().extend(streams.listen_on(interface).ok()?);
@@ -210,7 +217,7 @@ fn a_connection_that_ends_without_a_bye_is_a_loss() {
     let (both, _) = loopback_pair(|_| {});
     both[0].send(Peer(1), [0; 3], 0, |_| {}).unwrap();
     until(|| both[1].poll(&mut |_: Peer, _: &Header, _: &[u8]| {}));
-    both[1].part_from(Peer(0));
+    until(|| both[1].part_from(Peer(0)));
     assert!(next_loss(&both[0]).contains("closed"));
 }
 

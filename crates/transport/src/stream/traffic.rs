@@ -61,6 +61,18 @@ impl Hub {
         self.send(to, header, len, |out| data.pack(offset, out))
     }
 
+    /// Being with the kernel is not enough: it drops what it has yet to send if the process dies with input unread.
+    pub fn has_departed(&mut self, to: Peer) -> bool {
+        let link = self.links.entry(to).or_default();
+        let State::Open(connection) = &mut link.state else { return link.waiting.is_empty() };
+        connection.unwritten.flush(&connection.socket);
+        let is_sent = connection.unwritten.is_empty() && socket::all_is_sent(&connection.socket);
+        if !is_sent {
+            self.watch.once(&connection.socket, Event::Writable);
+        }
+        is_sent && link.waiting.is_empty()
+    }
+
     /// Sees to it that unwritten bytes go out: at the next poll, or by the attendant if none comes.
     fn flush_later(&mut self, peer: Peer) {
         let unwritten = self.connection(peer).filter(|connection| !connection.unwritten.is_empty());
@@ -111,11 +123,11 @@ impl Hub {
     }
 
     fn receive(&mut self, from: Peer, sink: &mut dyn Sink) -> bool {
-        let Some(Connection { socket, reader, .. }) = self.connection(from) else { return false };
+        let Some(Connection { socket, reader, parting, .. }) = self.connection(from) else { return false };
         match reader.poll(socket, from, sink) {
             Ok(false) => return false,
             Ok(true) if reader.heard_leaving || reader.heard_bye => self.settle(from, false),
-            Ok(true) => {}
+            Ok(true) => parting.note_arrival(),
             Err(cause) => self.lose(from, cause.to_string()),
         }
         true
@@ -124,7 +136,8 @@ impl Hub {
     pub fn drop_silent_peers(&mut self) {
         let longest = self.owner.longest_silence;
         for peer in self.open.clone() {
-            if self.connection(peer).is_some_and(|connection| socket::is_silent(&connection.socket, longest)) {
+            let is_lost = |socket: &OwnedFd| socket::is_silent(socket, longest) && socket::all_is_read(socket);
+            if self.connection(peer).is_some_and(|connection| is_lost(&connection.socket)) {
                 self.lose(peer, format!("its host has not answered for {} s", longest.as_secs_f64()));
             }
         }
@@ -132,6 +145,9 @@ impl Hub {
 
     pub fn establish(&mut self, peer: Peer, socket: OwnedFd) -> io::Result<()> {
         socket::tune(&socket, self.owner.longest_silence);
+        if self.owner.survives_deaths {
+            socket::queue_at_receiver(&socket);
+        }
         self.watch.add_connection(&socket, peer)?;
         let connection = Connection {
             socket,
@@ -141,6 +157,7 @@ impl Hub {
             unflushed: false,
             said_leaving: false,
             said_bye: false,
+            parting: Default::default(),
         };
         self.enter(peer, State::Open(Box::new(connection)));
         self.open.push(peer);
