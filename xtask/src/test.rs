@@ -9,7 +9,7 @@ use crate::install::{self, Profile};
 use crate::{fortran, programs, root, shell, target};
 
 /// On a machine with few cores, most jobs would only ever get the algorithms for ranks that share cores.
-const LARGE_NODE: &str = "sockets=2,numa=8,l3=16,cores=128";
+pub const LARGE_NODE: &str = "sockets=2,numa=8,l3=16,cores=128";
 
 pub fn all() -> Result<()> {
     let sh = shell()?;
@@ -24,8 +24,15 @@ pub fn all() -> Result<()> {
     benchmarks_compile(&prefix)?;
     programs::run(&prefix, None, None, &[])?;
     programs::run(&prefix, Some("standard"), Some(LARGE_NODE), &[])?;
+    model(&prefix)?;
     crate::package::test(&prefix)?;
     cluster(&prefix)
+}
+
+fn model(prefix: &Path) -> Result<()> {
+    let status = std::process::Command::new(root().join("tests/model/run")).arg(prefix).status()?;
+    anyhow::ensure!(status.success() || programs::is_allowed_skip(status), "the model test did not pass");
+    Ok(())
 }
 
 /// They need root, sshd and Slurm, and say so where they lack one.
