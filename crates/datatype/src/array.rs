@@ -1,6 +1,6 @@
 //! The subarray and distributed array constructors.
 
-use crate::datatype::Member;
+use crate::shape::Shape;
 use crate::summary::Bounds;
 use crate::{Datatype, Result, TypeError};
 
@@ -73,19 +73,11 @@ impl Datatype {
         require!(rank < size, "rank {rank} is not below size {size}");
         let grid = process_sizes.iter().try_fold(1usize, |product, &processes| product.checked_mul(processes));
         require!(grid == Some(size), "the process grid {process_sizes:?} does not hold {size} processes");
-        let place = grid_coordinates(rank, process_sizes);
         array(dimensions, order, old, |axis| {
-            share(axis, global_sizes[axis], distributions[axis], process_sizes[axis], place[axis])
+            let place = rank / process_sizes[axis + 1..].iter().product::<usize>() % process_sizes[axis];
+            share(axis, global_sizes[axis], distributions[axis], process_sizes[axis], place)
         })
     }
-}
-
-fn grid_coordinates(mut rank: usize, process_sizes: &[usize]) -> Vec<usize> {
-    let mut coordinates = vec![0; process_sizes.len()];
-    for (coordinate, processes) in coordinates.iter_mut().zip(process_sizes).rev() {
-        (rank, *coordinate) = (rank / processes, rank % processes);
-    }
-    coordinates
 }
 
 fn share(axis: usize, size: usize, distribution: Distribution, processes: usize, place: usize) -> Result<Selection> {
@@ -111,24 +103,40 @@ fn array(
     select: impl Fn(usize) -> Result<Selection>,
 ) -> Result<Datatype> {
     require!(dimensions > 0, "the array has no dimensions");
-    (0..dimensions).try_fold(old.clone(), |inner, step| {
-        select(if order == Order::C { dimensions - 1 - step } else { step })?.of(&inner)
-    })
+    let (mut shape, mut pitch) = (Shape::of(0, 1, old), old.extent());
+    for step in 0..dimensions {
+        let selection = select(if order == Order::C { dimensions - 1 - step } else { step })?;
+        let extent = isize::try_from(selection.size).ok().and_then(|size| size.checked_mul(pitch));
+        let extent = extent.ok_or(TypeError::Overflow)?;
+        selection.repeat(&mut shape, pitch)?;
+        pitch = extent;
+    }
+    Datatype::derived(shape, Bounds::Explicit { lower: 0, extent: pitch })
 }
 
 impl Selection {
-    fn of(&self, inner: &Datatype) -> Result<Datatype> {
-        let bytes = |items: usize| {
-            isize::try_from(items).ok().and_then(|items| items.checked_mul(inner.extent())).ok_or(TypeError::Overflow)
+    /// Puts a copy of `shape` at each selected index. Indices are `pitch` bytes apart, and the size's bytes fit.
+    #[inline(always)]
+    fn repeat(&self, shape: &mut Shape, pitch: isize) -> Result<()> {
+        let (available, bytes) = (self.size - self.start, |indices: usize| indices as isize * pitch);
+        let place = |shape: &mut Shape, start: usize, block: usize, periods: usize| {
+            shape.repeat(block, pitch);
+            shape.repeat(periods, bytes(self.period));
+            shape.shift(bytes(start))
         };
-        let available = self.size - self.start;
-        let (periods, rest) = (available / self.period, available % self.period);
-        let mut members = Vec::with_capacity(2);
-        if periods > 0 {
-            let blocks = Datatype::hvector(periods, self.block.min(self.period), bytes(self.period)?, inner)?;
-            members.push(Member::block(bytes(self.start)?, 1, &blocks));
+        if available <= self.period {
+            return place(shape, self.start, self.block.min(available), 1);
         }
-        members.push(Member::block(bytes(self.size - rest)?, rest.min(self.block), inner));
-        Datatype::derived(members, Bounds::Explicit { lower: 0, extent: bytes(self.size)? })
+        let (periods, rest) = (available / self.period, available % self.period);
+        if rest == 0 || rest >= self.block {
+            return place(shape, self.start, self.block, available.div_ceil(self.period));
+        }
+        let mut parts = [shape.clone(), std::mem::take(shape)];
+        place(&mut parts[0], self.start, self.block, periods)?;
+        place(&mut parts[1], self.size - rest, rest, 1)?;
+        for part in parts {
+            shape.push(0, 1, Datatype::derived(part, Bounds::Aligned)?);
+        }
+        Ok(())
     }
 }

@@ -218,7 +218,7 @@ impl Buffer {
         unsafe {
             match self.dense {
                 Some(start) => copy::dense(start.as_ptr().wrapping_add(offset), out, len),
-                None => pack::transfer::<true>(self, offset, out, len),
+                None => pack::transfer::<true>(self.base, self.count, &self.datatype, offset, out, len),
             }
         }
     }
@@ -234,7 +234,7 @@ impl Buffer {
         unsafe {
             match self.dense {
                 Some(start) => copy::dense_into(self.len, data, start.as_ptr().wrapping_add(offset), len),
-                None => pack::transfer::<false>(self, offset, data.cast_mut(), len),
+                None => pack::transfer::<false>(self.base, self.count, &self.datatype, offset, data.cast_mut(), len),
             }
         }
     }

@@ -1,51 +1,76 @@
-//! The general constructors. Displacements and strides are in bytes, block lengths in items.
+//! The general constructors. Block lengths are in items. Distances are in bytes, and in items for `indexed` and its kin.
 //!
 //! The standard defines the extent by the type map alone, so every constructor pads it, not only that of structs.
 
-use crate::datatype::Member;
+use crate::shape::{Block, Shape, try_collect};
 use crate::summary::Bounds;
 use crate::{Datatype, Result, TypeError};
 
 impl Datatype {
     pub fn contiguous(count: usize, old: &Datatype) -> Result<Datatype> {
-        Datatype::derived(vec![Member::block(0, count, old)], Bounds::Aligned)
+        Datatype::derived(Shape::of(0, count, old), Bounds::Aligned)
     }
 
     pub fn hvector(count: usize, block_length: usize, stride: isize, old: &Datatype) -> Result<Datatype> {
-        let datatype = if block_length == 1 || count == 0 { old.clone() } else { Self::contiguous(block_length, old)? };
-        Datatype::derived(vec![Member { offset: 0, count, stride, datatype }], Bounds::Aligned)
+        let mut shape = Shape::of(0, block_length, old);
+        shape.repeat(count, stride);
+        Datatype::derived(shape, Bounds::Aligned)
+    }
+
+    pub fn indexed(block_lengths: &[usize], displacements: &[isize], old: &Datatype) -> Result<Datatype> {
+        list(blocks(block_lengths, displacements)?, old.extent(), old)
     }
 
     pub fn hindexed(block_lengths: &[usize], displacements: &[isize], old: &Datatype) -> Result<Datatype> {
-        one_for_each_block(block_lengths, displacements)?;
-        let blocks = block_lengths.iter().zip(displacements);
-        from_members(blocks.map(|(&count, &offset)| Member::block(offset, count, old)))
+        list(blocks(block_lengths, displacements)?, 1, old)
+    }
+
+    pub fn indexed_block(block_length: usize, displacements: &[isize], old: &Datatype) -> Result<Datatype> {
+        list(equal_blocks(block_length, displacements), old.extent(), old)
     }
 
     pub fn hindexed_block(block_length: usize, displacements: &[isize], old: &Datatype) -> Result<Datatype> {
-        from_members(displacements.iter().map(|&offset| Member::block(offset, block_length, old)))
+        list(equal_blocks(block_length, displacements), 1, old)
     }
 
-    pub fn structure(block_lengths: &[usize], displacements: &[isize], types: &[Datatype]) -> Result<Datatype> {
-        one_for_each_block(block_lengths, displacements)?;
-        one_for_each_block(block_lengths, types)?;
-        let blocks = block_lengths.iter().zip(displacements).zip(types);
-        from_members(blocks.map(|((&count, &offset), old)| Member::block(offset, count, old)))
+    pub fn structure<'a>(
+        block_lengths: &[usize],
+        displacements: &[isize],
+        types: impl IntoIterator<Item = &'a Datatype, IntoIter: ExactSizeIterator>,
+    ) -> Result<Datatype> {
+        let (blocks, types) = (try_collect(blocks(block_lengths, displacements)?)?, types.into_iter());
+        one_for_each_block(block_lengths, types.len())?;
+        Datatype::derived(Shape { blocks, types: try_collect(types.cloned())?, ..Shape::default() }, Bounds::Aligned)
     }
 
     pub fn resized(old: &Datatype, lower_bound: isize, extent: isize) -> Result<Datatype> {
-        Datatype::derived(vec![Member::block(0, 1, old)], Bounds::Explicit { lower: lower_bound, extent })
+        Datatype::derived(Shape::of(0, 1, old), Bounds::Explicit { lower: lower_bound, extent })
     }
 }
 
-fn from_members(blocks: impl ExactSizeIterator<Item = Member>) -> Result<Datatype> {
-    let mut members = Vec::new();
-    members.try_reserve_exact(blocks.len()).map_err(|_| TypeError::OutOfMemory)?;
-    members.extend(blocks);
-    Datatype::derived(members, Bounds::Aligned)
+/// Blocks of one type, whose offsets count in `unit` bytes.
+fn list(blocks: impl ExactSizeIterator<Item = Block>, unit: isize, old: &Datatype) -> Result<Datatype> {
+    let mut overflows = false;
+    let in_bytes = blocks.map(|block| {
+        let (offset, overflowed) = block.offset.overflowing_mul(unit);
+        overflows |= overflowed;
+        Block { offset, ..block }
+    });
+    let mut shape = Shape { blocks: try_collect(in_bytes)?, ..Shape::default() };
+    shape.types.push(old.clone());
+    if overflows { Err(TypeError::Overflow) } else { Datatype::derived(shape, Bounds::Aligned) }
 }
 
-fn one_for_each_block<T>(block_lengths: &[usize], values: &[T]) -> Result<()> {
-    let (blocks, given) = (block_lengths.len(), values.len());
+fn blocks(lengths: &[usize], offsets: &[isize]) -> Result<impl ExactSizeIterator<Item = Block>> {
+    one_for_each_block(lengths, offsets.len())?;
+    Ok(lengths.iter().zip(offsets).map(|(&count, &offset)| Block { offset, count }))
+}
+
+fn equal_blocks(count: usize, offsets: &[isize]) -> impl ExactSizeIterator<Item = Block> {
+    offsets.iter().map(move |&offset| Block { offset, count })
+}
+
+fn one_for_each_block(block_lengths: &[usize], given: usize) -> Result<()> {
+    let blocks = block_lengths.len();
     if blocks == given { Ok(()) } else { Err(TypeError::BadArgument(format!("{given} values for {blocks} blocks"))) }
 }

@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 
 use crate::Datatype;
-use crate::layout::{Body, Loop, Run, Steps, Table};
+use crate::layout::{Body, Loop};
+use crate::pattern::{Pattern, Row, Steps};
 
 /// An innermost loop, less the first `skip` bytes of its first step.
 #[derive(Clone, Copy)]
@@ -13,12 +14,6 @@ pub(crate) struct Leaf<'a> {
     pub skip: usize,
 }
 
-#[derive(Clone, Copy)]
-pub(crate) enum Pattern<'a> {
-    Run(usize),
-    Runs(&'a Table<Run>),
-}
-
 /// An outer loop: the steps left, the current one included, and the next entry of the current one.
 struct Frame<'a> {
     steps: Steps,
@@ -26,40 +21,42 @@ struct Frame<'a> {
     next: usize,
 }
 
+#[derive(Default)]
 pub(crate) struct Cursor<'a> {
-    first: Option<Leaf<'a>>,
     frames: SmallVec<[Frame<'a>; 4]>,
 }
 
 impl<'a> Cursor<'a> {
-    /// Starts at packed byte `from` of `count` items, in O(depth × log blocks).
-    #[inline]
-    pub fn new(datatype: &'a Datatype, count: usize, from: usize) -> Cursor<'a> {
-        let mut cursor = Cursor { first: None, frames: SmallVec::new() };
+    /// The leaf at packed byte `from` of `count` items, in O(depth × log blocks). The cursor yields those after it.
+    #[inline(always)]
+    pub fn seek(&mut self, datatype: &'a Datatype, count: usize, from: usize) -> Option<Leaf<'a>> {
         let total = datatype.size().saturating_mul(count);
         if from >= total {
-            return cursor;
+            return None;
         }
-        cursor.first = Some(if datatype.is_dense(count) {
-            let steps = Steps { offset: datatype.true_lower_bound(), count: 1, stride: 0 };
-            Leaf { steps, pattern: Pattern::Run(total), skip: from }
-        } else {
-            let (steps, body) = datatype.layout().items(count, datatype.extent());
-            cursor.descend(steps, body, from)
-        });
-        cursor
+        if datatype.is_dense(count) {
+            let steps = Steps::once(datatype.true_lower_bound());
+            return Some(Leaf { steps, pattern: Pattern::Row(Row::single(total)), skip: from });
+        }
+        let item = datatype.layout();
+        let (steps, skip) =
+            item.steps.repeated(count, datatype.extent()).map(|steps| (steps, from)).unwrap_or_else(|| {
+                let steps = Steps { offset: 0, count, stride: datatype.extent() }.skip(from / datatype.size());
+                self.frames.push(Frame { steps, entries: std::slice::from_ref(item), next: 1 });
+                (item.steps.shifted(steps.offset), from % datatype.size())
+            });
+        Some(self.descend(steps, &item.body, skip))
     }
 
-    #[inline]
+    #[inline(always)]
     fn descend(&mut self, mut steps: Steps, mut body: &'a Body, mut skip: usize) -> Leaf<'a> {
         loop {
             if skip > 0 {
                 (steps, skip) = (steps.skip(skip / body.size()), skip % body.size());
             }
-            let table = match body {
-                Body::Run(len) => return Leaf { steps, pattern: Pattern::Run(*len), skip },
-                Body::Runs(table) => return Leaf { steps, pattern: Pattern::Runs(table), skip },
-                Body::Loops(table) => table,
+            let table = match body.pattern() {
+                Ok(pattern) => return Leaf { steps, pattern, skip },
+                Err(table) => table,
             };
             let (index, within) = table.find(skip);
             self.frames.push(Frame { steps, entries: &table.entries, next: index + 1 });
@@ -74,9 +71,6 @@ impl<'a> Iterator for Cursor<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Leaf<'a>> {
-        if let Some(first) = self.first.take() {
-            return Some(first);
-        }
         loop {
             let frame = self.frames.last_mut()?;
             if let Some(entry) = frame.entries.get(frame.next) {
@@ -87,64 +81,6 @@ impl<'a> Iterator for Cursor<'a> {
             (frame.steps, frame.next) = (frame.steps.skip(1), 0);
             if frame.steps.count == 0 {
                 self.frames.pop();
-            }
-        }
-    }
-}
-
-/// The runs of some items in packed order. No run is empty, and none starts where the one before it ends.
-pub struct Runs<'a> {
-    cursor: Cursor<'a>,
-    leaf: Option<Leaf<'a>>,
-    /// The next entry of the leaf's pattern. The leaf's `skip` counts from this entry.
-    index: usize,
-    ahead: Option<Run>,
-}
-
-impl Datatype {
-    /// The runs of `count` items, leaving out the first `from_byte` bytes of data. A count of `usize::MAX` tiles the
-    /// type without end, as a file view does.
-    pub fn runs(&self, count: usize, from_byte: usize) -> Runs<'_> {
-        let mut runs = Runs { cursor: Cursor::new(self, count, from_byte), leaf: None, index: 0, ahead: None };
-        runs.leaf = runs.cursor.next();
-        if let Some(Leaf { pattern: Pattern::Runs(table), skip, .. }) = &mut runs.leaf {
-            (runs.index, *skip) = table.find(*skip);
-        }
-        runs.ahead = runs.next_piece();
-        runs
-    }
-}
-
-impl Runs<'_> {
-    fn next_piece(&mut self) -> Option<Run> {
-        let leaf = self.leaf.as_mut()?;
-        let (run, entries) = match leaf.pattern {
-            Pattern::Run(len) => (Run { offset: 0, len }, 1),
-            Pattern::Runs(table) => (table.entries[self.index], table.entries.len()),
-        };
-        let skip = std::mem::take(&mut leaf.skip);
-        let offset = leaf.steps.offset.wrapping_add(run.offset).wrapping_add_unsigned(skip);
-        self.index += 1;
-        if self.index == entries {
-            (self.index, leaf.steps) = (0, leaf.steps.skip(1));
-            if leaf.steps.count == 0 {
-                self.leaf = self.cursor.next();
-            }
-        }
-        Some(Run { offset, len: run.len - skip })
-    }
-}
-
-impl Iterator for Runs<'_> {
-    type Item = Run;
-
-    fn next(&mut self) -> Option<Run> {
-        let mut run = self.ahead?;
-        loop {
-            self.ahead = self.next_piece();
-            match self.ahead {
-                Some(piece) if piece.offset == run.end() => run.len += piece.len,
-                _ => return Some(run),
             }
         }
     }

@@ -1,15 +1,20 @@
 //! The datatype and its queries.
 
 use std::fmt;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
-use crate::layout::{Layout, Loop};
+use crate::layout::Loop;
+use crate::shape::Shape;
+use crate::signature::Signature;
 use crate::summary::{self, Bounds, Summary};
 use crate::{Predefined, Result, TypeError};
 
-/// The deepest nesting of a datatype, which bounds the stack that dropping it takes. A constructor adds one level, a
-/// vector of longer blocks two, and an array type up to four for each dimension.
+/// The deepest nesting of a datatype, which bounds the stack that dropping it takes. A constructor adds one level, and
+/// a distributed array up to two more for each dimension.
 pub const MAX_DEPTH: usize = 2048;
+
+/// A type nested deeper is compiled as it is made, which bounds the stack that compiling takes.
+const MAX_LAZY_DEPTH: usize = 16;
 
 /// An immutable type map with its bounds.
 #[derive(Clone)]
@@ -23,26 +28,21 @@ enum Kind {
 
 struct Derived {
     summary: Summary,
-    /// Only the members that hold data.
-    members: Vec<Member>,
-    layout: Layout,
+    makeup: Makeup,
 }
 
-/// `count` items of `datatype`, the first at `offset` and each `stride` bytes after the last.
-pub(crate) struct Member {
-    pub offset: isize,
-    pub count: usize,
-    pub stride: isize,
-    pub datatype: Datatype,
+/// What a type is made of, and what is worked out from that on first use. Many types are only ever parts of others, or
+/// have no gaps, and only `mpiexec --check` asks for signatures.
+struct Makeup {
+    shape: Shape,
+    layout: OnceLock<Loop>,
+    signature: OnceLock<Signature>,
 }
 
-impl Member {
-    pub fn block(offset: isize, count: usize, datatype: &Datatype) -> Member {
-        Member { offset, count, stride: datatype.extent(), datatype: datatype.clone() }
-    }
-
-    fn compile(&self) -> Loop {
-        self.datatype.layout().repeated(self.count, self.stride).shifted(self.offset)
+impl From<Shape> for Makeup {
+    #[inline(always)]
+    fn from(shape: Shape) -> Makeup {
+        Makeup { shape, layout: OnceLock::new(), signature: OnceLock::new() }
     }
 }
 
@@ -68,20 +68,17 @@ impl Datatype {
         Datatype(Kind::Predefined(&summary::PREDEFINED[predefined as usize]))
     }
 
-    pub(crate) fn derived(mut members: Vec<Member>, bounds: Bounds) -> Result<Datatype> {
-        let mut summary = Summary::derived(&members, bounds)?;
+    pub(crate) fn derived(shape: Shape, bounds: Bounds) -> Result<Datatype> {
+        let summary = Summary::derived(&shape, bounds)?;
         if summary.depth > MAX_DEPTH {
             return Err(TypeError::TooDeep);
         }
-        members.retain(|member| member.count > 0 && member.datatype.size() > 0);
-        let layout = Layout::new(members.iter().map(Member::compile));
-        summary.set_dense_limit(layout.is_one_run());
-        Ok(Datatype(Kind::Derived(Arc::new(Derived { summary, members, layout }))))
-    }
-
-    /// Does now what little compiling the constructor left for the first use.
-    pub fn commit(&self) {
-        self.layout().item();
+        let datatype = Datatype(Kind::Derived(Arc::new(Derived { summary, makeup: shape.into() })));
+        if summary.depth > MAX_LAZY_DEPTH && summary.size > 0 {
+            datatype.layout();
+            datatype.signature();
+        }
+        Ok(datatype)
     }
 
     /// The bytes of data in one item.
@@ -168,7 +165,7 @@ impl Datatype {
     /// A hash of the type signature of `count` items, in O(log count). Equal signatures hash alike in every process,
     /// however they were built; the empty signature hashes to 0.
     pub fn signature_hash(&self, count: usize) -> u64 {
-        self.summary().signature.repeated(count).hash
+        self.signature().repeated(count).hash
     }
 
     /// Whether both are clones of one datatype.
@@ -190,28 +187,44 @@ impl Datatype {
         matches!(self.0, Kind::Derived(_))
     }
 
-    pub(crate) fn layout(&self) -> &Layout {
-        static LAYOUTS: LazyLock<Vec<Layout>> =
-            LazyLock::new(|| Predefined::ALL.iter().copied().map(Layout::predefined).collect());
-        match &self.0 {
-            Kind::Predefined(_) => &LAYOUTS[self.uniform().map_or(0, |predefined| predefined as usize)],
-            Kind::Derived(derived) => &derived.layout,
+    /// The layout of one item, which must hold data and be no basic type.
+    #[inline(always)]
+    pub(crate) fn layout(&self) -> &Loop {
+        let makeup = self.makeup();
+        makeup.layout.get_or_init(|| Loop::compile(&makeup.shape))
+    }
+
+    pub(crate) fn signature(&self) -> Signature {
+        match self.as_predefined() {
+            _ if self.size() == 0 => Signature::EMPTY,
+            Some(basic) if basic.pair().is_none() => Signature::of(basic),
+            _ => *self.makeup().signature.get_or_init(|| Signature::of_shape(self.shape())),
         }
     }
 
     /// The parts of a derived type or a pair. A basic type has none.
-    pub(crate) fn members(&self) -> &[Member] {
-        static PAIRS: LazyLock<Vec<Option<[Member; 2]>>> =
-            LazyLock::new(|| Predefined::ALL.iter().copied().map(pair_members).collect());
-        match (&self.0, self.uniform()) {
-            (Kind::Derived(derived), _) => &derived.members,
-            (_, Some(predefined)) => PAIRS[predefined as usize].as_slice().as_flattened(),
-            (_, None) => &[],
+    pub(crate) fn shape(&self) -> &Shape {
+        &self.makeup().shape
+    }
+
+    #[inline(always)]
+    fn makeup(&self) -> &Makeup {
+        match &self.0 {
+            Kind::Predefined(summary) => predefined_makeup(summary.uniform.unwrap_or(Predefined::Byte)),
+            Kind::Derived(derived) => &derived.makeup,
         }
     }
 }
 
-fn pair_members(predefined: Predefined) -> Option<[Member; 2]> {
-    let (value, index, offset) = predefined.pair()?;
-    Some([Member::block(0, 1, &value.into()), Member::block(offset as isize, 1, &index.into())])
+#[inline(never)]
+fn predefined_makeup(predefined: Predefined) -> &'static Makeup {
+    static MADE: [OnceLock<Box<Makeup>>; Predefined::ALL.len()] = [const { OnceLock::new() }; _];
+    MADE[predefined as usize].get_or_init(|| {
+        let mut shape = Shape::default();
+        if let Some((value, index, offset)) = predefined.pair() {
+            shape.push(0, 1, value.into());
+            shape.push(offset as isize, 1, index.into());
+        }
+        Box::new(shape.into())
+    })
 }

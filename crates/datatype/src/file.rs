@@ -3,7 +3,6 @@
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, BorrowedFd};
 
-use crate::datatype::Member;
 use crate::summary::Bounds;
 use crate::{Buffer, Datatype, Result, TypeError};
 
@@ -14,11 +13,7 @@ impl Datatype {
             return Ok(new.clone());
         }
         let scale = |bytes| Datatype::rescale(bytes, old, new);
-        let replace = |&Member { offset, count, stride, ref datatype }: &Member| {
-            let datatype = datatype.with_element(old, new)?;
-            Ok(Member { offset: scale(offset)?, count, stride: scale(stride)?, datatype })
-        };
-        Datatype::derived(self.members().iter().map(replace).collect::<Result<_>>()?, Bounds::Aligned)
+        Datatype::derived(self.shape().converted(scale, |part| part.with_element(old, new))?, Bounds::Aligned)
     }
 
     /// The bytes across as many items of `new` as `bytes` are of `old`.

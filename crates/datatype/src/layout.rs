@@ -1,50 +1,21 @@
-//! The compiled form of a type map: runs of bytes and strided loops, with adjacent runs merged.
+//! The compiled form of a type map: strided loops around rows and lists of runs.
 //!
-//! A layout shares the tables of the types it is built from, so compiling costs O(members). Offsets wrap: the
+//! A layout shares the tables of the types it is built from, so compiling costs O(blocks). Offsets wrap: the
 //! constructors have checked that those of the data fit.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use crate::Predefined;
-use crate::strided::Moves;
+use smallvec::SmallVec;
+
+use crate::Datatype;
+use crate::pattern::{Pattern, Row, Run, RunList, Steps};
+use crate::shape::{Block, Shape};
 
 /// A loop of at most this many runs is written out in the list that holds it.
 const UNROLL_LIMIT: usize = 8;
 
-/// Consecutive bytes of data, `offset` bytes from a buffer's base.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Run {
-    pub offset: isize,
-    pub len: usize,
-}
-
-impl Run {
-    pub(crate) fn end(self) -> isize {
-        self.offset.wrapping_add_unsigned(self.len)
-    }
-}
-
-/// `count` places, `stride` bytes apart.
-#[derive(Clone, Copy)]
-pub(crate) struct Steps {
-    pub offset: isize,
-    pub count: usize,
-    pub stride: isize,
-}
-
-impl Steps {
-    pub fn at(self, step: usize) -> isize {
-        self.offset.wrapping_add(self.stride.wrapping_mul(step as isize))
-    }
-
-    pub fn skip(self, steps: usize) -> Steps {
-        Steps { offset: self.at(steps), count: self.count - steps, stride: self.stride }
-    }
-
-    pub fn shifted(self, by: isize) -> Steps {
-        Steps { offset: self.offset.wrapping_add(by), ..self }
-    }
-}
+/// A list of equal runs costs one move for each. Where joining them makes them unequal, it costs about this many.
+const MOVES_OF_UNEQUAL_RUN: usize = 4;
 
 #[derive(Clone)]
 pub(crate) struct Loop {
@@ -54,178 +25,184 @@ pub(crate) struct Loop {
 
 #[derive(Clone)]
 pub(crate) enum Body {
-    /// One run of this length.
-    Run(usize),
-    Runs(Arc<Table<Run>>),
-    Loops(Arc<Table<Loop>>),
+    Row(Row),
+    List(Arc<RunList>),
+    Loops(Arc<Table>),
 }
 
-/// Entries in the order they are packed. None is empty.
-pub(crate) struct Table<T> {
-    pub entries: Vec<T>,
-    /// The packed offset of each entry.
-    starts: Vec<usize>,
-    pub size: usize,
-    /// The quickest way to copy a short list of runs.
-    pub moves: Option<Moves>,
+/// Loops in the order they are packed. None is empty.
+pub(crate) struct Table {
+    pub entries: Vec<Loop>,
+    /// The packed offset at which each entry ends.
+    ends: Vec<usize>,
 }
 
-impl<T> Table<T> {
-    fn new(entries: Vec<T>, size_of: impl Fn(&T) -> usize) -> Table<T> {
+impl Table {
+    fn new(entries: Vec<Loop>) -> Table {
         let mut size = 0;
-        let mut starts = Vec::with_capacity(entries.len());
-        for entry in &entries {
-            starts.push(size);
-            size += size_of(entry);
-        }
-        Table { entries, starts, size, moves: None }
+        let ends = entries.iter().map(|entry| {
+            size += entry.steps.count * entry.body.size();
+            size
+        });
+        Table { ends: ends.collect(), entries }
     }
 
     /// The entry that holds a packed byte, and the byte's place in it.
     pub fn find(&self, byte: usize) -> (usize, usize) {
-        let index = if byte == 0 { 0 } else { self.starts.partition_point(|&start| start <= byte) - 1 };
-        (index, byte - self.starts[index])
+        let index = if byte == 0 { 0 } else { self.ends.partition_point(|&end| end <= byte) };
+        (index, byte - self.ends[..index].last().unwrap_or(&0))
     }
 }
 
 impl Body {
     pub fn size(&self) -> usize {
         match self {
-            Body::Run(len) => *len,
-            Body::Runs(table) => table.size,
-            Body::Loops(table) => table.size,
+            Body::Row(row) => Pattern::Row(*row).size(),
+            Body::List(list) => Pattern::List(list).size(),
+            Body::Loops(table) => table.ends[table.ends.len() - 1],
+        }
+    }
+
+    /// Its runs, or else its loops.
+    #[inline(always)]
+    pub fn pattern(&self) -> Result<Pattern<'_>, &Table> {
+        match self {
+            Body::Row(row) => Ok(Pattern::Row(*row)),
+            Body::List(list) => Ok(Pattern::List(list)),
+            Body::Loops(table) => Err(table),
         }
     }
 }
 
 impl Loop {
+    /// The shape must hold data.
+    pub fn compile(shape: &Shape) -> Loop {
+        let blocks = match (&shape.blocks[..], &shape.types[..]) {
+            (&[block], [datatype]) => Loop::of_block(block, datatype),
+            _ => Sequence::of_blocks(shape).into_loop(),
+        };
+        let whole = shape.repeats.iter().fold(blocks, |inner, repeat| inner.repeated(repeat.count, repeat.stride));
+        if whole.steps.count == 1 || whole.short_pattern().is_none() {
+            return whole;
+        }
+        // As one step, many items of it make one innermost loop.
+        let mut sequence = Sequence::default();
+        sequence.push(whole);
+        sequence.into_loop()
+    }
+
     fn once(offset: isize, body: Body) -> Loop {
-        Loop { steps: Steps { offset, count: 1, stride: 0 }, body }
+        Loop { steps: Steps::once(offset), body }
     }
 
-    fn new(steps: Steps, body: &Body) -> Loop {
-        match *body {
-            Body::Run(len) if steps.stride == len as isize => Loop::once(steps.offset, Body::Run(len * steps.count)),
-            _ => Loop { steps, body: body.clone() },
+    fn of_block(block: Block, datatype: &Datatype) -> Loop {
+        if let Some(run) = dense_run(block, datatype) {
+            return Loop::once(run.offset, Body::Row(Row::single(run.len)));
         }
+        let items = datatype.layout().clone().repeated(block.count, datatype.extent());
+        Loop { steps: items.steps.shifted(block.offset), ..items }
     }
 
-    pub fn shifted(self, by: isize) -> Loop {
-        Loop { steps: self.steps.shifted(by), body: self.body }
-    }
-
-    fn as_run(&self) -> Option<Run> {
+    fn repeated(self, count: usize, stride: isize) -> Loop {
+        let Some(steps) = self.steps.repeated(count, stride) else {
+            let body = Body::Loops(Arc::new(Table::new(vec![self])));
+            return Loop { steps: Steps { offset: 0, count, stride }, body };
+        };
         match self.body {
-            Body::Run(len) if self.steps.count == 1 => Some(Run { offset: self.steps.offset, len }),
-            _ => None,
+            Body::Row(row) if let Some(row) = row.repeated(steps) => Loop::once(steps.offset, Body::Row(row)),
+            body => Loop { steps, body },
         }
+    }
+
+    /// The runs of each step, if the loop is short enough to write out.
+    fn short_pattern(&self) -> Option<Pattern<'_>> {
+        self.body.pattern().ok().filter(|pattern| pattern.count() * self.steps.count <= UNROLL_LIMIT)
     }
 }
 
-/// Loops in order, on their way to becoming one.
+#[inline(always)]
+fn dense_run(Block { offset, count }: Block, datatype: &Datatype) -> Option<Run> {
+    let run = || Run { offset: offset.wrapping_add(datatype.true_lower_bound()), len: count * datatype.size() };
+    datatype.is_dense(count).then(run)
+}
+
+/// Loops and then runs, in order, on their way to becoming one loop.
 #[derive(Default)]
-struct Sequence(Vec<Loop>);
+struct Sequence {
+    loops: Vec<Loop>,
+    runs: SmallVec<[Run; UNROLL_LIMIT]>,
+}
 
 impl Sequence {
-    fn push(&mut self, next: Loop) {
-        let runs = match &next.body {
-            Body::Run(len) => &[Run { offset: 0, len: *len }][..],
-            Body::Runs(table) => &table.entries,
-            Body::Loops(_) => return self.0.push(next),
-        };
-        if runs.len() * next.steps.count > UNROLL_LIMIT {
-            return self.0.push(next.clone());
-        }
-        for step in 0..next.steps.count {
-            for run in runs {
-                self.push_run(Run { offset: next.steps.at(step).wrapping_add(run.offset), len: run.len });
-            }
-        }
-    }
-
-    fn push_run(&mut self, run: Run) {
-        if let Some(last) = self.0.last_mut()
-            && let Some(before) = last.as_run().filter(|before| before.end() == run.offset)
-        {
-            last.body = Body::Run(before.len + run.len);
-        } else {
-            self.0.push(Loop::once(run.offset, Body::Run(run.len)));
-        }
-    }
-
-    /// The sequence as one loop, a strided one if its runs are evenly spaced.
-    fn into_loop(mut self) -> Loop {
-        if self.0.len() <= 1 {
-            return self.0.pop().unwrap_or(Loop::once(0, Body::Run(0)));
-        }
-        self.evenly_spaced().unwrap_or_else(|| self.into_table())
-    }
-
-    fn evenly_spaced(&self) -> Option<Loop> {
-        let (first, second) = (self.0[0].as_run()?, self.0[1].as_run()?);
-        let steps =
-            Steps { offset: first.offset, count: self.0.len(), stride: second.offset.wrapping_sub(first.offset) };
-        let in_step = |(step, entry): (usize, &Loop)| entry.as_run() == Some(Run { offset: steps.at(step), ..first });
-        self.0.iter().enumerate().all(in_step).then_some(Loop { steps, body: Body::Run(first.len) })
-    }
-
-    fn into_table(self) -> Loop {
-        let body = match self.0.iter().map(Loop::as_run).collect::<Option<Vec<_>>>() {
-            Some(runs) => Body::Runs(Arc::new(Table { moves: Moves::new(&runs), ..Table::new(runs, |run| run.len) })),
-            None => Body::Loops(Arc::new(Table::new(self.0, |entry| entry.steps.count * entry.body.size()))),
-        };
-        Loop::once(0, body)
-    }
-}
-
-pub(crate) struct Layout {
-    whole: Loop,
-    /// The same data as a loop of one step, which an outer loop can repeat.
-    item: OnceLock<Loop>,
-}
-
-impl Layout {
-    pub fn new(parts: impl Iterator<Item = Loop>) -> Layout {
+    fn of_blocks(shape: &Shape) -> Sequence {
         let mut sequence = Sequence::default();
-        parts.for_each(|part| sequence.push(part));
-        Layout { whole: sequence.into_loop(), item: OnceLock::new() }
+        sequence.runs.reserve_exact(shape.blocks.len());
+        for (datatype, blocks) in shape.groups().filter(|(datatype, _)| datatype.size() > 0) {
+            let blocks = blocks.iter().copied().filter(|block| block.count > 0);
+            blocks.for_each(|block| match dense_run(block, datatype) {
+                Some(run) => sequence.runs.push(run),
+                None => sequence.push(Loop::of_block(block, datatype)),
+            });
+        }
+        sequence
     }
 
-    pub fn predefined(predefined: Predefined) -> Layout {
-        let run = |offset: usize, part: Predefined| Loop::once(offset as isize, Body::Run(part.size()));
-        match predefined.pair() {
-            Some((value, index, offset)) => Layout::new([run(0, value), run(offset, index)].into_iter()),
-            None => Layout::new([run(0, predefined)].into_iter()),
+    fn push(&mut self, next: Loop) {
+        let Some(pattern) = next.short_pattern() else {
+            self.end_runs();
+            return self.loops.push(next);
+        };
+        for origin in (0..next.steps.count).map(|step| next.steps.at(step)) {
+            self.runs.extend((0..pattern.count()).map(|index| pattern.run(index).shifted(origin)));
         }
     }
 
-    pub fn is_one_run(&self) -> bool {
-        self.whole.as_run().is_some()
-    }
-
-    pub fn item(&self) -> &Loop {
-        if self.whole.steps.count == 1 {
-            return &self.whole;
+    fn end_runs(&mut self) {
+        if !self.runs.is_empty() {
+            let runs = self.take_runs();
+            self.loops.push(runs);
         }
-        self.item.get_or_init(|| {
-            let mut sequence = Sequence::default();
-            sequence.push(self.whole.clone());
-            sequence.into_table()
-        })
     }
 
-    /// `count` items, `stride` bytes apart, as one loop.
-    pub fn items(&self, count: usize, stride: isize) -> (Steps, &Body) {
-        let inner = self.whole.steps;
-        if count == 1 || (inner.count > 1 && inner.stride.checked_mul(inner.count as isize) == Some(stride)) {
-            return (Steps { count: inner.count.saturating_mul(count), ..inner }, &self.whole.body);
+    fn into_loop(mut self) -> Loop {
+        if self.loops.is_empty() {
+            return self.take_runs();
         }
-        let item = self.item();
-        (Steps { offset: item.steps.offset, count, stride }, &item.body)
+        self.end_runs();
+        match <[Loop; 1]>::try_from(self.loops) {
+            Ok([only]) => only,
+            Err(loops) => Loop::once(0, Body::Loops(Arc::new(Table::new(loops)))),
+        }
     }
 
-    pub fn repeated(&self, count: usize, stride: isize) -> Loop {
-        let (steps, body) = self.items(count, stride);
-        Loop::new(steps, body)
+    fn take_runs(&mut self) -> Loop {
+        let runs = joined_where_it_pays(&mut self.runs);
+        let taken = match Row::of(runs) {
+            Some(row) => Loop::once(runs[0].offset, Body::Row(row)),
+            None => Loop::once(0, Body::List(Arc::new(RunList::new(runs)))),
+        };
+        self.runs.clear();
+        taken
     }
+}
+
+/// Joins the runs that touch, unless a long list of equal runs copies faster as it is.
+fn joined_where_it_pays(runs: &mut [Run]) -> &[Run] {
+    if runs.len() > UNROLL_LIMIT && runs.iter().all(|run| run.len == runs[0].len) {
+        let apart = runs.array_windows().filter(|[run, next]| run.end() != next.offset);
+        let enough = (runs.len() / MOVES_OF_UNEQUAL_RUN).max(UNROLL_LIMIT);
+        if apart.take(enough).count() == enough {
+            return runs;
+        }
+    }
+    let mut last = 0;
+    for index in 1..runs.len() {
+        if runs[last].end() == runs[index].offset {
+            runs[last].len += runs[index].len;
+        } else {
+            last += 1;
+            runs[last] = runs[index];
+        }
+    }
+    &runs[..=last]
 }

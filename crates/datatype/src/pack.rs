@@ -1,26 +1,36 @@
 //! Moves data between a layout and packed bytes. `PACK` is the direction: true towards the packed bytes.
 
-use crate::cursor::{Cursor, Leaf, Pattern};
-use crate::layout::{Run, Steps, Table};
-use crate::strided;
-use crate::{Buffer, copy};
+use std::ops::Range;
 
-/// A list of runs too long for [`strided::Moves`] is repeated in batches of about this many bytes, one run at a time through the batch. The copy is
-/// then chosen once a batch, and the batch stays in the first-level cache.
+use crate::cursor::{Cursor, Leaf};
+use crate::pattern::{Pattern, Row, Run, RunList, Steps};
+use crate::strided::{self, Grid, Moves, Places, direct};
+use crate::{Datatype, copy};
+
+/// A list of unequal runs that is too long for [`Moves`] is repeated in batches of about this many bytes, one
+/// run at a time through the batch. The copy is then chosen once a batch, and the batch stays in the first-level cache.
 const BATCH_BYTES: usize = 2048;
+/// Fewer steps do not repay setting up a loop for them.
+const MANY_STEPS: usize = 8;
 
-/// Moves `len` bytes, from packed byte `offset` of `buffer`.
+/// Moves `len` bytes, from packed byte `offset` of `count` items at `base`.
 ///
 /// # Safety
 /// The range must lie in the buffer, and `packed` be valid for `len` bytes: to write if `PACK`, else to read.
 #[inline(never)]
-pub(crate) unsafe fn transfer<const PACK: bool>(buffer: &Buffer, offset: usize, packed: *mut u8, len: usize) {
-    let mut stream = Stream::<PACK> { base: buffer.base(), packed, left: len };
-    for leaf in Cursor::new(buffer.datatype(), buffer.count(), offset) {
+pub(crate) unsafe fn transfer<const PACK: bool>(
+    base: *mut u8,
+    count: usize,
+    datatype: &Datatype,
+    offset: usize,
+    packed: *mut u8,
+    len: usize,
+) {
+    let (mut stream, mut cursor) = (Stream::<PACK> { base, packed, left: len }, Cursor::default());
+    let mut next = cursor.seek(datatype, count, offset);
+    while let Some(leaf) = next {
         stream.leaf(leaf);
-        if stream.left == 0 {
-            break;
-        }
+        next = if stream.left > 0 { cursor.next() } else { None };
     }
 }
 
@@ -34,111 +44,57 @@ struct Stream<const PACK: bool> {
 impl<const PACK: bool> Stream<PACK> {
     #[inline(always)]
     fn leaf(&mut self, Leaf { mut steps, pattern, skip }: Leaf<'_>) {
-        if skip > 0 || steps.count == 1 {
-            self.one_step(steps.offset, pattern, skip);
+        if skip > 0 {
+            self.part_of_step(steps.offset, pattern, skip);
             steps = steps.skip(1);
         }
-        if steps.count == 0 {
-            return;
-        }
-        let size = match pattern {
-            Pattern::Run(len) => len,
-            Pattern::Runs(table) => table.size,
-        };
+        let size = pattern.size();
         let count = if steps.count * size <= self.left { steps.count } else { self.left / size };
         match pattern {
-            Pattern::Run(len) => {
-                self.column(Steps { count, ..steps }, len, 0, len);
-                self.advance(count * len);
-            }
-            Pattern::Runs(table) => self.repeat(Steps { count, ..steps }, table),
+            _ if count == 0 => {}
+            Pattern::Row(row) => self.rows(Steps { count, ..steps }, row),
+            Pattern::List(list) => self.lists(Steps { count, ..steps }, list),
         }
-        if count < steps.count {
-            self.one_step(steps.at(count), pattern, 0);
+        self.advance(count * size);
+        if count < steps.count && self.left > 0 {
+            self.part_of_step(steps.at(count), pattern, 0);
         }
     }
 
     /// Moves as much of one step as there is room for.
-    #[inline(always)]
-    fn one_step(&mut self, origin: isize, pattern: Pattern<'_>, skip: usize) {
-        match pattern {
-            Pattern::Run(len) => self.run(origin, Run { offset: 0, len }, skip),
-            Pattern::Runs(table) => self.list(origin, table, skip),
+    #[inline(never)]
+    fn part_of_step(&mut self, origin: isize, pattern: Pattern<'_>, skip: usize) {
+        let ((mut first, within), (last, rest)) =
+            (pattern.find(skip), pattern.find(pattern.size().min(skip + self.left)));
+        if within > 0 {
+            self.run(pattern.run(first).shifted(origin).skip(within));
+            first += 1;
         }
-    }
-
-    fn list(&mut self, origin: isize, table: &Table<Run>, skip: usize) {
-        // A local copy stays in registers across the writes through raw pointers.
-        let mut stream = Stream::<PACK> { ..*self };
-        let (first, mut skip) = table.find(skip);
-        for &run in &table.entries[first..] {
-            if stream.left == 0 {
-                break;
+        if first < last {
+            let once = Steps::once(origin);
+            match pattern {
+                Pattern::Row(row) => self.rows(once.shifted(row.steps().at(first)), Row { count: last - first, ..row }),
+                Pattern::List(list) => self.listed(once, list, first..last),
             }
-            stream.run(origin, run, std::mem::take(&mut skip));
+            self.advance(pattern.start(last) - pattern.start(first));
         }
-        *self = stream;
+        if rest > 0 {
+            self.run(pattern.run(last).shifted(origin));
+        }
     }
 
+    /// Moves as much of a run as there is room for.
     #[inline(always)]
-    fn run(&mut self, origin: isize, run: Run, skip: usize) {
-        let len = (run.len - skip).min(self.left);
-        let user = self.base.wrapping_offset(origin).wrapping_offset(run.offset).wrapping_add(skip);
-        let (from, to) = Self::direct(user, self.packed);
+    fn run(&mut self, run: Run) {
+        let (len, (from, to)) = (run.len.min(self.left), direct::<PACK, _>(self.at(run.offset), self.packed));
         // SAFETY: `len` bytes lie within both the run and the packed bytes left.
         unsafe { copy::dense(from, to, len) };
         self.advance(len);
     }
 
-    /// Moves whole steps, for which there is room.
-    fn repeat(&mut self, steps: Steps, table: &Table<Run>) {
-        if let [head, tail] = table.entries[..]
-            && tail.end() == head.offset.wrapping_add(steps.stride)
-            && steps.count > 1
-        {
-            return self.repeat_joined(steps, head, tail);
-        }
-        let Some(moves) = &table.moves else { return self.repeat_in_batches(steps, table) };
-        let user = (self.base.wrapping_offset(steps.offset), steps.stride);
-        let (from, to) = Self::direct(user, (self.packed, table.size as isize));
-        // SAFETY: the moves cover just the table's runs and their packed bytes.
-        unsafe { moves.repeat(from, to, steps.count, PACK) };
-        self.advance(steps.count * table.size);
-    }
-
-    /// In an array of structs with one hole, the tail of each and the head of the next are one run.
-    fn repeat_joined(&mut self, steps: Steps, head: Run, tail: Run) {
-        let (joints, len) = (steps.count - 1, head.len + tail.len);
-        self.run(steps.offset, head, 0);
-        self.column(Steps { count: joints, ..steps.shifted(tail.offset) }, len, 0, len);
-        self.advance(joints * len);
-        self.run(steps.at(joints), tail, 0);
-    }
-
-    fn repeat_in_batches(&mut self, mut steps: Steps, table: &Table<Run>) {
-        let batch = (BATCH_BYTES / table.size.max(steps.stride.unsigned_abs().min(128))).max(1);
-        if batch.min(steps.count) < 4 {
-            return (0..steps.count).for_each(|step| self.list(steps.at(step), table, 0));
-        }
-        while steps.count > 0 {
-            let count = batch.min(steps.count);
-            let mut at = 0;
-            for run in &table.entries {
-                self.column(Steps { count, ..steps.shifted(run.offset) }, run.len, at, table.size);
-                at += run.len;
-            }
-            self.advance(count * table.size);
-            steps = steps.skip(count);
-        }
-    }
-
-    /// Moves a run of `len` at each step. In the packed bytes, which have room, they lie `pitch` apart from `at`.
     #[inline(always)]
-    fn column(&self, steps: Steps, len: usize, at: usize, pitch: usize) {
-        let user = (self.base.wrapping_offset(steps.offset), steps.stride);
-        let (from, to) = Self::direct(user, (self.packed.wrapping_add(at), pitch as isize));
-        // SAFETY: the steps are runs of the buffer, and the callers have checked the room in the packed bytes.
-        unsafe { strided::runs(from, to, steps.count, len) }
+    fn at(&self, offset: isize) -> *mut u8 {
+        self.base.wrapping_offset(offset)
     }
 
     #[inline(always)]
@@ -146,10 +102,94 @@ impl<const PACK: bool> Stream<PACK> {
         self.packed = self.packed.wrapping_add(len);
         self.left -= len;
     }
+}
 
-    /// The two sides as source and destination.
+/// These move whole runs, for which the caller has checked the room and will advance.
+impl<const PACK: bool> Stream<PACK> {
     #[inline(always)]
-    fn direct<T>(user: T, packed: T) -> (T, T) {
-        if PACK { (user, packed) } else { (packed, user) }
+    fn rows(&self, steps: Steps, row: Row) {
+        match row.repeated(steps) {
+            Some(row) => self.grid(Steps::once(steps.offset), row, 0, row.len),
+            None => self.rows_apart(steps, row),
+        }
+    }
+
+    #[inline(never)]
+    fn rows_apart(&self, steps: Steps, row: Row) {
+        let runs = (0..row.count).map(|index| Pattern::Row(row).run(index));
+        if steps.count >= 2 * MANY_STEPS
+            && row.count <= Moves::MOST
+            && let Some(moves) = Moves::new(runs, row.len)
+        {
+            return self.by_moves(steps, &moves);
+        }
+        self.grid(steps, row, 0, row.len);
+    }
+
+    #[inline(always)]
+    fn by_moves(&self, steps: Steps, moves: &Moves) {
+        // SAFETY: the moves cover just the runs of a step and their packed bytes.
+        unsafe { moves.repeat::<PACK>(steps, self.base, self.packed) }
+    }
+
+    /// In the packed bytes, the runs lie `pitch` apart from `at`.
+    #[inline(always)]
+    fn grid(&self, steps: Steps, row: Row, at: usize, pitch: usize) {
+        let grid = Grid { steps, row, pitch };
+        // SAFETY: the rows are runs of the buffer, and the packed bytes have room.
+        unsafe { strided::equal::<PACK>(&grid, self.base, self.packed.wrapping_add(at), row.len) }
+    }
+
+    #[inline(always)]
+    fn lists(&self, steps: Steps, list: &RunList) {
+        let pattern = Pattern::List(list);
+        let is_long = steps.count >= MANY_STEPS;
+        if is_long && pattern.count() == 2 && pattern.run(1).end() == list.offsets[0].wrapping_add(steps.stride) {
+            self.joined(steps, pattern.run(0), pattern.run(1));
+        } else if let Some(moves) = &list.moves {
+            self.by_moves(steps, moves);
+        } else if is_long && !list.is_equal && pattern.size() <= BATCH_BYTES / MANY_STEPS {
+            self.in_batches(steps, pattern);
+        } else {
+            self.listed(steps, list, 0..pattern.count());
+        }
+    }
+
+    /// Some of the list's runs at each step.
+    #[inline(always)]
+    fn listed(&self, steps: Steps, list: &RunList, runs: Range<usize>) {
+        let places = Places { steps, offsets: &list.offsets[runs.clone()], len: list.shortest };
+        // SAFETY: these are runs of the buffer, none is shorter than the shortest, and the packed bytes have room.
+        unsafe {
+            if list.is_equal {
+                strided::equal::<PACK>(&places, self.base, self.packed, list.shortest);
+            } else {
+                strided::unequal::<PACK>(&places, &list.starts[runs.start..=runs.end], self.base, self.packed);
+            }
+        }
+    }
+
+    /// In an array of structs with one hole, the tail of each and the head of the next are one run.
+    #[inline(never)]
+    fn joined(&self, steps: Steps, head: Run, tail: Run) {
+        let joints = Row { len: head.len + tail.len, count: steps.count - 1, stride: steps.stride };
+        let mut stream = Stream::<PACK> { ..*self };
+        stream.run(head.shifted(steps.offset));
+        stream.grid(Steps::once(tail.shifted(steps.offset).offset), joints, 0, joints.len);
+        stream.advance(joints.count * joints.len);
+        stream.run(tail.shifted(steps.at(joints.count)));
+    }
+
+    #[inline(never)]
+    fn in_batches(&self, steps: Steps, pattern: Pattern<'_>) {
+        let size = pattern.size();
+        let batch = BATCH_BYTES / size.max(steps.stride.unsigned_abs().min(128));
+        for first in (0..steps.count).step_by(batch) {
+            for index in 0..pattern.count() {
+                let run = pattern.run(index).shifted(steps.at(first));
+                let column = Row { len: run.len, count: batch.min(steps.count - first), stride: steps.stride };
+                self.grid(Steps::once(run.offset), column, first * size + pattern.start(index), size);
+            }
+        }
     }
 }

@@ -2,6 +2,7 @@
 //! It depends on the sequence alone, not on the constructors that built it.
 
 use crate::Predefined;
+use crate::shape::Shape;
 
 const PRIME: u64 = (1 << 61) - 1;
 const POINT: u64 = 0x0b50_4f33_3f9d_e648;
@@ -26,7 +27,15 @@ impl Signature {
         Signature { hash: multiply_add(basic as u64 + 1, POINT, 0), shift: POINT }
     }
 
-    pub const fn then(self, next: Signature) -> Signature {
+    /// The shape must hold data.
+    pub fn of_shape(shape: &Shape) -> Signature {
+        let groups = shape.groups().filter(|(datatype, _)| datatype.size() > 0);
+        let parts =
+            groups.map(|(part, blocks)| part.signature().repeated(blocks.iter().map(|block| block.count).sum()));
+        parts.fold(Signature::EMPTY, Signature::then).repeated(shape.copies())
+    }
+
+    const fn then(self, next: Signature) -> Signature {
         Signature {
             hash: multiply_add(self.hash, next.shift, next.hash),
             shift: multiply_add(self.shift, next.shift, 0),

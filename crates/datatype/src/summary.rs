@@ -1,7 +1,6 @@
 //! The size, bounds and other facts of a type map that are known without walking it.
 
-use crate::datatype::Member;
-use crate::signature::Signature;
+use crate::shape::{Block, Repeat, Shape};
 use crate::{Predefined, Result, TypeError};
 
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +19,6 @@ pub(crate) struct Summary {
     pub alignment: usize,
     pub elements: usize,
     pub external32_size: usize,
-    pub signature: Signature,
     pub depth: usize,
 }
 
@@ -34,10 +32,10 @@ pub(crate) static PREDEFINED: [Summary; Predefined::ALL.len()] = {
     table
 };
 
-/// How the bounds of a new type follow from its members.
+/// How the bounds of a new type follow from its blocks.
 #[derive(Clone, Copy)]
 pub(crate) enum Bounds {
-    /// Padded as a C compiler pads a struct, unless a member has an explicit upper bound.
+    /// Padded as a C compiler pads a struct, unless a block has an explicit upper bound.
     Aligned,
     Explicit {
         lower: isize,
@@ -59,16 +57,14 @@ impl Summary {
         alignment: 1,
         elements: 0,
         external32_size: 0,
-        signature: Signature::EMPTY,
         depth: 0,
     };
 
     const fn predefined(predefined: Predefined) -> Summary {
         let size = predefined.size();
-        let (span, elements, signature) = match predefined.pair() {
-            Some((value, index, at)) => (at + index.size(), 2, Signature::of(value).then(Signature::of(index))),
-            None if size == 0 => (0, 0, Signature::EMPTY),
-            None => (size, 1, Signature::of(predefined)),
+        let (span, elements) = match predefined.pair() {
+            Some((_, index, at)) => (at + index.size(), 2),
+            None => (size, (size > 0) as usize),
         };
         let mut summary = Summary {
             size,
@@ -80,127 +76,187 @@ impl Summary {
             alignment: predefined.alignment(),
             elements,
             external32_size: predefined.external32_size(),
-            signature,
             ..Summary::EMPTY
         };
         summary.set_dense_limit(span == size);
         summary
     }
 
-    pub fn derived(members: &[Member], bounds: Bounds) -> Result<Summary> {
-        let mut summary = Summary::EMPTY;
-        let mut reach = Reach::default();
-        for member in members.iter().filter(|member| member.count > 0) {
-            summary.add_data(member.datatype.summary(), member.count)?;
-            reach.include(member)?;
+    /// In one pass over the blocks.
+    #[inline]
+    pub fn derived(shape: &Shape, bounds: Bounds) -> Result<Summary> {
+        let (mut summary, mut reach, copies) = (Summary::EMPTY, Reach::NOTHING, shape.copies());
+        if copies > 0 {
+            for (datatype, blocks) in shape.groups() {
+                let part = datatype.summary();
+                if part.size > 0 || part.explicit_lower || part.explicit_upper {
+                    let items = reach.include(part, blocks).ok_or(TypeError::Overflow)?;
+                    summary.add_data(part, items.saturating_mul(copies)).ok_or(TypeError::Overflow)?;
+                }
+            }
         }
         if summary.size == 0 {
-            summary.uniform = members.first().and_then(|member| member.datatype.uniform());
+            summary.uniform = shape.types.first().and_then(|datatype| datatype.uniform());
         }
-        (summary.true_lower, summary.true_extent) = reach.data.lower_and_extent()?;
-        summary.set_bounds(&reach, bounds)?;
+        summary.depth = shape.types.iter().map(|datatype| datatype.summary().depth + 1).max().unwrap_or(0);
+        summary.set_bounds(reach, &shape.repeats, bounds).ok_or(TypeError::Overflow)?;
         Ok(summary)
     }
 
-    pub const fn set_dense_limit(&mut self, one_run: bool) {
+    const fn set_dense_limit(&mut self, one_run: bool) {
         let tiles = self.size == 0 || (one_run && self.extent == self.size as isize);
         self.dense_limit = if tiles { usize::MAX } else { one_run as usize };
     }
 
-    fn add_data(&mut self, part: &Summary, count: usize) -> Result<()> {
-        if part.size == 0 {
-            return Ok(());
+    #[inline(always)]
+    fn add_data(&mut self, part: &Summary, count: usize) -> Option<()> {
+        if part.size > 0 && count > 0 {
+            self.uniform = part.uniform.filter(|_| self.size == 0 || self.uniform == part.uniform);
+            self.size = part.size.checked_mul(count)?.checked_add(self.size)?;
+            isize::try_from(self.size).ok()?;
+            // Neither of these can exceed the size.
+            self.elements += part.elements * count;
+            self.external32_size += part.external32_size * count;
+            self.alignment = self.alignment.max(part.alignment);
         }
-        self.uniform = part.uniform.filter(|_| self.size == 0 || self.uniform == part.uniform);
-        self.size = narrow(part.size as i128 * count as i128 + self.size as i128)? as usize;
-        // Neither of these can exceed the size.
-        self.elements += part.elements * count;
-        self.external32_size += part.external32_size * count;
-        self.signature = self.signature.then(part.signature.repeated(count));
-        self.alignment = self.alignment.max(part.alignment);
-        self.depth = self.depth.max(part.depth + 1);
-        Ok(())
+        Some(())
     }
 
-    fn set_bounds(&mut self, reach: &Reach, bounds: Bounds) -> Result<()> {
-        (self.explicit_lower, self.explicit_upper) = (reach.explicit.lower.is_some(), reach.explicit.upper.is_some());
-        let mut span =
-            Span { lower: reach.explicit.lower.or(reach.all.lower), upper: reach.explicit.upper.or(reach.all.upper) };
+    #[inline(always)]
+    fn set_bounds(&mut self, mut reach: Reach, repeats: &[Repeat], bounds: Bounds) -> Option<()> {
+        (self.explicit_lower, self.explicit_upper) = (reach.explicit_lower, reach.explicit_upper);
+        if self.size > 0 || self.explicit_lower || self.explicit_upper {
+            repeats.iter().try_for_each(|&repeat| reach.repeat(repeat, self.size > 0))?;
+            (self.lower, self.extent) = reach.bounds.lower_and_extent()?;
+        }
+        if self.size > 0 {
+            (self.true_lower, self.true_extent) = reach.data.lower_and_extent()?;
+        }
         match bounds {
             Bounds::Explicit { lower, extent } => {
-                (self.explicit_lower, self.explicit_upper) = (true, true);
-                span = Span { lower: Some(lower), upper: Some(lower.checked_add(extent).ok_or(TypeError::Overflow)?) };
+                (self.lower, self.extent, self.explicit_lower, self.explicit_upper) = (lower, extent, true, true);
             }
-            Bounds::Aligned if !self.explicit_upper => span.pad(self.alignment)?,
+            Bounds::Aligned if !self.explicit_upper => {
+                // Alignments are powers of two.
+                self.extent = self.extent.checked_add(self.alignment as isize - 1)? & -(self.alignment as isize);
+            }
             Bounds::Aligned => {}
         }
-        (self.lower, self.extent) = span.lower_and_extent()?;
-        Ok(())
+        self.set_dense_limit(reach.is_one_run);
+        self.lower.checked_add(self.extent).map(drop)
     }
 }
 
-fn narrow(wide: i128) -> Result<isize> {
-    wide.try_into().map_err(|_| TypeError::Overflow)
-}
-
-#[derive(Default)]
+#[derive(Clone, Copy)]
 struct Span {
-    lower: Option<isize>,
-    upper: Option<isize>,
+    lower: isize,
+    upper: isize,
 }
 
 impl Span {
-    fn lower_to(&mut self, lower: isize) {
-        self.lower = Some(self.lower.map_or(lower, |known| known.min(lower)));
+    const NOTHING: Span = Span { lower: isize::MAX, upper: isize::MIN };
+
+    fn at(offset: isize) -> Span {
+        Span { lower: offset, upper: offset }
     }
 
-    fn raise_to(&mut self, upper: isize) {
-        self.upper = self.upper.max(Some(upper));
+    fn including(self, other: Span) -> Span {
+        Span { lower: self.lower.min(other.lower), upper: self.upper.max(other.upper) }
     }
 
-    fn pad(&mut self, alignment: usize) -> Result<()> {
-        let (lower, extent) = self.lower_and_extent()?;
-        let padding = (-(extent as i128)).rem_euclid(alignment as i128);
-        self.upper = Some(narrow(lower as i128 + extent as i128 + padding)?);
-        Ok(())
+    /// What `count` copies cover, `stride` bytes apart. There is at least one.
+    #[inline(always)]
+    fn repeated(self, count: usize, stride: isize) -> Option<Span> {
+        let travel = if stride == 0 { 0 } else { isize::try_from(count - 1).ok()?.checked_mul(stride)? };
+        Some(if travel < 0 {
+            Span { lower: self.lower.checked_add(travel)?, ..self }
+        } else {
+            Span { upper: self.upper.checked_add(travel)?, ..self }
+        })
     }
 
-    fn lower_and_extent(&self) -> Result<(isize, isize)> {
-        let lower = self.lower.unwrap_or(0);
-        Ok((lower, self.upper.unwrap_or(0).checked_sub(lower).ok_or(TypeError::Overflow)?))
+    /// What is covered by a range of these bounds at each origin in this span.
+    fn widened(self, lower: isize, extent: isize) -> Option<Span> {
+        Some(Span { lower: self.lower.checked_add(lower)?, upper: self.upper.checked_add(lower + extent)? })
+    }
+
+    fn lower_and_extent(self) -> Option<(isize, isize)> {
+        Some((self.lower, self.upper.checked_sub(self.lower)?))
     }
 }
 
-/// How far the members seen so far reach: their data, their bounds, and their explicit bounds alone.
-#[derive(Default)]
+/// How far the blocks seen so far reach. Each method gives `None` on overflow.
 struct Reach {
     data: Span,
-    all: Span,
-    explicit: Span,
+    /// Once a bound is explicit, only explicit ones count.
+    bounds: Span,
+    explicit_lower: bool,
+    explicit_upper: bool,
+    is_one_run: bool,
 }
 
 impl Reach {
-    fn include(&mut self, member: &Member) -> Result<()> {
-        let part = member.datatype.summary();
-        if part.size == 0 && !part.explicit_lower && !part.explicit_upper {
-            return Ok(());
+    const NOTHING: Reach = Reach {
+        data: Span::NOTHING,
+        bounds: Span::NOTHING,
+        explicit_lower: false,
+        explicit_upper: false,
+        is_one_run: true,
+    };
+
+    /// Returns the number of items in the blocks, which saturates.
+    #[inline(always)]
+    fn include(&mut self, part: &Summary, blocks: &[Block]) -> Option<usize> {
+        let (mut origins, mut items) = (Span::NOTHING, 0usize);
+        for block in blocks.iter().filter(|block| block.count > 0) {
+            origins = origins.including(Span::at(block.offset).repeated(block.count, part.extent)?);
+            items = items.saturating_add(block.count);
         }
-        let travel = narrow((member.count - 1) as i128 * member.stride as i128)? as i128;
-        let lowest = |bound: isize| narrow(member.offset as i128 + travel.min(0) + bound as i128);
-        let highest = |bound: isize| narrow(member.offset as i128 + travel.max(0) + bound as i128);
+        if items == 0 {
+            return Some(0);
+        }
         if part.size > 0 {
-            self.data.lower_to(lowest(part.true_lower)?);
-            self.data.raise_to(highest(part.true_lower + part.true_extent)?);
+            self.is_one_run = self.is_one_run && self.runs_on(part, blocks);
+            self.data = self.data.including(origins.widened(part.true_lower, part.true_extent)?);
         }
-        let (lower, upper) = (lowest(part.lower)?, highest(part.lower + part.extent)?);
-        self.all.lower_to(lower);
-        self.all.raise_to(upper);
-        if part.explicit_lower {
-            self.explicit.lower_to(lower);
+        let new = origins.widened(part.lower, part.extent)?;
+        let both = self.bounds.including(new);
+        let decide = |was_explicit: &mut bool, is_explicit: bool, [old, new, both]: [isize; 3]| {
+            let bound = if *was_explicit == is_explicit {
+                both
+            } else if is_explicit {
+                new
+            } else {
+                old
+            };
+            *was_explicit |= is_explicit;
+            bound
+        };
+        self.bounds = Span {
+            lower: decide(&mut self.explicit_lower, part.explicit_lower, [self.bounds.lower, new.lower, both.lower]),
+            upper: decide(&mut self.explicit_upper, part.explicit_upper, [self.bounds.upper, new.upper, both.upper]),
+        };
+        Some(items)
+    }
+
+    /// Whether the data of each block is one run, which starts where the data before it ends.
+    #[inline(always)]
+    fn runs_on(&self, part: &Summary, blocks: &[Block]) -> bool {
+        let mut end = (self.data.lower < self.data.upper).then_some(self.data.upper);
+        blocks.iter().filter(|block| block.count > 0).all(|block| {
+            let start = block.offset.wrapping_add(part.true_lower);
+            let before = end.replace(start.wrapping_add_unsigned(block.count.wrapping_mul(part.size)));
+            block.count <= part.dense_limit && before.is_none_or(|end| end == start)
+        })
+    }
+
+    #[inline(always)]
+    fn repeat(&mut self, Repeat { count, stride }: Repeat, has_data: bool) -> Option<()> {
+        if has_data {
+            self.is_one_run &= stride == self.data.lower_and_extent()?.1;
+            self.data = self.data.repeated(count, stride)?;
         }
-        if part.explicit_upper {
-            self.explicit.raise_to(upper);
-        }
-        Ok(())
+        self.bounds = self.bounds.repeated(count, stride)?;
+        Some(())
     }
 }

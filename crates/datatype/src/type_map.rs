@@ -2,8 +2,8 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::datatype::Member;
-use crate::layout::Steps;
+use crate::pattern::Steps;
+use crate::shape::Repeat;
 use crate::summary::Summary;
 use crate::{Datatype, Predefined};
 
@@ -22,15 +22,23 @@ impl Datatype {
     fn convert(&self, mut amount: usize, from: Unit, to: Unit) -> Option<usize> {
         let (mut datatype, mut total) = (self, 0usize);
         while amount > 0 {
-            let (each, each_to) = (from(datatype.summary()), to(datatype.summary()));
-            total = total.checked_add(amount.checked_div(each)?.checked_mul(each_to)?)?;
-            amount %= each;
-            let mut members = datatype.members().iter();
+            if from(datatype.summary()) == 0 {
+                return None;
+            }
+            let (whole, rest) = (amount / from(datatype.summary()), amount % from(datatype.summary()));
+            total = total.checked_add(whole.checked_mul(to(datatype.summary()))?)?;
+            if rest == 0 {
+                break;
+            }
+            let shape = datatype.shape();
+            let [each, each_to] = [from, to].map(|unit| unit(datatype.summary()) / shape.copies());
+            (amount, total) = (rest % each, total.checked_add(rest / each * each_to)?);
+            let mut members = shape.members();
             while amount > 0 {
-                let member = members.next()?;
-                datatype = &member.datatype;
-                let Some(rest) = amount.checked_sub(from(datatype.summary()) * member.count) else { break };
-                (amount, total) = (rest, total.checked_add(to(datatype.summary()) * member.count)?);
+                let block;
+                (block, datatype) = members.next()?;
+                let Some(rest) = amount.checked_sub(from(datatype.summary()) * block.count) else { break };
+                (amount, total) = (rest, total.checked_add(to(datatype.summary()) * block.count)?);
             }
         }
         Some(total)
@@ -40,7 +48,7 @@ impl Datatype {
     /// Pairs come as their two parts.
     pub fn type_map(&self, count: usize) -> TypeMap<'_> {
         let steps = Steps { offset: 0, count: if self.size() == 0 { 0 } else { count }, stride: self.extent() };
-        TypeMap { frames: smallvec![Frame { steps, datatype: self, next: 0 }] }
+        TypeMap { frames: smallvec![Frame { steps, datatype: self, level: 0, next: 0 }] }
     }
 }
 
@@ -51,18 +59,36 @@ pub struct TypeMap<'a> {
     frames: SmallVec<[Frame<'a>; 4]>,
 }
 
-/// The items left, the current one included, and the next member of the current one.
+/// The steps left, the current one included, and the next part of the current one.
 struct Frame<'a> {
     steps: Steps,
     datatype: &'a Datatype,
+    /// How many of the type's loops are entered. At 0, the steps are its items.
+    level: usize,
     next: usize,
 }
 
-impl Frame<'_> {
+impl<'a> Frame<'a> {
+    /// The next loop of the type, or inside them all, its next block.
+    fn enter(&mut self) -> Option<Frame<'a>> {
+        let (shape, offset) = (self.datatype.shape(), self.steps.offset);
+        let (steps, datatype, level) = match shape.repeats.iter().nth_back(self.level) {
+            Some(_) if self.next > 0 => return None,
+            Some(&Repeat { count, stride }) => (Steps { offset, count, stride }, self.datatype, self.level + 1),
+            None => {
+                let (block, part) = shape.member(self.next)?;
+                (Steps { offset, count: block.count, stride: part.extent() }.shifted(block.offset), part, 0)
+            }
+        };
+        self.next += 1;
+        Some(Frame { steps, datatype, level, next: 0 })
+    }
+
     /// Takes as many items as are one run of one basic type.
     fn take_run(&mut self) -> Option<(isize, Predefined, usize)> {
         let summary = self.datatype.summary();
-        let basic = summary.uniform.filter(|basic| basic.pair().is_none() && summary.dense_limit > 0)?;
+        let basic =
+            summary.uniform.filter(|basic| self.level == 0 && basic.pair().is_none() && summary.dense_limit > 0)?;
         let items = if self.steps.stride == summary.size as isize { self.steps.count } else { 1 };
         let offset = self.steps.offset.wrapping_add(summary.true_lower);
         self.steps = self.steps.skip(items);
@@ -80,12 +106,8 @@ impl Iterator for TypeMap<'_> {
                 self.frames.pop();
             } else if let Some(run) = frame.take_run() {
                 return Some(run);
-            } else if let Some(&Member { offset, count, stride, ref datatype }) =
-                frame.datatype.members().get(frame.next)
-            {
-                frame.next += 1;
-                let steps = Steps { offset, count, stride }.shifted(frame.steps.offset);
-                self.frames.push(Frame { steps, datatype, next: 0 });
+            } else if let Some(inner) = frame.enter() {
+                self.frames.push(inner);
             } else {
                 (frame.steps, frame.next) = (frame.steps.skip(1), 0);
             }

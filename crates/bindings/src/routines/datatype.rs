@@ -65,7 +65,11 @@ pub fn aint_diff(addr1: i64, addr2: i64) -> Result<i64> {
 }
 
 fn without_large_counts(recipe: &Recipe) -> Result<&Recipe> {
-    ensure!(recipe.large_counts.is_empty(), Type, "datatype was made by a _c constructor; use this routine's _c form");
+    ensure!(
+        recipe.large_counts().is_empty(),
+        Type,
+        "datatype was made by a _c constructor; use this routine's _c form"
+    );
     Ok(recipe)
 }
 
@@ -87,7 +91,7 @@ pub fn type_get_envelope_c(
     datatypes: Out<usize>,
     combiner: Out<Combiner>,
 ) -> Result<()> {
-    large_counts.write(datatype.recipe().large_counts.len())?;
+    large_counts.write(datatype.recipe().large_counts().len())?;
     write_envelope(datatype.recipe(), [integers, addresses, datatypes], combiner)
 }
 
@@ -96,8 +100,8 @@ fn write_envelope(
     [integers, addresses, datatypes]: [Out<usize>; 3],
     combiner: Out<Combiner>,
 ) -> Result<()> {
-    integers.write(recipe.integers.len())?;
-    addresses.write(recipe.addresses.len())?;
+    integers.write(recipe.integers().len())?;
+    addresses.write(recipe.addresses().len())?;
     datatypes.write(recipe.parts().len())?;
     combiner.write(recipe.combiner)
 }
@@ -127,7 +131,7 @@ pub fn type_get_contents_c(
     datatypes: Array<Arc<Type>>,
 ) -> Result<()> {
     let recipe = datatype.recipe();
-    fill("max_large_counts", (large_counts, max_large_counts), recipe.large_counts.iter().copied())?;
+    fill("max_large_counts", (large_counts, max_large_counts), recipe.large_counts().iter().copied())?;
     write_contents(recipe, (integers, max_integers), (addresses, max_addresses), (datatypes, max_datatypes))
 }
 
@@ -136,8 +140,8 @@ type Room<T> = (Array<T>, usize);
 
 fn write_contents(recipe: &Recipe, integers: Room<i64>, addresses: Room<i64>, types: Room<Arc<Type>>) -> Result<()> {
     ensure!(recipe.combiner != Combiner::Named, Type, "datatype is a named predefined type, which has no contents");
-    fill("max_integers", integers, recipe.integers.iter().copied())?;
-    fill("max_addresses", addresses, recipe.addresses.iter().copied())?;
+    fill("max_integers", integers, recipe.integers())?;
+    fill("max_addresses", addresses, recipe.addresses().iter().copied())?;
     fill("max_datatypes", types, recipe.parts())
 }
 

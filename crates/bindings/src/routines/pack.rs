@@ -5,14 +5,32 @@ use ferry_datatype::{Buffer, Predefined};
 use super::prelude::*;
 
 /// Gives `convert` the `len` bytes at `position` of a packed buffer, and moves `position` past them.
-fn advance(packed: Address, size: usize, position: InOut<usize>, len: usize, convert: impl Fn(&Buffer)) -> Result<()> {
+#[inline(always)]
+fn advance(
+    packed: Address,
+    size: usize,
+    position: InOut<usize>,
+    len: usize,
+    convert: impl FnOnce(&Buffer),
+) -> Result<()> {
     let start = position.read()?;
-    ensure!(start <= size, Arg, "position is {start}: the packed buffer has only {size} bytes");
-    ensure!(len <= size - start, Truncate, "the data takes {len} bytes, but position is {start} of {size}");
+    if start > size || len > size - start {
+        return Err(beyond_the_end(start, len, size));
+    }
     // Where `position` is large enough, it would hide a null pointer.
     packed.holding(Count(len), Type::named(Predefined::Byte))?;
     convert(&packed.holding_at(start as isize, Count(len), Type::named(Predefined::Byte))?);
     position.write(start + len)
+}
+
+#[cold]
+#[inline(never)]
+fn beyond_the_end(start: usize, len: usize, size: usize) -> Error {
+    if start > size {
+        error!(Arg, "position is {start}: the packed buffer has only {size} bytes")
+    } else {
+        error!(Truncate, "the data takes {len} bytes, but position is {start} of {size}")
+    }
 }
 
 pub fn pack(

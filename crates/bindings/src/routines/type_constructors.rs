@@ -1,7 +1,9 @@
 //! Datatype constructors. Each makes the type map, and notes its arguments in the order that decoding gives them back.
 
+use ferry_core::types::Given::{Bytes, Counts, Integers, Steps};
 use ferry_core::types::{self, Combiner, Recipe, TypeClass};
-use ferry_datatype::{Datatype, Distribution, Order};
+use ferry_datatype::{Datatype, Distribution, Order, TypeError};
+use smallvec::SmallVec;
 
 use super::prelude::*;
 
@@ -18,9 +20,26 @@ enumeration!(Distrib, Arg, { Block = DISTRIBUTE_BLOCK, Cyclic = DISTRIBUTE_CYCLI
 enumeration!(Order, Arg, { C = ORDER_C, Fortran = ORDER_FORTRAN });
 enumeration!(TypeClass, Arg, { Integer = TYPECLASS_INTEGER, Real = TYPECLASS_REAL, Complex = TYPECLASS_COMPLEX });
 
+/// Reads an array of integers. A short one allocates nothing.
+#[inline(always)]
+fn read<T: Decode + Copy + Default>(array: Array<T>, len: usize) -> Result<SmallVec<[T; 8]>> {
+    array.check_room(len)?;
+    let mut values = SmallVec::from_buf_and_len([T::default(); _], len.min(8));
+    if len > values.len() {
+        let mut long = Vec::new();
+        long.try_reserve_exact(len).map_err(|_| TypeError::OutOfMemory)?;
+        long.resize(len, T::default());
+        values = long.into();
+    }
+    for (index, value) in values.iter_mut().enumerate() {
+        *value = array.get(index)?;
+    }
+    Ok(values)
+}
+
 pub fn type_contiguous(Count(count): Count, old: Ref<Type>, new: New, is_large: bool) -> Result<()> {
-    let recipe = Recipe::new(Combiner::Contiguous, is_large, [old.share()]).counts(&[count]);
-    new.write(Type::derived(Datatype::contiguous(count, old.map())?, recipe))
+    let map = Datatype::contiguous(count, old.map())?;
+    new.write(Type::derived(map, Recipe::new(Combiner::Contiguous, is_large, &[Counts(&[count])], [old.share()])))
 }
 
 pub fn type_vector(
@@ -31,10 +50,11 @@ pub fn type_vector(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let recipe = Recipe::new(Combiner::Vector, is_large, [old.share()]).counts(&[count, length]).steps(&[stride]);
     // A lone block has no use for its stride, however large.
-    let stride = if count > 1 { old.map().bytes_across(stride)? } else { 0 };
-    new.write(Type::derived(Datatype::hvector(count, length, stride, old.map())?, recipe))
+    let bytes = if count > 1 { old.map().bytes_across(stride)? } else { 0 };
+    let map = Datatype::hvector(count, length, bytes, old.map())?;
+    let given = [Counts(&[count, length]), Steps(&[stride])];
+    new.write(Type::derived(map, Recipe::new(Combiner::Vector, is_large, &given, [old.share()])))
 }
 
 pub fn type_create_hvector(
@@ -45,12 +65,9 @@ pub fn type_create_hvector(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let recipe = Recipe::new(Combiner::Hvector, is_large, [old.share()]).counts(&[count, length]).bytes(&[stride]);
-    new.write(Type::derived(Datatype::hvector(count, length, stride, old.map())?, recipe))
-}
-
-fn in_bytes(steps: &[isize], old: &Type) -> Result<Vec<isize>> {
-    Ok(steps.iter().map(|&step| old.map().bytes_across(step)).collect::<Result<_, _>>()?)
+    let map = Datatype::hvector(count, length, stride, old.map())?;
+    let given = [Counts(&[count, length]), Bytes(&[stride])];
+    new.write(Type::derived(map, Recipe::new(Combiner::Hvector, is_large, &given, [old.share()])))
 }
 
 pub fn type_indexed(
@@ -61,10 +78,10 @@ pub fn type_indexed(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let (lengths, steps) = (lengths.read(count)?, steps.read(count)?);
-    let recipe =
-        Recipe::new(Combiner::Indexed, is_large, [old.share()]).counts(&[count]).counts(&lengths).steps(&steps);
-    new.write(Type::derived(Datatype::hindexed(&lengths, &in_bytes(&steps, &old)?, old.map())?, recipe))
+    let (lengths, steps) = (read(lengths, count)?, read(steps, count)?);
+    let map = Datatype::indexed(&lengths, &steps, old.map())?;
+    let given = [Counts(&[count]), Counts(&lengths), Steps(&steps)];
+    new.write(Type::derived(map, Recipe::new(Combiner::Indexed, is_large, &given, [old.share()])))
 }
 
 pub fn type_create_hindexed(
@@ -75,9 +92,10 @@ pub fn type_create_hindexed(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let (lengths, offsets) = (lengths.read(count)?, offsets.read(count)?);
-    let recipe = Recipe::new(Combiner::Hindexed, is_large, [old.share()]).counts(&[count]).counts(&lengths);
-    new.write(Type::derived(Datatype::hindexed(&lengths, &offsets, old.map())?, recipe.bytes(&offsets)))
+    let (lengths, offsets) = (read(lengths, count)?, read(offsets, count)?);
+    let map = Datatype::hindexed(&lengths, &offsets, old.map())?;
+    let given = [Counts(&[count]), Counts(&lengths), Bytes(&offsets)];
+    new.write(Type::derived(map, Recipe::new(Combiner::Hindexed, is_large, &given, [old.share()])))
 }
 
 pub fn type_create_indexed_block(
@@ -88,9 +106,10 @@ pub fn type_create_indexed_block(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let steps = steps.read(count)?;
-    let recipe = Recipe::new(Combiner::IndexedBlock, is_large, [old.share()]).counts(&[count, length]).steps(&steps);
-    new.write(Type::derived(Datatype::hindexed_block(length, &in_bytes(&steps, &old)?, old.map())?, recipe))
+    let steps = read(steps, count)?;
+    let map = Datatype::indexed_block(length, &steps, old.map())?;
+    let given = [Counts(&[count, length]), Steps(&steps)];
+    new.write(Type::derived(map, Recipe::new(Combiner::IndexedBlock, is_large, &given, [old.share()])))
 }
 
 pub fn type_create_hindexed_block(
@@ -101,9 +120,10 @@ pub fn type_create_hindexed_block(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let offsets = offsets.read(count)?;
-    let recipe = Recipe::new(Combiner::HindexedBlock, is_large, [old.share()]).counts(&[count, length]).bytes(&offsets);
-    new.write(Type::derived(Datatype::hindexed_block(length, &offsets, old.map())?, recipe))
+    let offsets = read(offsets, count)?;
+    let map = Datatype::hindexed_block(length, &offsets, old.map())?;
+    let given = [Counts(&[count, length]), Bytes(&offsets)];
+    new.write(Type::derived(map, Recipe::new(Combiner::HindexedBlock, is_large, &given, [old.share()])))
 }
 
 pub fn type_create_struct(
@@ -114,11 +134,10 @@ pub fn type_create_struct(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let (lengths, offsets, types) = (lengths.read(count)?, offsets.read(count)?, types.read(count)?);
-    let maps: Vec<_> = types.iter().map(|part| part.map().clone()).collect();
-    let recipe =
-        Recipe::new(Combiner::Struct, is_large, types.iter().map(Ref::share)).counts(&[count]).counts(&lengths);
-    new.write(Type::derived(Datatype::structure(&lengths, &offsets, &maps)?, recipe.bytes(&offsets)))
+    let (lengths, offsets, types) = (read(lengths, count)?, read(offsets, count)?, types.read(count)?);
+    let map = Datatype::structure(&lengths, &offsets, types.iter().map(|part| part.map()))?;
+    let given = [Counts(&[count]), Counts(&lengths), Bytes(&offsets)];
+    new.write(Type::derived(map, Recipe::new(Combiner::Struct, is_large, &given, types.iter().map(Ref::share))))
 }
 
 pub fn type_create_subarray(
@@ -131,10 +150,11 @@ pub fn type_create_subarray(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let (sizes, subsizes, starts) = (sizes.read(ndims)?, subsizes.read(ndims)?, starts.read(ndims)?);
-    let recipe = Recipe::new(Combiner::Subarray, is_large, [old.share()]).integers([ndims as i64]);
-    let recipe = recipe.counts(&sizes).counts(&subsizes).counts(&starts).integers([order.encode()?]);
-    new.write(Type::derived(Datatype::subarray(&sizes, &subsizes, &starts, order, old.map())?, recipe))
+    let (sizes, subsizes, starts) = (read(sizes, ndims)?, read(subsizes, ndims)?, read(starts, ndims)?);
+    let map = Datatype::subarray(&sizes, &subsizes, &starts, order, old.map())?;
+    let given =
+        [Integers(&[ndims as i64]), Counts(&sizes), Counts(&subsizes), Counts(&starts), Integers(&[order.encode()?])];
+    new.write(Type::derived(map, Recipe::new(Combiner::Subarray, is_large, &given, [old.share()])))
 }
 
 pub fn type_create_darray(
@@ -150,18 +170,21 @@ pub fn type_create_darray(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let (gsizes, distribs) = (gsizes.read(ndims)?, distribs.read(ndims)?);
-    let (dargs, psizes) = (dargs.read(ndims)?, psizes.read(ndims)?);
+    let (gsizes, distribs) = (read(gsizes, ndims)?, distribs.read(ndims)?);
+    let (dargs, psizes) = (read(dargs, ndims)?, read(psizes, ndims)?);
     let dealt = (0..ndims).map(|axis| distribution(axis, distribs[axis], dargs[axis])).collect::<Result<Vec<_>>>()?;
     let map = Datatype::darray(size, rank, &gsizes, &dealt, &psizes, order, old.map())?;
-    let recipe = Recipe::new(Combiner::Darray, is_large, [old.share()])
-        .integers([size, rank, ndims].map(|value| value as i64))
-        .counts(&gsizes)
-        .integers(distribs.into_iter().map(Encode::encode).collect::<Result<Vec<_>>>()?)
-        .integers(dargs)
-        .integers(psizes.into_iter().map(|value| value as i64))
-        .integers([order.encode()?]);
-    new.write(Type::derived(map, recipe))
+    let distribs = distribs.into_iter().map(Encode::encode).collect::<Result<Vec<_>>>()?;
+    let psizes: Vec<_> = psizes.iter().map(|&processes| processes as i64).collect();
+    let given = [
+        Integers(&[size, rank, ndims].map(|value| value as i64)),
+        Counts(&gsizes),
+        Integers(&distribs),
+        Integers(&dargs),
+        Integers(&psizes),
+        Integers(&[order.encode()?]),
+    ];
+    new.write(Type::derived(map, Recipe::new(Combiner::Darray, is_large, &given, [old.share()])))
 }
 
 fn distribution(axis: usize, distrib: Distrib, darg: i64) -> Result<Distribution> {
@@ -175,8 +198,8 @@ fn distribution(axis: usize, distrib: Distrib, darg: i64) -> Result<Distribution
 }
 
 pub fn type_create_resized(old: Ref<Type>, lb: isize, extent: isize, new: New, is_large: bool) -> Result<()> {
-    let recipe = Recipe::new(Combiner::Resized, is_large, [old.share()]).bytes(&[lb, extent]);
-    new.write(Type::derived(Datatype::resized(old.map(), lb, extent)?, recipe))
+    let map = Datatype::resized(old.map(), lb, extent)?;
+    new.write(Type::derived(map, Recipe::new(Combiner::Resized, is_large, &[Bytes(&[lb, extent])], [old.share()])))
 }
 
 pub fn type_create_f90_integer(r: i64, new: New) -> Result<()> {

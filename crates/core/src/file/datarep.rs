@@ -127,7 +127,7 @@ impl Datarep {
         let parts: Vec<_> = recipe.parts().collect();
         let layouts = parts.iter().map(|part| self.layout_of(part)).collect::<Result<Vec<_>>>()?;
         let (old, new) = (parts[0].map(), &layouts[0]);
-        let arguments = [&recipe.integers[..], &recipe.addresses, &recipe.large_counts].concat();
+        let arguments = recipe.arguments();
         let counts: Vec<_> = arguments.iter().map(|&argument| argument as usize).collect();
         let bytes: Vec<_> = arguments.iter().map(|&argument| argument as isize).collect();
         let layout = match recipe.combiner {

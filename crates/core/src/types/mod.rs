@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use ferry_datatype::{Datatype, Predefined};
 pub use fortran::{TypeClass, fortran_complex, fortran_integer, fortran_real};
-pub use recipe::{Combiner, Recipe};
+pub use recipe::{Combiner, Given, Recipe};
 
 use crate::attribute::{self, Attributes, Cached};
 use crate::ensure;
@@ -21,7 +21,7 @@ pub struct Type {
     identity: Identity,
     map: Datatype,
     committed: AtomicBool,
-    recipe: Arc<Recipe>,
+    recipe: Recipe,
     name: Name,
     attributes: Attributes<Type>,
 }
@@ -41,7 +41,8 @@ impl Cached for Type {
 }
 
 impl Type {
-    fn new(identity: Identity, map: Datatype, committed: bool, recipe: Arc<Recipe>) -> Arc<Type> {
+    #[inline(always)]
+    fn new(identity: Identity, map: Datatype, committed: bool, recipe: Recipe) -> Arc<Type> {
         let (name, attributes) = Default::default();
         Arc::new(Type { identity, map, committed: committed.into(), recipe, name, attributes })
     }
@@ -49,8 +50,8 @@ impl Type {
     pub fn named(which: Predefined) -> &'static Arc<Type> {
         static MADE: [OnceLock<Arc<Type>>; Predefined::ALL.len()] = [const { OnceLock::new() }; _];
         MADE[which as usize].get_or_init(|| {
-            let recipe = Recipe::new(Combiner::Named, false, []);
-            Type::new(Identity::predefined(which.name()), which.into(), true, recipe.into())
+            let recipe = Recipe::new(Combiner::Named, false, &[], []);
+            Type::new(Identity::predefined(which.name()), which.into(), true, recipe)
         })
     }
 
@@ -58,8 +59,9 @@ impl Type {
         Type::named(which).clone()
     }
 
+    #[inline]
     pub fn derived(map: Datatype, recipe: Recipe) -> Arc<Type> {
-        Type::new(Identity::default(), map, false, recipe.into())
+        Type::new(Identity::default(), map, false, recipe)
     }
 
     /// The pair type for `MPI_MINLOC` and `MPI_MAXLOC`, if there is one.
@@ -81,7 +83,7 @@ impl Type {
     }
 
     pub fn recipe(&self) -> &Recipe {
-        &self.recipe
+        self.recipe.resolved()
     }
 
     /// Whether it is named, or stands for a Fortran kind.
@@ -90,23 +92,24 @@ impl Type {
         matches!(self.recipe.combiner, Named | F90Integer | F90Real | F90Complex)
     }
 
+    /// The type map is compiled on its first use.
+    #[inline]
     pub fn commit(&self) {
-        self.map.commit();
         self.committed.store(true, Relaxed);
     }
 
     /// The same type map, with no name or attributes.
-    fn twin(&self, recipe: Arc<Recipe>) -> Arc<Type> {
+    fn twin(&self, recipe: Recipe) -> Arc<Type> {
         Type::new(Identity::default(), self.map.clone(), self.is_committed(), recipe)
     }
 
     /// What a query gives to the program. A derived type comes as a new object, whose freeing leaves this one alone.
     pub fn equivalent(self: &Arc<Self>) -> Arc<Type> {
-        if self.is_predefined() { self.clone() } else { self.twin(self.recipe.clone()) }
+        if self.is_predefined() { self.clone() } else { self.twin(Recipe::borrowed(self)) }
     }
 
     pub fn duplicate(self: &Arc<Self>) -> Result<Arc<Type>> {
-        let copy = self.twin(Recipe::new(Combiner::Dup, false, [self.clone()]).into());
+        let copy = self.twin(Recipe::new(Combiner::Dup, false, &[], [self.clone()]));
         attribute::copy_all(self, &copy)?;
         Ok(copy)
     }

@@ -12,11 +12,16 @@ fn check(datatype: &Datatype, sizes: &[usize], order: Order, chosen: impl Fn(usi
     let held = |&index: &usize| (0..sizes.len()).all(|axis| chosen(axis, index / pitch(axis) % sizes[axis]));
     let bytes: Vec<_> = (0..total).filter(held).flat_map(|index| 4 * index as isize..4 * index as isize + 4).collect();
     assert_eq!(datatype.runs(1, 0).collect::<Vec<_>>(), merge(&bytes), "{sizes:?}");
+    let ints = datatype.type_map(1).flat_map(|(offset, _, repeat)| offset..offset + 4 * repeat as isize);
+    assert!(ints.eq(bytes.iter().copied()), "{sizes:?}");
+    assert_eq!(datatype.is_dense(1), merge(&bytes).len() <= 1, "{sizes:?}");
+    assert_eq!(datatype.signature_hash(1), INT.signature_hash(bytes.len() / 4), "{sizes:?}");
+    assert!((0..bytes.len() / 4).all(|ints| datatype.elements_in(4 * ints) == Some(ints)), "{sizes:?}");
     assert_eq!((datatype.lower_bound(), datatype.extent()), (0, 4 * total as isize));
 }
 
 fn shape(rng: &mut Rng) -> (Vec<usize>, Order) {
-    ((0..rng.usize(1..4)).map(|_| rng.usize(1..12)).collect(), if rng.bool() { Order::C } else { Order::Fortran })
+    ((0..rng.usize(1..5)).map(|_| rng.usize(1..10)).collect(), if rng.bool() { Order::C } else { Order::Fortran })
 }
 
 #[test]

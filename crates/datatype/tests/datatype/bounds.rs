@@ -57,6 +57,9 @@ fn overflow_is_an_error() {
         Datatype::hvector(usize::MAX, 1, isize::MIN, &BYTE),
         Datatype::hvector(3, 1, isize::MAX, &BYTE),
         Datatype::hindexed_block(1, &[isize::MIN, isize::MAX - 8], &BYTE),
+        Datatype::indexed_block(1, &[isize::MAX / 2], &INT),
+        Datatype::hindexed(&[usize::MAX, 2], &[0, 0], &Datatype::resized(&BYTE, 0, 0).unwrap()),
+        Datatype::hvector(1 << 32, 1 << 32, 0, &BYTE),
         Datatype::resized(&INT, isize::MAX, 1),
     ];
     attempts.into_iter().for_each(|attempt| assert_eq!(attempt.unwrap_err(), TypeError::Overflow));

@@ -4,6 +4,7 @@ mod arrays;
 mod bounds;
 mod buffers;
 mod external32;
+mod kernels;
 mod model;
 mod random_types;
 mod reductions;
