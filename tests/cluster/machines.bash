@@ -80,10 +80,15 @@ SlurmdLogFile=$PWD/slurmd.log
 ProctrackType=proctrack/linuxproc
 SlurmdParameters=config_overrides
 SelectType=select/cons_tres
+SchedulerParameters=bf_interval=1
 ReturnToService=2
-NodeName=alpha,beta,gamma CPUs=4
+GresTypes=gpu
+NodeName=alpha,beta,gamma CPUs=4 RealMemory=100 Gres=gpu:2
 PartitionName=all Nodes=ALL Default=YES
 END
+    # Slurm takes any device for a GPU.
+    mknod /run/gpu0 c 1 3 && mknod /run/gpu1 c 1 5
+    echo 'Name=gpu File=/run/gpu[0-1]' > gres.conf
     mungekey --keyfile munge.key
     munged --force --key-file munge.key --log-file munged.log --seed-file munge.seed 2>> munged.log
     slurmctld -c

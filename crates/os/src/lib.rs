@@ -1,5 +1,6 @@
 //! What Ferry needs from the operating system.
 
+mod ancestry;
 mod asymmetry;
 pub mod file;
 pub mod file_system;
@@ -20,6 +21,7 @@ mod thread;
 pub mod topology;
 pub mod unix_socket;
 
+pub use ancestry::library_of_ancestor;
 pub use asymmetry::thread_id;
 pub use libraries::clashing_mpi_libraries;
 pub use lock::{BiasedLock, Guard};

@@ -58,6 +58,8 @@ impl Pmi2 {
         let mut pmi2 = Self { line, job_id: job_id.into() };
         let appnum =
             pmi2.ask("fullinit", &format!("pmijobid={job_id};pmirank={rank};threaded=FALSE;"))?.number("appnum");
+        // Slurm says -1 here, and 0 for the same job over PMIx.
+        let appnum = appnum.or(Some(0));
         let universe_size = pmi2.job_attribute("universeSize")?.and_then(|text| text.parse().ok());
         let layout = pmi2.job_attribute(PROCESS_MAPPING)?.and_then(|text| Layout::parse(&text, size));
         Ok((pmi2, Facts { rank, size, appnum, universe_size, layout }))

@@ -1,8 +1,9 @@
-//! PMIx, through the system's library, which is loaded only under a launcher that speaks it.
+//! PMIx, through the launcher's library or else the system's, which is loaded only under a launcher that speaks it.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::linux::net::SocketAddrExt;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::{env, mem, ptr};
 
@@ -10,11 +11,12 @@ use crate::client::{Facts, Protocol, Result};
 use crate::layout::Layout;
 use crate::{PmiError, environment};
 
-const LIBRARY: &CStr = c"libpmix.so.2";
+const LIBRARY: &str = "libpmix.so.2";
 const WHOLE_JOB: u32 = u32::MAX - 1;
 const GLOBAL_SCOPE: u8 = 3;
 const BOOL: u16 = 1;
 const STRING: u16 = 3;
+const INT: u16 = 6;
 const UINT32: u16 = 14;
 
 #[repr(C)]
@@ -34,6 +36,7 @@ struct Value {
 union Data {
     flag: bool,
     string: *mut c_char,
+    int: c_int,
     uint32: u32,
     widest: [usize; 3],
 }
@@ -72,13 +75,16 @@ pub(crate) struct Pmix {
 impl Library {
     #[expect(clippy::missing_transmute_annotations, reason = "the fields have the types")]
     fn load() -> Result<Self> {
+        // Open MPI often brings its own, which is on no search path.
+        let path = ferry_os::library_of_ancestor(LIBRARY).unwrap_or(LIBRARY.into());
+        let path = CString::new(path.into_os_string().into_vec()).expect("a path has no zero byte");
         // SAFETY: the library stays loaded, and the fields' types are those of the PMIx standard.
         unsafe {
             let found = |pointer: *mut c_void| match pointer.is_null() {
                 true => Err(PmiError::NoPmixLibrary(CStr::from_ptr(libc::dlerror()).to_string_lossy().into())),
                 false => Ok(pointer),
             };
-            let handle = found(libc::dlopen(LIBRARY.as_ptr(), libc::RTLD_NOW))?;
+            let handle = found(libc::dlopen(path.as_ptr(), libc::RTLD_NOW))?;
             let symbol = |name: &CStr| found(libc::dlsym(handle, name.as_ptr()));
             Ok(Self {
                 init: mem::transmute(symbol(c"PMIx_Init")?),
@@ -142,6 +148,7 @@ impl Pmix {
                 return None;
             }
             let text = match *found.as_ref()? {
+                Value { kind: INT, data: Data { int } } => Some(int.to_string()),
                 Value { kind: UINT32, data: Data { uint32 } } => Some(uint32.to_string()),
                 Value { kind: STRING, data: Data { string } } if !string.is_null() => {
                     let text = CStr::from_ptr(string).to_string_lossy().into_owned();

@@ -3,6 +3,7 @@
 mod list;
 mod rank_file;
 pub mod scheduler;
+pub mod slurm;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;

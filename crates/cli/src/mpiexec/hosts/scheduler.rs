@@ -2,11 +2,10 @@
 
 use std::env;
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use super::list::{self, Entry, Parsed, checked, read_lines, slot_count};
-use crate::failure::{Context, Failure, Result};
-use crate::mpiexec::options::parse_count;
+use super::slurm;
+use crate::failure::{Failure, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scheduler {
@@ -24,8 +23,9 @@ use Scheduler::*;
 type Reader = fn(&str) -> Result<Vec<Entry>>;
 
 /// The variables that describe an allocation. The first that is set counts.
-const SOURCES: [(Scheduler, &str, Reader); 8] = [
-    (Slurm, "SLURM_JOB_NODELIST", |_| Ok(slurm_components()?.concat())),
+const SOURCES: [(Scheduler, &str, Reader); 9] = [
+    (Slurm, "SLURM_JOB_NODELIST", |_| slurm::entries()),
+    (Slurm, "SLURM_JOB_NODELIST_HET_GROUP_0", |_| slurm::entries()),
     (Lsf, "LSB_MCPU_HOSTS", |pairs| checked(names_and_counts(pairs), "LSB_MCPU_HOSTS")),
     (Lsf, "LSB_DJOB_HOSTFILE", node_file),
     (Lsf, "LSB_HOSTS", |names| checked(names.split_whitespace().map(Entry::named).collect(), "LSB_HOSTS")),
@@ -70,45 +70,4 @@ fn names_and_counts(text: &str) -> Parsed<Vec<Entry>> {
 fn queue_line(line: &str) -> Parsed<Option<Entry>> {
     let mut words = line.split_whitespace();
     words.next().map(|host| counted(host, words.next())).transpose()
-}
-
-/// The hosts of each component of a heterogeneous job. Any other job has one.
-pub fn slurm_components() -> Result<Vec<Vec<Entry>>> {
-    let suffixes = (0..).map(|component| format!("_HET_GROUP_{component}"));
-    let components: Vec<_> = suffixes.map_while(|suffix| slurm_component(&suffix)).collect::<Result<_>>()?;
-    if components.is_empty() { slurm_component("").into_iter().collect() } else { Ok(components) }
-}
-
-fn slurm_component(suffix: &str) -> Option<Result<Vec<Entry>>> {
-    let name = format!("SLURM_JOB_NODELIST{suffix}");
-    let nodes = variable(&name)?;
-    let tasks = variable(&format!("SLURM_TASKS_PER_NODE{suffix}")).and_then(|text| tasks_per_node(&text));
-    let mut tasks = tasks.into_iter().flatten();
-    let entry = |host: &str| Entry::named(host).map(|entry| Entry { count: tasks.next(), ..entry });
-    let names = if nodes.contains('[') { expand(&nodes) } else { Ok(nodes.replace(',', " ")) };
-    Some(names.and_then(|names| checked(names.split_whitespace().map(entry).collect(), name)))
-}
-
-fn expand(nodes: &str) -> Result<String> {
-    let shown = Command::new("scontrol").args(["show", "hostnames", nodes]).stderr(Stdio::inherit()).output();
-    Ok(String::from_utf8_lossy(&shown.context("cannot run scontrol to read SLURM_JOB_NODELIST")?.stdout).into())
-}
-
-/// As in `2(x3),1`.
-fn tasks_per_node(text: &str) -> Option<Vec<usize>> {
-    let run = |text: &str| {
-        let (tasks, nodes) = text.trim_end_matches(')').split_once("(x").unwrap_or((text, "1"));
-        Some(vec![parse_count(tasks)?; parse_count(nodes)?])
-    };
-    Some(text.split(',').map(run).collect::<Option<Vec<_>>>()?.concat())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn slurm_repeats_counts() {
-        assert_eq!(tasks_per_node("2(x3),1"), Some(vec![2, 2, 2, 1]));
-    }
 }

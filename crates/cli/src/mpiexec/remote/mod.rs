@@ -7,6 +7,7 @@ mod agents;
 mod frame;
 mod link;
 mod order;
+mod srun;
 mod start;
 
 pub use agents::{Agents, News};

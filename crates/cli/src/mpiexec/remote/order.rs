@@ -31,7 +31,7 @@ const OF_HOST: [&str; 13] = [
 ];
 
 fn is_of_host(name: &OsStr) -> bool {
-    OF_HOST.iter().any(|start| name.as_bytes().starts_with(start.as_bytes()))
+    OF_HOST.iter().any(|start| name.as_bytes().starts_with(start.as_bytes())) && !super::srun::is_withheld(name)
 }
 
 /// The part that is the same for all hosts.

@@ -14,25 +14,11 @@ use rustix::process::Pid;
 
 use super::agent::COMMAND;
 use super::link::Link;
+use super::srun::Steps;
 use crate::failure::{Context, Failure, Result};
 use crate::mpiexec::hosts;
 use crate::mpiexec::hosts::scheduler::{self, Scheduler};
 use crate::mpiexec::signals::SignalSet;
-
-/// One task with all that the allocation has on its node, and untouched standard streams.
-const SRUN_OPTIONS: &str = "--nodes=1 --ntasks=1 --ntasks-per-node=1 --overlap --whole --mpi=none \
-    --unbuffered --quiet --job-name=ferry";
-/// With these, srun would change or divert the link's bytes, or narrow the agent's share.
-const SRUN_VARIABLES: [&str; 8] = [
-    "SLURM_LABELIO",
-    "SLURM_STDINMODE",
-    "SLURM_STDOUTMODE",
-    "SLURM_STDERRMODE",
-    "SLURM_DISTRIBUTION",
-    "SLURM_CPU_BIND",
-    "SRUN_CPUS_PER_TASK",
-    "SLURM_CPUS_PER_TASK",
-];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Launcher {
@@ -52,8 +38,7 @@ pub struct Starter {
     pub launcher: Option<Launcher>,
     /// In place of `FERRY_SSH`.
     pub ssh: Option<OsString>,
-    /// The hosts of each component of a Slurm job.
-    components: OnceCell<Vec<Vec<String>>>,
+    steps: OnceCell<Steps>,
 }
 
 pub struct Started {
@@ -95,7 +80,8 @@ impl Starter {
                 command.arg(COMMAND);
             }
             Launcher::Srun => {
-                command = self.srun(host)?;
+                let steps = self.steps.get().is_none().then(Steps::of_this_job).transpose()?;
+                command = self.steps.get_or_init(|| steps.unwrap_or_default()).command(host);
                 command.arg(ferry).arg(COMMAND);
             }
             Launcher::Blaunch => {
@@ -117,22 +103,6 @@ impl Starter {
                     Command::new(words.next().ok_or_else(|| Failure::usage(format!("{ssh:?} is not a command")))?);
                 command.args(words).arg(host).arg(["exec".into(), quoted, COMMAND.into()].join(OsStr::new(" ")));
             }
-        }
-        Ok(command)
-    }
-
-    fn srun(&self, host: &str) -> Result<Command> {
-        let mut command = Command::new("srun");
-        command.args(SRUN_OPTIONS.split_whitespace()).arg(format!("--nodelist={host}"));
-        SRUN_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
-        if scheduler::variable("SLURM_HET_SIZE").is_some() {
-            if self.components.get().is_none() {
-                let names = |entries: Vec<hosts::Entry>| entries.into_iter().map(|entry| entry.host).collect();
-                let _ = self.components.set(scheduler::slurm_components()?.into_iter().map(names).collect());
-            }
-            let has_host = |names: &Vec<String>| names.iter().any(|name| name.eq_ignore_ascii_case(host));
-            let component = self.components.get().into_iter().flatten().position(has_host);
-            command.args(component.map(|component| format!("--het-group={component}")));
         }
         Ok(command)
     }
