@@ -69,6 +69,7 @@ void check_code(Case *c, int code, const char *call);
 
 /* The kinds of case. */
 void move_collectively(Case *c);
+void trade_with_neighbours(Case *c);
 void reduce_collectively(Case *c);
 void reduce_repeatably(Case *c);
 void exchange_messages(Case *c);

@@ -55,6 +55,8 @@ Element draw_predefined(Case *c, unsigned groups) {
     };
     for (;;) {
         Element element = all[draw(&c->shared, LENGTH(all))];
+        /* Those with padding come more often: they have gaps, and no piece is a whole number of them. */
+        if (element.bytes == element.extent && !one_in(&c->shared, 3)) continue;
         if (groups == NO_GROUP || element.groups & groups) return tell(c, " %s", element.name), element;
     }
 }

@@ -3,9 +3,11 @@
 
 const char *const FORM_NAMES[] = {"blocking", "nonblocking", "persistent"};
 
-void draw_form(Case *c, long bytes) {
+int draw_rounds(Case *c, long bytes) { return bytes <= KIB && one_in(&c->shared, 6) ? 10 : between(&c->shared, 1, 2); }
+
+void draw_form(Case *c, int rounds) {
     c->form = one_in(&c->shared, 4) ? BLOCKING : draw(&c->shared, 3);
-    c->rounds = bytes <= KIB && one_in(&c->shared, 6) ? 10 : between(&c->shared, 1, 2);
+    c->rounds = rounds;
     tell(c, ", %s, %d times", FORM_NAMES[c->form], c->rounds);
 }
 

@@ -6,8 +6,9 @@
 
 extern const char *const FORM_NAMES[];
 
-/* Draws the form and the number of rounds. Some calls change their method once they have been repeated. */
-void draw_form(Case *c, long bytes);
+/* Now and then many, since a library may change its method for a call that is repeated. */
+int draw_rounds(Case *c, long bytes);
+void draw_form(Case *c, int rounds);
 void finish_collective(Case *c);
 /* By one of the routines that wait or test. */
 void complete_all(Case *c, int count, MPI_Request *requests, MPI_Status *statuses);

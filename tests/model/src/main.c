@@ -1,15 +1,20 @@
-/* One job of the model test. Usage: model SEED FIRST LAST THREADS, or model SEED deaths ROUNDS. See ../run. */
+/* One job of the model test. Usage: model SEED FIRST LAST THREADS [KIND], or model SEED deaths ROUNDS. See ../run. */
 #include "case.h"
 
 #include <pthread.h>
 
-typedef struct { void (*run)(Case *); int weight; bool spans_groups; } Kind;
+typedef struct { const char *name; void (*run)(Case *); int weight; bool spans_groups; } Kind;
 
 static const Kind KINDS[] = {
-    {reduce_collectively, 30, true}, {move_collectively, 24, true}, {access_window, 18, false},
-    {exchange_messages, 12, false},  {access_file, 7, false},       {shift_around_ring, 4, false},
-    {send_partitions, 3, false},     {reduce_repeatably, 2, false},
+    {"reductions", reduce_collectively, 30, true}, {"movement", move_collectively, 22, true},
+    {"windows", access_window, 17, false},         {"messages", exchange_messages, 11, false},
+    {"files", access_file, 7, false},              {"neighbours", trade_with_neighbours, 4, false},
+    {"rings", shift_around_ring, 4, false},        {"partitions", send_partitions, 3, false},
+    {"bits", reduce_repeatably, 2, false},
 };
+
+/* If it is set, the cases of other kinds are skipped. */
+static const char *only_kind;
 
 typedef struct { uint64_t job; int first, last, number; MPI_Comm comm; pthread_t id; } Thread;
 
@@ -39,6 +44,7 @@ static MPI_Comm draw_part(Case *c, bool may_join) {
 
 static void run_case(Case *c) {
     const Kind *kind = draw_kind(c);
+    if (only_kind && strcmp(only_kind, kind->name) != 0) return;
     MPI_Comm part = one_in(&c->shared, 3) ? draw_part(c, kind->spans_groups) : MPI_COMM_NULL;
     if (part != MPI_COMM_NULL) use_comm(c, part);
     tell(c, "\n  it is rank %d of %d in %s", c->rank, c->size, part == MPI_COMM_NULL ? "the whole job" : "a part of the job");
@@ -77,8 +83,9 @@ static void run_threads(Thread first, int count) {
 
 int main(int argc, char **argv) {
     bool has_deaths = argc == 4 && strcmp(argv[2], "deaths") == 0;
-    if (argc != 5 && !has_deaths) return fprintf(stderr, "usage: model SEED FIRST LAST THREADS | SEED deaths ROUNDS\n"), 2;
+    if (argc < 5 && !has_deaths) return fprintf(stderr, "usage: model SEED FIRST LAST THREADS [KIND] | SEED deaths ROUNDS\n"), 2;
     int threads = has_deaths ? 1 : atoi(argv[4]), provided;
+    only_kind = argc > 5 ? argv[5] : NULL;
     uint64_t job = strtoull(argv[1], NULL, 10);
     MPI_Init_thread(NULL, NULL, threads > 1 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);

@@ -85,7 +85,7 @@ static Plan draw_plan(Case *c) {
     plan.length = draw_length(c, &plan.element, plan.kind == BCAST ? most : most / ranks);
     tell(c, ", in blocks of %s%ld", plan.arrangement == ADJOINING ? "" : "0, 1 or 2 times ", plan.length);
     if (plan.kind < ALLGATHER) plan.root = draw_root(c);
-    draw_form(c, plan.length * plan.element.bytes);
+    draw_form(c, draw_rounds(c, plan.length * plan.element.bytes));
     return plan;
 }
 

@@ -77,7 +77,7 @@ static void draw_plan(Case *c, Plan *plan) {
     tell(c, ", %ld elements", plan->length);
     if (plan->kind == REDUCE) plan->root = draw_root(c);
     if (plan->kind == REDUCE && !plan->root.is_me) plan->in_place = false, plan->kept = 0;
-    draw_form(c, plan->length * plan->element.bytes);
+    draw_form(c, draw_rounds(c, plan->length * plan->element.bytes));
 }
 
 static void call(Case *c, const Plan *plan, void *from, void *to) {
@@ -122,10 +122,9 @@ void reduce_repeatably(Case *c) {
     double *terms = allocate(c, bytes), *sums = allocate(c, bytes), *first = allocate(c, bytes);
     for (long at = 0; at < length; at++) terms[at] = (int64_t)random_bits(&c->own) / 3.0 / between(&c->own, 1, 1000);
     tell(c, "\n  the same MPI_Allreduce of %ld doubles that round", length);
-    draw_form(c, bytes);
+    draw_form(c, 12);
     MPI_Comm parent = c->comm;
     OK(MPI_Comm_dup(parent, &c->comm));
-    c->rounds = 12;
     EACH_ROUND {
         COLLECTIVE(Allreduce, Iallreduce, terms, sums, length, MPI_DOUBLE, MPI_SUM);
         if (c->round == 0) memcpy(first, sums, bytes);

@@ -21,7 +21,8 @@ Operation operation_of(Code code) {
 }
 
 Operation draw_operation(Case *c, Code last) {
-    return operation_of(one_in(&c->shared, 6) ? SUM : draw(&c->shared, last + 1));
+    static const Code FAVOURED[] = {SUM, MAXLOC, MINLOC};
+    return operation_of(one_in(&c->shared, 3) ? FAVOURED[draw(&c->shared, LENGTH(FAVOURED))] : draw(&c->shared, last + 1));
 }
 
 /* Every real number in this test is a whole one, so the model holds all numbers as integers. */
