@@ -1,6 +1,6 @@
 ! mpi_f08 takes sections with gaps in blocking, nonblocking, persistent and one-sided calls, and large counts.
 ! ranks: 1 3
-! abis: standard
+! abis: standard mpich
 program sections
   use, intrinsic :: iso_c_binding, only: c_associated, c_loc, c_ptr
   use mpi_f08

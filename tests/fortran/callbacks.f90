@@ -1,6 +1,5 @@
 ! Every kind of callback is called as Fortran expects, and attributes cross to C.
 ! ranks: 2
-! abis: standard
 module callbacks
   use, intrinsic :: iso_c_binding
   use mpi_f08

@@ -20,6 +20,7 @@ program components
   call collective()
   call one_sided()
   call addresses()
+  call polymorphic(ranks, counting)
   call MPI_Finalize()
 contains
   include 'check.inc'
@@ -78,6 +79,18 @@ contains
     call MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN)
     call MPI_Win_create(bodies%id, 16_MPI_ADDRESS_KIND, 4, MPI_INFO_NULL, MPI_COMM_WORLD, win, ierror)
     call check(ierror == MPI_ERR_BUFFER, 'a window on a component to be refused')
+  end subroutine
+
+  subroutine polymorphic(one, many)
+    class(*), intent(in) :: one, many(:)
+    type(MPI_Request) :: request
+    integer :: ierror(2), got(2)
+    call MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN)
+    call MPI_Isend(one, 1, MPI_INTEGER, 0, 0, MPI_COMM_SELF, request, ierror(1))
+    call MPI_Isend(many, 2, MPI_INTEGER, 0, 0, MPI_COMM_SELF, request, ierror(2))
+    call check(all(ierror == MPI_ERR_BUFFER), 'what gfortran describes wrongly to be refused')
+    call MPI_Sendrecv(many, 2, MPI_INTEGER, 0, 0, got, 2, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE)
+    call check(all(got == [1, 2]), 'a blocking call to take it')
   end subroutine
 
   subroutine addresses()

@@ -1,5 +1,6 @@
 ! The extensions can be taken from the modules that Open MPI has for them, alone or beside the main ones.
 ! ranks: 2
+! mpiexec: --with-ft ulfm
 module classic
 contains
   logical function agrees(comm)
@@ -24,8 +25,12 @@ program extensions
   use mpi_f08_ext
   implicit none
   type(MPI_Comm) :: survivors
+  integer(kind=MPI_ADDRESS_KIND) :: survives
+  logical :: found
 
   call MPI_Init()
+  call MPI_Comm_get_attr(MPI_COMM_WORLD, MPIX_FT, survives, found)
+  call check(found .and. survives == 1, 'failures to be survived')
   call MPIX_Comm_shrink(MPI_COMM_WORLD, survivors)
   call check(agrees(survivors%MPI_VAL), 'an agreement')
   call MPI_Barrier(MPI_COMM_WORLD)

@@ -1,7 +1,6 @@
 ! mpif.h works in fixed form: sentinels, statuses, functions, and the
 ! attributes of MPI-1.
 ! ranks: 1 3
-! abis: standard
       program fixed
       implicit none
       include 'mpif.h'

@@ -1,6 +1,5 @@
 ! The commands and arguments of spawned programs lose their padding, and count only at the root.
 ! ranks: 2
-! abis: standard
 program spawner
   use mpi_f08
   implicit none

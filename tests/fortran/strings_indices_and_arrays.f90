@@ -1,6 +1,5 @@
 ! The mpi module converts strings, indices and arrays of handles, and takes any type of buffer.
 ! ranks: 1 3
-! abis: standard
 program conversions
   use, intrinsic :: iso_c_binding, only: c_f_pointer, c_ptr
   use mpi

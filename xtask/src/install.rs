@@ -75,9 +75,16 @@ pub fn install(prefix: &Path, profile: Profile) -> Result<()> {
         header::write_all(&sh, &api, column, &folders.include)?;
         folders.offer(&sh, &abi.soname)?;
     }
-    let sonames = fortran::install(&sh, &api, prefix, profile)?;
+    let mut sonames = fortran::install(&sh, &api, prefix, profile)?;
+    sonames.push(crate::cxx::install(&sh, &api, prefix)?);
     crate::pkg_config::install(&sh, prefix)?;
+    module_file(&sh, prefix)?;
     redirect::install(&sh, api.abis.iter().map(|abi| abi.soname.clone()).chain(sonames), &lib)
+}
+
+fn module_file(sh: &Shell, prefix: &Path) -> Result<()> {
+    let (template, version) = (sh.read_file("packages/modulefile.in")?, env!("CARGO_PKG_VERSION"));
+    write(sh, &prefix.join("share/modulefiles/ferry").join(version), &template.replace("@VERSION@", version))
 }
 
 /// A file that stays the same keeps its date, so that `make` rebuilds nothing.

@@ -13,6 +13,10 @@ use xshell::{Shell, cmd};
 /// What the Rust standard library needs.
 pub const SYSTEM_LIBRARIES: [&str; 5] = ["-lgcc_s", "-lpthread", "-lm", "-ldl", "-lc"];
 
+/// An RPATH, which unlike a RUNPATH comes before `LD_LIBRARY_PATH`: these libraries work only with their own C library.
+pub const BESIDE_ITS_C_LIBRARY: [&str; 6] =
+    ["-shared", "-fPIC", "-Wl,-rpath,$ORIGIN", "-Wl,--disable-new-dtags", "-Wl,--strip-debug", "-Wl,-z,noexecstack"];
+
 #[derive(Default)]
 struct Parts {
     /// C definitions of the ABI's data symbols.
@@ -26,8 +30,10 @@ pub fn link(sh: &Shell, api: &Api, column: usize, built: &Path) -> Result<PathBu
     let abi = &api.abis[column];
     let mut parts = Parts::default();
     for routine in api.routines.iter().filter(|routine| routine.is_in(&abi.name) || routine.removed || routine.probed) {
-        parts.alias(&routine.name, &format!("P{}", routine.name))?;
-        parts.exported.insert(format!("P{}", routine.name));
+        let symbol = routine.symbol();
+        let names = routine.names_in(&abi.name).flat_map(|name| [format!("P{name}"), name]);
+        names.filter(|name| *name != symbol).try_for_each(|name| parts.alias(&name, &symbol))?;
+        parts.exported.insert(symbol);
     }
     for symbol in api.for_fortran.iter().map(Routine::symbol) {
         writeln!(parts.aliases, "EXTERN({symbol})")?;

@@ -1,5 +1,6 @@
 //! Builds, installs, runs and tests Ferry.
 
+mod cxx;
 mod fortran;
 mod header;
 mod install;

@@ -112,7 +112,7 @@ pub fn words<'a>(text: &'a str, key: &'a str) -> Vec<&'a str> {
 impl Flavour<'_> {
     fn build(&self, source: &Path, program: &Path) -> Result<()> {
         if fortran::is_source(source) {
-            return fortran::build_test(self.prefix, source, program);
+            return fortran::build_test(self.prefix, self.name, source, program);
         }
         let include = format!("-I{}", root().join("tests").display());
         if self.name == "standard" {

@@ -165,6 +165,12 @@ impl Routine {
         self.only.as_ref().is_none_or(|abis| abis.iter().any(|name| name == abi))
     }
 
+    /// Its names in one ABI. Open MPI 4 had the persistent collectives as extensions.
+    pub fn names_in(&self, abi: &str) -> impl Iterator<Item = String> {
+        let was_extension = abi == "openmpi" && self.form == Some(Form::Persistent { hinted: true }) && !self.is_large;
+        [self.name.clone()].into_iter().chain(was_extension.then(|| self.name.replacen("MPI_", "MPIX_", 1)))
+    }
+
     /// The parameter whose error handler gets the routine's errors.
     pub fn owner(&self) -> Option<&Parameter> {
         let owns = |parameter: &&Parameter| parameter.kind.is_owner && parameter.direction != Direction::Out;

@@ -10,11 +10,7 @@ use xshell::{Shell, cmd};
 
 use super::symbols::Symbols;
 use crate::install::replace;
-use crate::library::SYSTEM_LIBRARIES;
-
-/// An RPATH, which unlike a RUNPATH comes before `LD_LIBRARY_PATH`: these libraries work only with their own C library.
-const FLAGS: [&str; 6] =
-    ["-shared", "-fPIC", "-Wl,-rpath,$ORIGIN", "-Wl,--disable-new-dtags", "-Wl,--strip-debug", "-Wl,-z,noexecstack"];
+use crate::library::{BESIDE_ITS_C_LIBRARY, SYSTEM_LIBRARIES};
 
 /// Returns the sonames, that of the library with the code first.
 pub fn install(
@@ -51,8 +47,9 @@ fn link(sh: &Shell, symbols: &Symbols, archive: &Path, c_library: &Path) -> Resu
     let (cc, soname) = (crate::c_compiler(), &symbols.soname);
     Ok(cmd!(
         sh,
-        "{cc} {FLAGS...} -Wall -Werror -fdata-sections -o {soname} symbols.c aliases.ld {archive} {c_library} -Wl,-soname,{soname}
-         -Wl,--version-script=exports.map -Wl,--gc-sections -Wl,-z,defs -Wl,--as-needed {SYSTEM_LIBRARIES...}"
+        "{cc} {BESIDE_ITS_C_LIBRARY...} -Wall -Werror -fdata-sections -o {soname} symbols.c aliases.ld {archive}
+         {c_library} -Wl,-soname,{soname} -Wl,--version-script=exports.map -Wl,--gc-sections -Wl,-z,defs
+         -Wl,--as-needed {SYSTEM_LIBRARIES...}"
     )
     .quiet()
     .run()?)
@@ -61,7 +58,6 @@ fn link(sh: &Shell, symbols: &Symbols, archive: &Path, c_library: &Path) -> Resu
 /// A symbolic link would not do: only a real soname makes a preloaded library answer for that name.
 fn forward(sh: &Shell, soname: &str, to: &str, lib: &Path) -> Result<()> {
     let cc = crate::c_compiler();
-    let command =
-        cmd!(sh, "{cc} {FLAGS...} -nostdlib -o {soname} -Wl,-soname,{soname} -Wl,--no-as-needed -L. -L{lib} -l:{to}");
-    Ok(command.quiet().run()?)
+    let command = cmd!(sh, "{cc} {BESIDE_ITS_C_LIBRARY...} -nostdlib -o {soname} -Wl,-soname,{soname} -L. -L{lib}");
+    Ok(command.args(["-Wl,--no-as-needed", &format!("-l:{to}")]).quiet().run()?)
 }

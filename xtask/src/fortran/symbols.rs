@@ -113,7 +113,9 @@ impl Symbols {
         let (patterns, abi) = (source.expand(patterns), &source.api.abis[source.column].name);
         for Procedure { routine, style: own, name, shim, .. } in &source.fortran.procedures {
             if (routine.is_in(abi) || routine.removed) && own.name() == style {
-                self.alias(shim, named(&patterns, name));
+                for known_as in routine.names_in(abi) {
+                    self.alias(shim, named(&patterns, &name.replacen(&routine.name, &known_as, 1)));
+                }
             } else if routine.is_in(abi) && style == "large" && *own == Style::F08ts && routine.is_large {
                 self.alias(shim, named(&patterns, &name.replace("_c_f08", "_f08")));
             }

@@ -34,14 +34,14 @@ pub fn has_compiler(sh: &Shell) -> bool {
 }
 
 /// A program with a `! libraries:` line stands in for a prebuilt one: it is linked to these, and has no way to find them.
-pub fn build_test(prefix: &Path, source: &Path, program: &Path) -> Result<()> {
+pub fn build_test(prefix: &Path, abi: &str, source: &Path, program: &Path) -> Result<()> {
     let (sh, compiler) = (shell()?, compiler());
     let (text, check) = (sh.read_file(source)?, root().join("tests"));
     let libraries: Vec<_> = words(&text, "libraries").iter().map(|soname| prefix.join("lib").join(soname)).collect();
     // For the program's own modules.
     sh.change_dir(program.parent().context("no folder")?);
     let command = if libraries.is_empty() {
-        cmd!(sh, "{prefix}/bin/mpifort -O2 {source}")
+        cmd!(sh, "{prefix}/bin/mpifort --abi={abi} -O2 {source}")
     } else {
         cmd!(sh, "env {compiler...} -fno-pie -no-pie {source} -Wl,--no-as-needed {libraries...}")
     };

@@ -54,7 +54,7 @@ fn entries(sh: &Shell) -> Result<Vec<Entry>> {
 
 fn routine_pages(sh: &Shell, api: &Api, entries: &[Entry], date: &str) -> Result<Vec<Page>> {
     let fortran = &Fortran::read(&root().join("api"), api)?;
-    let header = &sh.read_file(root().join("api/include/mpi.h.in"))?;
+    let header = &crate::header::outline(sh, "standard")?;
     routines::Sources { api, fortran, entries, header, date }.pages()
 }
 

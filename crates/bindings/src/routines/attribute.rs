@@ -21,7 +21,7 @@ pub trait Caches: Kind + Cached {
 /// Every communicator has them, as programs expect.
 impl Caches for Comm {
     const PREDEFINED_KEYS: &[Constant] =
-        &[c::TAG_UB, c::IO, c::HOST, c::WTIME_IS_GLOBAL, c::APPNUM, c::LASTUSEDCODE, c::UNIVERSE_SIZE];
+        &[c::TAG_UB, c::IO, c::HOST, c::WTIME_IS_GLOBAL, c::APPNUM, c::LASTUSEDCODE, c::UNIVERSE_SIZE, c::MPIX_FT];
 
     fn predefined_attribute(&self, key: Constant) -> Option<Value> {
         static OF_ALL: Attributes<Comm> = Attributes::new();
@@ -33,6 +33,7 @@ impl Caches for Comm {
             c::WTIME_IS_GLOBAL => runtime::job_is_on_one_host().into(),
             c::APPNUM => job.appnum? as i32,
             c::UNIVERSE_SIZE => job.universe_size? as i32,
+            c::MPIX_FT => ferry_core::failure::is_tolerated().into(),
             _ => error::last_used_code().map_or(c::ERR_LASTCODE.value() as i32, codes::number),
         };
         Some(OF_ALL.keep(key.value() as Key, Value::int(value)))

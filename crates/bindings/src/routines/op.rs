@@ -1,13 +1,16 @@
 //! Reduction operations.
 
+use std::sync::atomic::AtomicUsize;
+
 use ferry_core::runtime;
 use ferry_datatype::Buffer;
 
 use super::prelude::*;
 use crate::handle;
 
-/// The count and the handle are little-endian, so the 32-bit ones are the starts of these.
-pub type UserFunction = unsafe extern "C-unwind" fn(*mut u8, *mut u8, *mut i64, *mut i64);
+/// The count and the handle are little-endian, so the 32-bit ones are the starts of these. The last argument,
+/// which only `api/cxx/openmpi.c` takes, is a word that the function may keep something in for this operation.
+pub type UserFunction = unsafe extern "C-unwind" fn(*mut u8, *mut u8, *mut i64, *mut i64, *mut usize);
 
 pub fn op_create(user_fn: UserFunction, commute: bool, op: Out<Arc<Op>>, is_large: bool) -> Result<()> {
     op.write(user(user_fn, commute, is_large, |datatype| datatype))
@@ -16,19 +19,28 @@ pub fn op_create(user_fn: UserFunction, commute: bool, op: Out<Arc<Op>>, is_larg
 /// `in_language` turns a datatype's C handle into the one that the function takes.
 pub fn user(function: UserFunction, commute: bool, is_large: bool, in_language: fn(i64) -> i64) -> Arc<Op> {
     let most = if is_large { i64::MAX as usize } else { i32::MAX as usize };
+    let kept = AtomicUsize::new(0);
     Op::user(commute, move |left, right, datatype| {
-        let called = handle::lend(datatype, |handle| call_in_pieces(function, most, left, right, in_language(handle)));
+        let called =
+            handle::lend(datatype, |handle| call_in_pieces(function, &kept, most, left, right, in_language(handle)));
         called.unwrap_or_else(|error| runtime::die(1, format_args!("cannot call a reduction function: {error}")));
     })
 }
 
-fn call_in_pieces(function: UserFunction, most: usize, left: &Buffer, right: &Buffer, datatype: i64) {
+fn call_in_pieces(
+    function: UserFunction,
+    kept: &AtomicUsize,
+    most: usize,
+    left: &Buffer,
+    right: &Buffer,
+    datatype: i64,
+) {
     let count = left.count().min(right.count());
     for first in (0..count).step_by(most) {
         let piece = most.min(count - first);
         let (left, right) = (left.items(first, piece), right.items(first, piece));
         // SAFETY: both buffers hold that many items of the datatype.
-        unsafe { function(left.base(), right.base(), &mut (piece as i64), &mut { datatype }) };
+        unsafe { function(left.base(), right.base(), &mut (piece as i64), &mut { datatype }, kept.as_ptr()) };
     }
 }
 

@@ -1,7 +1,22 @@
-//! MPICH's calls for GPU streams, which exist only so that programs that never use them can be loaded.
+//! Other libraries' extensions for GPUs.
 
 use super::prelude::*;
 
+pub fn supports_gpu() -> Result<i32> {
+    Ok(0)
+}
+
+pub fn gpu_query_support(gpu_type: i32, is_supported: Out<bool>) -> Result<()> {
+    let kinds = [c::MPIX_GPU_SUPPORT_CUDA, c::MPIX_GPU_SUPPORT_HIP, c::MPIX_GPU_SUPPORT_ZE];
+    ensure!(
+        kinds.iter().any(|kind| kind.value() == gpu_type.into()),
+        Arg,
+        "gpu_type is {gpu_type}: it is no kind of GPU"
+    );
+    is_supported.write(supports_gpu()? != 0)
+}
+
+/// MPICH's calls for streams exist only so that programs that never use them can be loaded.
 fn unsupported() -> Result<()> {
     Err(error!(UnsupportedOperation, "Ferry does not have MPICH's GPU streams"))
 }

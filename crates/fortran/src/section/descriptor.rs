@@ -24,8 +24,12 @@ struct Interoperable {
     _version: i32,
     rank: u8,
     attribute: u8,
-    _type: i16,
+    element_type: i16,
 }
+
+/// The types that gfortran gives a polymorphic variable: since version 12, and before, when it shared that of a `c_ptr`.
+const OTHER: i16 = -1;
+const POINTER: i16 = 7;
 
 #[derive(Clone, Copy)]
 pub struct Dimension {
@@ -38,6 +42,8 @@ pub struct Dimension {
 pub struct Descriptor {
     pub base: Given,
     pub element_bytes: isize,
+    /// Then `element_bytes` is the size of gfortran's own record of the variable, and a scalar's `base` points to that.
+    pub is_polymorphic: bool,
     rank: u8,
     bounds: Given,
     /// `None` for an interoperable one.
@@ -48,15 +54,16 @@ impl Descriptor {
     /// The descriptor itself tells its layout, since gfortran 8 passes its own even to a `bind(C)` procedure.
     #[inline]
     pub fn at(given: Given) -> Self {
-        let Interoperable { base, element_bytes, rank, attribute, .. } = given.read();
+        let Interoperable { base, element_bytes, rank, attribute, element_type, .. } = given.read();
         // A buffer is `CFI_attribute_other`, which is 2. In the other layout, this byte counts an element's tebibytes.
         if attribute != 0 {
             let bounds = given.offset(size_of::<Interoperable>() as isize);
-            return Self { base, element_bytes, rank, bounds, span: None };
+            let is_polymorphic = element_type == OTHER || element_type == POINTER && element_bytes != 8;
+            return Self { base, element_bytes, is_polymorphic, rank, bounds, span: None };
         }
         let Native { base, element_bytes, rank, span, .. } = given.read();
         let bounds = given.offset(size_of::<Native>() as isize);
-        Self { base, element_bytes, rank, bounds, span: Some(span.max(element_bytes)) }
+        Self { base, element_bytes, is_polymorphic: false, rank, bounds, span: Some(span.max(element_bytes)) }
     }
 
     /// The one that varies fastest is first.

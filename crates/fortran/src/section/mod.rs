@@ -42,12 +42,16 @@ pub fn address_without_gaps(given: Given) -> Option<i64> {
         bytes *= extent.max(0);
     }
     // An empty array has no bytes, and neither has one of assumed size, whose last upper bound is -1.
-    (!has_gaps || bytes == 0).then(|| abi::translate(BUFFERS, base.address()))
+    ((!has_gaps || bytes == 0) && !descriptor.is_polymorphic).then(|| abi::translate(BUFFERS, base.address()))
 }
 
-/// For a section that has gaps.
+/// For a section that has gaps, or a variable that is polymorphic.
 pub fn convert(call: &mut Call, at: usize, gaps: Gaps) -> Result<i64> {
     let descriptor @ Descriptor { base, element_bytes, .. } = Descriptor::at(call.given[at]);
+    if descriptor.is_polymorphic {
+        let reason = "the buffer is polymorphic, and gfortran does not pass its true size: use it inside `select type`";
+        return Err(call.refuse(MPI_ERR_BUFFER, reason));
+    }
     let section = Section { base, element_bytes, dimensions: descriptor.dimensions().collect() };
     match gaps {
         Gaps::Ignore => Ok(base.address()),
