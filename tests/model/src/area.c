@@ -48,7 +48,8 @@ Area *draw_area(Case *c, const char *role, const Element *element, long elements
 
 static long common_divisor(long a, long b) { return b == 0 ? a : common_divisor(b, a % b); }
 
-Area *draw_blocks(Case *c, const char *role, const Element *element, int blocks, const long *elements, Arrangement how) {
+Area *draw_blocks(Case *c, const char *role, const Element *element, int blocks, const long *elements,
+                  Arrangement how) {
     Type *types = allocate(c, blocks * sizeof *types);
     long unit = 0, places[MOST_RANKS], end = 0;
     int order[MOST_RANKS];
@@ -83,8 +84,8 @@ static void report(Case *c, const Area *area, int block, long nth, Field field, 
         sprintf(texts[0] + 2 * at, "%02x", found[at]);
         sprintf(texts[1] + 2 * at, "%02x", wanted[at]);
     }
-    fail(c, "element %ld of %ld in block %d of the %s has, from its byte %d, the bytes %s and not %s (%02x is blank)", nth,
-         elements_in(area, block), block, area->role, field.offset, texts[0], texts[1], BLANK);
+    fail(c, "element %ld of %ld in block %d of the %s has, from its byte %d, the bytes %s and not %s (%02x is blank)",
+         nth, elements_in(area, block), block, area->role, field.offset, texts[0], texts[1], BLANK);
 }
 
 static inline void visit(Case *c, Area *area, int block, Action action, Values values, long first, long elements) {
@@ -97,10 +98,12 @@ static inline void visit(Case *c, Area *area, int block, Action action, Values v
             Field field = element->field[at];
             unsigned char *found = item + type->offsets[in_item] + field.offset;
             bool differs = false;
-            for (int byte = 0; action == TAKE && byte < field.bytes; byte++) differs |= found[byte] != values.packed[packed + byte];
+            for (int byte = 0; action == TAKE && byte < field.bytes; byte++)
+                differs |= found[byte] != values.packed[packed + byte];
             if (differs && !(values.are_numbers && is_same_number(field, found, values.packed + packed)))
                 report(c, area, block, nth, field, found, values.packed + packed);
-            for (int byte = 0; byte < field.bytes; byte++) found[byte] = action == FILL ? values.packed[packed + byte] : BLANK;
+            for (int byte = 0; byte < field.bytes; byte++)
+                found[byte] = action == FILL ? values.packed[packed + byte] : BLANK;
         }
         if (++in_item == type->length) in_item = 0, item += type->extent;
     }
@@ -114,7 +117,9 @@ void take_some(Case *c, Area *area, int block, Values values, long first, long e
     visit(c, area, block, TAKE, values, first, elements);
 }
 
-void take(Case *c, Area *area, int block, Values values) { take_some(c, area, block, values, 0, elements_in(area, block)); }
+void take(Case *c, Area *area, int block, Values values) {
+    take_some(c, area, block, values, 0, elements_in(area, block));
+}
 
 void expect_blank(Case *c, const Area *area) {
     if (area->memory[0] == BLANK && memcmp(area->memory, area->memory + 1, area->bytes - 1) == 0) return;

@@ -16,7 +16,9 @@
 
 enum { MOST_RANKS = 64, KIB = 1024, STORY_BYTES = 4096 };
 
-typedef struct { uint64_t state; } Random;
+typedef struct {
+    uint64_t state;
+} Random;
 
 Random random_from(uint64_t first, uint64_t second);
 uint64_t random_bits(Random *random);

@@ -21,7 +21,10 @@ typedef struct {
 
 typedef enum { BY_TIMER, AFTER_LETTERS, AFTER_REVOKING, AFTER_AGREEING, AFTER_SHRINKING, MOMENTS } Moment;
 
-typedef struct { int round; Moment moment; } Fate;
+typedef struct {
+    int round;
+    Moment moment;
+} Fate;
 
 static Page *ledger;
 static int me, everyone;
@@ -59,7 +62,8 @@ static uint64_t world_ranks_in(Case *c, MPI_Group group, int *ranks) {
     int size;
     OK(MPI_Comm_group(MPI_COMM_WORLD, &world));
     OK(MPI_Group_size(group, &size));
-    for (int rank = 0; rank < size; set |= 1ull << ranks[rank++]) OK(MPI_Group_translate_ranks(group, 1, &rank, world, &ranks[rank]));
+    for (int rank = 0; rank < size; set |= 1ull << ranks[rank++])
+        OK(MPI_Group_translate_ranks(group, 1, &rank, world, &ranks[rank]));
     OK(MPI_Group_free(&world));
     if (group != MPI_GROUP_EMPTY) OK(MPI_Group_free(&group));
     return set;
@@ -146,7 +150,8 @@ static bool agree(Case *c, bool went_well) {
     int all_votes = ~0;
     for (int rank = 0; rank < everyone; rank++) {
         if (page->voted[rank]) all_votes &= page->voted[rank];
-        if (living >> rank & 1 && (!page->voted[rank] || flag & ~page->voted[rank])) fail(c, "the agreement %#x lacks the vote of rank %d", flag, rank);
+        if (living >> rank & 1 && (!page->voted[rank] || flag & ~page->voted[rank]))
+            fail(c, "the agreement %#x lacks the vote of rank %d", flag, rank);
     }
     if (all_votes & ~flag) fail(c, "the agreement %#x has a vote that nobody cast", flag);
     return code == MPI_SUCCESS && flag & WORK_WENT_WELL;

@@ -8,12 +8,22 @@ typedef enum { SIGNED, UNSIGNED, REAL, LONG_DOUBLE } Number;
 
 /* The standard's groups of types, as bits. */
 typedef enum {
-    NO_GROUP = 0, C_INTEGER = 1, OTHER_INTEGER = 2, FLOATING = 4, COMPLEX = 8, LOGICAL = 16, BYTE = 32, PAIR = 64,
+    NO_GROUP = 0,
+    C_INTEGER = 1,
+    OTHER_INTEGER = 2,
+    FLOATING = 4,
+    COMPLEX = 8,
+    LOGICAL = 16,
+    BYTE = 32,
+    PAIR = 64,
     /* What the test's own operation takes. */
     AFFINE = 128,
 } Group;
 
-typedef struct { Number number; int bytes, offset; } Field;
+typedef struct {
+    Number number;
+    int bytes, offset;
+} Field;
 
 typedef struct {
     const char *name;
@@ -25,15 +35,40 @@ typedef struct {
     int bytes;
 } Element;
 
-typedef enum { SUM, PROD, MAXIMUM, MINIMUM, LAND, LOR, LXOR, BAND, BOR, BXOR, MAXLOC, MINLOC, COMPOSE, REPLACE, NO_OP } Code;
+typedef enum {
+    SUM,
+    PROD,
+    MAXIMUM,
+    MINIMUM,
+    LAND,
+    LOR,
+    LXOR,
+    BAND,
+    BOR,
+    BXOR,
+    MAXLOC,
+    MINLOC,
+    COMPOSE,
+    REPLACE,
+    NO_OP
+} Code;
 
-typedef struct { const char *name; MPI_Op handle; Code code; unsigned groups; } Operation;
+typedef struct {
+    const char *name;
+    MPI_Op handle;
+    Code code;
+    unsigned groups;
+} Operation;
 
 /* Data repeats after this many elements, so the model's work does not grow with the length. It is a prime. */
 enum { PERIOD = 251 };
 
 /* PERIOD elements, each with its fields packed. */
-typedef struct { const Element *element; unsigned char *packed; bool are_numbers; } Values;
+typedef struct {
+    const Element *element;
+    unsigned char *packed;
+    bool are_numbers;
+} Values;
 
 Element draw_predefined(Case *c, unsigned groups);
 /* Now and then a record. */

@@ -20,8 +20,8 @@ typedef struct {
 
 static MPI_Info draw_hints(Case *c) {
     static const char *HINTS[][4] = {
-        {"cb_buffer_size", "1000", "4096", "65536"}, {"cb_nodes", "1", "2", "5"},
-        {"ind_rd_buffer_size", "100", "4096", "30000"}, {"ind_wr_buffer_size", "100", "4096", "30000"},
+        {"cb_buffer_size", "1000", "4096", "65536"},         {"cb_nodes", "1", "2", "5"},
+        {"ind_rd_buffer_size", "100", "4096", "30000"},      {"ind_wr_buffer_size", "100", "4096", "30000"},
         {"romio_cb_read", "enable", "disable", "automatic"}, {"romio_cb_write", "enable", "disable", "automatic"},
         {"romio_ds_read", "enable", "disable", "automatic"}, {"romio_ds_write", "enable", "disable", "automatic"},
     };
@@ -60,7 +60,9 @@ static void transfer_image(Case *c, const Plan *plan, bool to_disk) {
 
 static void call(Case *c, const Plan *plan, MPI_File file, MPI_Offset offset, MPI_Status *status) {
     const Area *buffer = plan->buffer;
-#define EITHER(prefix, suffix, ...) OK(plan->writes ? MPI_File_##prefix##write##suffix(file, __VA_ARGS__) : MPI_File_##prefix##read##suffix(file, __VA_ARGS__))
+#define EITHER(prefix, suffix, ...)                                       \
+    OK(plan->writes ? MPI_File_##prefix##write##suffix(file, __VA_ARGS__) \
+                    : MPI_File_##prefix##read##suffix(file, __VA_ARGS__))
     OK(MPI_File_seek(file, offset, MPI_SEEK_SET));
     switch (plan->way) {
     case AT: EITHER(, _at, offset, DATA(buffer), status); break;
@@ -75,9 +77,7 @@ static void call(Case *c, const Plan *plan, MPI_File file, MPI_Offset offset, MP
         EITHER(, _at_all_begin, offset, DATA(buffer));
         EITHER(, _at_all_end, buffer->origin, status);
         break;
-    default:
-        EITHER(, _all_begin, DATA(buffer));
-        EITHER(, _all_end, buffer->origin, status);
+    default: EITHER(, _all_begin, DATA(buffer)); EITHER(, _all_end, buffer->origin, status);
     }
     if (c->request != MPI_REQUEST_NULL) complete_all(c, 1, &c->request, status);
 }
@@ -95,7 +95,8 @@ static void use_file(Case *c, const Plan *plan) {
     OK(MPI_Info_free(&hints));
     if (one_in(&c->shared, 8)) OK(MPI_File_set_atomicity(file, 1)), tell(c, "\n  the mode is atomic");
     MPI_Offset start = plan->image->places[c->rank] - plan->skipped * view->extent;
-    OK(MPI_File_set_view(file, start, counts_elements ? element->handle : MPI_BYTE, view->handle, "native", MPI_INFO_NULL));
+    OK(MPI_File_set_view(file, start, counts_elements ? element->handle : MPI_BYTE, view->handle, "native",
+                         MPI_INFO_NULL));
     call(c, plan, file, plan->skipped * view->length * (counts_elements ? 1 : element->bytes), &status);
     OK(MPI_Get_count(&status, plan->buffer->handles[0], &count));
     EXPECT(count == plan->buffer->counts[0]);
@@ -103,10 +104,12 @@ static void use_file(Case *c, const Plan *plan) {
 }
 
 void access_file(Case *c) {
-    static const char *NAMES[WAYS] = {"_at", "_at_all", "", "_all", "_at", "_at_all", "", "_all", "_at_all_begin", "_all_begin"};
+    static const char *NAMES[WAYS] = {"_at",     "_at_all", "",     "_all",          "_at",
+                                      "_at_all", "",        "_all", "_at_all_begin", "_all_begin"};
     Plan plan = {.writes = one_in(&c->shared, 2)};
     plan.way = draw(&c->shared, WAYS);
-    tell(c, "\n  MPI_File_%s%s%s of", plan.way >= IAT && plan.way < SPLIT_AT ? "i" : "", plan.writes ? "write" : "read", NAMES[plan.way]);
+    tell(c, "\n  MPI_File_%s%s%s of", plan.way >= IAT && plan.way < SPLIT_AT ? "i" : "", plan.writes ? "write" : "read",
+         NAMES[plan.way]);
     plan.element = draw_element(c);
     plan.length = draw_length(c, &plan.element, 1200 * KIB / c->size);
     sprintf(plan.name, "data.%d.%d.%d", c->thread, c->number, c->colour);
@@ -114,7 +117,8 @@ void access_file(Case *c) {
     plan.buffer = draw_area(c, "buffer", &plan.element, plan.length);
     Values own = any_values(c, &plan.element, c->rank);
     if (plan.writes) fill(plan.buffer, 0, own);
-    for (int rank = 0; c->rank == 0 && !plan.writes && rank < c->size; rank++) fill(plan.image, rank, any_values(c, &plan.element, rank));
+    for (int rank = 0; c->rank == 0 && !plan.writes && rank < c->size; rank++)
+        fill(plan.image, rank, any_values(c, &plan.element, rank));
     if (c->rank == 0) transfer_image(c, &plan, true);
     OK(MPI_Barrier(c->comm));
     use_file(c, &plan);

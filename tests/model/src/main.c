@@ -3,20 +3,34 @@
 
 #include <pthread.h>
 
-typedef struct { const char *name; void (*run)(Case *); int weight; bool spans_groups; } Kind;
+typedef struct {
+    const char *name;
+    void (*run)(Case *);
+    int weight;
+    bool spans_groups;
+} Kind;
 
 static const Kind KINDS[] = {
-    {"reductions", reduce_collectively, 30, true}, {"movement", move_collectively, 22, true},
-    {"windows", access_window, 17, false},         {"messages", exchange_messages, 11, false},
-    {"files", access_file, 7, false},              {"neighbours", trade_with_neighbours, 4, false},
-    {"rings", shift_around_ring, 4, false},        {"partitions", send_partitions, 3, false},
+    {"reductions", reduce_collectively, 30, true},
+    {"movement", move_collectively, 22, true},
+    {"windows", access_window, 17, false},
+    {"messages", exchange_messages, 11, false},
+    {"files", access_file, 7, false},
+    {"neighbours", trade_with_neighbours, 4, false},
+    {"rings", shift_around_ring, 4, false},
+    {"partitions", send_partitions, 3, false},
     {"bits", reduce_repeatably, 2, false},
 };
 
 /* If it is set, the cases of other kinds are skipped. */
 static const char *only_kind;
 
-typedef struct { uint64_t job; int first, last, number; MPI_Comm comm; pthread_t id; } Thread;
+typedef struct {
+    uint64_t job;
+    int first, last, number;
+    MPI_Comm comm;
+    pthread_t id;
+} Thread;
 
 static const Kind *draw_kind(Case *c) {
     int total = 0;
@@ -47,7 +61,8 @@ static void run_case(Case *c) {
     if (only_kind && strcmp(only_kind, kind->name) != 0) return;
     MPI_Comm part = one_in(&c->shared, 3) ? draw_part(c, kind->spans_groups) : MPI_COMM_NULL;
     if (part != MPI_COMM_NULL) use_comm(c, part);
-    tell(c, "\n  it is rank %d of %d in %s", c->rank, c->size, part == MPI_COMM_NULL ? "the whole job" : "a part of the job");
+    tell(c, "\n  it is rank %d of %d in %s", c->rank, c->size,
+         part == MPI_COMM_NULL ? "the whole job" : "a part of the job");
     if (c->is_inter) tell(c, ", with a remote group of %d", c->peers);
     kind->run(c);
     if (part != MPI_COMM_NULL) OK(MPI_Comm_free(&part));
@@ -83,7 +98,8 @@ static void run_threads(Thread first, int count) {
 
 int main(int argc, char **argv) {
     bool has_deaths = argc == 4 && strcmp(argv[2], "deaths") == 0;
-    if (argc < 5 && !has_deaths) return fprintf(stderr, "usage: model SEED FIRST LAST THREADS [KIND] | SEED deaths ROUNDS\n"), 2;
+    if (argc < 5 && !has_deaths)
+        return fprintf(stderr, "usage: model SEED FIRST LAST THREADS [KIND] | SEED deaths ROUNDS\n"), 2;
     int threads = has_deaths ? 1 : atoi(argv[4]), provided;
     only_kind = argc > 5 ? argv[5] : NULL;
     uint64_t job = strtoull(argv[1], NULL, 10);
@@ -92,7 +108,9 @@ int main(int argc, char **argv) {
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     if (has_deaths) survive_deaths(job, atoi(argv[3]));
-    else run_threads((Thread){.job = job, .first = atoi(argv[2]), .last = atoi(argv[3]), .comm = MPI_COMM_WORLD}, threads);
+    else
+        run_threads((Thread){.job = job, .first = atoi(argv[2]), .last = atoi(argv[3]), .comm = MPI_COMM_WORLD},
+                    threads);
     if (MPI_Finalize() != MPI_SUCCESS) return 1;
     return puts("finished") < 0;
 }

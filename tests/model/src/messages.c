@@ -74,13 +74,15 @@ static void start_receive(Case *c, const Message *message, Pending *pending, boo
     }
     if (way == PROBE) OK(MPI_Probe(source, tag, c->comm, &status));
     if (way == MPROBE) OK(MPI_Mprobe(source, tag, c->comm, &claimed, &status));
-    for (int is_here = 0; way == IMPROBE && !is_here;) OK(MPI_Improbe(source, tag, c->comm, &is_here, &claimed, &status));
+    for (int is_here = 0; way == IMPROBE && !is_here;)
+        OK(MPI_Improbe(source, tag, c->comm, &is_here, &claimed, &status));
     if (way > RECV) {
         OK(MPI_Get_count(&status, MPI_PACKED, &bytes));
         EXPECT(bytes == message->length * message->in->types[0]->element->bytes);
     }
     if (way == IMPROBE) return OK(MPI_Imrecv(DATA(message->in), &claimed, next_request(pending, message)));
-    OK(way == MPROBE ? MPI_Mrecv(DATA(message->in), &claimed, &status) : MPI_Recv(DATA(message->in), source, tag, c->comm, &status));
+    OK(way == MPROBE ? MPI_Mrecv(DATA(message->in), &claimed, &status)
+                     : MPI_Recv(DATA(message->in), source, tag, c->comm, &status));
     check_arrival(c, message, &status);
 }
 
@@ -107,7 +109,8 @@ static void draw_messages(Case *c, Message *messages, int count) {
         message->tag = message->has_own_tag ? 1 + c->number * MOST_MESSAGES + key : 0;
         message->length = draw_length(c, element, MOST_BYTES / (1 + count / 3));
         if (c->rank != message->from && c->rank != message->to) continue;
-        tell(c, "\n  message %d has %ld elements, from rank %d to %d", key, message->length, message->from, message->to);
+        tell(c, "\n  message %d has %ld elements, from rank %d to %d", key, message->length, message->from,
+             message->to);
         long room = message->length + (one_in(&c->own, 3) ? draw(&c->own, 40) : 0);
         if (c->rank == message->to) message->in = draw_area(c, "receive buffer", element, room);
         if (c->rank == message->from) message->out = draw_area(c, "send buffer", element, message->length);
@@ -121,13 +124,15 @@ void exchange_messages(Case *c) {
     Pending pending = {0};
     int count = between(&c->shared, 1, one_in(&c->shared, 5) ? MOST_MESSAGES : 6);
     bool receives_lead = one_in(&c->shared, 2), has_barrier = one_in(&c->shared, 2);
-    tell(c, "\n  %d messages, with the %s first%s, of", count, receives_lead ? "receives" : "sends", has_barrier ? " and then a barrier" : "");
+    tell(c, "\n  %d messages, with the %s first%s, of", count, receives_lead ? "receives" : "sends",
+         has_barrier ? " and then a barrier" : "");
     draw_messages(c, messages, count);
     for (int is_late = 0; is_late < 2; is_late++) {
         if (is_late && has_barrier) OK(MPI_Barrier(c->comm));
         for (Message *message = messages; message < messages + count; message++) {
             if (is_late != receives_lead && message->in) start_receive(c, message, &pending, is_late);
-            if (is_late == receives_lead && message->out) start_send(c, message, &pending, is_late, is_late && has_barrier);
+            if (is_late == receives_lead && message->out)
+                start_send(c, message, &pending, is_late, is_late && has_barrier);
         }
     }
     complete(c, &pending);

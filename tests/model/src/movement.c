@@ -29,7 +29,11 @@ static long length_of(Case *c, const Plan *plan, int from, int to) {
 typedef enum { OUT, IN } Direction;
 
 /* What this rank sends or receives: nothing, one block, or one for each peer. */
-typedef struct { Area *area; int blocks; long keys[MOST_RANKS]; } Side;
+typedef struct {
+    Area *area;
+    int blocks;
+    long keys[MOST_RANKS];
+} Side;
 
 static Side draw_side(Case *c, const Plan *plan, Direction direction, int blocks, bool is_for_all) {
     Side side = {NULL, blocks, {0}};
@@ -41,12 +45,14 @@ static Side draw_side(Case *c, const Plan *plan, Direction direction, int blocks
         lengths[block] = length_of(c, plan, from, to);
     }
     const char *role = direction == OUT ? "send buffer" : "receive buffer";
-    side.area = draw_blocks(c, role, &plan->element, MAX(blocks, 1), lengths, is_for_all ? plan->arrangement : ADJOINING);
+    side.area =
+        draw_blocks(c, role, &plan->element, MAX(blocks, 1), lengths, is_for_all ? plan->arrangement : ADJOINING);
     return side;
 }
 
 static void call(Case *c, const Plan *plan, const Area *out, const Area *in) {
-    bool is_in_place = plan->in_place && (plan->kind >= ALLGATHER || plan->root.is_me), varies = plan->arrangement != ADJOINING;
+    bool is_in_place = plan->in_place && (plan->kind >= ALLGATHER || plan->root.is_me),
+         varies = plan->arrangement != ADJOINING;
     void *from = is_in_place ? MPI_IN_PLACE : out->origin, *to = is_in_place ? MPI_IN_PLACE : in->origin;
     int root = plan->root.argument;
 #define FROM from, out->counts[0], out->handles[0]
@@ -68,7 +74,8 @@ static void call(Case *c, const Plan *plan, const Area *out, const Area *in) {
         break;
     case ALLTOALL:
         if (plan->arrangement == SCATTERED_WITH_OWN_TYPES)
-            COLLECTIVE(Alltoallw, Ialltoallw, from, out->counts, out->places, out->handles, in->origin, in->counts, in->places, in->handles);
+            COLLECTIVE(Alltoallw, Ialltoallw, from, out->counts, out->places, out->handles, in->origin, in->counts,
+                       in->places, in->handles);
         else if (varies) COLLECTIVE(Alltoallv, Ialltoallv, from, VARYING(out), in->origin, VARYING(in));
         else COLLECTIVE(Alltoall, Ialltoall, FROM, DATA(in));
     }
@@ -76,7 +83,8 @@ static void call(Case *c, const Plan *plan, const Area *out, const Area *in) {
 
 static Plan draw_plan(Case *c) {
     Plan plan = {.kind = draw(&c->shared, 5)};
-    plan.arrangement = plan.kind == BCAST || one_in(&c->shared, 3) ? ADJOINING : draw(&c->shared, plan.kind == ALLTOALL ? 3 : 2);
+    plan.arrangement =
+        plan.kind == BCAST || one_in(&c->shared, 3) ? ADJOINING : draw(&c->shared, plan.kind == ALLTOALL ? 3 : 2);
     plan.in_place = !c->is_inter && plan.kind != BCAST && one_in(&c->shared, 3);
     tell(c, "\n  MPI_%s%s%s of", (const char *[]){"Bcast", "Gather", "Scatter", "Allgather", "Alltoall"}[plan.kind],
          (const char *[]){"", "v", "w"}[plan.arrangement], plan.in_place ? " in place" : "");
@@ -106,7 +114,8 @@ void move_collectively(Case *c) {
             fill(sends_from_in ? in.area : out.area, sends_from_in && kind != ALLTOALL ? c->rank : block, values);
         }
         call(c, &plan, out.area, in.area);
-        for (int block = 0; block < in.blocks; block++) take(c, in.area, block, any_values(c, &plan.element, in.keys[block]));
+        for (int block = 0; block < in.blocks; block++)
+            take(c, in.area, block, any_values(c, &plan.element, in.keys[block]));
         for (int block = 0; block < sent && !sends_from_in; block++)
             take(c, out.area, block, any_values(c, &plan.element, out.keys[block]));
         expect_blank(c, in.area);

@@ -5,7 +5,10 @@
 enum { MOST_EDGES = 24 };
 
 /* The edges that leave or enter this rank, in the order in which both ends list them. */
-typedef struct { int count, ranks[MOST_EDGES]; long keys[MOST_EDGES], lengths[MOST_EDGES]; } Edges;
+typedef struct {
+    int count, ranks[MOST_EDGES];
+    long keys[MOST_EDGES], lengths[MOST_EDGES];
+} Edges;
 
 static void add_edge(Edges *edges, int rank, long key, long length) {
     edges->ranks[edges->count] = rank, edges->keys[edges->count] = key, edges->lengths[edges->count++] = length;
@@ -28,7 +31,8 @@ void trade_with_neighbours(Case *c) {
     bool gathers = one_in(&c->shared, 2);
     Arrangement arrangement = draw(&c->shared, gathers ? 2 : 3);
     int edges = draw(&c->shared, MIN(MOST_EDGES, 4 * c->size) + 1);
-    tell(c, "\n  MPI_Neighbor_%s%s on %d edges, of", gathers ? "allgather" : "alltoall", (const char *[]){"", "v", "w"}[arrangement], edges);
+    tell(c, "\n  MPI_Neighbor_%s%s on %d edges, of", gathers ? "allgather" : "alltoall",
+         (const char *[]){"", "v", "w"}[arrangement], edges);
     Element element = draw_element(c);
     long unit = draw_length(c, &element, 600 * KIB / (1 + edges / c->size));
     Edges leaving = {0}, entering = {0};
@@ -40,11 +44,12 @@ void trade_with_neighbours(Case *c) {
     }
     draw_form(c, draw_rounds(c, unit * element.bytes));
     int sent = gathers ? MIN(leaving.count, 1) : leaving.count;
-    Area *out = draw_blocks(c, "send buffer", &element, MAX(sent, 1), leaving.lengths, gathers ? ADJOINING : arrangement);
+    Area *out =
+        draw_blocks(c, "send buffer", &element, MAX(sent, 1), leaving.lengths, gathers ? ADJOINING : arrangement);
     Area *in = draw_blocks(c, "receive buffer", &element, MAX(entering.count, 1), entering.lengths, arrangement);
     MPI_Comm parent = c->comm;
-    OK(MPI_Dist_graph_create_adjacent(parent, entering.count, entering.ranks, MPI_UNWEIGHTED, leaving.count, leaving.ranks,
-                                      MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &c->comm));
+    OK(MPI_Dist_graph_create_adjacent(parent, entering.count, entering.ranks, MPI_UNWEIGHTED, leaving.count,
+                                      leaving.ranks, MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &c->comm));
     EACH_ROUND {
         for (int nth = 0; nth < sent; nth++) fill(out, nth, any_values(c, &element, leaving.keys[nth]));
         call(c, gathers, arrangement, out, in);

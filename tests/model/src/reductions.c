@@ -51,7 +51,8 @@ static void draw_shares(Case *c, Plan *plan, long share) {
     Random random = random_from(c->seed, ~c->side);
     for (int rank = 0; rank < c->size; rank++) plan->shares[rank] = items;
     for (int moves = plan->kind == SCATTER ? c->size : 0; moves > 0; moves--) {
-        int *from = &plan->shares[draw(&random, c->size)], moved = one_in(&random, 2) ? *from : draw(&random, *from + 1);
+        int *from = &plan->shares[draw(&random, c->size)],
+            moved = one_in(&random, 2) ? *from : draw(&random, *from + 1);
         *from -= moved;
         plan->shares[draw(&random, c->size)] += moved;
     }
@@ -61,7 +62,8 @@ static void draw_shares(Case *c, Plan *plan, long share) {
 }
 
 static void draw_plan(Case *c, Plan *plan) {
-    static const char *NAMES[] = {"Allreduce", "Reduce", "Reduce_scatter_block", "Reduce_scatter", "Scan", "Exscan", "Reduce_local"};
+    static const char *NAMES[] = {"Allreduce", "Reduce", "Reduce_scatter_block", "Reduce_scatter",
+                                  "Scan",      "Exscan", "Reduce_local"};
     *plan = (Plan){.kind = one_in(&c->shared, 4) ? ALLREDUCE : draw(&c->shared, c->is_inter ? SCAN : LOCAL + 1)};
     plan->in_place = !c->is_inter && plan->kind != LOCAL && one_in(&c->shared, 3);
     plan->operation = draw_operation(c, COMPOSE);
@@ -71,7 +73,8 @@ static void draw_plan(Case *c, Plan *plan) {
     long most = (600 + 40 * MAX(c->size, c->peers)) * KIB, shares = c->size * (c->is_inter ? c->peers : 1);
     plan->kept = plan->length = draw_length(c, &plan->element, is_scattered ? most / shares : most);
     bool is_plain = plan->operation.code != COMPOSE && one_in(&c->shared, 2);
-    plan->type = is_plain ? plain_type(c, &plan->element) : draw_type(c, &c->shared, &plan->element, plan->length, ANY_ORDER);
+    plan->type =
+        is_plain ? plain_type(c, &plan->element) : draw_type(c, &c->shared, &plan->element, plan->length, ANY_ORDER);
     if (is_scattered) draw_shares(c, plan, plan->length);
     if (plan->operation.code == COMPOSE) use_composition(c, plan);
     tell(c, ", %ld elements", plan->length);
@@ -87,7 +90,9 @@ static void call(Case *c, const Plan *plan, void *from, void *to) {
     switch (plan->kind) {
     case ALLREDUCE: COLLECTIVE(Allreduce, Iallreduce, from, to, count, type, op); break;
     case REDUCE: COLLECTIVE(Reduce, Ireduce, from, to, count, type, op, plan->root.argument); break;
-    case SCATTER_BLOCK: COLLECTIVE(Reduce_scatter_block, Ireduce_scatter_block, from, to, plan->shares[0], type, op); break;
+    case SCATTER_BLOCK:
+        COLLECTIVE(Reduce_scatter_block, Ireduce_scatter_block, from, to, plan->shares[0], type, op);
+        break;
     case SCATTER: COLLECTIVE(Reduce_scatter, Ireduce_scatter, from, to, plan->shares, type, op); break;
     case SCAN: COLLECTIVE(Scan, Iscan, from, to, count, type, op); break;
     case EXSCAN: COLLECTIVE(Exscan, Iexscan, from, to, count, type, op); break;
@@ -109,7 +114,8 @@ void reduce_collectively(Case *c) {
         fill(out, 0, own);
         if (plan->kind == LOCAL) fill(in, 0, operands(c, element, code, me + 1));
         call(c, plan, plan->in_place ? MPI_IN_PLACE : out->origin, in->origin);
-        if (first < end && plan->kept > 0) take_some(c, in, 0, fold(c, element, code, first, end), plan->first, plan->kept);
+        if (first < end && plan->kept > 0)
+            take_some(c, in, 0, fold(c, element, code, first, end), plan->first, plan->kept);
         if (first == end || plan->in_place) discard(in, 0);
         expect_blank(c, in);
         if (!plan->in_place) expect_only(c, out, own);

@@ -2,7 +2,11 @@
 #include "area.h"
 #include "forms.h"
 
-typedef struct { Element element; long length; int to, from; } Ring;
+typedef struct {
+    Element element;
+    long length;
+    int to, from;
+} Ring;
 
 static Ring draw_ring(Case *c, long most_bytes) {
     Ring ring = {.element = draw_element(c)};
@@ -49,8 +53,10 @@ void send_partitions(Case *c) {
     Area *out = draw_partitions(c, "send buffer", &ring, multiple, &sent);
     Area *in = draw_partitions(c, "receive buffer", &ring, multiple, &received);
     MPI_Request requests[2];
-    OK(MPI_Psend_init(out->origin, sent, out->counts[0] / sent, out->handles[0], ring.to, 0, c->comm, MPI_INFO_NULL, &requests[0]));
-    OK(MPI_Precv_init(in->origin, received, in->counts[0] / received, in->handles[0], ring.from, 0, c->comm, MPI_INFO_NULL, &requests[1]));
+    OK(MPI_Psend_init(out->origin, sent, out->counts[0] / sent, out->handles[0], ring.to, 0, c->comm, MPI_INFO_NULL,
+                      &requests[0]));
+    OK(MPI_Precv_init(in->origin, received, in->counts[0] / received, in->handles[0], ring.from, 0, c->comm,
+                      MPI_INFO_NULL, &requests[1]));
     c->rounds = between(&c->shared, 1, 3);
     EACH_ROUND {
         OK(MPI_Startall(2, requests));

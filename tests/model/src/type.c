@@ -1,7 +1,12 @@
 /* Builds a random type from the inside out, with every constructor. */
 #include "type.h"
 
-typedef struct { Case *c; Random *random; const Element *element; Order order; } Maker;
+typedef struct {
+    Case *c;
+    Random *random;
+    const Element *element;
+    Order order;
+} Maker;
 
 #define NAME(type, ...) (void)!snprintf((type).words, sizeof(type).words, __VA_ARGS__)
 
@@ -29,7 +34,8 @@ static void add_block(Type *outer, const Type *inner, long at, long copies) {
     long lb = at + inner->lb, ub = lb + copies * inner->extent;
     if (outer->length > 0) lb = MIN(lb, outer->lb), ub = MAX(ub, outer->lb + outer->extent);
     outer->lb = lb, outer->extent = ub - lb;
-    for (long nth = 0; nth < copies * inner->length; nth++) outer->offsets[outer->length++] = at + offset_of(inner, nth);
+    for (long nth = 0; nth < copies * inner->length; nth++)
+        outer->offsets[outer->length++] = at + offset_of(inner, nth);
 }
 
 static long draw_gap(Maker *m) { return draw(m->random, 3) * m->element->alignment; }
@@ -90,7 +96,8 @@ static void subarray(Maker *m, Type *outer, const Type *inner, long copies) {
     for (long row = starts[slow]; row < starts[slow] + parts[slow]; row++)
         add_block(outer, inner, (row * sizes[fast] + starts[fast]) * inner->extent, parts[fast]);
     outer->lb = 0, outer->extent = (long)sizes[0] * sizes[1] * inner->extent;
-    OK(MPI_Type_create_subarray(2, sizes, parts, starts, fast ? MPI_ORDER_C : MPI_ORDER_FORTRAN, inner->handle, &outer->handle));
+    OK(MPI_Type_create_subarray(2, sizes, parts, starts, fast ? MPI_ORDER_C : MPI_ORDER_FORTRAN, inner->handle,
+                                &outer->handle));
     NAME(*outer, "subarray(%dx%d of %dx%d in %s order, %.300s)", parts[0], parts[1], sizes[0], sizes[1],
          fast ? "C" : "Fortran", inner->words);
 }
@@ -110,7 +117,8 @@ static void cyclic(Maker *m, Type *outer, const Type *inner, long copies) {
 static void contiguous(Maker *m, Type *outer, const Type *inner, long copies) {
     Case *c = m->c;
     add_block(outer, inner, 0, copies);
-    OK(copies == 1 ? MPI_Type_dup(inner->handle, &outer->handle) : MPI_Type_contiguous(copies, inner->handle, &outer->handle));
+    OK(copies == 1 ? MPI_Type_dup(inner->handle, &outer->handle)
+                   : MPI_Type_contiguous(copies, inner->handle, &outer->handle));
     NAME(*outer, "contiguous(%ld, %.300s)", copies, inner->words);
 }
 
@@ -137,8 +145,10 @@ static Type build(Maker *m, long length, int depth) {
     if (length > 1 && depth > 0 && one_in(m->random, 6)) return two_members(m, length, depth);
     Type inner = build(m, depth > 0 ? draw_divisor(m->random, length) : 1, depth - 1), outer = empty(m, length);
     /* The last two set their own bounds, from 0. */
-    void (*constructors[])(Maker *, Type *, const Type *, long) = {contiguous, strided, strided, indexed, indexed, subarray, cyclic};
-    constructors[draw(m->random, LENGTH(constructors) - (inner.lb == 0 ? 0 : 2))](m, &outer, &inner, length / inner.length);
+    void (*constructors[])(Maker *, Type *, const Type *, long) = {contiguous, strided,  strided, indexed,
+                                                                   indexed,    subarray, cyclic};
+    constructors[draw(m->random, LENGTH(constructors) - (inner.lb == 0 ? 0 : 2))](m, &outer, &inner,
+                                                                                  length / inner.length);
     outer.handle = keep_type(m->c, outer.handle);
     if (!one_in(m->random, 5)) return outer;
     long lb = m->order == RISING ? 0 : outer.lb - draw_gap(m);

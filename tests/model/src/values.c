@@ -10,24 +10,38 @@ enum { INTEGER = C_INTEGER | OTHER_INTEGER };
 Operation operation_of(Code code) {
 #define ROW(code, handle, groups) [code] = {#handle, handle, code, groups}
     return (Operation[]){
-        ROW(SUM, MPI_SUM, INTEGER | FLOATING | COMPLEX), ROW(PROD, MPI_PROD, INTEGER | FLOATING | COMPLEX),
-        ROW(MAXIMUM, MPI_MAX, INTEGER | FLOATING), ROW(MINIMUM, MPI_MIN, INTEGER | FLOATING),
-        ROW(LAND, MPI_LAND, C_INTEGER | LOGICAL), ROW(LOR, MPI_LOR, C_INTEGER | LOGICAL),
-        ROW(LXOR, MPI_LXOR, C_INTEGER | LOGICAL), ROW(BAND, MPI_BAND, INTEGER | BYTE), ROW(BOR, MPI_BOR, INTEGER | BYTE),
-        ROW(BXOR, MPI_BXOR, INTEGER | BYTE), ROW(MAXLOC, MPI_MAXLOC, PAIR), ROW(MINLOC, MPI_MINLOC, PAIR),
+        ROW(SUM, MPI_SUM, INTEGER | FLOATING | COMPLEX),
+        ROW(PROD, MPI_PROD, INTEGER | FLOATING | COMPLEX),
+        ROW(MAXIMUM, MPI_MAX, INTEGER | FLOATING),
+        ROW(MINIMUM, MPI_MIN, INTEGER | FLOATING),
+        ROW(LAND, MPI_LAND, C_INTEGER | LOGICAL),
+        ROW(LOR, MPI_LOR, C_INTEGER | LOGICAL),
+        ROW(LXOR, MPI_LXOR, C_INTEGER | LOGICAL),
+        ROW(BAND, MPI_BAND, INTEGER | BYTE),
+        ROW(BOR, MPI_BOR, INTEGER | BYTE),
+        ROW(BXOR, MPI_BXOR, INTEGER | BYTE),
+        ROW(MAXLOC, MPI_MAXLOC, PAIR),
+        ROW(MINLOC, MPI_MINLOC, PAIR),
         [COMPOSE] = {"a user's operation that does not commute", MPI_OP_NULL, COMPOSE, AFFINE},
-        ROW(REPLACE, MPI_REPLACE, ~0u), ROW(NO_OP, MPI_NO_OP, ~0u),
+        ROW(REPLACE, MPI_REPLACE, ~0u),
+        ROW(NO_OP, MPI_NO_OP, ~0u),
     }[code];
 }
 
 Operation draw_operation(Case *c, Code last) {
     static const Code FAVOURED[] = {SUM, MAXLOC, MINLOC};
-    return operation_of(one_in(&c->shared, 3) ? FAVOURED[draw(&c->shared, LENGTH(FAVOURED))] : draw(&c->shared, last + 1));
+    return operation_of(one_in(&c->shared, 3) ? FAVOURED[draw(&c->shared, LENGTH(FAVOURED))]
+                                              : draw(&c->shared, last + 1));
 }
 
 /* Every real number in this test is a whole one, so the model holds all numbers as integers. */
 static bool load(Field field, const void *from, Wide *number) {
-#define LOAD(type) { type value; memcpy(&value, from, sizeof value); real = value; }
+#define LOAD(type)                          \
+    {                                       \
+        type value;                         \
+        memcpy(&value, from, sizeof value); \
+        real = value;                       \
+    }
     long double real;
     if (field.number == SIGNED || field.number == UNSIGNED) {
         *number = field.number == SIGNED && ((const signed char *)from)[field.bytes - 1] < 0 ? -1 : 0;
@@ -44,7 +58,11 @@ static bool load(Field field, const void *from, Wide *number) {
 }
 
 static void store(Field field, void *to, Wide number) {
-#define STORE(type) { type value = (long)number; memcpy(to, &value, sizeof value); }
+#define STORE(type)                       \
+    {                                     \
+        type value = (long)number;        \
+        memcpy(to, &value, sizeof value); \
+    }
     if (field.number == SIGNED || field.number == UNSIGNED) memcpy(to, &number, field.bytes);
     else if (field.number == LONG_DOUBLE) STORE(long double)
     else if (field.bytes == 2) STORE(_Float16)
@@ -99,7 +117,8 @@ static void store_parts(const Element *element, unsigned char *to, const Wide pa
 
 static void load_parts(const Element *element, const unsigned char *from, Wide parts[2]) {
     parts[0] = parts[1] = 0;
-    for (int at = 0; at < element->fields; from += element->field[at++].bytes) load(element->field[at], from, &parts[at]);
+    for (int at = 0; at < element->fields; from += element->field[at++].bytes)
+        load(element->field[at], from, &parts[at]);
 }
 
 Values operands(Case *c, const Element *element, Code code, int contributor) {

@@ -28,7 +28,8 @@ static void create_window(Case *c, Plan *plan) {
     long lead = (area->lead + unit - 1) / unit * unit + draw(&c->shared, one_in(&c->shared, 2) ? 40 : 5000) * unit;
     area->bytes += lead - area->lead, area->lead = lead;
     plan->displacement = lead / unit;
-    tell(c, "\n  the target is %d of %s, at displacement %ld in units of %d", area->counts[0], area->types[0]->words, lead / unit, unit);
+    tell(c, "\n  the target is %d of %s, at displacement %ld in units of %d", area->counts[0], area->types[0]->words,
+         lead / unit, unit);
     void *memory = plan->flavour == CREATED || plan->flavour == DYNAMIC ? allocate(c, area->bytes) : NULL;
     switch (plan->flavour) {
     case CREATED: OK(MPI_Win_create(memory, area->bytes, unit, MPI_INFO_NULL, c->comm, &plan->window)); break;
@@ -53,11 +54,16 @@ static void draw_plan(Case *c, Plan *plan) {
     Kind kind = plan->kind = draw(&c->shared, one_in(&c->shared, 2) ? FETCH_AND_OP : COMPARE_AND_SWAP + 1);
     plan->epoch = draw(&c->shared, LENGTH(EPOCHS));
     plan->has_request = kind < FETCH_AND_OP && plan->epoch >= EXCLUSIVE_LOCK && one_in(&c->own, 2);
-    do plan->operation = kind <= GET || kind == COMPARE_AND_SWAP ? operation_of(kind == GET ? NO_OP : REPLACE) : draw_operation(c, kind == ACCUMULATE ? REPLACE : NO_OP);
+    do
+        plan->operation = kind <= GET || kind == COMPARE_AND_SWAP
+                              ? operation_of(kind == GET ? NO_OP : REPLACE)
+                              : draw_operation(c, kind == ACCUMULATE ? REPLACE : NO_OP);
     while (plan->operation.code == COMPOSE);
     tell(c, "\n  MPI_%s%s (%s) under %s, on %s window, of", KINDS[kind], plan->has_request ? " with a request" : "",
          plan->operation.name, EPOCHS[plan->epoch], FLAVOURS[plan->flavour]);
-    plan->element = kind <= GET ? draw_element(c) : draw_predefined(c, kind == COMPARE_AND_SWAP ? C_INTEGER | LOGICAL | BYTE : plan->operation.groups);
+    plan->element = kind <= GET ? draw_element(c)
+                                : draw_predefined(c, kind == COMPARE_AND_SWAP ? C_INTEGER | LOGICAL | BYTE
+                                                                              : plan->operation.groups);
     plan->length = kind >= FETCH_AND_OP ? 1 : draw_length(c, &plan->element, 600 * KIB);
     plan->is_contended = kind == ACCUMULATE && plan->operation.code != REPLACE && one_in(&c->shared, 2);
     int step = draw(&c->shared, c->size);
@@ -76,14 +82,21 @@ static void call(Case *c, Plan *plan, const void *compared) {
     MPI_Win window = plan->window;
     void *given = plan->given->origin, *fetched = plan->fetched->origin;
 #define TARGET plan->target, plan->displacement, plan->exposed->counts[0], plan->exposed->handles[0]
-#define EITHER(Name, Rname, ...) OK(plan->has_request ? MPI_##Rname(__VA_ARGS__, window, &c->request) : MPI_##Name(__VA_ARGS__, window))
+#define EITHER(Name, Rname, ...) \
+    OK(plan->has_request ? MPI_##Rname(__VA_ARGS__, window, &c->request) : MPI_##Name(__VA_ARGS__, window))
     switch (plan->kind) {
     case PUT: EITHER(Put, Rput, DATA(plan->given), TARGET); break;
     case GET: EITHER(Get, Rget, DATA(plan->fetched), TARGET); break;
     case ACCUMULATE: EITHER(Accumulate, Raccumulate, DATA(plan->given), TARGET, op); break;
-    case GET_ACCUMULATE: EITHER(Get_accumulate, Rget_accumulate, DATA(plan->given), DATA(plan->fetched), TARGET, op); break;
-    case FETCH_AND_OP: OK(MPI_Fetch_and_op(given, fetched, plan->element.handle, plan->target, plan->displacement, op, window)); break;
-    case COMPARE_AND_SWAP: OK(MPI_Compare_and_swap(given, compared, fetched, plan->element.handle, plan->target, plan->displacement, window));
+    case GET_ACCUMULATE:
+        EITHER(Get_accumulate, Rget_accumulate, DATA(plan->given), DATA(plan->fetched), TARGET, op);
+        break;
+    case FETCH_AND_OP:
+        OK(MPI_Fetch_and_op(given, fetched, plan->element.handle, plan->target, plan->displacement, op, window));
+        break;
+    case COMPARE_AND_SWAP:
+        OK(MPI_Compare_and_swap(given, compared, fetched, plan->element.handle, plan->target, plan->displacement,
+                                window));
     }
 }
 
@@ -131,11 +144,13 @@ static void close_epoch(Case *c, const Plan *plan) {
 
 /* Rank r gives the values of contributor r, and its window starts with those of MOST_RANKS + r. */
 static Values values_of(Case *c, const Plan *plan, int contributor) {
-    return plan->kind <= GET ? any_values(c, &plan->element, contributor) : operands(c, &plan->element, plan->operation.code, contributor);
+    return plan->kind <= GET ? any_values(c, &plan->element, contributor)
+                             : operands(c, &plan->element, plan->operation.code, contributor);
 }
 
 static void check_origin(Case *c, const Plan *plan) {
-    if (plan->kind != PUT && plan->kind != ACCUMULATE) take(c, plan->fetched, 0, values_of(c, plan, MOST_RANKS + plan->target));
+    if (plan->kind != PUT && plan->kind != ACCUMULATE)
+        take(c, plan->fetched, 0, values_of(c, plan, MOST_RANKS + plan->target));
     expect_blank(c, plan->fetched);
     expect_only(c, plan->given, values_of(c, plan, c->rank));
 }
@@ -143,7 +158,8 @@ static void check_origin(Case *c, const Plan *plan) {
 static void check_target(Case *c, const Plan *plan, bool swaps) {
     Values expected = values_of(c, plan, MOST_RANKS + c->rank);
     Code code = swaps ? plan->operation.code : NO_OP;
-    if (plan->is_contended && c->rank == plan->target) combine(code, fold(c, &plan->element, code, 0, c->size), expected);
+    if (plan->is_contended && c->rank == plan->target)
+        combine(code, fold(c, &plan->element, code, 0, c->size), expected);
     else if (code == REPLACE) expected = values_of(c, plan, plan->origin);
     else if (code != NO_OP && !plan->is_contended) combine(code, values_of(c, plan, plan->origin), expected);
     expect_only(c, plan->exposed, expected);
