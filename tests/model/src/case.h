@@ -74,6 +74,8 @@ void move_collectively(Case *c);
 void trade_with_neighbours(Case *c);
 void reduce_collectively(Case *c);
 void reduce_repeatably(Case *c);
+void reduce_every_type(Case *c);
+void pack_portably(Case *c);
 void exchange_messages(Case *c);
 void shift_around_ring(Case *c);
 void send_partitions(Case *c);

@@ -4,16 +4,17 @@
 #include <stddef.h>
 #include <wchar.h>
 
-#define SINGLE(groups, number, bytes) groups, bytes, bytes, 1, {{number, bytes, 0}}, bytes
-#define DOUBLE(groups, first, first_bytes, second, second_bytes)                   \
-    groups, 2 * MAX(first_bytes, second_bytes), MAX(first_bytes, second_bytes), 2, \
-        {{first, first_bytes, 0}, {second, second_bytes, MAX(first_bytes, second_bytes)}}, first_bytes + second_bytes
+#define SINGLE(groups, number, bytes) groups, bytes, bytes, 1, {{number, bytes, 0}}, bytes, 1
+#define DOUBLE(groups, first, first_bytes, second, second_bytes)                                                       \
+    groups, 2 * MAX(first_bytes, second_bytes), MAX(first_bytes, second_bytes), 2,                                     \
+        {{first, first_bytes, 0}, {second, second_bytes, MAX(first_bytes, second_bytes)}}, first_bytes + second_bytes, \
+        groups == PAIR ? 2 : 1
 #define ONE(handle, ...) {#handle, handle, SINGLE(__VA_ARGS__)}
 #define TWO(handle, ...) {#handle, handle, DOUBLE(__VA_ARGS__)}
 #define INTEGER(handle, type) {#handle, handle, SINGLE(C_INTEGER, (type) - 1 > 0 ? UNSIGNED : SIGNED, sizeof(type))}
 #define COMPLEX_OF(handle, number, bytes) {#handle, handle, DOUBLE(COMPLEX, number, bytes, number, bytes)}
 
-Element draw_predefined(Case *c, unsigned groups) {
+Element predefined(int nth) {
     const Element all[] = {
         ONE(MPI_BYTE, BYTE, UNSIGNED, 1),
         ONE(MPI_PACKED, NO_GROUP, UNSIGNED, 1),
@@ -92,8 +93,13 @@ Element draw_predefined(Case *c, unsigned groups) {
         TWO(MPI_2DOUBLE_PRECISION, PAIR, REAL, 8, REAL, 8),
         TWO(MPI_2INTEGER, PAIR, SIGNED, 4, SIGNED, 4),
     };
+    _Static_assert(LENGTH(all) == PREDEFINED_TYPES, "the count is right");
+    return all[nth];
+}
+
+Element draw_predefined(Case *c, unsigned groups) {
     for (;;) {
-        Element element = all[draw(&c->shared, LENGTH(all))];
+        Element element = predefined(draw(&c->shared, PREDEFINED_TYPES));
         /* Those with padding come more often: they have gaps, and no piece is a whole number of them. */
         if (element.bytes == element.extent && !one_in(&c->shared, 3)) continue;
         if (groups == NO_GROUP || element.groups & groups) return tell(c, " %s", element.name), element;
@@ -120,6 +126,7 @@ static Element draw_record(Case *c) {
         record.extent = offsets[at] + member.extent;
         record.alignment = MAX(record.alignment, member.alignment);
         record.bytes += member.bytes;
+        record.basics += member.basics;
     }
     record.extent = rounded_up(record.extent, record.alignment);
     OK(MPI_Type_create_struct(members, lengths, offsets, types, &record.handle));

@@ -33,6 +33,8 @@ typedef struct {
     Field field[6];
     /* Of its fields together. */
     int bytes;
+    /* What MPI_Get_elements counts. */
+    int basics;
 } Element;
 
 typedef enum {
@@ -70,6 +72,9 @@ typedef struct {
     bool are_numbers;
 } Values;
 
+enum { PREDEFINED_TYPES = 70 };
+
+Element predefined(int nth);
 Element draw_predefined(Case *c, unsigned groups);
 /* Now and then a record. */
 Element draw_element(Case *c);

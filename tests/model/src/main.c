@@ -20,6 +20,8 @@ static const Kind KINDS[] = {
     {"rings", shift_around_ring, 4, false},
     {"partitions", send_partitions, 3, false},
     {"bits", reduce_repeatably, 2, false},
+    {"kernels", reduce_every_type, 2, false},
+    {"external32", pack_portably, 2, false},
 };
 
 /* If it is set, the cases of other kinds are skipped. */

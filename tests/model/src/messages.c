@@ -31,6 +31,8 @@ static void check_arrival(Case *c, const Message *message, const MPI_Status *sta
     OK(MPI_Get_count(status, type->handle, &count));
     EXPECT(status->MPI_SOURCE == message->from && status->MPI_TAG == message->tag);
     EXPECT(count == (message->length % type->length ? MPI_UNDEFINED : message->length / type->length));
+    OK(MPI_Get_elements(status, type->handle, &count));
+    EXPECT(count == message->length * type->element->basics);
     take_some(c, message->in, 0, any_values(c, type->element, message->key), 0, message->length);
     expect_blank(c, message->in);
 }
