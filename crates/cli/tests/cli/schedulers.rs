@@ -46,6 +46,23 @@ fn lsf_and_grid_engine_start_the_agents() {
 }
 
 #[test]
+fn an_agents_input_is_never_full() {
+    // Like qrsh, this stand-in gives up when a write would block. It also keeps the agent from reading for a while.
+    allocated(
+        r#"cat > qrsh << 'END'
+#!/usr/bin/env python3
+import os, subprocess, sys
+agent = subprocess.Popen("sleep 0.2; " + sys.argv[2], shell=True, stdin=subprocess.PIPE)
+os.set_blocking(agent.stdin.fileno(), False)
+while piece := os.read(0, 1 << 20):
+    assert os.write(agent.stdin.fileno(), piece) == len(piece)
+END
+        chmod +x qrsh; seq 500000 | mpiexec -launcher-exec ./qrsh -host n-a wc -l"#,
+    )
+    .prints("500000\n");
+}
+
+#[test]
 fn wide_ranks_move_on_when_a_hosts_cores_run_out() {
     allocated(
         "export FERRY_PRETEND_MACHINE=cores=4 LSB_MCPU_HOSTS='localhost 4 n-b 4'

@@ -73,6 +73,7 @@ pub fn run(_: &[OsString]) -> Result<u8> {
 /// Standard input and output become the link, and tunnels take the place of all three streams.
 fn take_over_streams() -> io::Result<Link> {
     let mut link = Link::new(io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
+    link.widen_input();
     let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
     stdio::dup2_stdin(stdin.0).and(stdio::dup2_stdout(stdout.1)).and(stdio::dup2_stderr(stderr.1))?;
     link.deliver_to(0, stdin.1.into());

@@ -24,6 +24,8 @@ pub struct Link {
     input: OwnedFd,
     output: OwnedFd,
     unread: Vec<u8>,
+    /// Nothing follows it until the other end has greeted too, and so is ready to read.
+    greeting: VecDeque<u8>,
     unwritten: VecDeque<u8>,
     pub is_greeted: bool,
     entrances: BTreeMap<usize, Entrance>,
@@ -69,13 +71,19 @@ impl Link {
             input,
             output,
             unread,
-            unwritten: frame::greeting().into(),
+            greeting: frame::greeting().into(),
+            unwritten: VecDeque::new(),
             is_greeted: false,
             entrances,
             exits,
             silence,
             fault: None,
         }
+    }
+
+    /// Grid Engine's qrsh stops passing on input for good once it finds the pipe full. Other inputs need no more room.
+    pub fn widen_input(&self) {
+        let _ = rustix::pipe::fcntl_setpipe_size(&self.input, 4 * WINDOW);
     }
 
     pub fn send_from(&mut self, tunnel: usize, pipe: OwnedFd) {
@@ -119,7 +127,10 @@ impl Link {
         frames.retain(|frame| !self.absorb(frame));
         self.pump_tunnels();
         // If the other end is gone, reading shows it.
-        let _ = write(&self.output, &mut self.unwritten);
+        let _ = write(&self.output, &mut self.greeting);
+        if self.is_greeted && self.greeting.is_empty() {
+            let _ = write(&self.output, &mut self.unwritten);
+        }
         frames
     }
 
