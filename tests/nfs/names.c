@@ -4,9 +4,15 @@
 
 #include "hosts.h"
 
-static void all_look_at(const char *name, int exists) {
-    CHECK((access(name, F_OK) == 0) == exists);
+static void all_miss(const char *name) {
+    CHECK(access(name, F_OK) != 0);
     MPI_Barrier(WORLD);
+}
+
+/* NFS 3 shows that a directory has a new name only by its time, so the server's clock has to tick. */
+static void all_miss_earlier(const char *name) {
+    all_miss(name);
+    usleep(30000);
 }
 
 /* Each rank writes one letter. */
@@ -31,30 +37,30 @@ static void write_plainly(const char *name, const char *text) {
 
 static void absent_names(int actor) {
     MPI_File file;
-    all_look_at("new", 0);
+    all_miss("new");
     store("new", CREATE, 'a');
-    all_look_at("only", 0);
+    all_miss("only");
     store("only", CREATE | MPI_MODE_EXCL, 'b');
     CHECK(holds("new", "aaa") && holds("only", "bbb"));
 
-    all_look_at("input", 0);
+    all_miss_earlier("input");
     if (rank == actor) write_plainly("input", "text");
     MPI_Barrier(WORLD);
     CHECK(holds("input", "text"));
 
-    all_look_at("taken", 0);
+    all_miss("taken");
     if (rank == actor) write_plainly("taken", "");
     MPI_Barrier(WORLD);
     CHECK_FAILS(MPI_ERR_FILE_EXISTS, MPI_File_open(WORLD, "taken", CREATE | MPI_MODE_EXCL, MPI_INFO_NULL, &file));
 
-    all_look_at("unwanted", 0);
+    all_miss_earlier("unwanted");
     if (rank == actor) write_plainly("unwanted", "");
     MPI_Barrier(WORLD);
     if (rank == 1 - actor) CHECK(MPI_File_delete("unwanted", MPI_INFO_NULL) == MPI_SUCCESS);
     MPI_Barrier(WORLD);
     CHECK_FAILS(MPI_ERR_NO_SUCH_FILE, MPI_File_open(WORLD, "unwanted", MPI_MODE_RDONLY, MPI_INFO_NULL, &file));
 
-    all_look_at("step", 0);
+    all_miss_earlier("step");
     if (rank == actor) CHECK(mkdir("step", 0700) == 0 && mkdir("step/1", 0700) == 0);
     MPI_Barrier(WORLD);
     store("step/1/state", CREATE, 'c');

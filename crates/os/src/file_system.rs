@@ -33,7 +33,7 @@ impl FileSystem {
 
     /// If there are no locks to keep the host's cache of `file` right, it stops using that cache.
     pub fn prepare(self, file: &File) -> io::Result<LockScope> {
-        // NFS 3 answers questions about locks even while it cannot grant any.
+        // A server that answers questions about locks may still grant none.
         let has_locks = if self == Self::Cached { RangeLock::is_granted(file) } else { RangeLock::is_supported(file) };
         if self == Self::Cached && !has_locks {
             fcntl_setfl(file, fcntl_getfl(file)? | OFlags::DIRECT)?;
@@ -69,23 +69,23 @@ fn scope_in(mounts: &[u8], device: u64) -> LockScope {
     }
 }
 
-const ASKED_OF_SERVER: StatxFlags = StatxFlags::SIZE.union(StatxFlags::MTIME);
-
 /// Makes the host ask the server for the size, which neither `fstat` nor `lseek` does.
 pub fn refresh_size(file: &File) -> io::Result<()> {
-    Ok(statx(file, "", AtFlags::EMPTY_PATH | AtFlags::STATX_FORCE_SYNC, ASKED_OF_SERVER).map(drop)?)
+    Ok(statx(file, "", AtFlags::EMPTY_PATH | AtFlags::STATX_FORCE_SYNC, StatxFlags::SIZE).map(drop)?)
 }
 
-/// Makes the host forget what the names along an absolute path stood for, or that they were absent, if their
-/// directories have changed since. Returns whether the path leads to a file system that caches them.
+/// Makes the host look up the names along an absolute path again. One that was absent stays so unless its directory
+/// shows a change. Returns whether the path leads to a file system that caches names.
 pub fn refresh_names(path: &Path) -> bool {
-    let directories = || path.ancestors().skip(1);
-    let nearest = directories().find_map(|directory| rustix::fs::statfs(directory).ok());
+    let nearest = path.ancestors().skip(1).find_map(|directory| rustix::fs::statfs(directory).ok());
     let is_cached = nearest.map(FileSystem::from) == Some(FileSystem::Cached);
     if is_cached {
-        for directory in directories().collect::<Vec<_>>().into_iter().rev() {
-            // Whoever uses the path next meets the same error.
-            let _ = statx(CWD, directory, AtFlags::STATX_FORCE_SYNC, ASKED_OF_SERVER);
+        // Whoever uses the path next meets any error that matters.
+        for name in path.ancestors().collect::<Vec<_>>().into_iter().rev() {
+            // No directory can be linked, but the attempt checks the name with the server. That catches what NFS 3
+            // cannot show: a second change to a directory within one tick of the server's clock.
+            let _ = rustix::fs::link("/", name);
+            let _ = statx(CWD, name, AtFlags::STATX_FORCE_SYNC, StatxFlags::SIZE);
         }
     }
     is_cached

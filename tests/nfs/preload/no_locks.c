@@ -1,0 +1,16 @@
+/* Refuses every byte-range lock, as a server with no lock daemon does. Linux's own server always has one. */
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int fcntl(int descriptor, int command, ...) {
+    va_list rest;
+    va_start(rest, command);
+    void *argument = va_arg(rest, void *);
+    va_end(rest);
+    if (command == F_OFD_SETLK || command == F_OFD_SETLKW) return errno = ENOLCK, -1;
+    return (int)syscall(SYS_fcntl, descriptor, command, argument);
+}
