@@ -26,7 +26,8 @@ pub fn all() -> Result<()> {
     programs::run(&prefix, Some("standard"), Some(LARGE_NODE), &[])?;
     model(&prefix)?;
     crate::package::test(&prefix)?;
-    cluster(&prefix)
+    suite("cluster", &prefix)?;
+    suite("nfs", &prefix)
 }
 
 fn model(prefix: &Path) -> Result<()> {
@@ -35,10 +36,10 @@ fn model(prefix: &Path) -> Result<()> {
     Ok(())
 }
 
-/// They need root, sshd and Slurm, and say so where they lack one.
-fn cluster(prefix: &Path) -> Result<()> {
-    let status = std::process::Command::new(root().join("tests/cluster/run")).arg(prefix).status()?;
-    anyhow::ensure!(status.success() || programs::is_allowed_skip(status), "the cluster tests did not pass");
+/// Tests that need servers, and say so where they lack one.
+fn suite(name: &str, prefix: &Path) -> Result<()> {
+    let status = std::process::Command::new(root().join(format!("tests/{name}/run"))).arg(prefix).status()?;
+    anyhow::ensure!(status.success() || programs::is_allowed_skip(status), "the {name} tests did not pass");
     Ok(())
 }
 

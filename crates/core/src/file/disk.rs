@@ -162,9 +162,13 @@ impl Disk {
     }
 
     pub fn size(&self) -> Result<usize> {
-        let refreshed = if self.is_cached { file_system::refresh_size(&self.file) } else { Ok(()) };
+        self.refresh_size()?;
         // Unlike `fstat`, this works on devices.
-        self.checked("measure", refreshed.and_then(|()| (&self.file).seek(SeekFrom::End(0)))).map(|size| size as usize)
+        self.checked("measure", (&self.file).seek(SeekFrom::End(0))).map(|size| size as usize)
+    }
+
+    fn refresh_size(&self) -> Result<()> {
+        if self.is_cached { self.checked("measure", file_system::refresh_size(&self.file)) } else { Ok(()) }
     }
 
     pub fn set_size(&self, size: usize) -> Result<()> {
@@ -175,8 +179,9 @@ impl Disk {
         self.change("resize", self.file.set_len(size as u64))
     }
 
-    /// Where the file system cannot do it, the C library writes a zero into each block where it has read one.
     pub fn preallocate(&self, size: usize) -> Result<()> {
+        // Where the file system cannot do it, the C library writes zeros past what it takes for the end.
+        self.refresh_size()?;
         self.guarded(Direction::Write, 0..size as isize, false, || {
             self.admit("preallocate", size)?;
             self.change("preallocate", ferry_os::file::preallocate(&self.file, size as i64))
