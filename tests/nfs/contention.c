@@ -43,6 +43,20 @@ static void writes_in_turn(void) {
     check_counts_up(file, ROUNDS);
 }
 
+/* Rank 1's host takes the file for empty when it writes. Opened again to be read, the file may be delegated to it. */
+static void write_before_anothers_data(void) {
+    char text[4] = "";
+    MPI_File file = open_with(WORLD, "kept", CREATE, MPI_INFO_NULL);
+    if (rank == 0) MPI_File_write_at(file, 1, "bc", 2, MPI_CHAR, IGNORE);
+    MPI_Barrier(WORLD);
+    if (rank == 1) MPI_File_write_at(file, 0, "a", 1, MPI_CHAR, IGNORE);
+    MPI_File_close(&file);
+    file = open_with(WORLD, "kept", MPI_MODE_RDONLY, MPI_INFO_NULL);
+    MPI_File_read(file, text, 3, MPI_CHAR, IGNORE);
+    CHECK(!strcmp(text, "abc"));
+    MPI_File_close(&file);
+}
+
 static void shared_pointer(void) {
     int seen[3 * EACH] = {0};
     MPI_File file = open_scratch();
@@ -76,6 +90,7 @@ int main(void) {
     interleaved_writes(WORLD);
     interleaved_writes(MPI_COMM_SELF);
     writes_in_turn();
+    write_before_anothers_data();
     shared_pointer();
     atomic_mode();
     return MPI_Finalize();

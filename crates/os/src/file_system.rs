@@ -74,6 +74,12 @@ pub fn refresh_size(file: &File) -> io::Result<()> {
     Ok(statx(file, "", AtFlags::EMPTY_PATH | AtFlags::STATX_FORCE_SYNC, StatxFlags::SIZE).map(drop)?)
 }
 
+/// A host can take another's write for its own, and keep the pages from before it. A lock usually drops them, but
+/// not once NFS 4 has delegated the file to the host.
+pub fn drop_pages(file: &File) -> io::Result<()> {
+    Ok(rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed)?)
+}
+
 /// Makes the host look up the names along an absolute path again. One that was absent stays so unless its directory
 /// shows a change. Returns whether the path leads to a file system that caches names.
 pub fn refresh_names(path: &Path) -> bool {

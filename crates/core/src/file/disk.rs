@@ -82,6 +82,9 @@ impl Disk {
         ensure!(!kind.is_dir(), BadFile, "{} is a directory", path.display());
         let lock_scope = system.prepare(&file).map_err(failed)?;
         let (can_lock, is_cached) = (lock_scope != LockScope::Nobody, system == FileSystem::Cached);
+        if is_cached {
+            file_system::drop_pages(&file).map_err(failed)?;
+        }
         Ok(Disk {
             file,
             name: name.into(),
@@ -192,6 +195,7 @@ impl Disk {
         match self.is_dirty.swap(false, Relaxed).then(|| self.file.sync_data()) {
             // A device such as /dev/null has nothing to synchronise.
             Some(Err(cause)) if cause.kind() != ErrorKind::InvalidInput => self.change("synchronise", Err(cause)),
+            _ if self.is_cached => self.checked("synchronise", file_system::drop_pages(&self.file)),
             _ => Ok(()),
         }
     }
