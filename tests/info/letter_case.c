@@ -66,7 +66,7 @@ static void windows_and_communicators(void) {
     MPI_Info_set(info, "no_locks", "TRUE");
     MPI_Info_set(info, "accumulate_ordering", "RAR,Waw");
     MPI_Info_set(info, "accumulate_ops", "SAME_OP");
-    MPI_Info_set(info, "mpi_assert_strict_persistent_collective_ordering", "True");
+    MPI_Info_set(info, "mpi_assert_no_any_tag", "True");
     MPI_Win_create_dynamic(info, WORLD, &window);
     MPI_Win_get_info(window, &used);
     CHECK(info_has(used, "no_locks", "true") && info_has(used, "accumulate_ordering", "rar,waw"));
@@ -76,7 +76,7 @@ static void windows_and_communicators(void) {
 
     MPI_Comm_dup_with_info(WORLD, info, &comm);
     MPI_Comm_get_info(comm, &used);
-    CHECK(info_has(used, "mpi_assert_strict_persistent_collective_ordering", "true"));
+    CHECK(info_has(used, "mpi_assert_no_any_tag", "true"));
     CHECK(info_has(used, "mpi_assert_memory_alloc_kinds", "System,MPI:Alloc_Mem"));
     MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, info_of("mpi_hw_resource_type", "HWLOC://MACHINE"), &comm);
     CHECK(comm != MPI_COMM_NULL);

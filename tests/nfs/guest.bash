@@ -63,6 +63,7 @@ for setup in "${setups[@]}"; do
         folder=$(mktemp -d -p $served)
         if SETUP=$setup run_on_hosts "${folder##*/}" "$program" < /dev/null; then
             passed=$((passed + 1))
+            echo "passed ${program##*/} ($setup) after $SECONDS s"
         else
             failed=$((failed + 1))
             echo "FAILED ${program##*/} ($setup)"

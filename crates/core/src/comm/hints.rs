@@ -17,17 +17,11 @@ pub enum Assertion {
     NoAnySource,
     ExactLength,
     AllowOvertaking,
-    StrictPersistentCollectiveOrdering,
 }
 
 /// In the order of [`Assertion`].
-const KEYS: [&str; 5] = [
-    "mpi_assert_no_any_tag",
-    "mpi_assert_no_any_source",
-    "mpi_assert_exact_length",
-    "mpi_assert_allow_overtaking",
-    "mpi_assert_strict_persistent_collective_ordering",
-];
+const KEYS: [&str; 4] =
+    ["mpi_assert_no_any_tag", "mpi_assert_no_any_source", "mpi_assert_exact_length", "mpi_assert_allow_overtaking"];
 
 #[derive(Default)]
 pub(super) struct Hints {
