@@ -10,6 +10,7 @@ use crate::neighbours::{self, Neighbours};
 use crate::pmi1::Pmi1;
 use crate::pmi2::Pmi2;
 use crate::pmix::Pmix;
+use crate::spawn::Slots;
 use crate::{PmiError, inherited, wire};
 
 pub(crate) type Result<T = ()> = std::result::Result<T, PmiError>;
@@ -28,6 +29,8 @@ pub struct Job {
     pub layout: Layout,
     /// How many processors the ranks on this host may keep busy.
     pub cores: usize,
+    /// Whether it may spawn on other hosts, though it runs on one.
+    pub has_spare_hosts: bool,
     /// A memory file that the ranks on this host share, empty at the start.
     pub segment: OwnedFd,
 }
@@ -69,21 +72,22 @@ impl Client {
     /// Joins the job, once in a process's life. Gives `None` where no launcher started this process.
     pub fn connect() -> Result<Option<(Client, Job)>> {
         let Some(launch) = Launch::read()? else {
-            return Pmix::connect()?.map(|(pmix, facts)| Self::join_other(Box::new(pmix), facts, false)).transpose();
-        };
-        if !launch.is_ours() {
-            return match launch.greeting {
-                Some(greeting) if inherited::left_with_a_wrapper(launch.fd, greeting.socket_inode) => {
-                    Err(PmiError::DescriptorClosed(launch.fd))
-                }
-                _ => Ok(None),
+            return match Pmix::connect()? {
+                Some((pmix, facts)) => Self::join_other(Box::new(pmix), facts, false).map(Some),
+                None => inherited::size_of_unclaimed_job()
+                    .filter(|&size| size > 1)
+                    .map_or(Ok(None), |size| Err(PmiError::VariablesRemoved(size))),
             };
+        };
+        if let Some(greeting) = &launch.greeting {
+            let joined = Pmi1::join_ferry(&launch, greeting)?;
+            return Ok(joined.map(|(pmi1, job)| (Self { protocol: Box::new(pmi1), neighbours: None }, job)));
+        }
+        if !launch.is_ours() {
+            return Ok(None);
         }
         let mut pmi1 = Pmi1::claim(&launch)?;
-        if let Some(greeting) = launch.greeting {
-            let job = pmi1.join_ferry(&launch, greeting)?;
-            Ok(Some((Self { protocol: Box::new(pmi1), neighbours: None }, job)))
-        } else if let Some(job_id) = Pmi2::job_id() {
+        if let Some(job_id) = Pmi2::job_id() {
             let (pmi2, facts) = Pmi2::join(pmi1, &job_id, &launch)?;
             Self::join_other(Box::new(pmi2), facts, true).map(Some)
         } else {
@@ -129,6 +133,11 @@ impl Client {
         self.tell(&format!("cmd=ferry_unreachable rank={rank}\n"))
     }
 
+    /// For a spawned job: tells whether this rank's death would still concern another job.
+    pub fn report_ties(&mut self, is_tied: bool) -> Result {
+        self.tell(&format!("cmd=ferry_tied is={is_tied}\n"))
+    }
+
     /// Sends Ferry's mpiexec a line that has no reply. Other launchers are told nothing.
     fn tell(&mut self, line: &str) -> Result {
         Ok(self.protocol.to_ferry().map_or(Ok(()), |ferry| ferry.send(line))?)
@@ -144,9 +153,10 @@ impl Client {
         self.protocol.to_ferry()?.take_probe()
     }
 
-    /// Has the launcher start a [spawned job](crate::spawn)'s on this socket. Tells whether it is one that can.
-    pub fn start_launcher(&mut self, socket: BorrowedFd<'_>) -> Result<bool> {
-        self.protocol.to_ferry().map_or(Ok(false), |ferry| ferry.start_launcher(socket).map(|()| true))
+    /// Has the launcher start a [spawned job](crate::spawn)'s on this socket, and set aside slots for so many ranks.
+    /// `None` if it is not one that can.
+    pub fn start_launcher(&mut self, socket: BorrowedFd<'_>, ranks: usize) -> Result<Option<Slots>> {
+        self.protocol.to_ferry().map(|ferry| ferry.start_launcher(socket, ranks)).transpose()
     }
 
     /// Under a launcher that lets the job run on when a rank crashes, this host's ranks have to watch each other.

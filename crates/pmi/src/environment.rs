@@ -2,9 +2,10 @@
 
 use std::os::fd::RawFd;
 use std::str::FromStr;
+use std::sync::OnceLock;
 use std::{env, fmt};
 
-use crate::{Layout, PmiError, inherited};
+use crate::{Layout, PmiError, door, inherited};
 
 pub const FD: &str = "PMI_FD";
 pub const RANK: &str = "PMI_RANK";
@@ -30,12 +31,18 @@ pub struct Greeting {
     /// The inodes tell the launcher's descriptors from others that have since taken their numbers.
     pub segment_inode: u64,
     pub socket_inode: u64,
+    pub first_local_rank: usize,
+    /// Whether the rank waits at a barrier, which mpiexec opens when a debugger is ready.
+    pub is_debugged: bool,
+    /// Whether the job may spawn on other hosts, though it runs on one.
+    pub has_spare_hosts: bool,
 }
 
 impl fmt::Display for Greeting {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { job_id, secret, appnum, universe_size, cores, segment_fd, segment_inode, socket_inode } = self;
-        write!(out, "{job_id},{secret},{appnum},{universe_size},{cores},{segment_fd},{segment_inode},{socket_inode}")
+        let Self { job_id, secret, appnum, universe_size, cores, segment_fd, segment_inode, socket_inode, .. } = self;
+        write!(out, "{job_id},{secret},{appnum},{universe_size},{cores},{segment_fd},{segment_inode},{socket_inode}")?;
+        write!(out, ",{},{},{}", self.first_local_rank, self.is_debugged, self.has_spare_hosts)
     }
 }
 
@@ -51,9 +58,15 @@ impl Greeting {
             segment_fd: fields.next()?.parse().ok()?,
             segment_inode: fields.next()?.parse().ok()?,
             socket_inode: fields.next()?.parse().ok()?,
+            first_local_rank: fields.next()?.parse().ok()?,
+            is_debugged: fields.next()?.parse().ok()?,
+            has_spare_hosts: fields.next()?.parse().ok()?,
         })
     }
 }
+
+/// Under Ferry's mpiexec, set by the attempt to join: how many programs the rank had run before, if it is this process's.
+pub(crate) static STANDING: OnceLock<Option<usize>> = OnceLock::new();
 
 /// The variables of a PMI-1 launcher. They may be an ancestor's rather than this process's.
 pub(crate) struct Launch {
@@ -77,10 +90,12 @@ impl Launch {
         Ok(Some(Self { fd, rank, size, greeting: greeting.transpose()? }))
     }
 
-    /// Whether `PMI_FD` still names the launcher's socket. In a rank's child it does not.
+    /// Whether this process is the rank, and not a child of its MPI program.
     pub fn is_ours(&self) -> bool {
-        match self.greeting {
-            Some(greeting) => inherited::has_inode(self.fd, greeting.socket_inode),
+        match &self.greeting {
+            Some(greeting) => {
+                STANDING.get().map_or_else(|| door::is_rank(self, greeting), |standing| standing.is_some())
+            }
             None => inherited::is_socket_pair_from_elsewhere(self.fd),
         }
     }
@@ -118,9 +133,9 @@ pub fn launch_facts() -> Option<(usize, usize)> {
     Launch::current().map(|launch| (launch.rank, launch.size))
 }
 
-/// Where the processes that spawned this job wait for it, if any did.
+/// Where the processes that spawned this job wait for its first program, if any did. Ask after joining.
 pub fn parent_port() -> Option<String> {
-    env::var(PARENT_PORT).ok().filter(|_| Launch::current().is_some_and(|launch| launch.greeting.is_some()))
+    env::var(PARENT_PORT).ok().filter(|_| STANDING.get() == Some(&Some(0)))
 }
 
 /// The info key `appnum` of `MPI_Comm_spawn`.
@@ -170,6 +185,9 @@ mod tests {
             segment_fd: 4,
             segment_inode: 5,
             socket_inode: 6,
+            first_local_rank: 7,
+            is_debugged: true,
+            has_spare_hosts: false,
         };
         assert_eq!(Greeting::parse(&greeting.to_string()), Some(greeting));
         assert_eq!(Greeting::parse("1,2,3"), None);

@@ -2,6 +2,7 @@
 
 mod client;
 pub mod diagnosis;
+pub mod door;
 pub mod environment;
 #[cfg(test)]
 mod fuzz;
@@ -31,11 +32,20 @@ pub enum PmiError {
     #[error("the launcher's variable {0} is missing or has a bad value")]
     BadVariable(&'static str),
     #[error(
-        "a process between the launcher and this program closed descriptor {0}, which the launcher passed down; \
-         keep it open (in Python, with close_fds=False)"
+        "the descriptors that mpiexec passed down were closed, and it cannot be called either ({0}); keep them open, or \
+         run as its user and in its network namespace while the job lasts. For a separate job, unset FERRY_JOB and PMI_*"
     )]
-    DescriptorClosed(i32),
-    #[error("this rank has already run an MPI program; each mpiexec can run only one in each rank")]
+    NoDoor(std::io::Error),
+    #[error(
+        "mpiexec started this process as one of {0} ranks, but its variables were removed on the way; pass on those \
+         that start with PMI_ or FERRY_"
+    )]
+    VariablesRemoved(usize),
+    #[error("another process is running an MPI program as this rank; does each get its own PMI_RANK and FERRY_JOB?")]
+    RankTaken,
+    #[error("the process that mpiexec started as this rank has ended; it has to wait for the MPI program")]
+    RankEnded,
+    #[error("this process has already tried to join its job")]
     RankUsed,
     #[error("lost the connection to the launcher: {0}")]
     Io(#[from] std::io::Error),

@@ -54,7 +54,10 @@ pub(crate) fn meet(client: &mut Client, facts: Facts) -> Result<(Job, Neighbours
         None => collect(&required(client, first, &door_key)?, first, rank, secret),
     };
     let Share { segment, cores, links } = share.map_err(PmiError::Sharing)?;
-    Ok((Job { id, secret, rank, size, appnum, universe_size, layout, cores, segment }, Neighbours(links.into())))
+    Ok((
+        Job { id, secret, rank, size, appnum, universe_size, layout, cores, has_spare_hosts: false, segment },
+        Neighbours(links.into()),
+    ))
 }
 
 /// For a launcher that does not say which ranks share a host. Every rank asks for every name.

@@ -2,7 +2,6 @@
 
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::mem::{self, ManuallyDrop};
-use std::net::Shutdown;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,11 +10,15 @@ use rustix::net::{RecvFlags, SendFlags};
 
 use crate::client::{Facts, Job, Protocol};
 use crate::diagnosis::{Probe, Teller};
-use crate::environment::{self, Greeting, Launch, chosen_appnum};
+use crate::door::{self, Entry};
+use crate::environment::{self, Greeting, Launch, STANDING, chosen_appnum};
+use crate::spawn::Slots;
 use crate::wire::{self, Message};
 use crate::{Layout, PmiError, inherited};
 
-const INIT: &str = "cmd=init pmi_version=1 pmi_subversion=1\n";
+pub(crate) const INIT: &str = "cmd=init pmi_version=1 pmi_subversion=1\n";
+/// One that lists hosts is longer than PMI allows.
+const LONGEST_REPLY: u64 = 1 << 20;
 
 pub(crate) struct Pmi1 {
     /// Open for the life of the process: that is how its children see that the rank is taken.
@@ -29,37 +32,37 @@ pub(crate) struct Pmi1 {
 }
 
 impl Pmi1 {
-    pub fn claim(launch: &Launch) -> Result<Self, PmiError> {
-        static CLAIMED: AtomicBool = AtomicBool::new(false);
-        if CLAIMED.swap(true, Ordering::Relaxed) {
-            return Err(PmiError::RankUsed);
-        }
-        // SAFETY: `is_ours` found the launcher's socket there, and CLAIMED lets it be taken only once.
-        let socket = UnixStream::from(unsafe { inherited::claim(launch.fd) }?);
-        Ok(Self {
-            socket: ManuallyDrop::new(BufReader::with_capacity(wire::LINE_MAX, socket)),
-            kvsname: String::new(),
-            ferry_launcher: launch.greeting.is_some(),
-            init_reply_unread: false,
-            probe: None,
-        })
+    fn new(socket: UnixStream, ferry_launcher: bool) -> Self {
+        let socket = ManuallyDrop::new(BufReader::with_capacity(wire::LINE_MAX, socket));
+        Self { socket, kvsname: String::new(), ferry_launcher, init_reply_unread: false, probe: None }
     }
 
-    pub fn join_ferry(&mut self, launch: &Launch, greeting: Greeting) -> Result<Job, PmiError> {
-        if !inherited::has_inode(greeting.segment_fd, greeting.segment_inode) {
-            return Err(PmiError::DescriptorClosed(greeting.segment_fd));
-        }
-        // SAFETY: the inode shows that this is the launcher's memory file, and a process joins only once.
-        let segment = unsafe { inherited::claim(greeting.segment_fd) }?;
-        match self.send(INIT) {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => return Err(PmiError::RankUsed),
-            sent => sent?,
-        }
+    /// Under another launcher than Ferry's.
+    pub fn claim(launch: &Launch) -> Result<Self, PmiError> {
+        claim_once()?;
+        // SAFETY: `is_ours` found the launcher's socket there, and it is taken only once.
+        Ok(Self::new(unsafe { inherited::claim(launch.fd) }?.into(), false))
+    }
+
+    /// `None` for a process that the rank's MPI program has started.
+    pub fn join_ferry(launch: &Launch, greeting: &Greeting) -> Result<Option<(Self, Job)>, PmiError> {
+        claim_once()?;
         let layout = environment::layout(launch.size)?;
-        self.init_reply_unread = true;
-        self.kvsname = greeting.job_id.to_string();
-        Ok(Job {
-            id: greeting.job_id,
+        // SAFETY: this is the first time.
+        let entry = unsafe { door::enter(launch, greeting) }?;
+        STANDING.get_or_init(|| entry.as_ref().map(|entry| entry.earlier_programs.unwrap_or(0)));
+        let Some(Entry { socket, segment, earlier_programs }) = entry else { return Ok(None) };
+        let mut pmi1 = Self { kvsname: greeting.job_id.to_string(), ..Self::new(socket, true) };
+        match earlier_programs {
+            None => pmi1.init_reply_unread = true,
+            Some(nonce) => pmi1.init_anew(nonce)?,
+        }
+        let earlier_programs = earlier_programs.unwrap_or(0);
+        if greeting.is_debugged && earlier_programs == 0 {
+            pmi1.barrier()?;
+        }
+        let job = Job {
+            id: greeting.job_id.wrapping_add(earlier_programs as u64),
             secret: greeting.secret,
             rank: launch.rank,
             size: launch.size,
@@ -67,8 +70,17 @@ impl Pmi1 {
             universe_size: Some(greeting.universe_size),
             cores: greeting.cores,
             layout: layout.unwrap_or_else(|| Layout::one_host(launch.size)),
+            has_spare_hosts: greeting.has_spare_hosts,
             segment,
-        })
+        };
+        Ok(Some((pmi1, job)))
+    }
+
+    /// Replies to the rank's earlier program may still be on their way from another host.
+    fn init_anew(&mut self, nonce: usize) -> io::Result<()> {
+        self.send(&format!("{} nonce={nonce}\n", INIT.trim_end()))?;
+        while self.read_line()?.is_none_or(|reply| Message::new(&reply).number("nonce") != Some(nonce)) {}
+        Ok(())
     }
 
     pub fn join_other(&mut self, &Launch { rank, size, .. }: &Launch) -> Result<Facts, PmiError> {
@@ -102,8 +114,11 @@ impl Pmi1 {
         !self.socket.buffer().is_empty() || peek().is_ok_and(|(count, _)| count > 0)
     }
 
-    pub fn start_launcher(&mut self, socket: BorrowedFd<'_>) -> Result<(), PmiError> {
-        Ok(ferry_os::unix_socket::send_with(self.socket.get_ref(), b"cmd=start_launcher\n", socket)?)
+    pub fn start_launcher(&mut self, socket: BorrowedFd<'_>, ranks: usize) -> Result<Slots, PmiError> {
+        let reply = self.ask(&format!("cmd=ferry_get_slots count={ranks}\n"), "ferry_slots")?;
+        ferry_os::unix_socket::send_with(self.socket.get_ref(), b"cmd=start_launcher\n", socket)?;
+        let list = |key| Message::new(&reply).field(key).unwrap_or_default().into();
+        Ok(Slots { hosts: list("hosts"), spare: list("spare") })
     }
 
     /// Like `ask`, for a request that has to succeed.
@@ -127,7 +142,7 @@ impl Pmi1 {
     /// `None` for a probe, which is put aside.
     fn read_line(&mut self) -> io::Result<Option<String>> {
         let mut line = String::new();
-        if self.socket.by_ref().take(wire::LINE_MAX as u64).read_line(&mut line)? == 0 {
+        if self.socket.by_ref().take(LONGEST_REPLY).read_line(&mut line)? == 0 {
             return Err(ErrorKind::UnexpectedEof.into());
         }
         let probe = Probe::parse(&line);
@@ -168,9 +183,7 @@ impl Protocol for Pmi1 {
         if !self.ferry_launcher {
             return self.command("cmd=finalize\n", "finalize_ack").map(drop);
         }
-        self.send("cmd=finalize\n")?;
-        // A script's next MPI program then fails to connect, instead of mapping this one's used segment.
-        Ok(self.socket.get_ref().shutdown(Shutdown::Write)?)
+        Ok(self.send("cmd=finalize\n")?)
     }
 
     fn abort(&mut self, code: i32) {
@@ -181,6 +194,11 @@ impl Protocol for Pmi1 {
     fn to_ferry(&mut self) -> Option<&mut Pmi1> {
         self.ferry_launcher.then_some(self)
     }
+}
+
+fn claim_once() -> Result<(), PmiError> {
+    static CLAIMED: AtomicBool = AtomicBool::new(false);
+    if CLAIMED.swap(true, Ordering::Relaxed) { Err(PmiError::RankUsed) } else { Ok(()) }
 }
 
 /// Raises no `SIGPIPE`.

@@ -19,6 +19,19 @@ pub struct Request {
     pub directory: OsString,
     pub variables: Pairs,
     pub programs: Vec<Program>,
+    pub slots: Slots,
+    pub universe_size: Option<usize>,
+    /// Whether the parents go on when a process dies.
+    pub tolerant: bool,
+}
+
+/// Two lists that the parents' mpiexec makes for the new launcher.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Slots {
+    /// For the ranks that name no host. If it is empty, they run beside the process that asks.
+    pub hosts: String,
+    /// For the jobs that they spawn in turn.
+    pub spare: String,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -27,6 +40,12 @@ pub struct Program {
     /// The program and its arguments.
     pub command: Vec<OsString>,
     pub info: Pairs,
+}
+
+impl Program {
+    pub fn ranks_without_host(&self) -> usize {
+        if self.info.iter().any(|(key, _)| key == "host" || key == "hostfile") { 0 } else { self.ranks }
+    }
 }
 
 impl Request {
@@ -42,7 +61,9 @@ impl Request {
         for Program { ranks, command, info } in &self.programs {
             words.extend([number(*ranks), number(command.len())].into_iter().chain(command.clone()).chain(pairs(info)));
         }
-        to_bytes(words)
+        let rest: [&dyn ToString; 4] =
+            [&self.slots.hosts, &self.slots.spare, &self.universe_size.unwrap_or(0), &self.tolerant];
+        to_bytes(words.into_iter().chain(rest.map(|fact| fact.to_string().into())))
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
@@ -52,7 +73,9 @@ impl Request {
             let (ranks, command) = (words.parse()?, words.list(Words::word).filter(|words| !words.is_empty())?);
             Some(Program { ranks, command, info: words.pairs()? })
         })?;
-        Some(Self { port, directory, variables, programs })
+        let slots = Slots { hosts: words.parse()?, spare: words.parse()? };
+        let universe_size = Some(words.parse()?).filter(|&size| size > 0);
+        Some(Self { port, directory, variables, programs, slots, universe_size, tolerant: words.parse()? })
     }
 }
 
@@ -94,7 +117,16 @@ mod tests {
         let command = ["a b", "", ":", "\n"].map(OsString::from).into();
         let programs = vec![Program { ranks: 3, command, info: vec![("wdir".into(), "/".into())] }];
         let variables = vec![("A".into(), OsString::from_vec(vec![0xff]))];
-        let request = Request { port: "port".into(), directory: "/".into(), variables, programs };
+        let (slots, universe_size) = (Slots { hosts: "a/1,".into(), spare: String::new() }, Some(4));
+        let request = Request {
+            port: "port".into(),
+            directory: "/".into(),
+            variables,
+            programs,
+            slots,
+            universe_size,
+            tolerant: true,
+        };
         let bytes = request.to_bytes();
         assert!((0..bytes.len()).all(|len| Request::from_bytes(&bytes[..len]).is_none()));
         assert_eq!(Request::from_bytes(&bytes), Some(request));

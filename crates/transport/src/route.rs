@@ -49,6 +49,12 @@ impl Transport {
         self.shared.obituary()
     }
 
+    /// A process of another job that has died, until it is parted from.
+    #[inline(never)]
+    pub fn dead_guest(&self) -> Option<Peer> {
+        self.streams.as_ref()?.dead_guest()
+    }
+
     /// See [`SharedMemory::part_from`].
     pub fn part_from(&mut self, dead: Peer) -> bool {
         let is_network_drained = self.shares_memory_with(dead)

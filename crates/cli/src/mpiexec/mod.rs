@@ -1,9 +1,9 @@
 //! The launcher.
 //!
-//! `options` reads the command line, and `plan` settles what runs where. `guard` then forks the supervisor, which
-//! starts the ranks (`spawn`) and runs one event loop (`supervisor`) over their output (`output`), their requests
-//! (`pmi_server`) and their exits. `verdict` decides when the job has failed, and `reaper` ends what is left.
-//! `spawned` serves `MPI_Comm_spawn`, `remote` starts ranks on other hosts, and `recording` writes the profile and the
+//! `options` reads the command line, and `plan` settles what runs where. `guard` then forks the `supervisor`, whose one
+//! event loop takes in the ranks' `output`, their requests (`pmi_server`) and their exits. `verdict` decides when the
+//! job has failed. `local` starts, signals and ends the ranks on a host, and `remote` has agents do that on several.
+//! `spawned` and `slots` serve `MPI_Comm_spawn`, `mpir` serves debuggers, and `recording` writes the profile and the
 //! trace. `diagnosis` explains hangs and crashes.
 
 mod config_file;
@@ -11,18 +11,27 @@ pub mod diagnosis;
 mod exec;
 mod guard;
 pub mod hosts;
+mod input;
+mod local;
+mod mpir;
+mod news;
 mod options;
 mod output;
 mod placement;
 mod plan;
 mod pmi_server;
+mod processes;
+mod rank_files;
 mod reaper;
 mod recording;
 mod redirect;
 pub mod remote;
 mod routing;
+mod segments;
 mod signals;
 mod sink;
+mod slots;
+mod sockets;
 mod spawn;
 pub mod spawned;
 mod supervisor;
@@ -54,7 +63,7 @@ pub fn run(args: &[OsString]) -> Result<u8> {
     let wishes = std::mem::take(&mut options.recording);
     let mut plan = Plan::new(*options)?;
     let recording = recording::Recording::prepare(wishes, &mut plan)?;
-    let outcome = guard::run(|lifeline| supervisor::run(&plan, lifeline, None));
+    let outcome = supervisor::launch(&plan, None);
     match recording {
         Some(recording) => recording.report(&plan, outcome),
         None => outcome,

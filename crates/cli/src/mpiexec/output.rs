@@ -10,9 +10,11 @@ use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 
+use super::rank_files::RankFile;
 use super::routing::Label;
 use super::sink::{Channel, Sink};
 use super::watch::{self, Interest, Sources};
+use crate::failure::Failure;
 
 const HOLD_BYTES: usize = 64 << 10;
 const HOLD_TIME: Duration = Duration::from_millis(100);
@@ -24,8 +26,7 @@ const BULK_BYTES: usize = 1024;
 struct Stream {
     fd: OwnedFd,
     channel: Channel,
-    /// Empty if lines are not labelled.
-    label: Vec<u8>,
+    file: Option<RankFile>,
     held: Vec<u8>,
     held_until: Option<Instant>,
     /// Part of the current line is out.
@@ -34,6 +35,8 @@ struct Stream {
 
 pub struct Output {
     pub sink: Sink,
+    /// Why a rank's file could not be written.
+    pub fault: Option<Failure>,
     label: Option<Label>,
     sources: Sources,
     streams: BTreeMap<usize, Stream>,
@@ -49,6 +52,7 @@ impl Output {
     pub fn new(label: Option<Label>) -> io::Result<Self> {
         Ok(Self {
             sink: Sink::new(),
+            fault: None,
             label,
             sources: Sources::new()?,
             streams: BTreeMap::new(),
@@ -60,15 +64,29 @@ impl Output {
     }
 
     pub fn add(&mut self, rank: usize, channel: Channel, fd: OwnedFd) -> io::Result<()> {
+        self.add_with_file(rank, channel, fd, None)
+    }
+
+    pub fn add_with_file(
+        &mut self,
+        rank: usize,
+        channel: Channel,
+        fd: OwnedFd,
+        file: Option<RankFile>,
+    ) -> io::Result<()> {
         let id = 2 * rank + channel as usize;
         self.sources.add(&fd, id)?;
-        let label = self.label.as_ref().map(|label| label.of(rank)).unwrap_or_default();
-        self.streams.insert(id, Stream { fd, channel, label, held: Vec::new(), held_until: None, mid_line: false });
+        self.streams.insert(id, Stream { fd, channel, file, held: Vec::new(), held_until: None, mid_line: false });
         Ok(())
     }
 
     pub fn all_closed(&self) -> bool {
         self.streams.is_empty()
+    }
+
+    /// The ranks that have a stream open, in rising order.
+    pub fn open_ranks(&self) -> Vec<usize> {
+        self.streams.keys().map(|id| id / 2).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     pub fn interest(&self) -> Interest<'_> {
@@ -140,6 +158,13 @@ impl Output {
     }
 
     fn accept(&mut self, id: usize, bytes: &[u8]) {
+        if let Some(Stream { file: Some(file), .. }) = self.streams.get_mut(&id) {
+            let label = self.label.as_ref().map(|label| label.of(id / 2)).unwrap_or_default();
+            self.fault = self.fault.take().or(file.write(&label, bytes).err());
+            if !file.is_copy {
+                return;
+            }
+        }
         let (lines, rest) =
             bytes.split_at(bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |newline| newline + 1));
         if !lines.is_empty() {
@@ -174,13 +199,13 @@ impl Output {
         stream.mid_line = !bytes.ends_with(b"\n");
         let mut unfinished =
             std::mem::replace(&mut self.unfinished[stream.channel as usize], stream.mid_line.then_some(id));
-        if self.label.is_none() {
+        let Some(label) = self.label.as_ref().map(|label| label.of(id / 2)) else {
             return self.sink.push(stream.channel, bytes);
-        }
+        };
         for line in bytes.split_inclusive(|&byte| byte == b'\n') {
             let (line_break, label) = match unfinished.take() {
-                None => ("", &*stream.label),
-                Some(other) if other != id => ("\n", &*stream.label),
+                None => ("", &*label),
+                Some(other) if other != id => ("\n", &*label),
                 Some(_) => ("", &[][..]),
             };
             [line_break.as_bytes(), label, line].iter().for_each(|part| self.sink.push(stream.channel, part));

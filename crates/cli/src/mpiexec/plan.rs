@@ -19,10 +19,12 @@ use super::hosts::{self, Allocation};
 use super::options::{App, Options, Setting, Stdin};
 use super::placement::{self, CoreList, Cpus};
 use super::remote::Starter;
-use super::routing::{Label, Routing};
+use super::routing::{Label, Origin, Routing};
+use super::slots;
 use crate::failure::{Context, Failure, Result};
 
-const DEFAULT_GRACE: Duration = Duration::from_secs(2);
+const GRACE_AFTER_SIGNAL: Duration = Duration::from_secs(2);
+const GRACE_AFTER_FAILURE: Duration = Duration::from_secs(1);
 /// `MPI_MAX_INFO_VAL`, which counts the terminator.
 const INFO_VALUE_MAX: usize = 1024;
 
@@ -58,10 +60,16 @@ pub struct Plan {
     pub placed: Vec<Cpus>,
     /// Under a rank file, the cores of each rank. Not for an agent.
     pub pinned: Vec<Option<CoreList>>,
-    pub stdin_rank: Option<usize>,
+    /// For spawned jobs. Not for an agent.
+    pub slots: Vec<slots::Host>,
+    pub has_spare_hosts: bool,
+    /// In rising order.
+    pub stdin_ranks: Vec<usize>,
     pub routing: Routing,
     pub timeout: Option<Duration>,
-    pub grace: Duration,
+    pub grace: Option<Duration>,
+    /// Whether the ranks wait in `MPI_Init` for a debugger that has started mpiexec.
+    pub is_debugged: bool,
     pub tolerant: bool,
     /// Where calls and messages are recorded, if they are.
     pub record: Option<Rc<ferry_record::Reader>>,
@@ -81,13 +89,15 @@ impl Plan {
         let allocation = Allocation::new(&options)?;
         let share = if allocation.is_on_this_host() { Share::Whole } else { Share::Nothing };
         let plan = Self::of_share(options, allocation, share)?;
-        plan.routing.empty_files((0..plan.size).map(|rank| (rank, plan.host_of(rank))))?;
+        plan.routing.empty_files(
+            (0..plan.size).map(|rank| (rank, Origin { host: plan.host_of(rank), number: plan.layout.host_of(rank) })),
+        )?;
         Ok(plan)
     }
 
     pub fn of_share(options: Options, allocation: Allocation, share: Share) -> Result<Self> {
         let (host, cores) = (hosts::this_host(), topology::usable_cpus());
-        let Allocation { hosts, layout, ranks, pinned } = allocation;
+        let Allocation { hosts, layout, ranks, pinned, slots } = allocation;
         let local_ranks = match share {
             Share::Whole => layout.ranks_on(0),
             Share::Nothing => Vec::new(),
@@ -111,6 +121,13 @@ impl Plan {
                 .iter_mut()
                 .for_each(|program| _ = program.variables.insert(LAYOUT.into(), layout.to_string().into()));
         }
+        let spare: usize = slots.iter().map(|host| host.spare).sum();
+        let has_spare_hosts = slots.iter().any(|offered| !offered.name.eq_ignore_ascii_case(&hosts[0]));
+        // For the launchers of spawned jobs.
+        if let Some(ssh) = options.starter.ssh.as_ref() {
+            let name = ferry_settings::SSH.row.name;
+            programs.iter_mut().for_each(|program| _ = program.variables.insert(name.into(), ssh.clone()));
+        }
         Ok(Self {
             share,
             local_ranks,
@@ -123,15 +140,18 @@ impl Plan {
             secret: ferry_os::random_bits().context("cannot make the job's secret")?,
             programs,
             size,
-            universe_size: options.universe_size.unwrap_or(cores.max(size + 1)),
+            universe_size: options.universe_size.unwrap_or(if spare > 0 { size + spare } else { cores.max(size + 1) }),
             cores: cores.min(placement::cpus_in_use(&placed).unwrap_or(cores)),
             host,
             placed,
             pinned,
-            stdin_rank: stdin_rank(options.stdin, size)?,
+            slots,
+            has_spare_hosts,
+            stdin_ranks: stdin_ranks(options.stdin, size)?,
             routing: options.routing,
             timeout: options.timeout,
-            grace: options.grace.unwrap_or(DEFAULT_GRACE),
+            grace: options.grace,
+            is_debugged: super::mpir::is_being_debugged(),
             tolerant: options.tolerant,
             record: None,
         })
@@ -139,8 +159,27 @@ impl Plan {
 
     /// What starts each line of the ranks that this process starts.
     pub fn label(&self) -> Option<Label> {
-        let pattern = self.routing.label.clone().filter(|_| self.share != Share::Nothing)?;
-        Some(Label { pattern, host: self.hosts[0].clone() })
+        self.routing.label(self.origin()).filter(|_| self.share != Share::Nothing)
+    }
+
+    pub fn origin(&self) -> Origin<'_> {
+        Origin { host: &self.hosts[0], number: if let Share::Host(number) = self.share { number } else { 0 } }
+    }
+
+    pub fn reads_stdin(&self, rank: usize) -> bool {
+        self.stdin_ranks.binary_search(&rank).is_ok()
+    }
+
+    pub fn local_readers(&self) -> usize {
+        self.local_ranks.iter().filter(|&&rank| self.reads_stdin(rank)).count()
+    }
+
+    pub fn grace_after_signal(&self) -> Duration {
+        self.grace.unwrap_or(GRACE_AFTER_SIGNAL)
+    }
+
+    pub fn grace_after_failure(&self) -> Duration {
+        self.grace.unwrap_or(GRACE_AFTER_FAILURE)
     }
 
     /// Not for an agent.
@@ -194,14 +233,15 @@ fn report_bad_settings(programs: &mut [Program], share: Share) {
     }
 }
 
-fn stdin_rank(stdin: Stdin, size: usize) -> Result<Option<usize>> {
+fn stdin_ranks(stdin: Stdin, size: usize) -> Result<Vec<usize>> {
     match stdin {
-        Stdin::First => Ok(Some(0)),
-        Stdin::Nobody => Ok(None),
-        Stdin::Rank(rank) if rank < size => Ok(Some(rank)),
-        Stdin::Rank(rank) => {
-            Err(Failure::usage(format!("--stdin names rank {rank}, but the last rank is {}", size - 1)))
-        }
+        Stdin::First => Ok(vec![0]),
+        Stdin::Nobody => Ok(Vec::new()),
+        Stdin::All => Ok((0..size).collect()),
+        Stdin::Ranks(ranges) => match ranges.iter().map(|range| *range.end()).find(|&rank| rank >= size) {
+            Some(rank) => Err(Failure::usage(format!("--stdin names rank {rank}, but the last rank is {}", size - 1))),
+            None => Ok((0..size).filter(|rank| ranges.iter().any(|range| range.contains(rank))).collect()),
+        },
     }
 }
 

@@ -1,74 +1,70 @@
-//! The launcher's side of PMI-1.
+//! The launcher's side of PMI-1. No I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, IoSliceMut};
-use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 
 use ferry_pmi::diagnosis::{self, Told};
 use ferry_pmi::wire::{KEY_MAX, KVSNAME_MAX, LINE_MAX, Message, PROCESS_MAPPING, VALUE_MAX};
-use rustix::io::Errno;
-use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 
+use super::hosts::MOST_RANKS;
+use super::options::parse_count;
 use super::plan::Plan;
+use super::slots::Slots;
 use super::verdict::Event;
-use super::watch::{self, Interest, Sources};
 
 struct Connection {
-    /// `None` where an agent holds it.
-    socket: Option<UnixStream>,
     appnum: usize,
+    /// How many MPI programs the rank has begun.
+    programs: usize,
     /// The start of a request whose end has yet to arrive.
     input: Vec<u8>,
 }
 
 pub struct PmiServer {
-    sources: Sources,
     connections: BTreeMap<usize, Connection>,
     job_id: u64,
     size: usize,
     universe_size: usize,
-    values: BTreeMap<String, String>,
+    mapping: String,
+    /// Each of the programs that the ranks run in turn has its own.
+    values: BTreeMap<(usize, String), String>,
     in_barrier: Vec<usize>,
+    /// For a debugger, the first barrier stays shut.
+    holds_ranks: bool,
     /// The ranks that the job goes on without.
     lost: BTreeSet<usize>,
     events: Vec<(usize, Event)>,
-    /// The sockets that came with `start_launcher` requests.
-    pub launcher_sockets: Vec<OwnedFd>,
-    /// For agents to write to their ranks' sockets. `None` closes one.
-    pub to_relay: Vec<(usize, Option<String>)>,
+    pub slots: Slots,
+    /// To be written to the ranks' sockets. `None` closes one.
+    pub replies: Vec<(usize, Option<String>)>,
     /// Each a rank, and another that it cannot reach.
     pub unreachable: Vec<(usize, usize)>,
 }
 
 impl PmiServer {
-    pub fn new(plan: &Plan) -> io::Result<Self> {
-        Ok(Self {
-            sources: Sources::new()?,
-            connections: BTreeMap::new(),
+    pub fn new(plan: &Plan) -> Self {
+        let ranks = plan.programs.iter().enumerate().flat_map(|(appnum, program)| {
+            program.ranks.clone().map(move |rank| (rank, Connection { appnum, programs: 0, input: Vec::new() }))
+        });
+        Self {
+            connections: ranks.collect(),
             job_id: plan.job_id,
             size: plan.size,
             universe_size: plan.universe_size,
-            values: [(PROCESS_MAPPING.into(), plan.layout.to_string())].into(),
+            mapping: plan.layout.to_string(),
+            values: BTreeMap::new(),
             in_barrier: Vec::new(),
+            holds_ranks: plan.is_debugged,
             events: Vec::new(),
-            launcher_sockets: Vec::new(),
+            slots: Slots::new(plan.slots.clone()),
             lost: BTreeSet::new(),
-            to_relay: Vec::new(),
+            replies: Vec::new(),
             unreachable: Vec::new(),
-        })
+        }
     }
 
-    pub fn add(&mut self, rank: usize, appnum: usize, socket: UnixStream) -> io::Result<()> {
-        self.sources.add(&socket, rank)?;
-        self.connections.insert(rank, Connection { socket: Some(socket), appnum, input: Vec::new() });
-        Ok(())
-    }
-
-    /// For a rank whose requests come through `take_in`.
-    pub fn add_relayed(&mut self, rank: usize, appnum: usize) {
-        self.connections.insert(rank, Connection { socket: None, appnum, input: Vec::new() });
+    /// For a rank that has exited.
+    pub fn forget(&mut self, rank: usize) {
+        self.connections.remove(&rank);
     }
 
     /// No barrier waits for this rank any more.
@@ -78,42 +74,24 @@ impl PmiServer {
         self.open_barrier_if_full();
     }
 
-    pub fn interest(&self) -> Interest<'_> {
-        watch::readable(&self.sources)
+    /// One of the ranks that do.
+    pub fn waiting_in_barrier(&self) -> Option<usize> {
+        self.in_barrier.first().copied()
     }
 
-    pub fn barrier_is_waiting(&self) -> bool {
-        !self.in_barrier.is_empty()
+    /// False while a debugger waits for some rank to reach `MPI_Init`.
+    pub fn holds_all_it_should(&self) -> bool {
+        !self.holds_ranks || self.in_barrier.len() >= self.connections.len()
+    }
+
+    pub fn release_ranks(&mut self) {
+        self.holds_ranks = false;
+        self.open_barrier_if_full();
     }
 
     /// What the ranks' requests have told since the last call.
     pub fn take_events(&mut self) -> Vec<(usize, Event)> {
         std::mem::take(&mut self.events)
-    }
-
-    /// Call when `interest` is ready.
-    pub fn serve_ready(&mut self) {
-        for rank in self.sources.ready() {
-            self.serve(rank);
-        }
-    }
-
-    /// Serves the last words of a rank that has exited.
-    pub fn serve_rest(&mut self, rank: usize) {
-        while self.serve(rank) {}
-        self.close(rank);
-    }
-
-    /// Reads once, and tells whether there may be more.
-    fn serve(&mut self, rank: usize) -> bool {
-        let Some(Connection { socket: Some(socket), .. }) = self.connections.get(&rank) else { return false };
-        let mut buffer = [0; LINE_MAX];
-        match receive(socket, &mut buffer, &mut self.launcher_sockets) {
-            Err(Errno::AGAIN) => return false,
-            Ok(0) | Err(_) => self.close(rank),
-            Ok(count) => self.take_in(rank, &buffer[..count]),
-        }
-        true
     }
 
     /// Serves the requests that these bytes complete.
@@ -137,14 +115,16 @@ impl PmiServer {
             Some("get_appnum") => format!("appnum rc=0 appnum={appnum}"),
             Some("get_my_kvsname") => format!("my_kvsname rc=0 kvsname={}", self.job_id),
             Some("get_universe_size") => format!("universe_size rc=0 size={}", self.universe_size),
-            Some("put") => self.put(request).into(),
-            Some("get") => self.get(request),
+            Some("put") => self.put(rank, request).into(),
+            Some("get") => self.get(rank, request),
+            Some("ferry_get_slots") => self.promise_slots(rank, request),
             Some("start_launcher") => return,
             Some("barrier_in") => return self.enter_barrier(rank),
             Some("abort") => return self.events.push((rank, Event::Aborted(request.number("exitcode").unwrap_or(1)))),
             Some("ferry_unreachable") => {
                 return self.unreachable.extend(request.number("rank").map(|other| (rank, other)));
             }
+            Some("ferry_tied") => return self.events.push((rank, Event::Tied(request.number("is") != Some(false)))),
             Some("ferry_closed") => return self.events.push((rank, Event::Closed)),
             Some("ferry_reopened") => return self.events.push((rank, Event::Reopened)),
             Some(diagnosis::COMMAND) => {
@@ -159,25 +139,42 @@ impl PmiServer {
         self.reply(rank, &reply);
     }
 
+    /// A later program tells its own reply from an earlier one's by the `nonce`.
     fn init(&mut self, rank: usize, request: Message<'_>) -> String {
         let supported = request.field("pmi_version") == Some("1");
-        self.events.extend(supported.then_some((rank, Event::Initialized)));
-        format!("response_to_init rc={} pmi_version=1 pmi_subversion=1", if supported { 0 } else { -1 })
+        if supported {
+            self.events.push((rank, Event::Initialized));
+            self.connections.entry(rank).and_modify(|connection| connection.programs += 1);
+        }
+        let nonce = request.number::<usize>("nonce").map(|nonce| format!(" nonce={nonce}")).unwrap_or_default();
+        format!("response_to_init rc={} pmi_version=1 pmi_subversion=1{nonce}", if supported { 0 } else { -1 })
     }
 
-    fn put(&mut self, request: Message<'_>) -> &'static str {
-        let (Some(key), Some(value)) = (request.field("key"), request.field("value")) else {
+    fn key(&self, rank: usize, request: Message<'_>) -> Option<(usize, String)> {
+        Some((self.connections.get(&rank)?.programs, request.field("key")?.into()))
+    }
+
+    fn put(&mut self, rank: usize, request: Message<'_>) -> &'static str {
+        let (Some(key), Some(value)) = (self.key(rank, request), request.field("value")) else {
             return "put_result rc=-1 msg=missing_key_or_value";
         };
-        self.values.insert(key.into(), value.into());
+        self.values.insert(key, value.into());
         "put_result rc=0"
     }
 
-    fn get(&self, request: Message<'_>) -> String {
-        match request.field("key").and_then(|key| self.values.get(key)) {
+    fn get(&self, rank: usize, request: Message<'_>) -> String {
+        let value =
+            |key: (usize, String)| self.values.get(&key).or((key.1 == PROCESS_MAPPING).then_some(&self.mapping));
+        match self.key(rank, request).and_then(value) {
             Some(value) => format!("get_result rc=0 value={value}"),
             None => "get_result rc=-1 msg=key_not_found".into(),
         }
+    }
+
+    fn promise_slots(&mut self, rank: usize, request: Message<'_>) -> String {
+        let count = request.field("count").and_then(parse_count).filter(|&count| count <= MOST_RANKS);
+        let [hosts, spare] = self.slots.promise(rank, count.unwrap_or(0));
+        format!("ferry_slots hosts={hosts} spare={spare}")
     }
 
     fn enter_barrier(&mut self, rank: usize) {
@@ -186,46 +183,21 @@ impl PmiServer {
     }
 
     fn open_barrier_if_full(&mut self) {
-        if self.in_barrier.len() + self.lost.len() >= self.size {
+        if !self.holds_ranks && self.in_barrier.len() + self.lost.len() >= self.size {
             std::mem::take(&mut self.in_barrier).into_iter().for_each(|rank| self.reply(rank, "barrier_out rc=0"));
         }
     }
 
     pub fn reply(&mut self, rank: usize, reply: &str) {
-        let Some(connection) = self.connections.get(&rank) else { return };
-        let line = format!("cmd={reply}\n");
-        let Some(socket) = &connection.socket else { return self.to_relay.push((rank, Some(line))) };
-        match rustix::io::write(socket, line.as_bytes()) {
-            Ok(count) if count == line.len() => {}
-            Ok(_) | Err(Errno::AGAIN) => self.reject(rank, "does not read the replies to its PMI requests".into()),
-            // The rank has exited without waiting for the reply.
-            Err(_) => {}
+        if self.connections.contains_key(&rank) {
+            self.replies.push((rank, Some(format!("cmd={reply}\n"))));
         }
     }
 
     fn reject(&mut self, rank: usize, fault: String) {
         self.events.push((rank, Event::BrokeProtocol(fault)));
-        self.close(rank);
+        self.replies.extend(self.connections.remove(&rank).map(|_| (rank, None)));
     }
-
-    fn close(&mut self, rank: usize) {
-        match self.connections.remove(&rank).map(|connection| connection.socket) {
-            Some(Some(socket)) => self.sources.remove(socket),
-            Some(None) => self.to_relay.push((rank, None)),
-            None => {}
-        }
-    }
-}
-
-/// Reads once, and adds the descriptor that came along, if any, to `passed`.
-pub fn receive(socket: &UnixStream, buffer: &mut [u8], passed: &mut Vec<OwnedFd>) -> Result<usize, Errno> {
-    let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = RecvAncillaryBuffer::new(&mut room);
-    let received = rustix::net::recvmsg(socket, &mut [IoSliceMut::new(buffer)], &mut control, RecvFlags::CMSG_CLOEXEC)?;
-    if let Some(RecvAncillaryMessage::ScmRights(descriptors)) = control.drain().next() {
-        passed.extend(descriptors);
-    }
-    Ok(received.bytes)
 }
 
 /// Adds `bytes` to `input`, and takes the complete lines out of it.

@@ -1,8 +1,12 @@
 //! Collecting children that have exited, and ending those that have not, down to the last descendant.
 
-use std::fs;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions, WaitStatus};
+
+use super::processes;
+use super::signals::SignalSet;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exit {
@@ -26,8 +30,27 @@ pub fn has_children() -> bool {
     process::waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT).is_ok()
 }
 
-pub fn next_exited() -> Option<(Pid, Exit)> {
-    process::wait(WaitOptions::NOHANG).ok()?.map(|(pid, status)| (pid, status.into()))
+/// Readable while a child has exited. SIGCHLD must be blocked.
+pub struct ChildExits(OwnedFd);
+
+impl ChildExits {
+    pub fn new() -> io::Result<Self> {
+        SignalSet::of([Signal::CHILD]).descriptor().map(Self)
+    }
+
+    pub fn take(&self) -> Vec<(Pid, Exit)> {
+        // Clear the signal first, so that a later exit raises it again.
+        let _ = rustix::io::read(&self.0, &mut [0; size_of::<libc::signalfd_siginfo>()]);
+        std::iter::from_fn(|| process::wait(WaitOptions::NOHANG).ok()?)
+            .map(|(pid, status)| (pid, status.into()))
+            .collect()
+    }
+}
+
+impl AsFd for ChildExits {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
 }
 
 /// Kills children and waits for them. A child's id cannot be reused before that wait, so no stranger is hit.
@@ -41,23 +64,5 @@ pub fn kill_children(children: impl IntoIterator<Item = Pid>) -> usize {
 
 /// Kills one generation at a time, each of which hands its own children to this process.
 pub fn kill_descendants() {
-    while has_children() && kill_children(children()) > 0 {}
-}
-
-fn children() -> Vec<Pid> {
-    let this = process::getpid();
-    // The /proc of another PID namespace numbers processes differently.
-    if !fs::read_link("/proc/self").is_ok_and(|link| link.as_os_str() == &*this.as_raw_nonzero().to_string()) {
-        return Vec::new();
-    }
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
-    pids.filter(|&pid| parent_of(pid) == Some(this)).collect()
-}
-
-fn parent_of(pid: Pid) -> Option<Pid> {
-    let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_nonzero())).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    let (_, after_name) = stat.rsplit_once(')')?;
-    Pid::from_raw(after_name.split_whitespace().nth(1)?.parse().ok()?)
+    while has_children() && kill_children(processes::children().map(|(pid, _)| pid)) > 0 {}
 }

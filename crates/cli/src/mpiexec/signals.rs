@@ -32,6 +32,11 @@ impl SignalSet {
         unsafe { libc::sigprocmask(libc::SIG_BLOCK, &self.0, ptr::null_mut()) };
     }
 
+    pub fn unblock(&self) {
+        // SAFETY: the set is valid.
+        unsafe { libc::sigprocmask(libc::SIG_UNBLOCK, &self.0, ptr::null_mut()) };
+    }
+
     /// Blocks these signals and no others.
     pub fn block_only(&self) {
         // SAFETY: the set is valid.
@@ -65,6 +70,13 @@ pub fn is_ignored(signal: Signal) -> bool {
         libc::sigaction(signal.as_raw(), ptr::null(), action.as_mut_ptr());
         action.assume_init().sa_sigaction == libc::SIG_IGN
     }
+}
+
+/// For a blocked signal.
+pub fn is_pending(signal: Signal) -> bool {
+    let mut pending = SignalSet::of([]).0;
+    // SAFETY: the set is valid.
+    unsafe { libc::sigpending(&mut pending) == 0 && libc::sigismember(&pending, signal.as_raw()) == 1 }
 }
 
 pub fn restore_default(signal: Signal) {

@@ -3,24 +3,25 @@
 use std::ffi::{CString, OsStr};
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 
-use ferry_os::obituary::Obituary;
 use ferry_os::{hardware, pretence, topology};
 use ferry_pmi::environment::{self, Greeting};
-use rustix::fs::{MemfdFlags, fstat};
+use rustix::fs::fstat;
 use rustix::process::{Pid, Resource, Rlimit};
 use rustix::pty::{self, OpenptFlags};
 use rustix::{stdio, termios};
 
 use super::exec::Process;
 use super::plan::{Plan, Program};
+use super::rank_files::RankFile;
+use super::sink::Channel;
 use crate::failure::{Context, Failure, Result};
 
 const FILES_PER_RANK: u64 = 3;
-const FILES_OF_SUPERVISOR: u64 = 14;
+const FILES_OF_SUPERVISOR: u64 = 16;
 /// Shell scripts redirect descriptors below this one as they please.
 const FIRST_INHERITED_FD: RawFd = 10;
 
@@ -30,6 +31,8 @@ pub struct Rank {
     pub pmi: UnixStream,
     pub stdout: OwnedFd,
     pub stderr: OwnedFd,
+    /// Where mpiexec writes each of those two.
+    pub files: [Option<RankFile>; 2],
 }
 
 /// A program in the form that `exec` takes.
@@ -83,29 +86,24 @@ const RANK_VARIABLES: [&str; 12] = [
 ];
 
 impl<'a> Spawner<'a> {
-    pub fn new(plan: &'a Plan) -> Result<Self> {
-        let users_file_limit = raise_file_limit(plan.local_ranks.len(), "ranks", FILES_PER_RANK)?;
-        let segment = rustix::fs::memfd_create("ferry-job", MemfdFlags::CLOEXEC).map_err(io::Error::from);
+    pub fn new(plan: &'a Plan, segment: BorrowedFd<'_>) -> Result<Self> {
+        let files_each = FILES_PER_RANK + if plan.routing.rank_files.is_some() { 2 } else { 0 };
+        let users_file_limit = raise_file_limit(plan.local_ranks.len(), "ranks", files_each)?;
         Ok(Self {
             plan,
-            segment: segment.and_then(above_shell_range).context("cannot make the job's shared memory")?,
+            segment: above_shell_range(segment).context("cannot pass on the job's shared memory")?,
             null: File::open("/dev/null").and_then(above_shell_range).context("cannot open /dev/null")?,
             users_file_limit,
         })
     }
 
-    /// `None` if a rank's death ends the job. Call it before the first rank starts.
-    pub fn open_obituary(&self) -> Result<Option<Obituary>> {
-        let obituary = self
-            .plan
-            .tolerant
-            .then(|| Obituary::open(self.segment.as_fd(), self.plan.local_ranks.len(), self.plan.size));
-        obituary.transpose().context("cannot map the job's shared memory")
-    }
-
-    pub fn spawn(&self, image: &Image, rank: usize) -> Result<Rank> {
-        let files = self.plan.routing.open_files(rank, &self.plan.hosts[0])?;
-        self.try_spawn(image, rank, files).map_err(|error| {
+    /// With no `stdin`, the rank reads nothing.
+    pub fn spawn(&self, image: &Image, rank: usize, stdin: Option<BorrowedFd<'_>>) -> Result<Rank> {
+        let Plan { routing, size, .. } = self.plan;
+        let create = |channel| routing.rank_files.as_ref().map(|files| files.create(rank, *size, channel)).transpose();
+        let files = [create(Channel::Stdout)?, if routing.merged { None } else { create(Channel::Stderr)? }];
+        let started = self.try_spawn(image, rank, stdin, routing.open_files(rank, self.plan.origin())?);
+        started.map(|started| Rank { files, ..started }).map_err(|error| {
             let hint = match error.raw_os_error() {
                 Some(libc::EMFILE | libc::ENFILE) => "see ulimit -n",
                 Some(libc::EAGAIN) => "too many processes; see ulimit -u",
@@ -120,8 +118,16 @@ impl<'a> Spawner<'a> {
         })
     }
 
-    fn try_spawn(&self, image: &Image, rank: usize, [out_file, error_file]: [Option<OwnedFd>; 2]) -> io::Result<Rank> {
+    fn try_spawn(
+        &self,
+        image: &Image,
+        rank: usize,
+        stdin: Option<BorrowedFd<'_>>,
+        [out_file, error_file]: [Option<OwnedFd>; 2],
+    ) -> io::Result<Rank> {
         let (pmi, ranks_pmi) = UnixStream::pair()?;
+        // That tells which process a script has started as the MPI program.
+        rustix::net::sockopt::set_socket_passcred(&pmi, true)?;
         let (stdout, ranks_stdout) = stdout_channel(self.plan.terminal)?;
         let (stderr, ranks_stderr) = pipe()?;
         let (ranks_stdout, ranks_stderr) = (out_file.unwrap_or(ranks_stdout), error_file.unwrap_or(ranks_stderr));
@@ -132,14 +138,13 @@ impl<'a> Spawner<'a> {
             let cpus = cpus.take().cloned().unwrap_or_else(hardware::allowed_cpus);
             own_variables.push(CString::new(format!("{}={}", pretence::CPUS, topology::cpu_list(&cpus)))?);
         }
-        let stdin = if self.plan.stdin_rank == Some(rank) { stdio::stdin() } else { self.null.as_fd() };
         let process = Process {
             executable: &image.executable,
             args: &image.args.iter().map(CString::as_c_str).collect::<Vec<_>>(),
             variables: &image.variables.iter().chain(&own_variables).map(CString::as_c_str).collect::<Vec<_>>(),
             wdir: image.wdir.as_deref(),
             descriptors: &[
-                (stdin, 0),
+                (stdin.unwrap_or(self.null.as_fd()), 0),
                 (ranks_stdout.as_fd(), 1),
                 (ranks_stderr.as_fd(), 2),
                 (ranks_pmi.as_fd(), self.null.as_raw_fd()),
@@ -148,7 +153,7 @@ impl<'a> Spawner<'a> {
             affinity: cpus.map(|cpus| topology::mask_of(cpus)),
             open_files: self.users_file_limit,
         };
-        Ok(Rank { pid: process.start()?, pmi, stdout, stderr })
+        Ok(Rank { pid: process.start()?, pmi, stdout, stderr, files: [None, None] })
     }
 
     fn slot_of(&self, rank: usize) -> usize {
@@ -166,6 +171,9 @@ impl<'a> Spawner<'a> {
             segment_fd: self.segment.as_raw_fd(),
             segment_inode: fstat(&self.segment)?.st_ino,
             socket_inode: fstat(socket)?.st_ino,
+            first_local_rank: self.plan.local_ranks[0],
+            is_debugged: self.plan.is_debugged,
+            has_spare_hosts: self.plan.has_spare_hosts,
         };
         let (fd, slot, locals) = (self.null.as_raw_fd(), self.slot_of(rank), self.plan.local_ranks.len());
         let values: [&dyn std::fmt::Display; RANK_VARIABLES.len()] =

@@ -1,12 +1,12 @@
 //! Jobs that `MPI_Comm_spawn` asks for. Each has a launcher of its own, which runs it as mpiexec runs any job.
 //!
-//! The supervisor of the job that asks starts that launcher, passes its output on, and shares its fate. A program with
-//! no such supervisor starts the launcher itself.
+//! The supervisor of the job that asks starts that launcher, passes its output on, and fails with it while they are connected.
+//! A program with no such supervisor starts the launcher itself.
 
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsString};
 use std::fs::File;
-use std::io::{self, IsTerminal, PipeReader, Read, Write};
+use std::io::{self, BufReader, IsTerminal, PipeReader, Read, Write};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 
@@ -23,12 +23,13 @@ use super::placement::{Binding, Placement};
 use super::plan::{Plan, Share};
 use super::reaper::Exit;
 use super::sink::Channel;
-use super::{guard, signals, supervisor};
+use super::verdict::Ending;
+use super::{signals, slots, supervisor};
 use crate::failure::{Context, Failure, Result};
 
-/// Under a supervisor, the launcher gets this argument, and writes a byte to this descriptor unless its job failed.
+/// Under a supervisor, the launcher gets this argument, and writes its job's [`Ending`], if any, to this descriptor.
 const SUPERVISED: &str = "--supervised";
-const ALL_WELL_FD: RawFd = 3;
+const ENDING_FD: RawFd = 3;
 /// The info keys that the new processes see in `MPI_INFO_ENV`.
 const PASSED_ON: [&str; 7] =
     ["appnum", "arch", "file", "soft", "thread_level", "mpi_initial_errhandler", "mpi_memory_alloc_kinds"];
@@ -36,7 +37,7 @@ const PASSED_ON: [&str; 7] =
 /// What a launcher owes to those who asked for its job.
 pub struct Requester {
     socket: File,
-    all_well: Option<File>,
+    endings: Option<File>,
 }
 
 impl Requester {
@@ -48,24 +49,24 @@ impl Requester {
     /// That is for the parents to handle, and no failure of their job.
     pub fn refuse(&self, failure: Failure) -> u8 {
         let _ = (&self.socket).write_all(failure.message.as_bytes());
-        self.say_all_well();
+        self.report(Ending::Extinct);
         0
     }
 
-    pub fn say_all_well(&self) {
-        let _ = self.all_well.as_ref().map(|mut pipe| pipe.write_all(&[0]));
+    pub fn report(&self, ending: Ending) {
+        let _ = self.endings.as_ref().map(|mut pipe| pipe.write_all(&[ending as u8]));
     }
 }
 
 /// The launcher's `main`.
 pub fn run(args: &[OsString]) -> Result<u8> {
     // SAFETY: the supervisor that passes this argument opened the descriptor for us.
-    let all_well = (args == [SUPERVISED]).then(|| unsafe { File::from_raw_fd(ALL_WELL_FD) });
-    all_well.iter().try_for_each(|pipe| rustix::io::fcntl_setfd(pipe, FdFlags::CLOEXEC)).context(SUPERVISED)?;
+    let endings = (args == [SUPERVISED]).then(|| unsafe { File::from_raw_fd(ENDING_FD) });
+    endings.iter().try_for_each(|pipe| rustix::io::fcntl_setfd(pipe, FdFlags::CLOEXEC)).context(SUPERVISED)?;
     let socket = io::stdin().as_fd().try_clone_to_owned().context("cannot read the request")?.into();
-    let requester = Requester { socket, all_well };
+    let requester = Requester { socket, endings };
     match plan_for(&requester.socket) {
-        Ok(plan) => guard::run(|lifeline| supervisor::run(&plan, lifeline, Some(&requester))),
+        Ok(plan) => supervisor::launch(&plan, Some(&requester)),
         Err(failure) => Ok(requester.refuse(failure)),
     }
 }
@@ -81,15 +82,20 @@ fn plan_for(mut socket: &File) -> Result<Plan> {
         let settable = request.variables.iter().filter(|(name, _)| !name.as_bytes().contains(&b'='));
         settable.for_each(|(name, value)| std::env::set_var(name, value));
     }
+    let size = request.programs.iter().map(|program| program.ranks).sum();
+    let (promised, spare) = (request.slots.hosts, request.slots.spare);
+    let mut promised = slots::read_list(&promised).flat_map(|host| std::iter::repeat_n(host.name, host.slots));
     let mut options = Options {
-        apps: request.programs.into_iter().map(app_for).collect(),
+        apps: request.programs.into_iter().map(|program| app_for(program, &mut promised)).collect(),
+        universe_size: request.universe_size.map(|parents: usize| parents.max(size)),
+        tolerant: request.tolerant,
         shared: Setting { variables: vec![(PARENT_PORT.into(), request.port)], ..Setting::default() },
         // The parents may be bound to any core.
         placement: Placement { binding: Binding::None, ..Placement::default() },
         stdin: Stdin::Nobody,
         ..Options::default()
     };
-    let allocation = Allocation::new(&options)?;
+    let allocation = Allocation { slots: slots::read_list(&spare).collect(), ..Allocation::new(&options)? };
     let Some(host) = allocation.hosts.iter().find(|host| !hosts::is_this_host(host)) else {
         let mut plan = Plan::of_share(options, allocation, Share::Whole)?;
         plan.host += ", in a spawned job,";
@@ -109,6 +115,7 @@ fn command_line(options: &Options) -> Result<Vec<OsString>> {
         setting.variables.iter().flat_map(|(name, value)| [flag.into(), name.clone(), value.clone()]).collect()
     };
     let mut words = ["--bind-to", "none", "--stdin", "none"].map(OsString::from).to_vec();
+    words.extend(options.tolerant.then(|| "--with-ft=ulfm".into()));
     words.extend(assignments("-genv", &options.shared));
     for app in &options.apps {
         if app.command.contains(&":".into()) {
@@ -122,11 +129,12 @@ fn command_line(options: &Options) -> Result<Vec<OsString>> {
     Ok(words)
 }
 
-fn app_for(program: spawn::Program) -> App {
+fn app_for(program: spawn::Program, promised: impl Iterator<Item = String>) -> App {
+    let hosts: Vec<_> = promised.take(program.ranks_without_host()).map(|host| format!("[{host}]:1")).collect();
     let mut app = App {
         command: program.command,
         ranks: Some(program.ranks),
-        hosts: Some(HostList::Text("localhost".into())),
+        hosts: Some(HostList::Text(if hosts.is_empty() { "localhost".into() } else { hosts.join(",") })),
         ..App::default()
     };
     for (key, value) in program.info {
@@ -153,7 +161,7 @@ fn app_for(program: spawn::Program) -> App {
 #[derive(Default)]
 pub struct Launchers {
     started: usize,
-    all_well: BTreeMap<usize, PipeReader>,
+    endings: BTreeMap<usize, PipeReader>,
 }
 
 impl Launchers {
@@ -166,11 +174,11 @@ impl Launchers {
     }
 
     fn try_start(&mut self, socket: &OwnedFd, number: usize, output: &mut Output) -> io::Result<Pid> {
-        let (stdout, stderr, all_well) =
+        let (stdout, stderr, endings) =
             (super::spawn::stdout_channel(io::stdout().is_terminal())?, io::pipe()?, io::pipe()?);
         output.add(number, Channel::Stdout, stdout.0)?;
         output.add(number, Channel::Stderr, stderr.0.into())?;
-        rustix::io::ioctl_fionbio(&all_well.0, true)?;
+        rustix::io::ioctl_fionbio(&endings.0, true)?;
         let process = Process {
             executable: c"/proc/self/exe",
             args: &[c"ferry", &CString::new(COMMAND)?, &CString::new(SUPERVISED)?],
@@ -180,24 +188,23 @@ impl Launchers {
                 (socket.as_fd(), 0),
                 (stdout.1.as_fd(), 1),
                 (stderr.1.as_fd(), 2),
-                (all_well.1.as_fd(), ALL_WELL_FD),
+                (endings.1.as_fd(), ENDING_FD),
             ],
             affinity: None,
             open_files: rustix::process::getrlimit(Resource::Nofile),
         };
-        process.start().inspect(|_| _ = self.all_well.insert(number, all_well.0))
+        process.start().inspect(|_| _ = self.endings.insert(number, endings.0))
     }
 
     pub fn has(&self, number: usize) -> bool {
-        self.all_well.contains_key(&number)
+        self.endings.contains_key(&number)
     }
 
-    /// Gives the job's exit code. A spawned job that failed has said why, and ends this one too.
-    pub fn exited(&mut self, number: usize, exit: Exit) -> Result<u8> {
-        let all_well = self.all_well.remove(&number).is_some_and(|mut pipe| pipe.read_exact(&mut [0]).is_ok());
+    /// Gives the job's ending and exit code. A spawned job that failed has said why, and ends this one too.
+    pub fn exited(&mut self, number: usize, exit: Exit) -> Result<(Ending, u8)> {
+        let told = self.endings.remove(&number).and_then(|pipe| BufReader::with_capacity(1, pipe).bytes().next()?.ok());
         match exit {
-            Exit::Code(code) if all_well => Ok(code),
-            Exit::Code(code) => Err(Failure::new(code, "")),
+            Exit::Code(code) => Ok((told.and_then(Ending::from_byte).ok_or(Failure::new(code, ""))?, code)),
             Exit::Signal(signal) => {
                 let message = format!("the launcher of a spawned job was killed by {}", signals::describe(signal));
                 Err(Failure::new(signals::exit_code(signal), message))

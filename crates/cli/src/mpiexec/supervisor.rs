@@ -1,33 +1,30 @@
-//! The life of a job: start the ranks, serve them until they exit or one fails, and leave nothing behind.
+//! The life of a job: start the ranks, serve them until they exit or one fails, and see to what they leave behind.
 
-use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
-use ferry_os::obituary::Obituary;
 use rustix::io::Errno;
-use rustix::process::{Pid, RawPid, Signal};
+use rustix::process::Signal;
 
 use super::diagnosis::Diagnosis;
-use super::guard::{Lifeline, Notice};
+use super::guard::{self, Lifeline, Notice};
+use super::local::LocalRanks;
+use super::mpir::ProcessTable;
+use super::news::News;
 use super::output::Output;
 use super::plan::{Plan, Share};
 use super::pmi_server::PmiServer;
-use super::remote::{Agents, News};
+use super::reaper::{self, ChildExits};
+use super::remote::Agents;
 use super::signals::{self, SignalSet};
-use super::sink::Channel;
-use super::spawn::{Image, Rank, Spawner};
-use super::spawned::{Launchers, Requester};
+use super::spawned::Requester;
 use super::verdict::{Event, Verdict};
-use super::{reaper, watch};
+use super::watch;
 use crate::failure::{Context, Failure, Result};
 
-/// How long a process that a rank left behind, such as a `tee`, may go on writing.
-pub const LINGER: Duration = Duration::from_millis(500);
 /// How long a job that was told to end waits for a stalled reader of its output.
 const STALLED_READER: Duration = Duration::from_secs(1);
-/// How long agents get to finish once a job was told to end, and ssh or srun to exit after that.
+/// How long agents get to finish once their ranks' time is up, and ssh or srun to exit after that.
 const AGENTS_EXIT: Duration = Duration::from_secs(3);
 /// What `timeout` exits with.
 const TIMED_OUT: u8 = 124;
@@ -35,49 +32,36 @@ const TIMED_OUT: u8 = 124;
 struct Supervisor<'a> {
     plan: &'a Plan,
     lifeline: Lifeline,
-    child_exits: OwnedFd,
-    /// The ranks and launchers that have not exited, by process id.
-    running: BTreeMap<RawPid, usize>,
-    launchers: Launchers,
-    /// In a job that spans hosts, they run all ranks.
+    child_exits: ChildExits,
+    /// A job has either these or agents, which then run all ranks.
+    local: Option<LocalRanks>,
     agents: Option<Agents<'a>>,
     pmi: PmiServer,
     output: Output,
     verdict: Verdict,
     diagnosis: Diagnosis,
-    obituary: Option<Obituary>,
+    processes: ProcessTable,
+    unstarted: usize,
     /// When the job will be ended, and why.
     limit: Option<(Instant, Failure)>,
     /// Set once a signal or the time limit has asked for the end.
     hurried: bool,
+    /// How long the survivors get once the job has ended.
+    patience: Duration,
 }
 
-pub fn run(plan: &Plan, lifeline: Lifeline, requester: Option<&Requester>) -> Result<u8> {
-    reaper::adopt_orphans();
-    let mut job = Supervisor::new(plan, lifeline).context("cannot set up the job")?;
-    let started = job.start().and_then(|()| if requester.is_some() { job.await_agents() } else { Ok(()) });
-    let outcome = match (started, requester) {
-        (Ok(()), _) => {
-            requester.inspect(|requester| requester.say_started());
-            job.serve().context("cannot watch the job")
-        }
-        (Err(failure), Some(requester)) => Err(Failure::new(requester.refuse(failure), "")),
-        (Err(failure), None) => Err(failure),
-    };
-    if let Err(failure) = outcome {
-        job.verdict.end(failure);
-    }
-    job.dismiss_agents().context("cannot watch the job")?;
-    reaper::kill_children(job.pids());
-    reaper::kill_descendants();
-    job.verdict.explain(&job.diagnosis.explanation(job.verdict.ended()));
-    job.deliver_rest().context("cannot write the job's output")?;
-    requester.filter(|_| !job.verdict.ended()).inspect(|requester| requester.say_all_well());
-    Ok(job.verdict.code())
+/// Runs the job under a guard. `requester` is who asked for a spawned one.
+pub fn launch(plan: &Plan, requester: Option<&Requester>) -> Result<u8> {
+    let processes = ProcessTable::new(plan).context("cannot set up the job")?;
+    guard::run(Some(processes), |lifeline| {
+        reaper::adopt_orphans();
+        let outcome = Supervisor::new(plan, lifeline, processes).context("cannot set up the job")?.run(requester);
+        outcome.context("cannot watch the job").inspect_err(|_| reaper::kill_descendants())
+    })
 }
 
 impl<'a> Supervisor<'a> {
-    fn new(plan: &'a Plan, lifeline: Lifeline) -> io::Result<Self> {
+    fn new(plan: &'a Plan, lifeline: Lifeline, processes: ProcessTable) -> io::Result<Self> {
         let time_limit = |timeout: Duration| {
             let message = format!("the job was ended at its time limit of {} s", timeout.as_secs_f64());
             (Instant::now() + timeout, Failure::new(TIMED_OUT, message))
@@ -85,27 +69,55 @@ impl<'a> Supervisor<'a> {
         Ok(Self {
             plan,
             lifeline,
-            child_exits: SignalSet::of([Signal::CHILD]).descriptor()?,
-            running: BTreeMap::new(),
-            launchers: Launchers::default(),
+            child_exits: ChildExits::new()?,
+            local: (plan.share == Share::Whole).then(|| LocalRanks::new(plan)).transpose()?,
             agents: (plan.share == Share::Nothing).then(|| Agents::new(plan)).transpose()?,
-            pmi: PmiServer::new(plan)?,
+            pmi: PmiServer::new(plan),
             output: Output::new(plan.label())?,
             verdict: Verdict::new(plan.size, &plan.host, plan.tolerant),
             diagnosis: Diagnosis::new(plan),
-            obituary: None,
+            processes,
+            unstarted: plan.size,
             limit: plan.timeout.map(time_limit),
             hurried: false,
+            patience: plan.grace_after_failure(),
         })
     }
 
-    fn start(&mut self) -> Result<()> {
-        let Some(agents) = &mut self.agents else { return self.start_ranks(Spawner::new(self.plan)?) };
-        self.verdict.spread_over(&self.plan.hosts, &self.plan.layout);
-        for (appnum, program) in self.plan.programs.iter().enumerate() {
-            program.ranks.clone().for_each(|rank| self.pmi.add_relayed(rank, appnum));
+    fn run(mut self, requester: Option<&Requester>) -> io::Result<u8> {
+        let started = self.start().and_then(|()| if requester.is_some() { self.await_agents() } else { Ok(()) });
+        match (started, requester) {
+            (Ok(()), _) => _ = requester.inspect(|requester| requester.say_started()),
+            (Err(failure), Some(requester)) => self.verdict.end(Failure::new(requester.refuse(failure), "")),
+            (Err(failure), None) => self.verdict.end(failure),
         }
-        agents.start(&mut self.output).map(|()| leave_process_group())
+        while !self.verdict.ended() && self.ranks_run() {
+            self.step(None)?;
+        }
+        // The grace was for the ranks.
+        self.limit.take_if(|_| self.hurried);
+        self.see_out_local_ranks()?;
+        self.dismiss_agents()?;
+        self.verdict.explain(&self.diagnosis.explanation(self.verdict.ended()));
+        if requester.is_some() && self.hurried {
+            // The signal came from the parents' supervisor, which gives the reason.
+            self.verdict.take_message();
+        }
+        self.deliver_rest()?;
+        requester.zip(self.verdict.ending()).inspect(|(requester, ending)| requester.report(*ending));
+        Ok(self.verdict.code())
+    }
+
+    fn start(&mut self) -> Result<()> {
+        if let Some(local) = &mut self.local {
+            local.start(self.plan, &mut self.output, || {})?;
+        } else if let Some(agents) = &mut self.agents {
+            self.verdict.spread_over(&self.plan.hosts, &self.plan.layout);
+            agents.start(&mut self.output)?;
+        }
+        leave_process_group();
+        self.exchange();
+        Ok(())
     }
 
     /// A job that some host could not start is left with no verdict, as if that host were this one.
@@ -121,101 +133,62 @@ impl<'a> Supervisor<'a> {
         Ok(())
     }
 
-    fn start_ranks(&mut self, spawner: Spawner<'_>) -> Result<()> {
-        self.obituary = spawner.open_obituary()?;
-        for (appnum, program) in self.plan.programs.iter().enumerate() {
-            let image = Image::new(appnum, program)?;
-            for rank in program.ranks.clone() {
-                self.attach(rank, appnum, spawner.spawn(&image, rank)?).context("cannot watch a rank")?;
+    fn ranks_run(&self) -> bool {
+        self.local.as_ref().is_some_and(LocalRanks::any_runs) || self.agents.as_ref().is_some_and(Agents::run_ranks)
+    }
+
+    fn see_out_local_ranks(&mut self) -> io::Result<()> {
+        while let Some(local) = &mut self.local {
+            if self.verdict.ended() {
+                local.terminate(self.patience);
             }
+            if local.is_over(&mut self.output) {
+                local.kill_rest();
+                break;
+            }
+            let deadline = local.deadline();
+            self.step(deadline)?;
         }
-        leave_process_group();
-        Ok(())
-    }
-
-    fn attach(&mut self, rank: usize, appnum: usize, started: Rank) -> io::Result<()> {
-        self.running.insert(started.pid.as_raw_pid(), rank);
-        self.pmi.add(rank, appnum, started.pmi)?;
-        self.output.add(rank, Channel::Stdout, started.stdout)?;
-        self.output.add(rank, Channel::Stderr, started.stderr)
-    }
-
-    fn pids(&self) -> impl Iterator<Item = Pid> {
-        self.running.keys().copied().filter_map(Pid::from_raw)
-    }
-
-    fn serve(&mut self) -> io::Result<()> {
-        while !self.verdict.ended() && (!self.running.is_empty() || self.agents.as_ref().is_some_and(Agents::run_ranks))
-        {
-            self.step(None)?;
-        }
-        self.limit = None;
-        let end = Instant::now() + LINGER;
-        while !self.verdict.ended() && !self.output.all_closed() && reaper::has_children() && Instant::now() < end {
-            self.step(Some(end))?;
-        }
+        self.local = None;
         Ok(())
     }
 
     /// Waits until the agents have ended their ranks and delivered their output.
     fn dismiss_agents(&mut self) -> io::Result<()> {
-        let (mut is_told, mut latest) = (false, None);
+        let (mut told, mut latest) = (None, None);
         while let Some(agents) = self.agents.as_mut().filter(|agents| agents.are_linked() || agents.have_commands()) {
-            if self.verdict.ended() && !std::mem::replace(&mut is_told, true) {
-                agents.end();
+            if self.verdict.ended() && told.replace(self.patience) != Some(self.patience) {
+                agents.end(self.patience);
             }
             latest = latest.map(|at: Instant| agents.last_record.map_or(at, |last| at.max(last + AGENTS_EXIT)));
-            if (self.hurried || !agents.are_linked())
-                && *latest.get_or_insert(Instant::now() + AGENTS_EXIT) <= Instant::now()
+            let wait = AGENTS_EXIT + if agents.are_linked() { self.patience } else { Duration::ZERO };
+            if (self.hurried || !agents.are_linked()) && *latest.get_or_insert(Instant::now() + wait) <= Instant::now()
             {
                 break;
             }
             self.step(latest)?;
         }
-        self.agents = None;
-        Ok(())
-    }
-
-    fn exchange_with_agents(&mut self) {
-        let (to_relay, unreachable) =
-            (std::mem::take(&mut self.pmi.to_relay), std::mem::take(&mut self.pmi.unreachable));
-        let Some(agents) = &mut self.agents else { return };
-        to_relay.iter().for_each(|(rank, line)| agents.tell(*rank, line.as_ref().map(String::as_bytes)));
-        unreachable.into_iter().for_each(|(reporter, rank)| agents.note_unreachable(reporter, rank));
-        for news in agents.exchange() {
-            match news {
-                News::Request(rank, bytes) => self.pmi.take_in(rank, &bytes),
-                News::Exited(rank, exit) => self.record(rank, Event::Exited(exit)),
-                News::Lost(ranks, cause) => {
-                    self.verdict.give_up(&ranks, cause);
-                    if !self.verdict.ended() {
-                        ranks.into_iter().for_each(|rank| {
-                            self.diagnosis.observe(rank, &Event::Exited(reaper::Exit::Signal(libc::SIGKILL)))
-                        });
-                    }
-                }
-                News::SpawnedJobEnded(code) => self.verdict.note_code(code),
-                News::Failed(failure) => self.verdict.end(failure),
+        if let Some(agents) = self.agents.take() {
+            agents.kill_commands();
+            if self.verdict.ended() || self.hurried {
+                reaper::kill_descendants();
             }
-            self.judge_requests();
-            self.announce_losses();
         }
+        Ok(())
     }
 
     /// One turn of the event loop.
     fn step(&mut self, latest: Option<Instant>) -> io::Result<()> {
-        let has_mail = !self.pmi.to_relay.is_empty() || !self.pmi.unreachable.is_empty();
-        let exchange = self.agents.as_ref().map(|agents| if has_mail { Instant::now() } else { agents.deadline() });
         let deadlines = [
             latest,
-            exchange,
+            self.agents.as_ref().map(Agents::deadline),
             self.output.deadline(),
             self.diagnosis.deadline(),
             self.limit.as_ref().map(|limit| limit.0),
         ];
         let interests = [
             watch::readable(&self.lifeline),
-            self.pmi.interest(),
+            self.local.as_ref().and_then(LocalRanks::interest),
             watch::readable(&self.child_exits),
             self.output.interest(),
             self.output.sink.interest(),
@@ -228,35 +201,89 @@ impl<'a> Supervisor<'a> {
             self.take_notice();
         }
         if requests {
-            self.pmi.serve_ready();
-            self.judge_requests();
+            self.local.iter_mut().for_each(|local| local.read_ready(&mut self.output));
         }
-        if exits {
-            self.collect_exits();
-            self.announce_losses();
+        for (pid, exit) in exits.then(|| self.child_exits.take()).into_iter().flatten() {
+            self.local.iter_mut().for_each(|local| local.child_exited(pid, exit));
+            self.agents.iter_mut().for_each(|agents| agents.command_exited(pid));
         }
         if output {
             self.output.read_ready();
         }
-        self.exchange_with_agents();
+        self.exchange();
         self.diagnose(callers);
+        self.send_replies();
         self.act_on_deadlines();
         self.flush();
         Ok(())
     }
 
+    fn exchange(&mut self) {
+        let news =
+            self.local.as_mut().map(LocalRanks::take_news).or_else(|| self.agents.as_mut().map(Agents::exchange));
+        for news in news.into_iter().flatten() {
+            self.take_in(news);
+            for (rank, event) in self.pmi.take_events() {
+                self.record(rank, event);
+            }
+            self.pmi.waiting_in_barrier().into_iter().for_each(|rank| self.verdict.check_barrier(rank));
+            self.announce_losses();
+        }
+        if self.unstarted == 0 && self.pmi.holds_all_it_should() {
+            self.processes.complete();
+        }
+    }
+
+    fn take_in(&mut self, news: News) {
+        match news {
+            News::RunsAs(rank, pid) => self.unstarted -= usize::from(self.processes.set(rank, pid)),
+            News::Request(rank, bytes) => self.pmi.take_in(rank, &bytes),
+            News::Exited(rank, exit) => {
+                self.pmi.forget(rank);
+                self.record(rank, Event::Exited(exit));
+            }
+            News::Spawned(rank, job) => {
+                self.pmi.slots.confirm(rank, job);
+                self.verdict.spawned_job_started();
+            }
+            News::SpawnedJobEnded(job, ending, code) => {
+                self.pmi.slots.release(job);
+                self.verdict.spawned_job_ended(ending, code);
+            }
+            News::Lost(ranks, cause) => {
+                self.verdict.give_up(&ranks, cause);
+                let killed = Event::Exited(reaper::Exit::Signal(libc::SIGKILL));
+                ranks
+                    .into_iter()
+                    .filter(|_| !self.verdict.ended())
+                    .for_each(|rank| self.diagnosis.observe(rank, &killed));
+            }
+            News::Failed(failure) => self.verdict.end(failure),
+        }
+    }
+
+    fn send_replies(&mut self) {
+        for (rank, line) in std::mem::take(&mut self.pmi.replies) {
+            let bytes = line.as_ref().map(String::as_bytes);
+            self.agents.iter_mut().for_each(|agents| agents.tell(rank, bytes));
+            if self.local.as_mut().is_some_and(|local| !local.tell(rank, bytes)) {
+                self.record(rank, Event::BrokeProtocol("does not read the replies to its PMI requests".into()));
+            }
+        }
+        for (reporter, rank) in std::mem::take(&mut self.pmi.unreachable) {
+            self.agents.iter_mut().for_each(|agents| agents.note_unreachable(reporter, rank));
+        }
+    }
+
     fn take_notice(&mut self) {
         match self.lifeline.receive() {
             Notice::GuardDied => {
-                self.hurried = true;
+                (self.hurried, self.patience) = (true, Duration::ZERO);
                 self.verdict.end(Failure::new(signals::exit_code(libc::SIGKILL), ""));
             }
+            Notice::DebuggerIsReady => self.pmi.release_ranks(),
             Notice::Signal { signal, from_terminal } => {
-                // Launchers are not in the terminal's process group.
-                let unaware = |pid: &Pid| !from_terminal || self.launchers.has(self.running[&pid.as_raw_pid()]);
-                for pid in self.pids().filter(unaware) {
-                    let _ = rustix::process::kill_process(pid, signal);
-                }
+                self.local.iter_mut().for_each(|local| local.signal(signal, from_terminal));
                 self.agents.iter_mut().for_each(|agents| agents.signal(signal));
                 if signals::ENDING.contains(&signal) && !std::mem::replace(&mut self.hurried, true) {
                     self.start_grace(signal.as_raw());
@@ -266,9 +293,13 @@ impl<'a> Supervisor<'a> {
     }
 
     fn start_grace(&mut self, signal: i32) {
-        let (name, grace) = (signals::describe(signal), self.plan.grace);
+        let (name, grace, code) =
+            (signals::describe(signal), self.plan.grace_after_signal(), signals::exit_code(signal));
+        if !self.ranks_run() {
+            return self.verdict.end(Failure::new(code, format!("the job was ended by {name}")));
+        }
         let message = format!("killed the ranks that still ran {} s after {name}; see --grace", grace.as_secs_f64());
-        self.limit = Some((Instant::now() + grace, Failure::new(signals::exit_code(signal), message)));
+        self.limit = Some((Instant::now() + grace, Failure::new(code, message)));
         self.verdict.interrupt(signal);
     }
 
@@ -280,47 +311,15 @@ impl<'a> Supervisor<'a> {
     }
 
     fn diagnose(&mut self, has_callers: bool) {
-        for (rank, probe) in self.diagnosis.act(has_callers) {
+        for (rank, probe) in self.diagnosis.act(has_callers, self.plan, self.processes) {
             self.pmi.reply(rank, &probe.to_string());
         }
         self.diagnosis.deadlock().into_iter().for_each(|failure| self.verdict.end(failure));
     }
 
-    fn judge_requests(&mut self) {
-        for (rank, event) in self.pmi.take_events() {
-            self.record(rank, event);
-        }
-        for socket in std::mem::take(&mut self.pmi.launcher_sockets) {
-            let started = self.launchers.start(socket, self.plan.size, &mut self.output);
-            self.running.extend(started.map(|(pid, number)| (pid.as_raw_pid(), number)));
-        }
-        if self.pmi.barrier_is_waiting() {
-            self.verdict.check_barrier();
-        }
-    }
-
-    fn collect_exits(&mut self) {
-        // Clear the signal first, so that a later exit raises it again.
-        let _ = rustix::io::read(&self.child_exits, &mut [0; size_of::<libc::signalfd_siginfo>()]);
-        while let Some((pid, exit)) = reaper::next_exited() {
-            self.agents.iter_mut().for_each(|agents| agents.command_exited(pid));
-            let Some(rank) = self.running.remove(&pid.as_raw_pid()) else { continue };
-            if self.launchers.has(rank) {
-                match self.launchers.exited(rank, exit) {
-                    Ok(code) => self.verdict.note_code(code),
-                    Err(failure) => self.verdict.end(failure),
-                }
-            } else {
-                self.pmi.serve_rest(rank);
-                self.judge_requests();
-                self.record(rank, Event::Exited(exit));
-            }
-        }
-    }
-
     fn announce_losses(&mut self) {
         for (rank, message) in self.verdict.take_losses() {
-            self.obituary.inspect(|obituary| obituary.publish(rank));
+            self.local.iter_mut().for_each(|local| local.announce_death(rank));
             self.agents.iter_mut().for_each(|agents| agents.announce_death(rank));
             self.pmi.write_off(rank);
             if !message.is_empty() {
@@ -333,12 +332,16 @@ impl<'a> Supervisor<'a> {
         let now = Instant::now();
         self.output.expire(now);
         if let Some((_, failure)) = self.limit.take_if(|limit| limit.0 <= now) {
-            self.hurried = true;
+            // Ranks that were sent a signal have had their time.
+            if std::mem::replace(&mut self.hurried, true) {
+                self.patience = Duration::ZERO;
+            }
             self.verdict.end(failure);
         }
     }
 
     fn flush(&mut self) {
+        self.output.fault.take().into_iter().for_each(|failure| self.verdict.end(failure));
         match self.output.sink.flush() {
             Ok(()) => {}
             // As in any pipeline, a reader that has seen enough needs no message.

@@ -1,5 +1,7 @@
 //! Whether the job goes on, and its exit code, judged from what happens to its ranks. No I/O.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use ferry_pmi::Layout;
 use ferry_pmi::diagnosis::Told;
 
@@ -14,10 +16,27 @@ pub enum Event {
     Closed,
     Reopened,
     Finalized,
+    /// Whether a spawned rank still shares a communicator with another job.
+    Tied(bool),
     Aborted(i32),
     BrokeProtocol(String),
     Told(Told),
     Exited(Exit),
+}
+
+/// The ways in which a spawned job can end without ending its parents'.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    /// It finished, or failed after it had disconnected. Its exit code counts.
+    OnItsOwn,
+    /// It never started, or lost all its ranks where deaths are survived. That is for the parents to handle.
+    Extinct,
+}
+
+impl Ending {
+    pub fn from_byte(byte: u8) -> Option<Self> {
+        [Self::OnItsOwn, Self::Extinct].into_iter().find(|&ending| ending as u8 == byte)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,10 +50,16 @@ pub struct Verdict {
     hosts: Vec<String>,
     layout: Layout,
     stages: Vec<Stage>,
-    uses_mpi: bool,
-    /// The first rank that exited without initializing, which is a fault only if another rank does initialize.
+    /// How many MPI programs each rank has begun, and the most of those.
+    programs: Vec<usize>,
+    most_programs: usize,
+    /// The first rank that exited after the fewest, with its code. That is a fault only if another rank begins more.
     absentee: Option<(usize, u8)>,
-    first_finalized: Option<usize>,
+    /// By the count of programs.
+    first_finalized: BTreeMap<usize, usize>,
+    untied: BTreeSet<usize>,
+    tolerant: bool,
+    is_extinct: bool,
     /// The signal that asked mpiexec to end. Ranks are then expected to exit, in any way, and in their own time.
     interruption: Option<i32>,
     /// How many more ranks may die before the job ends.
@@ -52,9 +77,13 @@ impl Verdict {
             hosts: vec![host.into()],
             layout: Layout::one_host(size),
             stages: vec![Stage::Started; size],
-            uses_mpi: false,
+            programs: vec![0; size],
+            most_programs: 0,
             absentee: None,
-            first_finalized: None,
+            first_finalized: BTreeMap::new(),
+            untied: BTreeSet::new(),
+            tolerant,
+            is_extinct: false,
             interruption: None,
             expendable: if tolerant { size - 1 } else { 0 },
             losses: Vec::new(),
@@ -80,7 +109,7 @@ impl Verdict {
                 self.losses.extend(ranks.iter().map(|&rank| (rank, std::mem::take(&mut message))));
                 self.expendable = expendable;
             }
-            None => self.end(Failure::new(1, cause)),
+            None => self.die_out(Failure::new(1, cause)),
         }
     }
 
@@ -120,13 +149,16 @@ impl Verdict {
 
     pub fn record(&mut self, rank: usize, event: Event) {
         match event {
+            // The failure may have overtaken it.
+            Event::Tied(true) => _ = self.untied.remove(&rank),
+            Event::Tied(false) => _ = self.untied.insert(rank),
             _ if self.ended => {}
             Event::Initialized => self.initialized(rank),
             Event::Closed => self.stages[rank] = Stage::Finalized,
             Event::Reopened => self.stages[rank] = Stage::Initialized,
             Event::Finalized => {
                 self.stages[rank] = Stage::Finalized;
-                self.first_finalized.get_or_insert(rank);
+                self.first_finalized.entry(self.programs[rank]).or_insert(rank);
             }
             Event::Aborted(code) => self.end(Failure::new(abort_exit_code(code), "")),
             Event::BrokeProtocol(fault) => self.blame(rank, 1, &fault),
@@ -138,18 +170,47 @@ impl Verdict {
         }
     }
 
-    /// Call while ranks wait in a PMI barrier, which needs every rank.
-    pub fn check_barrier(&mut self) {
-        if let Some(rank) = self.first_finalized {
+    /// `None` if a spawned job has to end its parents' too.
+    pub fn ending(&self) -> Option<Ending> {
+        let is_on_its_own = !self.ended || self.untied.len() == self.stages.len();
+        if is_on_its_own { Some(Ending::OnItsOwn) } else { self.is_extinct.then_some(Ending::Extinct) }
+    }
+
+    /// While it runs, it counts as a survivor.
+    pub fn spawned_job_started(&mut self) {
+        self.expendable += usize::from(self.tolerant);
+    }
+
+    pub fn spawned_job_ended(&mut self, ending: Ending, code: u8) {
+        match ending {
+            _ if self.ended => {}
+            Ending::OnItsOwn => self.note_code(code),
+            Ending::Extinct if self.tolerant && self.expendable == 0 => {
+                self.die_out(Failure::new(code.max(1), "no rank has survived"))
+            }
+            Ending::Extinct => {}
+        }
+        self.expendable = self.expendable.saturating_sub(1);
+    }
+
+    fn die_out(&mut self, failure: Failure) {
+        self.is_extinct |= self.tolerant && !self.ended;
+        self.end(failure);
+    }
+
+    /// Call while this rank waits in a PMI barrier, which needs every rank.
+    pub fn check_barrier(&mut self, waiting: usize) {
+        if let Some(&rank) = self.first_finalized.get(&self.programs[waiting]) {
             self.blame(rank, 1, "called MPI_Finalize while other ranks wait for it in a PMI barrier");
         }
     }
 
     fn initialized(&mut self, rank: usize) {
-        if std::mem::replace(&mut self.stages[rank], Stage::Initialized) != Stage::Started {
-            self.blame(rank, 1, "started a second MPI program; each mpiexec can run only one in each rank");
+        if std::mem::replace(&mut self.stages[rank], Stage::Initialized) == Stage::Initialized {
+            self.blame(rank, 1, "started a second MPI program before the first had called MPI_Finalize");
         }
-        self.uses_mpi = true;
+        self.programs[rank] += 1;
+        self.most_programs = self.most_programs.max(self.programs[rank]);
         self.check_absentee();
     }
 
@@ -161,10 +222,10 @@ impl Verdict {
             (Exit::Code(code), Stage::Initialized) => {
                 self.lose(rank, code.max(1), &format!("exited with code {code} without calling MPI_Finalize"));
             }
-            (Exit::Code(code), Stage::Finalized) => self.note_code(code),
-            (Exit::Code(code), Stage::Started) => {
+            (Exit::Code(code), Stage::Started | Stage::Finalized) => {
                 self.note_code(code);
-                self.absentee.get_or_insert((rank, code));
+                let earlier = self.absentee.filter(|&(other, _)| self.programs[other] <= self.programs[rank]);
+                self.absentee = earlier.or(Some((rank, code)));
                 self.check_absentee();
             }
         }
@@ -182,18 +243,20 @@ impl Verdict {
     }
 
     fn check_absentee(&mut self) {
-        if let Some((rank, code)) = self.absentee.filter(|_| self.uses_mpi) {
-            self.blame(
-                rank,
-                code.max(1),
-                &format!("exited with code {code} without calling MPI_Init, which other ranks called"),
-            );
-        }
+        let Some((rank, code)) = self.absentee else { return };
+        let lack = match self.programs[rank] {
+            run if run == self.most_programs => return,
+            0 => "without calling MPI_Init, which other ranks called".into(),
+            run => format!("after {run} MPI program{}, but other ranks began another", if run == 1 { "" } else { "s" }),
+        };
+        self.blame(rank, code.max(1), &format!("exited with code {code} {lack}"));
     }
 
     /// No survivor makes up for a rank that dies after it has finalized, so that still fails the job.
     fn lose(&mut self, rank: usize, code: u8, fault: &str) {
-        let Some(expendable) = self.expendable.checked_sub(1) else { return self.blame(rank, code, fault) };
+        let Some(expendable) = self.expendable.checked_sub(1) else {
+            return self.die_out(self.failure_of(rank, code, fault));
+        };
         self.expendable = expendable;
         if self.stages[rank] == Stage::Finalized {
             self.note_code(code);
@@ -202,10 +265,14 @@ impl Verdict {
     }
 
     fn blame(&mut self, rank: usize, code: u8, fault: &str) {
-        self.end(Failure::new(code, format!("rank {rank} on {} {fault}", self.host_of(rank))));
+        self.end(self.failure_of(rank, code, fault));
     }
 
-    pub fn note_code(&mut self, code: u8) {
+    fn failure_of(&self, rank: usize, code: u8, fault: &str) -> Failure {
+        Failure::new(code, format!("rank {rank} on {} {fault}", self.host_of(rank)))
+    }
+
+    fn note_code(&mut self, code: u8) {
         if self.code == 0 {
             self.code = code;
         }
@@ -256,6 +323,31 @@ mod tests {
         assert_eq!((verdict.ended(), verdict.code()), (false, 0));
         verdict.record(1, Exited(Exit::Signal(9)));
         assert_eq!((verdict.ended(), verdict.code()), (true, 137));
+    }
+
+    #[test]
+    fn ranks_must_run_equally_many_programs() {
+        let run = |rank| [(rank, Initialized), (rank, Finalized)];
+        let exit = |rank| [(rank, Exited(Exit::Code(0)))];
+        let twice = |rank| run(rank).into_iter().chain(run(rank)).chain(exit(rank));
+        assert_eq!(after(twice(0).chain(twice(1))), (false, 0, String::new()));
+        let (ended, code, message) = after(twice(0).chain(run(1)).chain(exit(1)));
+        assert!(ended && code == 1 && message.contains("rank 1 on here") && message.contains("after 1 MPI program"));
+    }
+
+    #[test]
+    fn a_spawned_job_survives_for_a_tolerant_one_only_while_it_runs() {
+        let outcome = |events: &str| {
+            let mut verdict = Verdict::new(1, "here", true);
+            verdict.spawned_job_started();
+            events.chars().for_each(|event| match event {
+                'k' => verdict.record(0, Exited(Exit::Signal(9))),
+                'x' => verdict.spawned_job_ended(Ending::Extinct, 139),
+                _ => verdict.spawned_job_ended(Ending::OnItsOwn, 0),
+            });
+            verdict.code()
+        };
+        assert_eq!(["x", "kf", "kx", "xk", "fk"].map(outcome), [0, 0, 139, 137, 137]);
     }
 
     #[test]

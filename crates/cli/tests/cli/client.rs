@@ -4,11 +4,12 @@ use std::process::Command;
 
 use ferry_pmi::Client;
 
-use crate::{Outcome, bash};
+use crate::Outcome;
+use crate::agents::with_hosts;
 
 /// In `script`, `./rank` is an MPI program, which reports on standard output.
 fn with_rank(script: &str) -> Outcome {
-    bash(&format!(
+    with_hosts(&format!(
         r#"printf '#!/bin/bash\nexec "$TEST_PROGRAM" --ignored --nocapture rank_program 2>&1 > /dev/null' > rank
         chmod +x rank; {script}"#
     ))
@@ -60,14 +61,35 @@ fn a_ranks_child_is_a_job_of_its_own() {
     with_rank("./rank").prints("alone None []\n");
 }
 
+/// `./closing` runs `./rank` with no descriptor but the standard ones, and stays as its parent.
+const CLOSING: &str = r#"printf '%s\n' '#!/bin/bash' '(for fd in {3..40}; do eval "exec $fd>&-"; done; exec ./rank); true' > closing
+    chmod +x closing"#;
+
+#[test]
+fn a_rank_joins_without_its_descriptors_and_runs_programs_in_turn() {
+    for hosts in ["", "-host n-a:2"] {
+        let script = "./closing; ./rank; ./closing' : sh -c './rank; ./rank; exec ./closing";
+        with_rank(&format!("{CLOSING}; mpiexec -usize 5 -n 1 {hosts} sh -c '{script}' | sort | uniq -c | xargs"))
+            .prints("3 0/2 Some(0) Some(5) 1 3 1/2 Some(1) Some(5) 1\n");
+    }
+    with_rank(&format!("{CLOSING}; CHILD=./rank mpiexec -usize 5 ./closing"))
+        .prints("0/1 Some(0) Some(5) 1\nalone None []\n");
+}
+
 #[test]
 fn a_process_that_cannot_take_its_rank_says_why() {
     for (script, fact) in [
-        ("mpiexec sh -c './rank; ./rank'", "already run"),
-        (r#"mpiexec bash -c 'eval "./rank $PMI_FD>&-"; true'"#, "closed descriptor"),
+        (r#"mpiexec bash -c 'FERRY_JOB=${FERRY_JOB%%,*},1,${FERRY_JOB#*,*,} ./closing'"#, "cannot be called"),
+        ("mpiexec env > saved; env $(grep -e ^PMI_ -e ^FERRY_JOB saved) ./rank", "cannot be called"),
+        (
+            "mpiexec bash -c 'init; env > new; mv new saved; await test -e over; finalize' & await test -s saved
+            env $(grep -e ^PMI_ -e ^FERRY_JOB saved) ./rank; touch over; wait",
+            "another process",
+        ),
+        ("mpiexec -n 2 env -i TEST_PROGRAM=$TEST_PROGRAM ./rank", "one of 2 ranks"),
         ("SLURM_STEP_NUM_TASKS=4 ./rank", "SLURM_STEP_NUM_TASKS=4"),
     ] {
-        let outcome = with_rank(script);
-        assert!(outcome.stdout.contains(fact), "{outcome:?}");
+        let outcome = with_rank(&format!("{CLOSING}; {script}"));
+        assert!(outcome.stdout.contains(fact), "{script}: {outcome:?}");
     }
 }

@@ -1,5 +1,6 @@
 //! What ranks start with.
 
+use crate::agents::with_hosts;
 use crate::bash;
 
 #[test]
@@ -63,6 +64,20 @@ fn hydras_variable_names_the_hosts() {
 fn one_rank_reads_standard_input() {
     bash("seq 100000 | mpiexec -l -n 2 wc -l | sort").prints("[0] 100000\n[1] 0\n");
     bash("echo a | mpiexec -l -n 2 --stdin 1 cat").prints("[1] a\n");
+}
+
+#[test]
+fn several_ranks_read_all_of_standard_input() {
+    for hosts in ["", "-host n-a:2,n-b"] {
+        let counts =
+            |option| with_hosts(&format!("seq 300000 | mpiexec -l -n 3 {hosts} {option} wc -l | sort | xargs"));
+        counts("--stdin ALL").prints("[0] 300000 [1] 300000 [2] 300000\n");
+        counts("-s 1-2").prints("[0] 0 [1] 300000 [2] 300000\n");
+    }
+    bash("seq 300000 | mpiexec -s all sh -c 'wc -l; touch read' : bash -c 'await test -e read'").prints("300000\n");
+    bash("mkfifo silent; mpiexec -n 2 -s all echo a 0<> silent").prints("a\na\n");
+    bash("mpiexec -n 2 --stdin 0,2 true").says(2, &["rank 2"]);
+    bash("mpiexec -n 2 -s ./program").says(2, &["-s", "./program"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! How the ranks' output reaches the user.
 
+use crate::agents::with_hosts;
 use crate::bash;
 
 #[test]
@@ -66,4 +67,32 @@ fn patterns_name_labels_and_files() {
     .prints("1\n0\ne\ne\n");
     bash("mpiexec --merge-stderr-to-stdout sh -c 'echo e >&2'").prints("e\n");
     bash("mpiexec -n 2 -outfile-pattern absent/%r true").says(1, &["absent/0"]);
+}
+
+#[test]
+fn open_mpis_options_give_each_rank_files() {
+    let run = |options: &str| {
+        with_hosts(&format!(
+            "mpiexec {options} sh -c 'echo out; echo err >&2' 2>&1 | sort | xargs; grep -r . logs | LC_ALL=C sort | tail -2"
+        ))
+    };
+    run("--output-filename logs/a:b").prints("err out\nlogs/a:b.1.0.err:err\nlogs/a:b.1.0.out:out\n");
+    run("-n 10 -host n-a,n-b --output TAG,file=logs/a:NOCOPY")
+        .prints("\nlogs/a.1.09.err:[9] err\nlogs/a.1.09.out:[9] out\n");
+    run("--output dir=logs").prints("err out\nlogs/1/rank.0/stderr:err\nlogs/1/rank.0/stdout:out\n");
+    run("--output-directory logs:nojobid,nocopy --output merge")
+        .prints("\nlogs/rank.0/stdout:err\nlogs/rank.0/stdout:out\n");
+    bash("ln -s /dev/full a.1.0.out; mpiexec --output file=a echo a").says(1, &["a.1.0.out", "space"]);
+    bash("mpiexec --output xml true").says(2, &["--output", "xml"]);
+}
+
+#[test]
+fn lines_get_time_stamps() {
+    bash(r#"mpiexec -l --timestamp-output echo a | grep -Ec '^\[\w{3} \w{3} [ 0-9]{2} [0-9:]{8} [0-9]{4}\] \[0\] a$'"#)
+        .prints("1\n");
+    bash(
+        r#"mpiexec -prepend-pattern '%t ' bash -c 'echo a; await test -s out; echo a' > out
+        sort -u out | grep -Ec '^[0-9]+\.[0-9]{6} a$'"#,
+    )
+    .prints("2\n");
 }

@@ -85,6 +85,7 @@ impl Comm {
     pub fn disconnect(&self) -> Result<()> {
         let is_ours = |_, lane| self.context().has_lane(lane);
         progress::wait_until(|| progress::locked(|local| !local.engine.is_busy_with(is_ours)).then_some(()));
+        self.ties.iter().for_each(|ties| ties.announce_end());
         // A peer may still need us, as to answer a cancelled send.
         let outcome = task::block_on(internal::barrier(self));
         self.ties.iter().for_each(|ties| ties.cut(true));

@@ -19,7 +19,7 @@ use crate::info::Info;
 use crate::name::Named;
 use crate::status::Rank;
 use crate::sync::Mutex;
-use crate::{ensure, error, runtime, task};
+use crate::{ensure, error, failure, runtime, task};
 
 pub struct Program {
     /// The program and its arguments.
@@ -120,7 +120,9 @@ fn most_allowed(list: &str, most: i64) -> Option<usize> {
 fn prepare(programs: Vec<spawn::Program>, own: Vec<u8>) -> Result<impl FnOnce() -> io::Result<Vec<u8>>> {
     let failed = |cause| error!(Spawn, "cannot start a launcher: {cause}");
     let (port, (mut launcher, its_end)) = (ports::new_port().map_err(failed)?, UnixStream::pair().map_err(failed)?);
-    if runtime::process().ask_launcher(|client| client.start_launcher(its_end.as_fd()))? != Some(true) {
+    let ranks = programs.iter().map(spawn::Program::ranks_without_host).sum();
+    let slots = runtime::process().ask_launcher(|client| client.start_launcher(its_end.as_fd(), ranks))?.flatten();
+    if slots.is_none() {
         start_own_launcher(its_end.into()).map_err(failed)?;
     }
     let (directory, mut variables) =
@@ -128,7 +130,10 @@ fn prepare(programs: Vec<spawn::Program>, own: Vec<u8>) -> Result<impl FnOnce() 
     // Whoever reaches the parents may meet the children.
     let is_open = if runtime::peers::is_open() { "on" } else { "off" };
     variables.push((ferry_settings::REMOTE_CONNECT.row.name.into(), is_open.into()));
-    let request = Request { port: port.name.to_string().into(), directory, variables, programs };
+    let (slots, universe_size, tolerant) =
+        (slots.unwrap_or_default(), runtime::process().job.universe_size, failure::is_tolerated());
+    let request =
+        Request { port: port.name.to_string().into(), directory, variables, programs, slots, universe_size, tolerant };
     Ok(move || {
         // A launcher that does not read says why.
         let _ = launcher.write_all(&request.to_bytes()).and_then(|()| launcher.shutdown(Shutdown::Write));

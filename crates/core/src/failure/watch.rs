@@ -43,7 +43,13 @@ pub(crate) fn has_news(local: &mut Local) -> bool {
 
 #[inline(always)]
 fn next_death(local: &mut Local) -> Option<Peer> {
-    local.engine.wire().obituary()?.nth(local.deaths_seen).map(|rank| Peer(rank as u32))
+    local
+        .engine
+        .wire()
+        .obituary()?
+        .nth(local.deaths_seen)
+        .map(|rank| Peer(rank as u32))
+        .or_else(|| local.engine.wire().dead_guest())
 }
 
 #[cold]
@@ -74,7 +80,7 @@ fn part_from_next_dead(local: &mut Local) -> Option<Peer> {
         local.engine.progress();
     }
     local.engine.peer_failed(dead);
-    local.deaths_seen += 1;
+    local.deaths_seen += usize::from(!runtime::peers::is_guest(dead));
     Some(dead)
 }
 

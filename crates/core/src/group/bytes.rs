@@ -37,8 +37,8 @@ impl Group {
     /// Fails unless all members of these groups can reach each other.
     pub fn check_reach(groups: [&[u8]; 2]) -> Result<()> {
         let text = String::from_utf8_lossy(&groups.concat()).into_owned();
-        let homes: Vec<_> = text.lines().filter_map(read_run).map(|(card, _)| card.home).collect();
-        peers::check_reach(&homes)
+        let runs: Vec<_> = text.lines().filter_map(read_run).collect();
+        peers::check_reach(&runs.iter().map(|(card, _)| card).collect::<Vec<_>>())
     }
 
     /// The same in every process that holds this group, so it can seed a context id.

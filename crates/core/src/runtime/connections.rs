@@ -30,7 +30,7 @@ pub(super) fn tcp_is_forced() -> bool {
 }
 
 pub(super) fn needs_tcp() -> bool {
-    is_open() || process().sharing.len() < process().job.size
+    ferry_settings::REMOTE_CONNECT.get() || process().sharing.len() < process().job.size
 }
 
 /// Where some processes are not reached through this host, all ranks listen and publish their addresses.
@@ -42,7 +42,11 @@ pub(super) fn start() -> Result<()> {
     if !tcp_is_forced() && process.sharing.len() < process.job.size {
         fabric::start(on_loss)?;
     }
-    let streams = streams()?;
+    listen_and_publish(streams()?)?;
+    process.ask_launcher(|launcher| launcher.barrier()).map(drop)
+}
+
+fn listen_and_publish(streams: &Streams) -> Result<()> {
     peers::publish(listen(|ip| streams.listen_on(ip)).map_err(|cause| error!(Other, "cannot listen on TCP: {cause}"))?)
 }
 
@@ -97,7 +101,7 @@ fn streams() -> Result<&'static Streams> {
 }
 
 fn on_loss(peer: Peer, cause: &str) {
-    if !failure::is_tolerated() || is_guest(peer) || peer.index() == process().job.rank {
+    if !failure::is_tolerated() || peer.index() == process().job.rank {
         give_up_on(peer, cause);
     }
     // The launcher tells all ranks of a death. If only the link has failed, it makes one of the two die.
@@ -126,6 +130,10 @@ pub fn admit_guests() -> Result<&'static Streams> {
     let streams = streams()?;
     if !ADMITS_GUESTS.load(Acquire) {
         streams.listen_locally().map_err(|cause| error!(Other, "cannot listen for other jobs: {cause}"))?;
+        // A job on one host that may spawn on others stays off the network until now.
+        if is_open() && !needs_tcp() {
+            listen_and_publish(streams)?;
+        }
         ADMITS_GUESTS.store(true, Release);
     }
     Ok(streams)

@@ -8,7 +8,7 @@ use ferry_pmi::wire;
 use ferry_transport::stream::{Address, Contact, Name, Streams};
 use rustc_hash::FxHashMap;
 
-use super::connections::{CHANGING, admit_guests, needs_tcp, tcp_is_forced};
+use super::connections::{CHANGING, admit_guests, tcp_is_forced};
 use super::process::process;
 use crate::error::Result;
 use crate::sync::Mutex;
@@ -20,7 +20,7 @@ pub struct Home {
     pub secret: u128,
     pub cores: usize,
     pub host: String,
-    /// Whether they listen on the network.
+    /// Whether they listen on the network, from the start or from when they first meet another job.
     pub is_open: bool,
 }
 
@@ -45,7 +45,10 @@ struct Table {
 /// No other lock is taken under this one.
 static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
 pub(super) static HOME: LazyLock<Arc<Home>> = LazyLock::new(|| {
-    let (job, is_open) = (&process().job, !super::job_is_on_one_host() || ferry_settings::REMOTE_CONNECT.get());
+    let (job, is_open) = (
+        &process().job,
+        !super::job_is_on_one_host() || process().job.has_spare_hosts || ferry_settings::REMOTE_CONNECT.get(),
+    );
     Arc::new(Home { job: job.id, secret: job.secret, cores: job.cores, host: ferry_os::host_name(), is_open })
 });
 /// Where this process listens on TCP.
@@ -110,7 +113,7 @@ impl Card {
     }
 }
 
-/// Tells the launcher where this rank listens, and waits until all ranks have.
+/// Tells the launcher where this rank listens.
 pub(super) fn publish(mut addresses: Vec<SocketAddr>) -> Result<()> {
     let value = |addresses: &[_]| format!("{}/{}", wire::plain(&HOME.host), write_addresses(addresses));
     while value(&addresses).len() >= wire::VALUE_MAX {
@@ -118,7 +121,7 @@ pub(super) fn publish(mut addresses: Vec<SocketAddr>) -> Result<()> {
     }
     let (key, value) = (address_key(process().job.rank), value(&addresses));
     ADDRESSES.get_or_init(|| addresses);
-    process().ask_launcher(|launcher| launcher.put(&key, &value).and_then(|()| launcher.barrier())).map(drop)
+    process().ask_launcher(|launcher| launcher.put(&key, &value)).map(drop)
 }
 
 fn address_key(rank: usize) -> String {
@@ -135,7 +138,7 @@ pub fn read_addresses(text: &str) -> Option<Vec<SocketAddr>> {
 
 /// Asks the launcher, so a rank learns only of those it calls.
 pub(super) fn published_card(rank: usize) -> Result<Card> {
-    if !needs_tcp() || rank == process().job.rank {
+    if ADDRESSES.get().is_none() || rank == process().job.rank {
         return Ok(Card { home: HOME.clone(), rank, addresses: ADDRESSES.get().cloned().unwrap_or_default() });
     }
     let text = process().ask_launcher(|launcher| launcher.get(rank, &address_key(rank)))?.flatten().unwrap_or_default();
@@ -149,13 +152,14 @@ fn home_of(rank: usize, its_host: &str) -> Arc<Home> {
 }
 
 /// Processes on several hosts can meet only if all of them listen on the network.
-pub fn check_reach<'a>(homes: impl IntoIterator<Item = &'a Arc<Home>, IntoIter: Clone>) -> Result<()> {
-    let mut homes = homes.into_iter();
-    let Some(closed) = homes.clone().find(|home| !home.is_open) else { return Ok(()) };
-    let Some(far) = homes.find(|home| home.host != closed.host) else { return Ok(()) };
+pub fn check_reach(cards: &[&Card]) -> Result<()> {
+    let Some(closed) = cards.iter().find(|card| !card.home.is_open || card.addresses.is_empty()) else { return Ok(()) };
+    let Some(far) = cards.iter().find(|card| card.home.host != closed.home.host) else { return Ok(()) };
     Err(error!(
         UnsupportedOperation,
-        "a job that runs only on {} needs FERRY_REMOTE_CONNECT=on to meet a process on {}", closed.host, far.host
+        "a job that runs only on {} needs FERRY_REMOTE_CONNECT=on to meet a process on {}",
+        closed.home.host,
+        far.home.host
     ))
 }
 
@@ -166,8 +170,9 @@ pub fn learn(card: Card, held: &mut Vec<Arc<Card>>) -> Result<Option<Peer>> {
     if card.home.job == job.id {
         return Ok((card.rank < job.size).then_some(Peer(card.rank as u32)));
     }
-    check_reach([&*HOME, &card.home])?;
-    let (streams, _changing) = (admit_guests()?, CHANGING.lock());
+    let streams = admit_guests()?;
+    check_reach(&[&published_card(job.rank)?, &card])?;
+    let _changing = CHANGING.lock();
     let known = TABLE.lock().by_name.get(&card.name()).copied();
     let peer = known.unwrap_or_else(|| enrol(Arc::new(card), streams));
     held.extend(guest(peer));

@@ -29,6 +29,8 @@ pub struct Process {
     pub(super) sharing: Vec<usize>,
     pub(crate) doorbell: Doorbell,
     launcher: Mutex<Option<Client>>,
+    /// In a spawned job, how many communicators tie this process to others.
+    ties: Option<Mutex<usize>>,
 }
 
 static PROCESS: OnceLock<Process> = OnceLock::new();
@@ -74,7 +76,8 @@ pub(super) fn start() -> Result<&'static Process> {
         if connections::tcp_is_forced() || super::fabric::is_forced() { vec![job.rank] } else { locals.clone() };
     progress::install(Engine::new(Transport::new(wire, &sharing), Peer(job.rank as u32), job.size, limits()));
     diagnosis::start(launcher.as_mut().and_then(Client::teller));
-    let process = PROCESS.get_or_init(|| Process { job, locals, sharing, doorbell, launcher: Mutex::new(launcher) });
+    let (launcher, ties) = (Mutex::new(launcher), ferry_pmi::parent_port().map(|_| Mutex::new(0)));
+    let process = PROCESS.get_or_init(|| Process { job, locals, sharing, doorbell, launcher, ties });
     count_guests(0, 0);
     process.launcher.lock().as_ref().and_then(Client::neighbours_to_watch).map(watch).transpose()?;
     connections::start().map(|()| process)
@@ -103,6 +106,7 @@ fn job_of_one() -> Result<Job> {
         universe_size: None,
         layout: Layout::one_host(1),
         cores,
+        has_spare_hosts: false,
         segment,
     })
 }
@@ -140,6 +144,15 @@ impl Process {
     /// `None` if there is no launcher. It is asked under a lock, so it must answer at once.
     pub(crate) fn ask_launcher<T>(&self, ask: impl FnOnce(&mut Client) -> Result<T, PmiError>) -> Result<Option<T>> {
         self.launcher.lock().as_mut().map(ask).transpose().map_err(|cause| error!(Other, "{cause}"))
+    }
+
+    /// mpiexec ends the parents of a job that fails while it is tied.
+    pub(super) fn count_tie(&self, is_new: bool) {
+        let Some(mut ties) = self.ties.as_ref().map(Mutex::lock) else { return };
+        *ties = if is_new { *ties + 1 } else { *ties - 1 };
+        if *ties == usize::from(is_new) {
+            let _ = self.ask_launcher(|launcher| launcher.report_ties(is_new));
+        }
     }
 
     pub(crate) fn take_probe(&self) -> Option<Probe> {

@@ -1,16 +1,20 @@
 //! What keeps this job connected to others.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 use ferry_engine::Peer;
 
 use super::connections::{STREAMS, admits_guests};
 use super::peers::{HOME, guest, is_guest, is_open};
-use super::process::count_guests;
+use super::process::{count_guests, process};
 use crate::group::Group;
 use crate::sync::Mutex;
 
-/// A communicator's hold on its members of other jobs. While any holds one, its death ends this job.
+/// A communicator's hold on its members of other jobs. While any holds one, its death concerns this job.
 pub struct Ties {
     guests: Mutex<Vec<Peer>>,
+    is_ending: AtomicBool,
     /// All members agree on this.
     pub crowded: bool,
 }
@@ -26,11 +30,24 @@ impl Ties {
         // Jobs that span hosts may differ on who shares one.
         let is_one_host = !is_open() && guests.iter().filter_map(|&peer| guest(peer)).all(|card| !card.home.is_open);
         count_guests(streams.tie(&guests), 0);
-        Some(Box::new(Ties { guests: Mutex::new(guests), crowded: members().count() > cores && is_one_host }))
+        process().count_tie(true);
+        Some(Box::new(Ties {
+            guests: Mutex::new(guests),
+            is_ending: false.into(),
+            crowded: members().count() > cores && is_one_host,
+        }))
+    }
+
+    /// Call before the last barrier, so that the launcher has heard from all members before any leaves it.
+    pub fn announce_end(&self) {
+        if !self.is_ending.swap(true, Relaxed) {
+            process().count_tie(false);
+        }
     }
 
     /// With `hang_up`, the connections that no other communicator needs are closed.
     pub fn cut(&self, hang_up: bool) {
+        self.announce_end();
         let guests = std::mem::take(&mut *self.guests.lock());
         STREAMS.get().inspect(|streams| count_guests(0, streams.untie(&guests, hang_up)));
     }

@@ -67,6 +67,8 @@ struct Hub {
     unflushed: Vec<Peer>,
     /// Not yet reported.
     losses: Vec<(Peer, String)>,
+    /// Where deaths are survived, those of other jobs' processes that have yet to be parted from.
+    dead_guests: Vec<Peer>,
     polls: u64,
     leaving: bool,
 }
@@ -77,6 +79,10 @@ struct Link {
     contact: Option<Contact>,
     /// How many communicators hold that process.
     ties: usize,
+    /// The last of them asked for the connection to be closed, which may have been in the making.
+    hangs_up: bool,
+    /// Its death has been reported, so its number stays its own.
+    has_failed: bool,
     /// Frames for the next connection.
     waiting: Bytes,
     state: State,
@@ -115,6 +121,7 @@ impl Streams {
             open: Vec::new(),
             unflushed: Vec::new(),
             losses: Vec::new(),
+            dead_guests: Vec::new(),
             polls: 0,
             leaving: false,
         })));
@@ -150,7 +157,10 @@ impl Streams {
     pub fn forget(&self, peer: Peer) -> bool {
         let mut hub = self.hub();
         let link = hub.link(peer);
-        let is_over = link.ties == 0 && link.waiting.is_empty() && matches!(link.state, State::Idle | State::Gone);
+        let is_over = link.ties == 0
+            && !link.has_failed
+            && link.waiting.is_empty()
+            && matches!(link.state, State::Idle | State::Gone);
         if is_over && let Some(contact) = hub.links.remove(&peer).and_then(|link| link.contact) {
             hub.switchboard.known.remove(&contact.name);
         }
@@ -160,7 +170,7 @@ impl Streams {
     /// Processes of other jobs are needed while they are tied. Gives the number that were not before.
     pub fn tie(&self, peers: &[Peer]) -> usize {
         let mut hub = self.hub();
-        peers.iter().for_each(|&peer| hub.link(peer).ties += 1);
+        peers.iter().for_each(|&peer| hub.tie(peer));
         peers.iter().filter(|&&peer| hub.link(peer).ties == 1).count()
     }
 
@@ -171,6 +181,7 @@ impl Streams {
             hub.link(peer).ties -= 1;
             if hub.link(peer).ties == 0 {
                 released += 1;
+                hub.link(peer).hangs_up = hang_up && hub.connection(peer).is_none();
                 hub.settle(peer, hang_up);
             }
         }
@@ -229,8 +240,13 @@ impl Streams {
         if is_drained {
             hub.link(dead).waiting = Bytes::default();
             hub.enter(dead, State::Gone);
+            hub.dead_guests.retain(|&guest| guest != dead);
         }
         is_drained
+    }
+
+    pub(crate) fn dead_guest(&self) -> Option<Peer> {
+        self.hub().dead_guests.first().copied()
     }
 
     /// See [`ferry_engine::Wire::has_departed`].
@@ -277,9 +293,24 @@ impl Hub {
         !self.leaving && (peer.index() < self.owner.job_size || self.link(peer).ties > 0)
     }
 
+    /// No launcher tells of a death in another job. Where that is to be survived, a connection has to.
+    fn tie(&mut self, peer: Peer) {
+        let (is_watched, link) = (self.owner.survives_deaths, self.link(peer));
+        (link.ties, link.hangs_up) = (link.ties + 1, false);
+        match link.state {
+            State::Idle if is_watched && link.ties == 1 => self.call(peer),
+            State::Gone if is_watched => self.lose(peer, String::new()),
+            _ => {}
+        }
+    }
+
     fn lose(&mut self, peer: Peer, cause: String) {
-        if self.needs(peer) {
-            self.losses.push((peer, cause));
+        match self.needs(peer) {
+            true if !self.owner.survives_deaths || peer.index() < self.owner.job_size => {
+                self.losses.push((peer, cause))
+            }
+            true if !std::mem::replace(&mut self.link(peer).has_failed, true) => self.dead_guests.push(peer),
+            _ => {}
         }
         self.link(peer).waiting = Bytes::default();
         self.enter(peer, State::Gone);

@@ -161,7 +161,8 @@ impl Hub {
         };
         self.enter(peer, State::Open(Box::new(connection)));
         self.open.push(peer);
-        self.settle(peer, false);
+        let hangs_up = std::mem::take(&mut self.link(peer).hangs_up);
+        self.settle(peer, hangs_up);
         Ok(())
     }
 

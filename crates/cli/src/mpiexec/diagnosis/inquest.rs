@@ -112,6 +112,11 @@ impl Inquest {
     pub fn observe(&mut self, rank: usize, event: &Event, now: Instant) {
         match event {
             _ if self.is_proven() => {}
+            // The rank's next program has seen no probe.
+            Event::Initialized if self.ranks[rank].stage != Stage::BeforeMpi => {
+                (self.ranks[rank], self.is_still) = (Rank { stage: Stage::InMpi, ..Rank::default() }, false);
+                self.ask(rank);
+            }
             Event::Initialized | Event::Reopened => self.ranks[rank].stage = Stage::InMpi,
             Event::Closed | Event::Finalized => self.ranks[rank].stage = Stage::AfterMpi,
             Event::Exited(exit) => {

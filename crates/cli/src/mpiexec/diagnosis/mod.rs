@@ -14,8 +14,9 @@ use std::time::{Duration, Instant};
 use ferry_pmi::diagnosis::Probe;
 
 use self::inquest::Inquest;
-pub use self::report::name_ranks;
+pub use self::report::{name_all_ranks, name_ranks};
 use self::status::Desk;
+use super::mpir::ProcessTable;
 use super::plan::Plan;
 use super::verdict::Event;
 use super::watch::Interest;
@@ -60,7 +61,7 @@ impl Diagnosis {
     }
 
     /// Call after each turn of the event loop. Gives the probes to send, and to whom.
-    pub fn act(&mut self, has_callers: bool) -> Vec<(usize, Probe)> {
+    pub fn act(&mut self, has_callers: bool, plan: &Plan, processes: ProcessTable) -> Vec<(usize, Probe)> {
         let now = Instant::now();
         if has_callers && self.desk.as_mut().is_some_and(Desk::admit) && self.answer_at.is_none() {
             self.answer_at = Some(now + SURVEY);
@@ -70,7 +71,8 @@ impl Diagnosis {
             self.inquest.start_survey();
         }
         if self.answer_at.take_if(|at| *at <= now || self.inquest.all_are_described()).is_some() {
-            self.desk.iter_mut().for_each(|desk| desk.answer(&report::survey(self.inquest.ranks())));
+            let report = report::survey(self.inquest.ranks()) + &status::whereabouts(plan, processes);
+            self.desk.iter_mut().for_each(|desk| desk.answer(&report));
             if self.time_limit.is_none_or(|limit| now + SURVEY < limit) {
                 self.inquest.end_survey();
             }

@@ -51,14 +51,22 @@ fn lines(lines: impl IntoIterator<Item = String>) -> String {
 
 /// Such as `ranks 0-3, 7`, of ascending numbers.
 pub fn name_ranks(ranks: &[usize]) -> String {
+    name_ranges(ranks, MOST_RANGES)
+}
+
+pub fn name_all_ranks(ranks: &[usize]) -> String {
+    name_ranges(ranks, usize::MAX)
+}
+
+fn name_ranges(ranks: &[usize], most: usize) -> String {
     let range = |run: &[usize]| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),
     };
     let ranges: Vec<_> = ranks.chunk_by(|a, b| a + 1 == *b).map(range).collect();
-    match ranges.len() {
-        ..=MOST_RANGES => format!("rank{} {}", if ranks.len() == 1 { "" } else { "s" }, ranges.join(", ")),
-        _ => format!("ranks {}, ... ({} in all)", ranges[..MOST_RANGES].join(", "), ranks.len()),
+    match ranges.len() <= most {
+        true => format!("rank{} {}", if ranks.len() == 1 { "" } else { "s" }, ranges.join(", ")),
+        false => format!("ranks {}, ... ({} in all)", ranges[..most].join(", "), ranks.len()),
     }
 }
 

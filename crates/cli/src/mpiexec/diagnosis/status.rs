@@ -11,11 +11,15 @@ use std::time::{Duration, Instant};
 use ferry_os::unix_socket::is_same_user;
 use rustix::process::{Pid, geteuid, getppid};
 
+use super::report::name_all_ranks;
 use crate::failure::{Context, Failure, Result};
+use crate::mpiexec::mpir::ProcessTable;
 use crate::mpiexec::plan::Plan;
 use crate::mpiexec::watch::{self, Interest};
 
 const MOST_CALLERS: usize = 16;
+/// In bytes, so that a report fits the socket's buffer.
+const LONGEST_LIST: usize = 128 << 10;
 const PATIENCE: Duration = Duration::from_secs(30);
 const HELP: &str = "\
 Usage: ferry status [PID]
@@ -71,6 +75,24 @@ impl Desk {
             let _ = caller.set_nonblocking(true).and_then(|()| caller.write_all(text.as_bytes()));
         }
     }
+}
+
+/// A line for each host. Each starts with a line break.
+pub fn whereabouts(plan: &Plan, processes: ProcessTable) -> String {
+    let mut lines = String::new();
+    for (number, host) in plan.hosts.iter().enumerate() {
+        if lines.len() > LONGEST_LIST {
+            return format!("{lines}\n  and {} more hosts", plan.hosts.len() - number);
+        }
+        let ranks = plan.layout.ranks_on(number);
+        let pid = |&rank: &usize| {
+            Some(processes.pid_of(rank)).filter(|&pid| pid != 0).map_or("-".into(), |pid| pid.to_string())
+        };
+        let (pids, plural) =
+            (ranks.iter().map(pid).collect::<Vec<_>>().join(" "), if ranks.len() == 1 { "" } else { "es" });
+        lines += &format!("\n  on {host}: {}, process{plural} {pids}", name_all_ranks(&ranks));
+    }
+    lines
 }
 
 pub fn run(args: &[OsString]) -> Result<u8> {

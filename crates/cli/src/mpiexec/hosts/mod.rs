@@ -17,6 +17,7 @@ use scheduler::Scheduler;
 
 use super::options::{App, Options};
 use super::placement::{CoreList, Ranking, in_turns};
+use super::slots;
 use crate::failure::{Failure, Result};
 
 /// How ranks are dealt to hosts.
@@ -62,6 +63,8 @@ pub struct Allocation {
     pub ranks: Vec<usize>,
     /// Under a rank file, the cores of each rank. An agent has only those of its own.
     pub pinned: Vec<Option<CoreList>>,
+    /// All the job's hosts, if it leaves a slot for spawned jobs. Not for an agent.
+    pub slots: Vec<slots::Host>,
 }
 
 pub fn this_host() -> String {
@@ -86,7 +89,7 @@ impl Allocation {
         for (rank, entry) in placed.into_iter().enumerate() {
             hosts.extend((layout.host_of(rank) == hosts.len()).then_some(entry.host));
         }
-        Self { hosts, layout, ranks, pinned: Vec::new() }
+        Self { hosts, layout, ranks, pinned: Vec::new(), slots: Vec::new() }
     }
 
     pub fn is_on_this_host(&self) -> bool {
@@ -94,8 +97,9 @@ impl Allocation {
     }
 }
 
+pub const MOST_RANKS: usize = 1 << 22;
+
 fn check_size(ranks: usize) -> Result<()> {
-    const MOST_RANKS: usize = 1 << 22;
     if ranks <= MOST_RANKS {
         Ok(())
     } else {
@@ -108,11 +112,13 @@ fn check_size(ranks: usize) -> Result<()> {
 fn deal(options: &Options) -> Result<Allocation> {
     let (mut list, mut slots, mut next) = (None, Vec::new(), 0);
     let (mut placed, mut ranks, mut loads) = (Vec::new(), Vec::new(), HashMap::new());
+    let mut offered = Vec::new();
     for app in &options.apps {
         let starts_over = app.hosts.is_some() || app.density.is_some() || placed.is_empty();
         list = app.hosts.as_ref().or(list);
         if starts_over {
             (slots, next) = (slots_in_order(entries(list, options)?, app, options)?, 0);
+            offered.push(merged(slots.iter().map(|slot| Entry { count: Some(1), ..slot.clone() }).collect()));
         }
         let count = app.ranks.unwrap_or(if starts_over { slots.len() } else { 1 });
         check_size(placed.len() + count)?;
@@ -128,7 +134,16 @@ fn deal(options: &Options) -> Result<Allocation> {
         placed.extend(ranked(own, options));
         ranks.push(count);
     }
-    Ok(Allocation::of(placed, ranks))
+    Ok(Allocation { slots: with_spare_slots(offered.concat(), &loads), ..Allocation::of(placed, ranks) })
+}
+
+/// A host that is in several programs' lists has the slots that the first gives it.
+fn with_spare_slots(mut offered: Vec<Entry>, loads: &HashMap<String, usize>) -> Vec<slots::Host> {
+    let mut seen = std::collections::HashSet::new();
+    offered.retain(|entry| seen.insert(entry.key()));
+    let spare = |entry: &Entry| entry.slots().saturating_sub(*loads.get(&entry.key()).unwrap_or(&0));
+    let host = |entry: &Entry| slots::Host { name: entry.host.clone(), slots: entry.slots(), spare: spare(entry) };
+    if offered.iter().any(|entry| spare(entry) > 0) { offered.iter().map(host).collect() } else { Vec::new() }
 }
 
 fn too_few_slots(rank: usize, options: &Options) -> Failure {

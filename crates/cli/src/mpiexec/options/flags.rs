@@ -1,13 +1,11 @@
-//! The options that say what runs, with which variables, and where its output goes.
+//! The options that say what runs, and with which variables.
 
 use std::env;
 
 use ferry_pmi::environment::INFO_PREFIX;
 
-use super::Stdin;
 use super::parser::{Parser, parse_count};
 use crate::failure::Result;
-use crate::mpiexec::routing::Pattern;
 
 impl Parser {
     pub fn app_option(&mut self, name: &str) -> Result<bool> {
@@ -64,33 +62,6 @@ impl Parser {
         Ok(true)
     }
 
-    pub fn stream_option(&mut self, name: &str) -> Result<bool> {
-        match name {
-            "stdin" => self.options.stdin = self.stdin()?,
-            "l" | "prepend-rank" | "tag-output" => self.options.routing.label = Some(Pattern::rank_label()),
-            "prepend-pattern" => self.options.routing.label = Some(self.pattern()?),
-            "outfile-pattern" | "outfile" => self.options.routing.stdout = Some(self.pattern()?),
-            "errfile-pattern" | "errfile" => self.options.routing.stderr = Some(self.pattern()?),
-            "merge-stderr-to-stdout" => self.options.routing.merged = true,
-            "output" => self.text()?.split(',').for_each(|directive| self.output_directive(directive)),
-            _ => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    fn output_directive(&mut self, directive: &str) {
-        match &*directive.to_lowercase() {
-            "tag" | "rank" => self.options.routing.label = Some(Pattern::rank_label()),
-            "merge" | "merge-stderr-to-stdout" => self.options.routing.merged = true,
-            _ => self.ignore(directive),
-        }
-    }
-
-    fn pattern(&mut self) -> Result<Pattern> {
-        let text = self.value()?;
-        Pattern::new(&text).ok_or_else(|| self.bad("text in which each % starts %r, %h, %g or %%", &text))
-    }
-
     fn universe_size(&mut self) -> Result<()> {
         let text = self.text()?;
         match &*text.to_lowercase() {
@@ -141,13 +112,6 @@ impl Parser {
             "ulfm" | "mpi" => Ok(true),
             "no" => Ok(false),
             other => Err(self.bad("ulfm or no", other.as_ref())),
-        }
-    }
-
-    fn stdin(&mut self) -> Result<Stdin> {
-        match self.text()?.as_str() {
-            "none" => Ok(Stdin::Nobody),
-            rank => rank.parse().map(Stdin::Rank).map_err(|_| self.bad("a rank or none", rank.as_ref())),
         }
     }
 }

@@ -14,16 +14,15 @@ const NEEDLESS_WITH_VALUE: &str = "localhost demux topolib prefix pmix-prefix ap
 
 /// These and the next cannot change what a program computes.
 const IGNORED: &str = "display-comm display-comm-finalize output-proctable print-all-exitcodes \
-    report-child-jobs-separately timestamp-output prepend-timestamp xml enable-x silent-abort prot";
+    report-child-jobs-separately enable-x silent-abort prot";
 
 const IGNORED_WITH_VALUE: &str = "tune am nameserver max-restarts spawn-timeout forward-signals gpu-support \
-    stream-buffering output-filename output-directory output-from report-uri report-pid runtime-options";
+    report-uri report-pid runtime-options";
 
 /// Without these, the job would not be the one that was asked for. Each row has what to do instead.
-const REFUSED: [(&str, &str); 8] = [
+const REFUSED: [(&str, &str); 7] = [
     ("add-host add-hostfile hosts-group max-vm-size", "name the hosts with -host or -hostfile"),
     ("preload-binary preload-files", "put the files on every host first"),
-    ("s", "choose the rank that reads with --stdin, and put the program on every host first"),
     ("gpus-per-proc gpu-subdevs-per-proc", "pick each rank's devices in a script, by MPI_LOCALRANKID"),
     ("unset-env prepend-env append-env", "give the whole value with -x, or use -genvlist"),
     ("xterm gdb gtool gtoolfile aps mps exec-agent", "put the tool in front of the program"),

@@ -1,12 +1,13 @@
 //! What the command line asks for, in the standard's, Hydra's and Open MPI's spellings.
 //!
-//! `parser` walks the words. `flags`, `placing` and `policy` have the options that Ferry acts on, and `foreign` the others.
+//! `parser` walks the words. `flags`, `streams`, `placing` and `policy` have the options that Ferry acts on, and `foreign` the others.
 
 mod flags;
 mod foreign;
 mod parser;
 mod placing;
 mod policy;
+mod streams;
 #[cfg(test)]
 mod tests;
 
@@ -73,10 +74,11 @@ pub struct Setting {
     pub inherited: Option<Vec<OsString>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub enum Stdin {
     #[default]
     First,
-    Rank(usize),
+    Ranks(Vec<std::ops::RangeInclusive<usize>>),
+    All,
     Nobody,
 }

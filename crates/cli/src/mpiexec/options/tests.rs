@@ -51,7 +51,7 @@ fn mistakes_are_named() {
         ("-l=1 a", "no value"),
         ("--map-by core:PE=0 a", "PE=N"),
         ("--map-by ppr:x:node a", "ppr:N:"),
-        ("-prepend-pattern %t a", "%r"),
+        ("-outfile-pattern %t a", "%r"),
         ("--bind-to gpu a", "hwthread"),
         ("--map-by dist a", "ppr:N:PART"),
         ("--map-by socket:PE a", "socket:PE"),
@@ -67,8 +67,8 @@ fn mistakes_are_named() {
 
 #[test]
 fn an_ignored_option_takes_its_value_along() {
-    let options = parsed("-demux poll --tune=file --debug-daemons --output tag,timestamp a").unwrap();
-    assert_eq!(options.ignored, ["--tune file", "--output timestamp"]);
+    let options = parsed("-demux poll --tune=file --debug-daemons a").unwrap();
+    assert_eq!(options.ignored, ["--tune file"]);
     assert_eq!(options.apps[0].command, ["a"]);
 }
 

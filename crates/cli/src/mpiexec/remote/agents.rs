@@ -1,9 +1,7 @@
 //! The supervisor's view of the job's agents.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::AsFd;
+use std::io::{self, PipeReader};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, RawPid, Signal};
@@ -12,27 +10,19 @@ use super::frame::{Frame, Kind};
 use super::link::{Link, Pulse};
 use super::order;
 use crate::failure::{Context, Failure, Result};
+use crate::mpiexec::diagnosis::name_all_ranks;
+use crate::mpiexec::news::News;
 use crate::mpiexec::output::Output;
 use crate::mpiexec::plan::Plan;
-use crate::mpiexec::reaper::Exit;
-use crate::mpiexec::signals::SignalSet;
+use crate::mpiexec::reaper::{self, Exit};
 use crate::mpiexec::sink::Channel;
+use crate::mpiexec::verdict::Ending;
 use crate::mpiexec::watch::{self, Interest, Sources};
-use crate::mpiexec::{guard, spawn};
+use crate::mpiexec::{input, spawn};
 
-const FILES_PER_HOST: u64 = 7;
+const FILES_PER_HOST: u64 = 8;
 /// A rank that is reported unreachable may just have died, and its agent gets this long to say so.
 const AGENTS_TURN: Duration = Duration::from_secs(1);
-
-pub enum News {
-    Request(usize, Vec<u8>),
-    Exited(usize, Exit),
-    /// A spawned job has ended in good order, with this code.
-    SpawnedJobEnded(u8),
-    /// These ranks have to be given up, for this reason.
-    Lost(Vec<usize>, String),
-    Failed(Failure),
-}
 
 pub struct Agents<'a> {
     plan: &'a Plan,
@@ -76,14 +66,15 @@ impl<'a> Agents<'a> {
     pub fn start(&mut self, output: &mut Output) -> Result<()> {
         let plan = self.plan;
         spawn::raise_file_limit(plan.hosts.len(), "hosts", FILES_PER_HOST)?;
-        let mut stdin = plan.stdin_rank.map(|_| copy_stdin()).transpose().context("cannot pass on standard input")?;
+        let reading: BTreeSet<_> = plan.stdin_ranks.iter().map(|&rank| plan.layout.host_of(rank)).collect();
+        let copies = (!reading.is_empty()).then(|| input::copies(reading.len())).transpose();
+        let copies = copies.context("cannot pass on standard input")?.into_iter().flat_map(|(pipes, _)| pipes);
+        let mut stdin: BTreeMap<_, _> = reading.into_iter().zip(copies).collect();
         let order = order::shared_part(plan)?;
         for (host, name) in plan.hosts.iter().enumerate() {
             let mut started = plan.starter.start(name)?;
             self.commands.insert(started.pid.as_raw_pid());
-            if let Some(stdin) =
-                stdin.take_if(|_| plan.stdin_rank.is_some_and(|rank| plan.layout.host_of(rank) == host))
-            {
+            if let Some(stdin) = stdin.remove(&host) {
                 started.link.send_from(0, stdin.into());
             }
             started.link.send(Kind::Order, host, &order::for_host(&order, plan, host));
@@ -126,6 +117,10 @@ impl<'a> Agents<'a> {
         self.commands.remove(&pid.as_raw_pid());
     }
 
+    pub fn kill_commands(self) {
+        reaper::kill_children(self.commands.into_iter().filter_map(Pid::from_raw));
+    }
+
     pub fn interest(&self) -> Interest<'_> {
         watch::readable(&self.sources)
     }
@@ -153,9 +148,9 @@ impl<'a> Agents<'a> {
     }
 
     /// An agent that has yet to answer starts nothing once its link closes.
-    pub fn end(&mut self) {
+    pub fn end(&mut self, patience: Duration) {
         self.links.retain(|_, link| link.is_greeted);
-        self.tell_all(Kind::End, 0);
+        self.tell_all(Kind::End, patience.as_millis().min(u32::MAX.into()) as usize);
     }
 
     fn tell_all(&mut self, kind: Kind, number: usize) {
@@ -211,7 +206,7 @@ impl<'a> Agents<'a> {
             let hint = "it needs a login without a password, and this version of Ferry at the same path";
             news.push(News::Failed(Failure::new(1, format!("cannot start an agent on {name}: {cause}; {hint}"))));
         } else if !ranks.is_empty() {
-            let message = format!("lost host {name} with {}: {cause}", describe(&ranks));
+            let message = format!("lost host {name} with {}: {cause}", name_all_ranks(&ranks));
             news.push(News::Lost(ranks, message));
         } else if is_cut_short {
             news.push(News::Failed(Failure::new(1, format!("lost host {name} with the end of its output: {cause}"))));
@@ -221,7 +216,6 @@ impl<'a> Agents<'a> {
     fn interpret(&mut self, host: usize, Frame { kind, number, bytes }: Frame) -> Option<News> {
         let mut exited = |exit| self.running.remove(&number).then_some(News::Exited(number, exit));
         match kind {
-            Kind::Exited if self.spawned.remove(&(host, number)) => Some(News::SpawnedJobEnded(*bytes.first()?)),
             Kind::Exited => exited(Exit::Code(*bytes.first()?)),
             Kind::Killed => exited(Exit::Signal((*bytes.first()?).into())),
             Kind::Pmi => self.running.contains(&number).then_some(News::Request(number, bytes)),
@@ -231,7 +225,13 @@ impl<'a> Agents<'a> {
             }
             Kind::Spawned => {
                 self.spawned.insert((host, number));
-                None
+                Some(News::Spawned(u32::from_le_bytes(*bytes.first_chunk()?) as usize, (host, number)))
+            }
+            Kind::SpawnedJobEnded if self.spawned.remove(&(host, number)) => {
+                Some(News::SpawnedJobEnded((host, number), Ending::from_byte(*bytes.first()?)?, *bytes.get(1)?))
+            }
+            Kind::RunsAs if number < self.plan.size => {
+                Some(News::RunsAs(number, Pid::from_raw(i32::from_le_bytes(*bytes.first_chunk()?).max(0))?))
             }
             Kind::Record if number < self.plan.size => {
                 self.last_record = Some(Instant::now());
@@ -244,41 +244,6 @@ impl<'a> Agents<'a> {
                 Some(News::Failed(Failure::new(number as u8, message)))
             }
             _ => None,
-        }
-    }
-}
-
-/// As in `ranks 0-3, 8`.
-fn describe(ranks: &[usize]) -> String {
-    let run =
-        |run: &[usize]| if run.len() == 1 { run[0].to_string() } else { format!("{}-{}", run[0], run[run.len() - 1]) };
-    let runs: Vec<_> = ranks.chunk_by(|rank, next| rank + 1 == *next).map(run).collect();
-    format!("rank{} {}", if ranks.len() == 1 { "" } else { "s" }, runs.join(", "))
-}
-
-/// A process of its own reads standard input, since that may block, and since the supervisor may not read a terminal.
-fn copy_stdin() -> io::Result<PipeReader> {
-    let (reader, writer) = io::pipe()?;
-    if guard::fork()?.is_none() {
-        drop(reader);
-        let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
-        let _ = copy_stdin_to(writer);
-        ferry_os::exit_at_once(0);
-    }
-    Ok(reader)
-}
-
-fn copy_stdin_to(mut pipe: PipeWriter) -> io::Result<()> {
-    // In the background, a read from the terminal then fails, and does not stop a job that may want no input.
-    SignalSet::of([Signal::TTIN]).block();
-    let (mut stdin, mut buffer) = (File::from(io::stdin().as_fd().try_clone_to_owned()?), vec![0; 64 << 10]);
-    loop {
-        match stdin.read(&mut buffer) {
-            Ok(0) => return Ok(()),
-            Err(error) if matches!(error.raw_os_error(), Some(libc::EIO | libc::EAGAIN)) => {
-                std::thread::sleep(Duration::from_millis(100));
-            }
-            count => pipe.write_all(&buffer[..count?])?,
         }
     }
 }

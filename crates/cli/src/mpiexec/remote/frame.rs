@@ -24,7 +24,7 @@ pub enum Kind {
     Signal,
     /// To an agent: the job goes on without this rank.
     Death,
-    /// To an agent: kill its ranks, and deliver their output.
+    /// To an agent: end its ranks within this many milliseconds, and deliver their output.
     End,
     /// From an agent: this rank exited, with the code or by the signal in the one byte.
     Exited,
@@ -33,19 +33,40 @@ pub enum Kind {
     Failure,
     /// From an agent: all its ranks run.
     Started,
-    /// From an agent: it started the launcher of a spawned job, under this number. `Exited` or `Failure` follows.
+    /// From an agent: it started the launcher of a spawned job, under this number, for the rank in the bytes.
     Spawned,
+    /// From an agent: that job ended without ending this one. The bytes are how, and its exit code.
+    SpawnedJobEnded,
+    /// From an agent: this rank is the process in the bytes.
+    RunsAs,
     /// An agent asks for mpiexec's time, and gets it.
     Clock,
     /// From an agent: a piece of this rank's record.
     Record,
 }
 
-const KINDS: [Kind; 17] = {
+const KINDS: [Kind; 19] = {
     use Kind::*;
     [
-        Beat, Data, Credit, EndOfData, Pmi, Order, HangUp, Signal, Death, End, Exited, Killed, Failure, Started,
-        Spawned, Clock, Record,
+        Beat,
+        Data,
+        Credit,
+        EndOfData,
+        Pmi,
+        Order,
+        HangUp,
+        Signal,
+        Death,
+        End,
+        Exited,
+        Killed,
+        Failure,
+        Started,
+        Spawned,
+        SpawnedJobEnded,
+        RunsAs,
+        Clock,
+        Record,
     ]
 };
 

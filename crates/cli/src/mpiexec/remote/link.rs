@@ -121,6 +121,14 @@ impl Link {
         }
     }
 
+    /// For an end with one link: beats if that is due, and pumps.
+    pub fn keep(&mut self, pulse: &mut Pulse) -> Vec<Frame> {
+        if pulse.is_due() {
+            self.beat(pulse);
+        }
+        self.pump()
+    }
+
     /// Does all that can be done now, and gives the frames that are not the link's own business.
     pub fn pump(&mut self) -> Vec<Frame> {
         let mut frames = self.receive();

@@ -10,5 +10,5 @@ mod order;
 mod srun;
 mod start;
 
-pub use agents::{Agents, News};
+pub use agents::Agents;
 pub use start::{Launcher, Starter};

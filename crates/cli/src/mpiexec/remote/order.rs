@@ -39,8 +39,8 @@ pub fn shared_part(plan: &Plan) -> Result<Vec<u8>> {
     let directory = env::current_dir().context("cannot find the working directory")?;
     let variables: Vec<_> = env::vars_os().filter(|(name, _)| !is_of_host(name)).flat_map(<[_; 2]>::from).collect();
     let ranks: Vec<_> = plan.programs.iter().map(|program| program.ranks.len().to_string().into()).collect();
-    let Plan { job_id, secret, universe_size, layout, terminal, .. } = plan;
-    let facts: [&dyn ToString; 5] = [job_id, secret, universe_size, terminal, layout];
+    let Plan { job_id, secret, universe_size, layout, terminal, is_debugged, has_spare_hosts, .. } = plan;
+    let facts: [&dyn ToString; 7] = [job_id, secret, universe_size, terminal, is_debugged, has_spare_hosts, layout];
     let list = |words: Vec<OsString>| [words.len().to_string().into()].into_iter().chain(words);
     let words = facts.into_iter().map(|fact| fact.to_string().into()).chain([directory.into()]);
     Ok(ferry_pmi::spawn::to_bytes(
@@ -60,6 +60,8 @@ struct Order {
     secret: u128,
     universe_size: usize,
     terminal: bool,
+    is_debugged: bool,
+    has_spare_hosts: bool,
     directory: OsString,
     variables: Vec<OsString>,
     command_line: Vec<OsString>,
@@ -69,15 +71,26 @@ struct Order {
 impl Order {
     fn read(bytes: &[u8]) -> Option<Self> {
         let mut words = Words::of(bytes)?;
-        let (job_id, secret, universe_size, terminal) =
-            (words.parse()?, words.parse()?, words.parse()?, words.parse()?);
+        let (job_id, secret, universe_size, terminal, is_debugged, has_spare_hosts) =
+            (words.parse()?, words.parse()?, words.parse()?, words.parse()?, words.parse()?, words.parse()?);
         let (layout, directory, ranks) = (words.parse::<String>()?, words.word()?, words.list(Words::parse)?);
         let (variables, command_line) = (words.list(Words::word)?, words.list(Words::word)?);
         let layout = Layout::parse(&layout, ranks.iter().sum())?;
         let hosts = vec![words.parse()?];
         let pinned = words.list(|words| words.parse::<String>().map(|list| CoreList::parse(&list)))?;
-        let allocation = Allocation { hosts, layout, ranks, pinned };
-        Some(Self { job_id, secret, universe_size, terminal, directory, variables, command_line, allocation })
+        let allocation = Allocation { hosts, layout, ranks, pinned, slots: Vec::new() };
+        Some(Self {
+            job_id,
+            secret,
+            universe_size,
+            terminal,
+            is_debugged,
+            has_spare_hosts,
+            directory,
+            variables,
+            command_line,
+            allocation,
+        })
     }
 }
 
@@ -100,9 +113,16 @@ pub fn accept(bytes: &[u8], host: usize) -> Result<Plan> {
         return Err(Failure::new(1, format!("cannot work in {}: {cause}; see -wdir", order.directory.display())));
     }
     options.universe_size = Some(order.universe_size);
-    let Order { job_id, secret, terminal, .. } = order;
+    let Order { job_id, secret, terminal, is_debugged, has_spare_hosts, .. } = order;
     let wishes = std::mem::take(&mut options.recording);
-    let mut plan = Plan { job_id, secret, terminal, ..Plan::of_share(*options, order.allocation, Share::Host(host))? };
+    let mut plan = Plan {
+        job_id,
+        secret,
+        terminal,
+        is_debugged,
+        has_spare_hosts,
+        ..Plan::of_share(*options, order.allocation, Share::Host(host))?
+    };
     wishes.make_record(&mut plan)?;
     Ok(plan)
 }
