@@ -5,7 +5,7 @@ use std::env;
 use ferry_pmi::environment::INFO_PREFIX;
 
 use super::parser::{Parser, parse_count};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 
 impl Parser {
     pub fn app_option(&mut self, name: &str) -> Result<bool> {
@@ -65,8 +65,8 @@ impl Parser {
     fn universe_size(&mut self) -> Result<()> {
         let text = self.text()?;
         match &*text.to_lowercase() {
-            "system" => self.options.universe_size = None,
-            "infinite" => self.ignore(&text),
+            // Spawning is never limited by it.
+            "system" | "infinite" => self.options.universe_size = None,
             count => {
                 let size = parse_count(count).ok_or_else(|| self.bad("a positive number or SYSTEM", text.as_ref()))?;
                 self.options.universe_size = Some(size);
@@ -80,6 +80,9 @@ impl Parser {
             (key, ssh) if ["plm_rsh_agent", "plm_ssh_agent"].contains(&&*key) => self.options.starter.ssh = Some(ssh),
             (key, names) if key == "btl_tcp_if_include" => self.use_interfaces(names),
             (key, value) if self.placing_parameter(&key, value.clone())? => {}
+            (key, _) if key.starts_with("rmaps_") && !["verbose", "display"].iter().any(|word| key.contains(word)) => {
+                return Err(Failure::usage(format!("{} {key} is not supported; see --map-by", self.flag)));
+            }
             (key, value) => self.ignore(&format!("{key} {}", value.display())),
         }
         Ok(())

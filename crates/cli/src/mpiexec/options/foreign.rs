@@ -3,30 +3,33 @@
 use super::parser::Parser;
 use crate::failure::{Failure, Result};
 
-/// They ask for what Ferry does anyway, or concern the inner workings of the other launcher.
+/// They ask for what Ferry does anyway.
 const NEEDLESS: &str = "allow-run-as-root envall genvall fwd-environment enable-auto-cleanup disable-recovery \
-    get-stack-traces report-state-on-timeout disable-x noprefix no-app-prefix hetero-nodes no-aggregate-help \
-    v verbose d debug-devel debug-daemons debug-daemons-file leave-session-attached show-progress do-not-resolve \
-    enable-hostname-propagation disable-hostname-propagation hybrid-hosts pmi-port novm use-regexp";
+    get-stack-traces report-state-on-timeout disable-x noprefix no-app-prefix hetero-nodes no-aggregate-help";
 
-const NEEDLESS_WITH_VALUE: &str = "localhost demux topolib prefix pmix-prefix app-pmix-prefix launch-agent tmpdir \
-    personality";
+/// These and the next steer or show the inner workings of the other launcher and its library.
+const INTERNAL: &str = "v verbose d debug-devel debug-daemons debug-daemons-file leave-session-attached \
+    show-progress do-not-resolve enable-hostname-propagation disable-hostname-propagation hybrid-hosts pmi-port novm \
+    use-regexp display-comm display-comm-finalize prot print-all-exitcodes silent-abort";
 
-/// These and the next cannot change what a program computes.
-const IGNORED: &str = "display-comm display-comm-finalize output-proctable print-all-exitcodes \
-    report-child-jobs-separately enable-x silent-abort prot";
+const INTERNAL_WITH_VALUE: &str = "localhost demux topolib prefix pmix-prefix app-pmix-prefix launch-agent tmpdir \
+    personality nameserver spawn-timeout gpu-support";
 
-const IGNORED_WITH_VALUE: &str = "tune am nameserver max-restarts spawn-timeout forward-signals gpu-support \
-    report-uri report-pid runtime-options";
+/// The signals that ranks get from mpiexec.
+const FORWARDED: &str = "usr1 usr2 alrm int term hup quit tstp cont";
 
 /// Without these, the job would not be the one that was asked for. Each row has what to do instead.
-const REFUSED: [(&str, &str); 7] = [
+const REFUSED: [(&str, &str); 11] = [
     ("add-host add-hostfile hosts-group max-vm-size", "name the hosts with -host or -hostfile"),
     ("preload-binary preload-files", "put the files on every host first"),
     ("gpus-per-proc gpu-subdevs-per-proc", "pick each rank's devices in a script, by MPI_LOCALRANKID"),
     ("unset-env prepend-env append-env", "give the whole value with -x, or use -genvlist"),
     ("xterm gdb gtool gtoolfile aps mps exec-agent", "put the tool in front of the program"),
     ("stop-on-exec stop-in-init stop-in-app do-not-launch", "mpiexec always starts the ranks and lets them run"),
+    ("enable-x", "give -launcher-exec 'ssh -X'"),
+    ("report-pid report-uri", "the shell has the process id in $!, and ferry status finds the job"),
+    ("report-child-jobs-separately", "end a spawned program with code 0 if its outcome must not count"),
+    ("runtime-options", "see --timeout, --with-ft and --report-bindings"),
     ("set-cwd-to-session-dir", "name a folder with -wdir"),
 ];
 
@@ -36,13 +39,25 @@ impl Parser {
         if let Some((_, advice)) = REFUSED.iter().find(|(names, _)| is_in(names)) {
             return Err(Failure::usage(format!("{} is not supported; {advice}", self.flag)));
         }
-        if is_in(IGNORED) {
-            self.ignore("");
-        } else if is_in(IGNORED_WITH_VALUE) {
-            self.text().map(|value| self.ignore(&value))?;
-        } else if is_in(NEEDLESS_WITH_VALUE) {
-            self.value()?;
+        match name {
+            "tune" | "am" => self.text().map(|file| self.ignore(&file))?,
+            "max-restarts" => self.only("0, since no rank is restarted", |count| count == "0")?,
+            "forward-signals" => {
+                self.only(&format!("some of {FORWARDED}"), |list| list.split(',').all(is_forwarded))?
+            }
+            _ if is_in(INTERNAL_WITH_VALUE) => drop(self.value()?),
+            _ => return Ok(is_in(NEEDLESS) || is_in(INTERNAL)),
         }
-        Ok([NEEDLESS, NEEDLESS_WITH_VALUE, IGNORED, IGNORED_WITH_VALUE].into_iter().any(is_in))
+        Ok(true)
     }
+
+    /// For an option of which some values are needless.
+    fn only(&mut self, expected: &str, is_needless: impl Fn(&str) -> bool) -> Result<()> {
+        let text = self.text()?;
+        if is_needless(&text.to_lowercase()) { Ok(()) } else { Err(self.bad(expected, text.as_ref())) }
+    }
+}
+
+fn is_forwarded(signal: &str) -> bool {
+    FORWARDED.split(' ').any(|known| known == signal.trim_start_matches("sig"))
 }

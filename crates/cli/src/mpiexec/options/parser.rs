@@ -96,7 +96,7 @@ impl Parser {
     }
 
     pub fn ignore(&mut self, value: &str) {
-        self.options.ignored.push(format!("{} {value}", self.flag).trim_end().into());
+        self.options.ignored.push(format!("{} {value}", self.flag));
     }
 
     pub fn config_file(&mut self) -> Result<()> {

@@ -108,7 +108,8 @@ impl Parser {
             | "display-allocation"
             | "print-rank-map"
             | "display-devel-allocation"
-            | "display-topo" => self.options.placement.is_reported = true,
+            | "display-topo"
+            | "output-proctable" => self.options.placement.is_reported = true,
             "display" => self.options.placement.is_reported = self.value().map(|_| true)?,
             _ => return Ok(false),
         }

@@ -53,6 +53,9 @@ fn mistakes_are_named() {
         ("--map-by ppr:x:node a", "ppr:N:"),
         ("-outfile-pattern %t a", "%r"),
         ("--bind-to gpu a", "hwthread"),
+        ("--mca rmaps_dist_device ib0 a", "rmaps_dist_device is not supported"),
+        ("--forward-signals SIGUSR1,SIGWINCH a", "usr2"),
+        ("--max-restarts 2 a", "restarted"),
         ("--map-by dist a", "ppr:N:PART"),
         ("--map-by socket:PE a", "socket:PE"),
         ("--cpu-set 3-1 a", "0-3,8"),
@@ -67,7 +70,7 @@ fn mistakes_are_named() {
 
 #[test]
 fn an_ignored_option_takes_its_value_along() {
-    let options = parsed("-demux poll --tune=file --debug-daemons a").unwrap();
+    let options = parsed("-demux poll --forward-signals SIGUSR1,usr2 --tune=file --debug-daemons a").unwrap();
     assert_eq!(options.ignored, ["--tune file"]);
     assert_eq!(options.apps[0].command, ["a"]);
 }
