@@ -1,6 +1,7 @@
 ! mpi_f08 uses a section of components, substrings or complex parts in place, so a request may outlive its call.
 ! ranks: 1 2
 program components
+  use, intrinsic :: iso_fortran_env, only: compiler_version
   use mpi_f08
   implicit none
   type :: body
@@ -15,6 +16,11 @@ program components
 
   call MPI_Init()
   call MPI_Comm_size(MPI_COMM_WORLD, ranks)
+  if (.not. MPI_SUBARRAYS_SUPPORTED) then
+    call check(index(compiler_version(), 'GCC version 1') == 0 .or. compiler_version() < 'GCC version 12', 'an old compiler')
+    call MPI_Finalize()
+    stop
+  end if
   call messages()
   call persistent(bodies)
   call collective()

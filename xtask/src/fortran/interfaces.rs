@@ -39,7 +39,7 @@ pub fn handle_type(name: &str) -> String {
     format!("\n  type, bind(c) :: {name}\n    integer(c_int) :: MPI_VAL\n  end type\n{operators}")
 }
 
-pub fn interfaces(fortran: &Fortran, abi: &str, styles: &[Style]) -> String {
+pub fn interfaces(fortran: &Fortran, abi: &str, styles: &[Style], may_bind_c: bool) -> String {
     let chosen = |one: &&Procedure| styles.contains(&one.style) && one.routine.is_in(abi);
     let procedures: Vec<_> = fortran.procedures.iter().filter(chosen).collect();
     let mut generics: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -48,7 +48,7 @@ pub fn interfaces(fortran: &Fortran, abi: &str, styles: &[Style]) -> String {
     }
     let block = |prefix, generic: &str, specifics: &[&Procedure]| {
         let is_generic = specifics.iter().any(|specific| specific.name != generic);
-        let bodies: String = specifics.iter().map(|specific| interface_body(prefix, specific)).collect();
+        let bodies: String = specifics.iter().map(|specific| interface_body(prefix, specific, may_bind_c)).collect();
         format!(
             "  interface{}\n{bodies}  end interface\n",
             if is_generic { format!(" {prefix}{generic}") } else { "".into() }
@@ -65,7 +65,7 @@ pub fn generic_name<'a>(procedure: &Procedure<'a>, all: &[&Procedure<'a>]) -> &'
     small.filter(|small| widths(small) != widths(procedure)).map_or(name, |small| &small.routine.name)
 }
 
-fn interface_body(prefix: &str, procedure: &Procedure) -> String {
+fn interface_body(prefix: &str, procedure: &Procedure, may_bind_c: bool) -> String {
     let (mut names, mut lines) = (Vec::new(), String::new());
     for argument in &procedure.arguments {
         let Some(declaration) = &argument.declaration else { continue };
@@ -84,7 +84,7 @@ fn interface_body(prefix: &str, procedure: &Procedure) -> String {
     let sort = if procedure.result.is_some() { "function" } else { "subroutine" };
     let list = names.chunks(4).map(|some| some.join(", ")).collect::<Vec<_>>().join(", &\n        ");
     let binding = procedure.binding_label().map(|label| format!(" &\n        bind(c, name='{prefix}{label}')"));
-    let binding = binding.unwrap_or_default();
+    let binding = binding.filter(|_| may_bind_c).unwrap_or_default();
     format!("    {sort} {name}({list}){binding}\n      import\n{lines}    end {sort}\n")
 }
 

@@ -37,7 +37,7 @@ pub fn write_all(sh: &Shell, api: &Api, fortran: &Fortran, column: usize, folder
         ("@TYPES@", types.iter().map(|name| handle_type(name)).collect()),
         ("@F08_HANDLES@", handles.iter().map(typed).collect()),
         ("@F08_SENTINELS@", constants::module_variables(&sentinels)),
-        ("@MPI@", interfaces(fortran, abi, &[Style::Mpif, Style::Cptr])),
+        ("@MPI@", interfaces(fortran, abi, &[Style::Mpif, Style::Cptr], false)),
         ("@MPI_EXT@", extensions(fortran, abi, "mpi", names())),
         ("@F08_EXT@", extensions(fortran, abi, "mpi_f08", names())),
     ];
@@ -50,10 +50,16 @@ pub fn write_all(sh: &Shell, api: &Api, fortran: &Fortran, column: usize, folder
     install("wide_integers.h", &folders.fortran.join("wide-integers/mpif.h"), &[])?;
     install("mpif-ext.h", &folders.include.join("mpif-ext.h"), &[])?;
     install("kinds.f90", &folders.fortran.join("kinds.f90"), &[("@KINDS@", kinds)])?;
-    for (file, style, sizeof) in [("gfortran", Style::F08ts, "descriptor"), ("portable", Style::F08, "portable")] {
+    let variants = [
+        ("gfortran", Style::F08ts, "descriptor", true),
+        ("gfortran-before-12", Style::F08ts, "descriptor", false),
+        ("portable", Style::F08, "portable", false),
+    ];
+    for (file, style, sizeof, takes_any_section) in variants {
         let own = [
-            ("@F08@", interfaces(fortran, abi, &[style])),
+            ("@F08@", interfaces(fortran, abi, &[style], takes_any_section)),
             ("@SIZEOF@", template(&format!("sizeof_{sizeof}.f90"))?),
+            ("@SUBARRAYS@", format!(".{takes_any_section}.")),
             ("@DESCRIPTORS@", format!(".{}.", style == Style::F08ts)),
         ];
         install("modules.f90", &folders.fortran.join(format!("{file}.f90")), &own)?;

@@ -35,13 +35,20 @@ pub fn for_compiler(choice: &Choice, kind_flags: Vec<OsString>, sources: &Path, 
     let (compiler, _) = fortran_kinds::partition(&choice.compiler);
     let version = command(&compiler).arg("--version").output().map_err(|error| choice.cannot_run(error))?.stdout;
     let is_gfortran = version.starts_with(b"GNU Fortran");
-    let source = sources.join(if is_gfortran { "gfortran.f90" } else { "portable.f90" });
+    let source =
+        sources.join(if is_gfortran { gfortran_source(&String::from_utf8_lossy(&version)) } else { "portable.f90" });
     let mut hasher = DefaultHasher::new();
     let text = fs::read(&source).context(format_args!("cannot read {}", source.display()))?;
     (&compiler, &kind_flags, version, text).hash(&mut hasher);
     let recipe = Recipe { compiler, kind_flags, kinds_source: sources.join("kinds.f90"), source, is_gfortran };
     let folder = recipe.cached(&format!("{:016x}", hasher.finish()), library_dir.join("ferry/fortran"))?;
     Ok(Modules { archive: (!is_gfortran).then(|| folder.join(ARCHIVE)), folder })
+}
+
+/// Before version 12, gfortran describes many sections wrongly to a `bind(C)` procedure.
+fn gfortran_source(version: &str) -> &'static str {
+    let major = version.split_once(") ").and_then(|(_, rest)| rest.split('.').next()?.parse::<u32>().ok());
+    if major.is_some_and(|major| major < 12) { "gfortran-before-12.f90" } else { "gfortran.f90" }
 }
 
 /// The compiler runs in another folder, so a relative path to it is made absolute.
@@ -105,7 +112,8 @@ impl Recipe {
 
     fn build(&self, draft: &Path) -> Result<()> {
         let compile = |flags: &[OsString], source: &Path, object: &str| {
-            let output: &[&str] = if self.is_gfortran { &["-fsyntax-only"] } else { &["-c", "-fPIC", "-o", object] };
+            let output: &[&str] =
+                if self.is_gfortran { &["-c", "-fsyntax-only"] } else { &["-c", "-fPIC", "-o", object] };
             run(command(&self.compiler).args(flags).args(output).arg(source), draft)
         };
         compile(&self.kind_flags, &self.kinds_source, "kinds.o")?;
@@ -126,4 +134,16 @@ fn run(command: &mut Command, folder: &Path) -> Result<()> {
     }
     let said = String::from_utf8_lossy(&output.stderr).lines().take(40).collect::<Vec<_>>().join("\n");
     Err(Failure::new(1, format!("{} cannot build the MPI modules:\n{said}", name.display())))
+}
+
+#[test]
+fn old_versions_of_gfortran_get_their_own_modules() {
+    for (version, is_old) in [
+        ("GNU Fortran (GCC) 8.5.0 20210514 (Red Hat 8.5.0-22)", true),
+        ("GNU Fortran (Ubuntu 11.4.0-1ubuntu1~22.04) 11.4.0", true),
+        ("GNU Fortran (Debian 12.2.0-14) 12.2.0", false),
+        ("GNU Fortran (Spack GCC) 15.1.0", false),
+    ] {
+        assert_eq!(gfortran_source(version) != "gfortran.f90", is_old, "{version}");
+    }
 }

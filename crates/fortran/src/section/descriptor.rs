@@ -27,9 +27,8 @@ struct Interoperable {
     element_type: i16,
 }
 
-/// The types that gfortran gives a polymorphic variable: since version 12, and before, when it shared that of a `c_ptr`.
+/// `CFI_type_other`, which gfortran gives only to a polymorphic variable.
 const OTHER: i16 = -1;
-const POINTER: i16 = 7;
 
 #[derive(Clone, Copy)]
 pub struct Dimension {
@@ -51,14 +50,14 @@ pub struct Descriptor {
 }
 
 impl Descriptor {
-    /// The descriptor itself tells its layout, since gfortran 8 passes its own even to a `bind(C)` procedure.
+    /// The descriptor itself tells its layout, so that one shim serves both.
     #[inline]
     pub fn at(given: Given) -> Self {
         let Interoperable { base, element_bytes, rank, attribute, element_type, .. } = given.read();
         // A buffer is `CFI_attribute_other`, which is 2. In the other layout, this byte counts an element's tebibytes.
         if attribute != 0 {
             let bounds = given.offset(size_of::<Interoperable>() as isize);
-            let is_polymorphic = element_type == OTHER || element_type == POINTER && element_bytes != 8;
+            let is_polymorphic = element_type == OTHER;
             return Self { base, element_bytes, is_polymorphic, rank, bounds, span: None };
         }
         let Native { base, element_bytes, rank, span, .. } = given.read();
