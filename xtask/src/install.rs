@@ -63,7 +63,7 @@ pub fn in_target(profile: Profile) -> Result<PathBuf> {
 pub fn install(prefix: &Path, profile: Profile) -> Result<()> {
     let (sh, profile) = (shell()?, profile.name());
     cmd!(sh, "cargo build --profile {profile} -p ferry-bindings -p ferry-cli").quiet().run()?;
-    let (api, built) = (Api::read(&root().join("api"))?, target().join(profile));
+    let (api, built) = (Api::read(&root().join("api"))?, crate::built(profile));
     let (bin, lib) = (sh.create_dir(prefix.join("bin"))?, sh.create_dir(prefix.join("lib"))?);
 
     replace(&sh, &built.join("ferry"), &bin.join("ferry"))?;

@@ -85,6 +85,11 @@ fn target() -> PathBuf {
     root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
 
+/// Where Cargo puts what it builds with a profile. Conda's Rust always names a target.
+fn built(profile: &str) -> PathBuf {
+    target().join(std::env::var_os("CARGO_BUILD_TARGET").unwrap_or_default()).join(profile)
+}
+
 /// A shell in the workspace's root.
 fn shell() -> Result<xshell::Shell> {
     let shell = xshell::Shell::new()?;

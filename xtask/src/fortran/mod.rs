@@ -17,7 +17,7 @@ pub use testing::{binds_every_routine, build_test, has_compiler, is_source};
 use xshell::{Shell, cmd};
 
 use crate::install::Folders;
-use crate::{root, target};
+use crate::{built, root};
 
 /// Returns the sonames of the libraries.
 pub fn install(sh: &Shell, api: &Api, prefix: &Path, profile: &str) -> Result<Vec<String>> {
@@ -31,7 +31,7 @@ pub fn install(sh: &Shell, api: &Api, prefix: &Path, profile: &str) -> Result<Ve
     for column in 0..api.abis.len() {
         let folders = Folders::of(api, column, prefix);
         sources::write_all(sh, api, &fortran, column, &folders)?;
-        let own = library::install(sh, api, &fortran, column, &target().join(profile), &lib)?;
+        let own = library::install(sh, api, &fortran, column, &built(profile), &lib)?;
         own.iter().try_for_each(|soname| folders.offer(sh, soname))?;
         sonames.extend(own);
     }
