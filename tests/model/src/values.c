@@ -29,7 +29,7 @@ Operation operation_of(Code code) {
 }
 
 Operation draw_operation(Case *c, Code last) {
-    static const Code FAVOURED[] = {SUM, MAXLOC, MINLOC};
+    static const Code FAVOURED[] = {SUM, MAXLOC, MINLOC, COMPOSE};
     return operation_of(one_in(&c->shared, 3) ? FAVOURED[draw(&c->shared, LENGTH(FAVOURED))]
                                               : draw(&c->shared, last + 1));
 }
