@@ -1,5 +1,6 @@
 //! Builds, installs, runs and tests Ferry.
 
+mod coverage;
 mod cxx;
 mod fortran;
 mod header;
@@ -25,6 +26,7 @@ const USAGE: &str = "usage:
   cargo xtask test                                   run the linters and every test
   cargo xtask test packages [--quick]                install and use the tarball, the wheel and the cargo package
   cargo xtask programs [--quick] [--abi ABI] [NAME]  run only the MPI programs in tests/ whose paths contain a NAME
+  cargo xtask coverage [--abi ABI] [NAME]            measure which lines the tests reach; with arguments, add only those
 
 --quick optimises less, and rebuilds sooner after an edit.";
 
@@ -47,6 +49,7 @@ fn main() -> Result<()> {
             anyhow::ensure!(words.len() == 1, USAGE);
             package::test(&install::in_target(profile)?)
         }
+        "coverage" => coverage::measure(&words),
         "run" => run(&words),
         "test" if words.is_empty() => test::all(),
         "programs" => {
