@@ -102,6 +102,10 @@ impl Call {
         Call(tag)
     }
 
+    pub(crate) fn is_blocking(self) -> bool {
+        self.0 >= 0 && self.0 as u32 & BLOCKING != 0
+    }
+
     /// Whether it is one of the standard's collective operations, rather than a step of some other routine.
     #[inline(always)]
     pub(crate) fn is_programs(self) -> bool {

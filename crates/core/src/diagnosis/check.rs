@@ -86,10 +86,10 @@ pub(crate) fn check_leftovers(is_last_user: bool) -> Result<()> {
     progress::advance();
     let is_telling = |message: &Outstanding| collective_call(&message.envelope).is_some() || CHECK.get();
     let left: Vec<_> = locked(|local| {
-        // The program has left these calls unfinished, so their messages are no sign of a mismatch.
-        let call = |it: &Outstanding| collective_call(&it.envelope).map(|call| (it.envelope.context, call));
-        let unfinished: FxHashSet<_> = local.engine.unfinished().filter_map(|it| call(&it)).collect();
-        let is_awaited = |message: &Outstanding| call(message).is_some_and(|call| unfinished.contains(&call));
+        // A call that the program left unfinished may be between two steps, so its messages are no sign of a mismatch.
+        let any_unfinished = local.requests.count().0 > 0;
+        let is_awaited =
+            |it: &Outstanding| any_unfinished && collective_call(&it.envelope).is_some_and(|call| !call.is_blocking());
         local.engine.unreceived().filter(|message| is_telling(message) && !is_awaited(message)).collect()
     });
     if !left.is_empty() {
