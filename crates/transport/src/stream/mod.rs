@@ -85,6 +85,8 @@ struct Link {
     has_failed: bool,
     /// Frames for the next connection.
     waiting: Bytes,
+    /// Its last connection closed because it finalized. A frame may still follow, such as leave to send again.
+    may_have_exited: bool,
     state: State,
 }
 
@@ -290,7 +292,8 @@ impl Hub {
     }
 
     fn needs(&mut self, peer: Peer) -> bool {
-        !self.leaving && (peer.index() < self.owner.job_size || self.link(peer).ties > 0)
+        let Link { ties, may_have_exited, .. } = *self.link(peer);
+        !self.leaving && !may_have_exited && (peer.index() < self.owner.job_size || ties > 0)
     }
 
     /// No launcher tells of a death in another job. Where that is to be survived, a connection has to.

@@ -222,6 +222,22 @@ fn a_connection_that_ends_without_a_bye_is_a_loss() {
 }
 
 #[test]
+fn a_late_frame_for_a_rank_that_has_finalized_and_exited_is_no_loss() {
+    let ([staying, leaving], _) = loopback_pair(|_| {});
+    let poll = |streams: &Streams| streams.poll(&mut |_: Peer, _: &Header, _: &[u8]| {});
+    staying.send(Peer(1), [0; 3], 0, |_| {}).unwrap();
+    until(|| poll(&leaving));
+    leaving.leave();
+    until(|| !(poll(&staying) | poll(&leaving)) && staying.hub().open.is_empty() && leaving.finish_leaving());
+    // A call then fails, as it does once the process is gone.
+    leaving.hub().owner.secret += 1;
+    staying.send(Peer(1), [0; 3], 0, |_| {}).unwrap();
+    until(|| staying.has_left(Peer(1)));
+    poll(&staying);
+    assert_eq!(LOSSES.take(), [""; 0]);
+}
+
+#[test]
 fn the_loopback_interface_is_among_the_interfaces() {
     assert!(interfaces::named("127.0.0.0/8").unwrap().contains(&Ipv4Addr::LOCALHOST.into()));
 }

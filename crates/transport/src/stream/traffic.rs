@@ -160,6 +160,7 @@ impl Hub {
             parting: Default::default(),
         };
         self.enter(peer, State::Open(Box::new(connection)));
+        self.link(peer).may_have_exited = false;
         self.open.push(peer);
         let hangs_up = std::mem::take(&mut self.link(peer).hangs_up);
         self.settle(peer, hangs_up);
@@ -187,6 +188,7 @@ impl Hub {
     fn close_if_done(&mut self, peer: Peer) {
         let Some(Connection { said_bye: true, reader, unwritten, .. }) = self.connection(peer) else { return };
         if reader.heard_bye && unwritten.is_empty() {
+            self.link(peer).may_have_exited = reader.heard_leaving;
             self.enter(peer, State::Idle);
             if !self.link(peer).waiting.is_empty() {
                 self.call(peer);
