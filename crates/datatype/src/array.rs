@@ -96,6 +96,7 @@ fn share(axis: usize, size: usize, distribution: Distribution, processes: usize,
     Ok(Selection { size, start: block.saturating_mul(place).min(size), block, period: period.min(size) })
 }
 
+#[inline(always)]
 fn array(
     dimensions: usize,
     order: Order,
@@ -103,15 +104,18 @@ fn array(
     select: impl Fn(usize) -> Result<Selection>,
 ) -> Result<Datatype> {
     require!(dimensions > 0, "the array has no dimensions");
-    let (mut shape, mut pitch) = (Shape::of(0, 1, old), old.extent());
-    for step in 0..dimensions {
-        let selection = select(if order == Order::C { dimensions - 1 - step } else { step })?;
-        let extent = isize::try_from(selection.size).ok().and_then(|size| size.checked_mul(pitch));
-        let extent = extent.ok_or(TypeError::Overflow)?;
-        selection.repeat(&mut shape, pitch)?;
-        pitch = extent;
-    }
-    Datatype::derived(shape, Bounds::Explicit { lower: 0, extent: pitch })
+    Datatype::derived(|shape| {
+        shape.push(0, 1, old.clone());
+        let mut pitch = old.extent();
+        for step in 0..dimensions {
+            let selection = select(if order == Order::C { dimensions - 1 - step } else { step })?;
+            let extent = isize::try_from(selection.size).ok().and_then(|size| size.checked_mul(pitch));
+            let extent = extent.ok_or(TypeError::Overflow)?;
+            selection.repeat(shape, pitch)?;
+            pitch = extent;
+        }
+        Ok(Bounds::Explicit { lower: 0, extent: pitch })
+    })
 }
 
 impl Selection {
@@ -135,7 +139,7 @@ impl Selection {
         place(&mut parts[0], self.start, self.block, periods)?;
         place(&mut parts[1], self.size - rest, rest, 1)?;
         for part in parts {
-            shape.push(0, 1, Datatype::derived(part, Bounds::Aligned)?);
+            shape.push(0, 1, Datatype::of_shape(part)?);
         }
         Ok(())
     }

@@ -2,19 +2,21 @@
 //!
 //! The standard defines the extent by the type map alone, so every constructor pads it, not only that of structs.
 
-use crate::shape::{Block, Shape, try_collect};
+use crate::shape::{Block, fill};
 use crate::summary::Bounds;
 use crate::{Datatype, Result, TypeError};
 
 impl Datatype {
     pub fn contiguous(count: usize, old: &Datatype) -> Result<Datatype> {
-        Datatype::derived(Shape::of(0, count, old), Bounds::Aligned)
+        Datatype::hvector(1, count, 0, old)
     }
 
     pub fn hvector(count: usize, block_length: usize, stride: isize, old: &Datatype) -> Result<Datatype> {
-        let mut shape = Shape::of(0, block_length, old);
-        shape.repeat(count, stride);
-        Datatype::derived(shape, Bounds::Aligned)
+        Datatype::derived(|shape| {
+            shape.push(0, block_length, old.clone());
+            shape.repeat(count, stride);
+            Ok(Bounds::Aligned)
+        })
     }
 
     pub fn indexed(block_lengths: &[usize], displacements: &[isize], old: &Datatype) -> Result<Datatype> {
@@ -38,27 +40,36 @@ impl Datatype {
         displacements: &[isize],
         types: impl IntoIterator<Item = &'a Datatype, IntoIter: ExactSizeIterator>,
     ) -> Result<Datatype> {
-        let (blocks, types) = (try_collect(blocks(block_lengths, displacements)?)?, types.into_iter());
+        let (blocks, types) = (blocks(block_lengths, displacements)?, types.into_iter());
         one_for_each_block(block_lengths, types.len())?;
-        Datatype::derived(Shape { blocks, types: try_collect(types.cloned())?, ..Shape::default() }, Bounds::Aligned)
+        Datatype::derived(|shape| {
+            fill(&mut shape.blocks, blocks)?;
+            fill(&mut shape.types, types.cloned())?;
+            Ok(Bounds::Aligned)
+        })
     }
 
     pub fn resized(old: &Datatype, lower_bound: isize, extent: isize) -> Result<Datatype> {
-        Datatype::derived(Shape::of(0, 1, old), Bounds::Explicit { lower: lower_bound, extent })
+        Datatype::derived(|shape| {
+            shape.push(0, 1, old.clone());
+            Ok(Bounds::Explicit { lower: lower_bound, extent })
+        })
     }
 }
 
 /// Blocks of one type, whose offsets count in `unit` bytes.
 fn list(blocks: impl ExactSizeIterator<Item = Block>, unit: isize, old: &Datatype) -> Result<Datatype> {
-    let mut overflows = false;
-    let in_bytes = blocks.map(|block| {
-        let (offset, overflowed) = block.offset.overflowing_mul(unit);
-        overflows |= overflowed;
-        Block { offset, ..block }
-    });
-    let mut shape = Shape { blocks: try_collect(in_bytes)?, ..Shape::default() };
-    shape.types.push(old.clone());
-    if overflows { Err(TypeError::Overflow) } else { Datatype::derived(shape, Bounds::Aligned) }
+    Datatype::derived(|shape| {
+        let mut overflows = false;
+        let in_bytes = blocks.map(|block| {
+            let (offset, overflowed) = block.offset.overflowing_mul(unit);
+            overflows |= overflowed;
+            Block { offset, ..block }
+        });
+        fill(&mut shape.blocks, in_bytes)?;
+        shape.types.push(old.clone());
+        if overflows { Err(TypeError::Overflow) } else { Ok(Bounds::Aligned) }
+    })
 }
 
 fn blocks(lengths: &[usize], offsets: &[isize]) -> Result<impl ExactSizeIterator<Item = Block>> {

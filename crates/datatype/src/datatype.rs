@@ -26,6 +26,9 @@ enum Kind {
     Derived(Arc<Derived>),
 }
 
+/// The summary comes first, in the cache line of the reference count.
+#[derive(Default)]
+#[repr(C)]
 struct Derived {
     summary: Summary,
     makeup: Makeup,
@@ -33,17 +36,11 @@ struct Derived {
 
 /// What a type is made of, and what is worked out from that on first use. Many types are only ever parts of others, or
 /// have no gaps, and only `mpiexec --check` asks for signatures.
+#[derive(Default)]
 struct Makeup {
     shape: Shape,
     layout: OnceLock<Loop>,
     signature: OnceLock<Signature>,
-}
-
-impl From<Shape> for Makeup {
-    #[inline(always)]
-    fn from(shape: Shape) -> Makeup {
-        Makeup { shape, layout: OnceLock::new(), signature: OnceLock::new() }
-    }
 }
 
 impl From<Predefined> for Datatype {
@@ -68,17 +65,34 @@ impl Datatype {
         Datatype(Kind::Predefined(&summary::PREDEFINED[predefined as usize]))
     }
 
-    pub(crate) fn derived(shape: Shape, bounds: Bounds) -> Result<Datatype> {
-        let summary = Summary::derived(&shape, bounds)?;
-        if summary.depth > MAX_DEPTH {
+    /// The type whose shape `describe` fills in. It is built where it will live, since moving it would cost as much.
+    #[inline(always)]
+    pub(crate) fn derived(describe: impl FnOnce(&mut Shape) -> Result<Bounds>) -> Result<Datatype> {
+        let mut derived = Arc::<Derived>::default();
+        let Derived { summary, makeup } = Arc::get_mut(&mut derived).expect("nothing shares a new type");
+        let bounds = describe(&mut makeup.shape)?;
+        summary.derive(&makeup.shape, bounds)?;
+        let (is_deep, datatype) = (summary.depth > MAX_LAZY_DEPTH, Datatype(Kind::Derived(derived)));
+        if is_deep { datatype.compiled() } else { Ok(datatype) }
+    }
+
+    pub(crate) fn of_shape(given: Shape) -> Result<Datatype> {
+        Datatype::derived(|shape| {
+            *shape = given;
+            Ok(Bounds::Aligned)
+        })
+    }
+
+    #[cold]
+    fn compiled(self) -> Result<Datatype> {
+        if self.summary().depth > MAX_DEPTH {
             return Err(TypeError::TooDeep);
         }
-        let datatype = Datatype(Kind::Derived(Arc::new(Derived { summary, makeup: shape.into() })));
-        if summary.depth > MAX_LAZY_DEPTH && summary.size > 0 {
-            datatype.layout();
-            datatype.signature();
+        if self.size() > 0 {
+            self.layout();
+            self.signature();
         }
-        Ok(datatype)
+        Ok(self)
     }
 
     /// The bytes of data in one item.
@@ -220,11 +234,11 @@ impl Datatype {
 fn predefined_makeup(predefined: Predefined) -> &'static Makeup {
     static MADE: [OnceLock<Box<Makeup>>; Predefined::ALL.len()] = [const { OnceLock::new() }; _];
     MADE[predefined as usize].get_or_init(|| {
-        let mut shape = Shape::default();
+        let mut makeup = Box::<Makeup>::default();
         if let Some((value, index, offset)) = predefined.pair() {
-            shape.push(0, 1, value.into());
-            shape.push(offset as isize, 1, index.into());
+            makeup.shape.push(0, 1, value.into());
+            makeup.shape.push(offset as isize, 1, index.into());
         }
-        Box::new(shape.into())
+        makeup
     })
 }

@@ -3,7 +3,6 @@
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, BorrowedFd};
 
-use crate::summary::Bounds;
 use crate::{Buffer, Datatype, Result, TypeError};
 
 impl Datatype {
@@ -13,7 +12,7 @@ impl Datatype {
             return Ok(new.clone());
         }
         let scale = |bytes| Datatype::rescale(bytes, old, new);
-        Datatype::derived(self.shape().converted(scale, |part| part.with_element(old, new))?, Bounds::Aligned)
+        Datatype::of_shape(self.shape().converted(scale, |part| part.with_element(old, new))?)
     }
 
     /// The bytes across as many items of `new` as `bytes` are of `old`.

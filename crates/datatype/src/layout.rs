@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use crate::Datatype;
 use crate::pattern::{Pattern, Row, Run, RunList, Steps};
 use crate::shape::{Block, Shape};
+use crate::summary::Summary;
 
 /// A loop of at most this many runs is written out in the list that holds it.
 const UNROLL_LIMIT: usize = 8;
@@ -77,8 +78,8 @@ impl Body {
 impl Loop {
     /// The shape must hold data.
     pub fn compile(shape: &Shape) -> Loop {
-        let blocks = match (&shape.blocks[..], &shape.types[..]) {
-            (&[block], [datatype]) => Loop::of_block(block, datatype),
+        let blocks = match (&shape.types[..], &shape.blocks[..]) {
+            ([datatype], &[block]) => Loop::of_block(block, datatype),
             _ => Sequence::of_blocks(shape).into_loop(),
         };
         let whole = shape.repeats.iter().fold(blocks, |inner, repeat| inner.repeated(repeat.count, repeat.stride));
@@ -96,13 +97,14 @@ impl Loop {
     }
 
     fn of_block(block: Block, datatype: &Datatype) -> Loop {
-        if let Some(run) = dense_run(block, datatype) {
+        if let Some(run) = dense_run(block, datatype.summary()) {
             return Loop::once(run.offset, Body::Row(Row::single(run.len)));
         }
         let items = datatype.layout().clone().repeated(block.count, datatype.extent());
         Loop { steps: items.steps.shifted(block.offset), ..items }
     }
 
+    #[inline(always)]
     fn repeated(self, count: usize, stride: isize) -> Loop {
         let Some(steps) = self.steps.repeated(count, stride) else {
             let body = Body::Loops(Arc::new(Table::new(vec![self])));
@@ -121,9 +123,8 @@ impl Loop {
 }
 
 #[inline(always)]
-fn dense_run(Block { offset, count }: Block, datatype: &Datatype) -> Option<Run> {
-    let run = || Run { offset: offset.wrapping_add(datatype.true_lower_bound()), len: count * datatype.size() };
-    datatype.is_dense(count).then(run)
+fn dense_run(Block { offset, count }: Block, item: &Summary) -> Option<Run> {
+    (count <= item.dense_limit).then(|| Run { offset: offset.wrapping_add(item.true_lower), len: count * item.size })
 }
 
 /// Loops and then runs, in order, on their way to becoming one loop.
@@ -138,11 +139,13 @@ impl Sequence {
         let mut sequence = Sequence::default();
         sequence.runs.reserve_exact(shape.blocks.len());
         for (datatype, blocks) in shape.groups().filter(|(datatype, _)| datatype.size() > 0) {
-            let blocks = blocks.iter().copied().filter(|block| block.count > 0);
-            blocks.for_each(|block| match dense_run(block, datatype) {
-                Some(run) => sequence.runs.push(run),
-                None => sequence.push(Loop::of_block(block, datatype)),
-            });
+            let summary = *datatype.summary();
+            for &block in blocks.iter().filter(|block| block.count > 0) {
+                match dense_run(block, &summary) {
+                    Some(run) => sequence.runs.push(run),
+                    None => sequence.push(Loop::of_block(block, datatype)),
+                }
+            }
         }
         sequence
     }

@@ -9,9 +9,9 @@ use crate::{Datatype, copy};
 
 /// A list of unequal runs that is too long for [`Moves`] is repeated in batches of about this many bytes, one
 /// run at a time through the batch. The copy is then chosen once a batch, and the batch stays in the first-level cache.
-const BATCH_BYTES: usize = 2048;
-/// Fewer steps do not repay setting up a loop for them.
-const MANY_STEPS: usize = 8;
+const BATCH_BYTES: usize = 4096;
+/// Fewer steps or runs do not repay setting up a loop for them.
+const MANY: usize = 8;
 
 /// Moves `len` bytes, from packed byte `offset` of `count` items at `base`.
 ///
@@ -34,6 +34,12 @@ pub(crate) unsafe fn transfer<const PACK: bool>(
     }
 }
 
+/// Whether it has two runs, of which the second ends where the next step's first starts.
+#[inline(always)]
+fn runs_on(pattern: Pattern<'_>, stride: isize) -> bool {
+    pattern.count() == 2 && pattern.run(1).end() == pattern.run(0).shifted(stride).offset
+}
+
 /// Made only by [`transfer`]: the leaves it is given are valid at `base`, and `left` bytes are valid at `packed`.
 struct Stream<const PACK: bool> {
     base: *mut u8,
@@ -52,6 +58,9 @@ impl<const PACK: bool> Stream<PACK> {
         let count = if steps.count * size <= self.left { steps.count } else { self.left / size };
         match pattern {
             _ if count == 0 => {}
+            _ if count >= MANY && runs_on(pattern, steps.stride) => {
+                self.joined(Steps { count, ..steps }, pattern.run(0), pattern.run(1))
+            }
             Pattern::Row(row) => self.rows(Steps { count, ..steps }, row),
             Pattern::List(list) => self.lists(Steps { count, ..steps }, list),
         }
@@ -64,22 +73,21 @@ impl<const PACK: bool> Stream<PACK> {
     /// Moves as much of one step as there is room for.
     #[inline(never)]
     fn part_of_step(&mut self, origin: isize, pattern: Pattern<'_>, skip: usize) {
-        let ((mut first, within), (last, rest)) =
-            (pattern.find(skip), pattern.find(pattern.size().min(skip + self.left)));
-        if within > 0 {
-            self.run(pattern.run(first).shifted(origin).skip(within));
-            first += 1;
-        }
-        if first < last {
-            let once = Steps::once(origin);
+        let (first, within) = pattern.find(skip);
+        self.run(pattern.run(first).shifted(origin).skip(within));
+        let mut next = first + 1;
+        if pattern.count() - next >= MANY && self.left > 0 {
+            let (last, _) = pattern.find(pattern.size().min(pattern.start(next) + self.left));
             match pattern {
-                Pattern::Row(row) => self.rows(once.shifted(row.steps().at(first)), Row { count: last - first, ..row }),
-                Pattern::List(list) => self.listed(once, list, first..last),
+                Pattern::Row(row) => self.row(row.steps().shifted(origin).at(next), Row { count: last - next, ..row }),
+                Pattern::List(list) => self.listed(Steps::once(origin), list, next..last),
             }
-            self.advance(pattern.start(last) - pattern.start(first));
+            self.advance(pattern.start(last) - pattern.start(next));
+            next = last;
         }
-        if rest > 0 {
-            self.run(pattern.run(last).shifted(origin));
+        while next < pattern.count() && self.left > 0 {
+            self.run(pattern.run(next).shifted(origin));
+            next += 1;
         }
     }
 
@@ -109,27 +117,29 @@ impl<const PACK: bool> Stream<PACK> {
     #[inline(always)]
     fn rows(&self, steps: Steps, row: Row) {
         match row.repeated(steps) {
-            Some(row) => self.grid(Steps::once(steps.offset), row, 0, row.len),
-            None => self.rows_apart(steps, row),
+            Some(row) => self.row(steps.offset, row),
+            None if steps.count >= 2 * MANY && row.count <= Moves::MOST => self.short_rows(steps, row),
+            None => self.grid(steps, row, 0, row.len),
         }
     }
 
     #[inline(never)]
-    fn rows_apart(&self, steps: Steps, row: Row) {
-        let runs = (0..row.count).map(|index| Pattern::Row(row).run(index));
-        if steps.count >= 2 * MANY_STEPS
-            && row.count <= Moves::MOST
-            && let Some(moves) = Moves::new(runs, row.len)
-        {
-            return self.by_moves(steps, &moves);
+    fn short_rows(&self, steps: Steps, row: Row) {
+        match Moves::new((0..row.count).map(|index| Pattern::Row(row).run(index)), row.len) {
+            Some(moves) => self.by_moves(steps, &moves),
+            None => self.grid(steps, row, 0, row.len),
         }
-        self.grid(steps, row, 0, row.len);
     }
 
     #[inline(always)]
     fn by_moves(&self, steps: Steps, moves: &Moves) {
         // SAFETY: the moves cover just the runs of a step and their packed bytes.
         unsafe { moves.repeat::<PACK>(steps, self.base, self.packed) }
+    }
+
+    #[inline(always)]
+    fn row(&self, origin: isize, row: Row) {
+        self.grid(Steps::once(origin), row, 0, row.len);
     }
 
     /// In the packed bytes, the runs lie `pitch` apart from `at`.
@@ -143,12 +153,9 @@ impl<const PACK: bool> Stream<PACK> {
     #[inline(always)]
     fn lists(&self, steps: Steps, list: &RunList) {
         let pattern = Pattern::List(list);
-        let is_long = steps.count >= MANY_STEPS;
-        if is_long && pattern.count() == 2 && pattern.run(1).end() == list.offsets[0].wrapping_add(steps.stride) {
-            self.joined(steps, pattern.run(0), pattern.run(1));
-        } else if let Some(moves) = &list.moves {
+        if let Some(moves) = &list.moves {
             self.by_moves(steps, moves);
-        } else if is_long && !list.is_equal && pattern.size() <= BATCH_BYTES / MANY_STEPS {
+        } else if steps.count >= MANY && !list.is_equal && pattern.size() <= BATCH_BYTES / MANY {
             self.in_batches(steps, pattern);
         } else {
             self.listed(steps, list, 0..pattern.count());
@@ -175,7 +182,7 @@ impl<const PACK: bool> Stream<PACK> {
         let joints = Row { len: head.len + tail.len, count: steps.count - 1, stride: steps.stride };
         let mut stream = Stream::<PACK> { ..*self };
         stream.run(head.shifted(steps.offset));
-        stream.grid(Steps::once(tail.shifted(steps.offset).offset), joints, 0, joints.len);
+        stream.row(tail.shifted(steps.offset).offset, joints);
         stream.advance(joints.count * joints.len);
         stream.run(tail.shifted(steps.at(joints.count)));
     }

@@ -19,7 +19,7 @@ pub(crate) struct Repeat {
 }
 
 /// A vector, a subarray of three dimensions and a small struct allocate nothing.
-pub(crate) type Few<T> = SmallVec<[T; 3]>;
+type Few<T> = SmallVec<[T; 3]>;
 
 #[derive(Clone, Default)]
 pub(crate) struct Shape {
@@ -31,29 +31,21 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
-    /// One block.
-    #[inline]
-    pub fn of(offset: isize, count: usize, datatype: &Datatype) -> Shape {
-        let mut shape = Shape::default();
-        shape.push(offset, count, datatype.clone());
-        shape
-    }
-
     /// Adds a block with a type of its own.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, offset: isize, count: usize, datatype: Datatype) {
         self.blocks.push(Block { offset, count });
         self.types.push(datatype);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn repeat(&mut self, count: usize, stride: isize) {
         if count != 1 {
             self.repeats.push(Repeat { count, stride });
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn shift(&mut self, by: isize) -> Result<()> {
         for block in &mut self.blocks {
             block.offset = block.offset.checked_add(by).ok_or(TypeError::Overflow)?;
@@ -62,10 +54,10 @@ impl Shape {
     }
 
     /// Each type with its blocks.
-    #[inline]
+    #[inline(always)]
     pub fn groups(&self) -> impl Iterator<Item = (&Datatype, &[Block])> {
-        let each = if self.types.len() == 1 { self.blocks.len().max(1) } else { 1 };
-        self.types.iter().zip(self.blocks.chunks(each))
+        let (blocks, each) = (&self.blocks[..], if self.types.len() == 1 { self.blocks.len() } else { 1 });
+        self.types.iter().enumerate().map(move |(index, datatype)| (datatype, &blocks[index..][..each]))
     }
 
     /// A block and its type. One that holds no data has a count of 0.
@@ -100,14 +92,16 @@ impl Shape {
     }
 }
 
-/// Collects a list whose length the program chose.
-#[inline]
-pub(crate) fn try_collect<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Few<T>> {
-    if items.len() <= Few::<T>::new().inline_size() {
-        return Ok(items.collect());
+/// Fills an empty list, whose length the program chose.
+#[inline(always)]
+pub(crate) fn fill<T>(list: &mut Few<T>, items: impl ExactSizeIterator<Item = T>) -> Result<()> {
+    if items.len() <= list.capacity() {
+        items.for_each(|item| list.push(item));
+    } else {
+        let mut long = Vec::new();
+        long.try_reserve_exact(items.len()).map_err(|_| TypeError::OutOfMemory)?;
+        long.extend(items);
+        *list = long.into();
     }
-    let mut list = Vec::new();
-    list.try_reserve_exact(items.len()).map_err(|_| TypeError::OutOfMemory)?;
-    list.extend(items);
-    Ok(list.into())
+    Ok(())
 }

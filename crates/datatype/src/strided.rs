@@ -2,10 +2,14 @@
 //!
 //! `PACK` is the direction: true from the user's memory to the packed bytes.
 
-use std::hint::select_unpredictable;
+use std::hint::{black_box, select_unpredictable};
 
 use crate::copy::{both_ends, fixed};
 use crate::pattern::{Row, Run, Steps};
+
+/// Stores a multiple of this apart, as in the face of an array whose edge is a power of two, fall in a few cache sets.
+/// On a Zen 3, an unrolled loop then takes up to twice as long. At other strides it is up to a third faster.
+const CLASHING_STRIDE: isize = 512;
 
 /// The two sides as source and destination.
 #[inline(always)]
@@ -28,7 +32,21 @@ pub(crate) struct Grid {
 
 impl Walk for Grid {
     #[inline(always)]
-    fn each<const PACK: bool>(&self, base: *mut u8, mut packed: *mut u8, copy: impl Fn(*mut u8, *mut u8)) {
+    fn each<const PACK: bool>(&self, base: *mut u8, packed: *mut u8, copy: impl Fn(*mut u8, *mut u8)) {
+        if PACK || self.row.stride % CLASHING_STRIDE != 0 {
+            return self.in_order::<PACK>(base, packed, copy);
+        }
+        self.in_order::<PACK>(base, packed, |from, to| {
+            copy(from, to);
+            // Keeps the compiler from unrolling the loop.
+            black_box(());
+        })
+    }
+}
+
+impl Grid {
+    #[inline(always)]
+    fn in_order<const PACK: bool>(&self, base: *mut u8, mut packed: *mut u8, copy: impl Fn(*mut u8, *mut u8)) {
         let Grid { steps, row, pitch } = *self;
         for step in 0..steps.count {
             let mut user = base.wrapping_offset(steps.at(step));
@@ -156,12 +174,12 @@ unsafe fn in_four_moves<const N: usize>(from: *const u8, to: *mut u8, len: usize
 /// Copies `N` to `N + 8` bytes. Where they are doubles, no move overlaps another.
 ///
 /// # Safety
-/// As for [`in_four_moves`], and `N` is at least 8.
+/// As for [`in_four_moves`], and `N` is a multiple of 16.
 #[inline(always)]
 unsafe fn with_tail<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: both moves lie within `len` bytes.
+    // SAFETY: each move lies within `len` bytes.
     unsafe {
-        fixed::<N>(from, to);
+        (0..N / 16).for_each(|nth| fixed::<16>(from.add(16 * nth), to.add(16 * nth)));
         fixed::<8>(from.add(len - 8), to.add(len - 8));
     }
 }

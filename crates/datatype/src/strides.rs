@@ -3,7 +3,6 @@
 use crate::cursor::{Cursor, Leaf};
 use crate::pattern::Pattern;
 use crate::shape::Shape;
-use crate::summary::Bounds;
 use crate::{Datatype, Predefined, Result, Run};
 
 /// The most listed runs that are joined into one stride, which keeps the cost of a seek low.
@@ -59,7 +58,7 @@ impl Datatype {
                 _ => shape.push(offset, 1, Datatype::hvector(count, len, step, &byte)?),
             }
         }
-        Datatype::derived(shape, Bounds::Aligned)
+        Datatype::of_shape(shape)
     }
 }
 

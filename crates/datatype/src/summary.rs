@@ -1,7 +1,9 @@
 //! The size, bounds and other facts of a type map that are known without walking it.
 
+use std::slice;
+
 use crate::shape::{Block, Repeat, Shape};
-use crate::{Predefined, Result, TypeError};
+use crate::{Datatype, Predefined, Result, TypeError};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Summary {
@@ -43,6 +45,13 @@ pub(crate) enum Bounds {
     },
 }
 
+impl Default for Summary {
+    #[inline(always)]
+    fn default() -> Summary {
+        Summary::EMPTY
+    }
+}
+
 impl Summary {
     const EMPTY: Summary = Summary {
         size: 0,
@@ -82,25 +91,37 @@ impl Summary {
         summary
     }
 
-    /// In one pass over the blocks.
-    #[inline]
-    pub fn derived(shape: &Shape, bounds: Bounds) -> Result<Summary> {
-        let (mut summary, mut reach, copies) = (Summary::EMPTY, Reach::NOTHING, shape.copies());
-        if copies > 0 {
-            for (datatype, blocks) in shape.groups() {
-                let part = datatype.summary();
-                if part.size > 0 || part.explicit_lower || part.explicit_upper {
-                    let items = reach.include(part, blocks).ok_or(TypeError::Overflow)?;
-                    summary.add_data(part, items.saturating_mul(copies)).ok_or(TypeError::Overflow)?;
-                }
+    /// Fills in an empty summary, in one pass over the blocks.
+    #[inline(never)]
+    pub fn derive(&mut self, shape: &Shape, bounds: Bounds) -> Result<()> {
+        // These are the shape's groups. Where the compiler sees that there is one, or one block in each, it drops a loop.
+        let outcome = match (&shape.types[..], &shape.blocks[..]) {
+            ([datatype], [block]) => self.sum_up([(datatype, slice::from_ref(block))], shape, bounds),
+            ([datatype], blocks) => self.sum_up([(datatype, blocks)], shape, bounds),
+            (types, blocks) => self.sum_up(types.iter().zip(blocks.iter().map(slice::from_ref)), shape, bounds),
+        };
+        outcome.ok_or(TypeError::Overflow)
+    }
+
+    #[inline(always)]
+    fn sum_up<'a>(
+        &mut self,
+        groups: impl IntoIterator<Item = (&'a Datatype, &'a [Block])>,
+        shape: &Shape,
+        bounds: Bounds,
+    ) -> Option<()> {
+        let (mut reach, copies) = (Reach::NOTHING, shape.copies());
+        for (datatype, blocks) in groups {
+            let part = datatype.summary();
+            self.depth = self.depth.max(part.depth + 1);
+            if copies > 0 && (part.size > 0 || part.explicit_lower || part.explicit_upper) {
+                self.add_data(part, reach.include(part, blocks)?.saturating_mul(copies))?;
             }
         }
-        if summary.size == 0 {
-            summary.uniform = shape.types.first().and_then(|datatype| datatype.uniform());
+        if self.size == 0 {
+            self.uniform = shape.types.first().and_then(Datatype::uniform);
         }
-        summary.depth = shape.types.iter().map(|datatype| datatype.summary().depth + 1).max().unwrap_or(0);
-        summary.set_bounds(reach, &shape.repeats, bounds).ok_or(TypeError::Overflow)?;
-        Ok(summary)
+        self.set_bounds(reach, &shape.repeats, bounds)
     }
 
     const fn set_dense_limit(&mut self, one_run: bool) {
@@ -167,7 +188,7 @@ impl Span {
     /// What `count` copies cover, `stride` bytes apart. There is at least one.
     #[inline(always)]
     fn repeated(self, count: usize, stride: isize) -> Option<Span> {
-        let travel = if stride == 0 { 0 } else { isize::try_from(count - 1).ok()?.checked_mul(stride)? };
+        let travel = isize::try_from(count - 1).ok()?.checked_mul(stride)?;
         Some(if travel < 0 {
             Span { lower: self.lower.checked_add(travel)?, ..self }
         } else {
@@ -207,9 +228,9 @@ impl Reach {
     /// Returns the number of items in the blocks, which saturates.
     #[inline(always)]
     fn include(&mut self, part: &Summary, blocks: &[Block]) -> Option<usize> {
-        let (mut origins, mut items) = (Span::NOTHING, 0usize);
+        let (mut origins, mut items, extent) = (Span::NOTHING, 0usize, part.extent);
         for block in blocks.iter().filter(|block| block.count > 0) {
-            origins = origins.including(Span::at(block.offset).repeated(block.count, part.extent)?);
+            origins = origins.including(Span::at(block.offset).repeated(block.count, extent)?);
             items = items.saturating_add(block.count);
         }
         if items == 0 {

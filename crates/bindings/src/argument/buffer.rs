@@ -3,7 +3,7 @@
 use ferry_core::error;
 use ferry_core::error::{Error, Result};
 use ferry_core::types::Type;
-use ferry_datatype::{Buffer, Bytes};
+use ferry_datatype::{Buffer, Bytes, Predefined};
 use ferry_engine::MAX_SIZE;
 
 use super::{Argument, Count, Decode, Late, Name, Pointer};
@@ -74,6 +74,16 @@ impl Address {
         let is_plain = self.get() as isize >= LOWEST_ADDRESS as isize && len <= MAX_SIZE;
         // SAFETY: the program promises this memory until the operation completes.
         is_plain.then(|| unsafe { Bytes::from_raw(self.0.address, len) })
+    }
+
+    /// `len` bytes that start `offset` bytes from this address. The offset does not excuse a null pointer.
+    #[inline(always)]
+    pub fn bytes_at(self, offset: usize, len: usize) -> Result<Buffer> {
+        if (self.get() as isize) < LOWEST_ADDRESS as isize {
+            check_closely(self.get(), self.0.name, 0, len, Type::named(Predefined::Byte))?;
+        }
+        // SAFETY: the program promises this memory until the operation completes.
+        Ok(unsafe { Buffer::from_raw(self.0.address.wrapping_add(offset), len, &Predefined::Byte.into()) })
     }
 
     /// Stores an address where this one points.

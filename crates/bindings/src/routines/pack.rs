@@ -1,6 +1,6 @@
 //! Packing, in the native representation and in external32.
 
-use ferry_datatype::{Buffer, Predefined};
+use ferry_datatype::Buffer;
 
 use super::prelude::*;
 
@@ -17,9 +17,7 @@ fn advance(
     if start > size || len > size - start {
         return Err(beyond_the_end(start, len, size));
     }
-    // Where `position` is large enough, it would hide a null pointer.
-    packed.holding(Count(len), Type::named(Predefined::Byte))?;
-    convert(&packed.holding_at(start as isize, Count(len), Type::named(Predefined::Byte))?);
+    convert(&packed.bytes_at(start, len)?);
     position.write(start + len)
 }
 
@@ -33,6 +31,7 @@ fn beyond_the_end(start: usize, len: usize, size: usize) -> Error {
     }
 }
 
+#[inline(always)]
 pub fn pack(
     inbuf: Address,
     incount: Count,
@@ -43,9 +42,17 @@ pub fn pack(
     _: Ref<Comm>,
 ) -> Result<()> {
     let data = inbuf.holding(incount, &datatype)?;
-    advance(outbuf, outsize, position, data.len(), |packed| packed.copy_from(&data))
+    advance(
+        outbuf,
+        outsize,
+        position,
+        data.len(),
+        #[inline(always)]
+        |packed| data.pack_into(0, packed, 0, data.len()),
+    )
 }
 
+#[inline(always)]
 pub fn unpack(
     inbuf: Address,
     insize: usize,
@@ -56,9 +63,17 @@ pub fn unpack(
     _: Ref<Comm>,
 ) -> Result<()> {
     let data = outbuf.holding(outcount, &datatype)?;
-    advance(inbuf, insize, position, data.len(), |packed| data.copy_from(packed))
+    advance(
+        inbuf,
+        insize,
+        position,
+        data.len(),
+        #[inline(always)]
+        |packed| data.unpack_from(0, packed, 0, data.len()),
+    )
 }
 
+#[inline(always)]
 pub fn pack_size(Count(incount): Count, datatype: Ref<Type>, _: Ref<Comm>, size: Out<Option<usize>>) -> Result<()> {
     size.write_if_it_fits(incount.checked_mul(datatype.map().size()))
 }

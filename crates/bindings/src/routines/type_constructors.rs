@@ -1,9 +1,10 @@
 //! Datatype constructors. Each makes the type map, and notes its arguments in the order that decoding gives them back.
 
-use ferry_core::types::Given::{Bytes, Counts, Integers, Steps};
-use ferry_core::types::{self, Combiner, Recipe, TypeClass};
-use ferry_datatype::{Datatype, Distribution, Order, TypeError};
-use smallvec::SmallVec;
+use bytemuck::Pod;
+use ferry_core::types::Given::{self, One};
+use ferry_core::types::Unit::{self, Bytes, Items, Plain};
+use ferry_core::types::{self, Combiner, Places, Recipe, TypeClass};
+use ferry_datatype::{Datatype, Distribution, Order};
 
 use super::prelude::*;
 
@@ -20,17 +21,38 @@ enumeration!(Distrib, Arg, { Block = DISTRIBUTE_BLOCK, Cyclic = DISTRIBUTE_CYCLI
 enumeration!(Order, Arg, { C = ORDER_C, Fortran = ORDER_FORTRAN });
 enumeration!(TypeClass, Arg, { Integer = TYPECLASS_INTEGER, Real = TYPECLASS_REAL, Complex = TYPECLASS_COMPLEX });
 
-/// Reads an array of integers. A short one allocates nothing.
+/// Makes a type of items of `old`. `build` gets the place of each argument in the recipe, to read the arrays into.
 #[inline(always)]
-fn read<T: Decode + Copy + Default>(array: Array<T>, len: usize) -> Result<SmallVec<[T; 8]>> {
-    array.check_room(len)?;
-    let mut values = SmallVec::from_buf_and_len([T::default(); _], len.min(8));
-    if len > values.len() {
-        let mut long = Vec::new();
-        long.try_reserve_exact(len).map_err(|_| TypeError::OutOfMemory)?;
-        long.resize(len, T::default());
-        values = long.into();
-    }
+fn derive<const N: usize>(
+    combiner: Combiner,
+    is_large: bool,
+    old: &Ref<Type>,
+    given: [Given; N],
+    new: New,
+    build: impl FnOnce(Places<'_, N>) -> Result<Datatype>,
+) -> Result<()> {
+    let mut recipe = Recipe::new(combiner, is_large);
+    recipe.add_part(old.share());
+    let map = build(recipe.note(given)?.0)?;
+    new.write(Type::derived(map, recipe))
+}
+
+fn plain(value: usize) -> Given {
+    One(Plain, value as i64)
+}
+
+fn items(count: usize) -> Given {
+    One(Items, count as i64)
+}
+
+#[inline(always)]
+fn many<T>(unit: Unit, array: &Array<T>, len: usize) -> Result<Given> {
+    array.check_room(len).map(|()| Given::Many(unit, len))
+}
+
+#[inline(always)]
+fn read<'a, T: Decode + Pod>(array: &Array<T>, place: &'a mut [i64]) -> Result<&'a [T]> {
+    let values = bytemuck::cast_slice_mut(place);
     for (index, value) in values.iter_mut().enumerate() {
         *value = array.get(index)?;
     }
@@ -38,8 +60,7 @@ fn read<T: Decode + Copy + Default>(array: Array<T>, len: usize) -> Result<Small
 }
 
 pub fn type_contiguous(Count(count): Count, old: Ref<Type>, new: New, is_large: bool) -> Result<()> {
-    let map = Datatype::contiguous(count, old.map())?;
-    new.write(Type::derived(map, Recipe::new(Combiner::Contiguous, is_large, &[Counts(&[count])], [old.share()])))
+    derive(Combiner::Contiguous, is_large, &old, [items(count)], new, |_| Ok(Datatype::contiguous(count, old.map())?))
 }
 
 pub fn type_vector(
@@ -50,11 +71,11 @@ pub fn type_vector(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    // A lone block has no use for its stride, however large.
-    let bytes = if count > 1 { old.map().bytes_across(stride)? } else { 0 };
-    let map = Datatype::hvector(count, length, bytes, old.map())?;
-    let given = [Counts(&[count, length]), Steps(&[stride])];
-    new.write(Type::derived(map, Recipe::new(Combiner::Vector, is_large, &given, [old.share()])))
+    derive(Combiner::Vector, is_large, &old, [items(count), items(length), One(Items, stride as i64)], new, |_| {
+        // A lone block has no use for its stride, however large.
+        let stride = if count > 1 { old.map().bytes_across(stride)? } else { 0 };
+        Ok(Datatype::hvector(count, length, stride, old.map())?)
+    })
 }
 
 pub fn type_create_hvector(
@@ -65,9 +86,9 @@ pub fn type_create_hvector(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let map = Datatype::hvector(count, length, stride, old.map())?;
-    let given = [Counts(&[count, length]), Bytes(&[stride])];
-    new.write(Type::derived(map, Recipe::new(Combiner::Hvector, is_large, &given, [old.share()])))
+    derive(Combiner::Hvector, is_large, &old, [items(count), items(length), One(Bytes, stride as i64)], new, |_| {
+        Ok(Datatype::hvector(count, length, stride, old.map())?)
+    })
 }
 
 pub fn type_indexed(
@@ -78,10 +99,10 @@ pub fn type_indexed(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let (lengths, steps) = (read(lengths, count)?, read(steps, count)?);
-    let map = Datatype::indexed(&lengths, &steps, old.map())?;
-    let given = [Counts(&[count]), Counts(&lengths), Steps(&steps)];
-    new.write(Type::derived(map, Recipe::new(Combiner::Indexed, is_large, &given, [old.share()])))
+    let given = [items(count), many(Items, &lengths, count)?, many(Items, &steps, count)?];
+    derive(Combiner::Indexed, is_large, &old, given, new, |[_, first, second]| {
+        Ok(Datatype::indexed(read(&lengths, first)?, read(&steps, second)?, old.map())?)
+    })
 }
 
 pub fn type_create_hindexed(
@@ -92,10 +113,10 @@ pub fn type_create_hindexed(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let (lengths, offsets) = (read(lengths, count)?, read(offsets, count)?);
-    let map = Datatype::hindexed(&lengths, &offsets, old.map())?;
-    let given = [Counts(&[count]), Counts(&lengths), Bytes(&offsets)];
-    new.write(Type::derived(map, Recipe::new(Combiner::Hindexed, is_large, &given, [old.share()])))
+    let given = [items(count), many(Items, &lengths, count)?, many(Bytes, &offsets, count)?];
+    derive(Combiner::Hindexed, is_large, &old, given, new, |[_, first, second]| {
+        Ok(Datatype::hindexed(read(&lengths, first)?, read(&offsets, second)?, old.map())?)
+    })
 }
 
 pub fn type_create_indexed_block(
@@ -106,10 +127,10 @@ pub fn type_create_indexed_block(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let steps = read(steps, count)?;
-    let map = Datatype::indexed_block(length, &steps, old.map())?;
-    let given = [Counts(&[count, length]), Steps(&steps)];
-    new.write(Type::derived(map, Recipe::new(Combiner::IndexedBlock, is_large, &given, [old.share()])))
+    let given = [items(count), items(length), many(Items, &steps, count)?];
+    derive(Combiner::IndexedBlock, is_large, &old, given, new, |[.., place]| {
+        Ok(Datatype::indexed_block(length, read(&steps, place)?, old.map())?)
+    })
 }
 
 pub fn type_create_hindexed_block(
@@ -120,10 +141,10 @@ pub fn type_create_hindexed_block(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let offsets = read(offsets, count)?;
-    let map = Datatype::hindexed_block(length, &offsets, old.map())?;
-    let given = [Counts(&[count, length]), Bytes(&offsets)];
-    new.write(Type::derived(map, Recipe::new(Combiner::HindexedBlock, is_large, &given, [old.share()])))
+    let given = [items(count), items(length), many(Bytes, &offsets, count)?];
+    derive(Combiner::HindexedBlock, is_large, &old, given, new, |[.., place]| {
+        Ok(Datatype::hindexed_block(length, read(&offsets, place)?, old.map())?)
+    })
 }
 
 pub fn type_create_struct(
@@ -134,10 +155,15 @@ pub fn type_create_struct(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let (lengths, offsets, types) = (read(lengths, count)?, read(offsets, count)?, types.read(count)?);
-    let map = Datatype::structure(&lengths, &offsets, types.iter().map(|part| part.map()))?;
-    let given = [Counts(&[count]), Counts(&lengths), Bytes(&offsets)];
-    new.write(Type::derived(map, Recipe::new(Combiner::Struct, is_large, &given, types.iter().map(Ref::share))))
+    let given = [items(count), many(Items, &lengths, count)?, many(Bytes, &offsets, count)?];
+    let mut recipe = Recipe::new(Combiner::Struct, is_large);
+    for index in 0..count {
+        recipe.add_part(types.get(index)?.share());
+    }
+    let ([_, first, second], parts) = recipe.note(given)?;
+    let map =
+        Datatype::structure(read(&lengths, first)?, read(&offsets, second)?, parts.iter().map(|part| part.map()))?;
+    new.write(Type::derived(map, recipe))
 }
 
 pub fn type_create_subarray(
@@ -150,11 +176,16 @@ pub fn type_create_subarray(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let (sizes, subsizes, starts) = (read(sizes, ndims)?, read(subsizes, ndims)?, read(starts, ndims)?);
-    let map = Datatype::subarray(&sizes, &subsizes, &starts, order, old.map())?;
-    let given =
-        [Integers(&[ndims as i64]), Counts(&sizes), Counts(&subsizes), Counts(&starts), Integers(&[order.encode()?])];
-    new.write(Type::derived(map, Recipe::new(Combiner::Subarray, is_large, &given, [old.share()])))
+    let given = [
+        plain(ndims),
+        many(Items, &sizes, ndims)?,
+        many(Items, &subsizes, ndims)?,
+        many(Items, &starts, ndims)?,
+        One(Plain, order.encode()?),
+    ];
+    derive(Combiner::Subarray, is_large, &old, given, new, |[_, first, second, third, _]| {
+        Ok(Datatype::subarray(read(&sizes, first)?, read(&subsizes, second)?, read(&starts, third)?, order, old.map())?)
+    })
 }
 
 pub fn type_create_darray(
@@ -170,21 +201,26 @@ pub fn type_create_darray(
     new: New,
     is_large: bool,
 ) -> Result<()> {
-    let (gsizes, distribs) = (read(gsizes, ndims)?, distribs.read(ndims)?);
-    let (dargs, psizes) = (read(dargs, ndims)?, read(psizes, ndims)?);
-    let dealt = (0..ndims).map(|axis| distribution(axis, distribs[axis], dargs[axis])).collect::<Result<Vec<_>>>()?;
-    let map = Datatype::darray(size, rank, &gsizes, &dealt, &psizes, order, old.map())?;
-    let distribs = distribs.into_iter().map(Encode::encode).collect::<Result<Vec<_>>>()?;
-    let psizes: Vec<_> = psizes.iter().map(|&processes| processes as i64).collect();
     let given = [
-        Integers(&[size, rank, ndims].map(|value| value as i64)),
-        Counts(&gsizes),
-        Integers(&distribs),
-        Integers(&dargs),
-        Integers(&psizes),
-        Integers(&[order.encode()?]),
+        plain(size),
+        plain(rank),
+        plain(ndims),
+        many(Items, &gsizes, ndims)?,
+        many(Plain, &distribs, ndims)?,
+        many(Plain, &dargs, ndims)?,
+        many(Plain, &psizes, ndims)?,
+        One(Plain, order.encode()?),
     ];
-    new.write(Type::derived(map, Recipe::new(Combiner::Darray, is_large, &given, [old.share()])))
+    derive(Combiner::Darray, is_large, &old, given, new, |[.., first, second, third, fourth, _]| {
+        let (gsizes, dargs, psizes) = (read(&gsizes, first)?, read(&dargs, third)?, read(&psizes, fourth)?);
+        let mut dealt = Vec::with_capacity(ndims);
+        for (axis, noted) in second.iter_mut().enumerate() {
+            let distrib = distribs.get(axis)?;
+            *noted = distrib.encode()?;
+            dealt.push(distribution(axis, distrib, dargs[axis])?);
+        }
+        Ok(Datatype::darray(size, rank, gsizes, &dealt, psizes, order, old.map())?)
+    })
 }
 
 fn distribution(axis: usize, distrib: Distrib, darg: i64) -> Result<Distribution> {
@@ -198,8 +234,9 @@ fn distribution(axis: usize, distrib: Distrib, darg: i64) -> Result<Distribution
 }
 
 pub fn type_create_resized(old: Ref<Type>, lb: isize, extent: isize, new: New, is_large: bool) -> Result<()> {
-    let map = Datatype::resized(old.map(), lb, extent)?;
-    new.write(Type::derived(map, Recipe::new(Combiner::Resized, is_large, &[Bytes(&[lb, extent])], [old.share()])))
+    derive(Combiner::Resized, is_large, &old, [One(Bytes, lb as i64), One(Bytes, extent as i64)], new, |_| {
+        Ok(Datatype::resized(old.map(), lb, extent)?)
+    })
 }
 
 pub fn type_create_f90_integer(r: i64, new: New) -> Result<()> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ferry_datatype::Predefined::{self, *};
 
-use super::{Combiner, Given, Recipe, Type};
+use super::{Combiner, Recipe, Type};
 use crate::error::Result;
 use crate::sync::Mutex;
 use crate::{ensure, error};
@@ -67,7 +67,6 @@ fn real_and_complex(p: i64, r: i64, undefined: i64) -> Result<(Predefined, Prede
 fn parameterized(combiner: Combiner, which: Predefined, arguments: Vec<i64>) -> Arc<Type> {
     type Key = (Predefined, Vec<i64>);
     static MADE: Mutex<BTreeMap<Key, Arc<Type>>> = Mutex::new(BTreeMap::new());
-    let make =
-        |(_, arguments): &Key| Type::named(which).twin(Recipe::new(combiner, false, &[Given::Integers(arguments)], []));
+    let make = |(_, arguments): &Key| Type::named(which).twin(Recipe::of_integers(combiner, arguments));
     MADE.lock().entry((which, arguments)).or_insert_with_key(make).clone()
 }

@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 
 use ferry_datatype::{Datatype, Predefined};
 pub use fortran::{TypeClass, fortran_complex, fortran_integer, fortran_real};
-pub use recipe::{Combiner, Given, Recipe};
+pub use recipe::{Combiner, Given, Places, Recipe, Unit};
 
 use crate::attribute::{self, Attributes, Cached};
 use crate::ensure;
@@ -50,7 +50,7 @@ impl Type {
     pub fn named(which: Predefined) -> &'static Arc<Type> {
         static MADE: [OnceLock<Arc<Type>>; Predefined::ALL.len()] = [const { OnceLock::new() }; _];
         MADE[which as usize].get_or_init(|| {
-            let recipe = Recipe::new(Combiner::Named, false, &[], []);
+            let recipe = Recipe::new(Combiner::Named, false);
             Type::new(Identity::predefined(which.name()), which.into(), true, recipe)
         })
     }
@@ -59,7 +59,7 @@ impl Type {
         Type::named(which).clone()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn derived(map: Datatype, recipe: Recipe) -> Arc<Type> {
         Type::new(Identity::default(), map, false, recipe)
     }
@@ -109,12 +109,13 @@ impl Type {
     }
 
     pub fn duplicate(self: &Arc<Self>) -> Result<Arc<Type>> {
-        let copy = self.twin(Recipe::new(Combiner::Dup, false, &[], [self.clone()]));
+        let copy = self.twin(Recipe::of_part(Combiner::Dup, self));
         attribute::copy_all(self, &copy)?;
         Ok(copy)
     }
 
     /// What freeing does before the handle goes.
+    #[inline]
     pub fn retire(self: &Arc<Self>) -> Result<()> {
         ensure!(
             !self.is_predefined(),

@@ -3,9 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use ferry_datatype::TypeError;
 use smallvec::SmallVec;
 
 use super::Type;
+use crate::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Combiner {
@@ -27,18 +29,24 @@ pub enum Combiner {
     F90Complex,
 }
 
-/// Some arguments of a constructor.
-#[derive(Clone, Copy)]
-pub enum Given<'a> {
-    /// These are an `int` in both forms of the constructor.
-    Integers(&'a [i64]),
-    /// Numbers of items.
-    Counts(&'a [usize]),
-    /// Distances in items.
-    Steps(&'a [isize]),
-    /// Distances in bytes.
-    Bytes(&'a [isize]),
+/// What an argument measures, which decides its C type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Unit {
+    /// An `int` in both forms of the constructor.
+    Plain,
+    Items,
+    Bytes,
 }
+
+/// An argument of a constructor: a value, or an array of this length.
+#[derive(Clone, Copy)]
+pub enum Given {
+    One(Unit, i64),
+    Many(Unit, usize),
+}
+
+/// Where each argument is kept.
+pub type Places<'a, const N: usize> = [&'a mut [i64]; N];
 
 /// A constructor and its arguments.
 pub struct Recipe {
@@ -56,44 +64,53 @@ pub struct Recipe {
 
 impl Recipe {
     #[inline(always)]
-    pub fn new(
-        combiner: Combiner,
-        is_large: bool,
-        given: &[Given<'_>],
-        parts: impl IntoIterator<Item = Arc<Type>>,
-    ) -> Self {
-        let (arguments, parts) = (SmallVec::new(), SmallVec::from_iter(parts));
-        let mut recipe = Self { combiner, is_large, is_borrowed: false, arguments, wide: 0..0, parts };
-        recipe.note(given);
-        recipe
+    pub fn new(combiner: Combiner, is_large: bool) -> Self {
+        Self { combiner, is_large, is_borrowed: false, arguments: SmallVec::new(), wide: 0..0, parts: SmallVec::new() }
     }
 
     #[inline(always)]
-    fn note(&mut self, given: &[Given<'_>]) {
-        let total = given.iter().map(|given| given.len()).sum();
-        self.arguments = SmallVec::from_elem(0, total);
-        let (arguments, mut start) = (&mut self.arguments[..], 0);
-        for &given in given {
-            let end = start + given.len();
-            let places = arguments[start..end].iter_mut();
-            match given {
-                Given::Integers(values) => places.zip(values).for_each(|(place, &value)| *place = value),
-                Given::Counts(values) => places.zip(values).for_each(|(place, &value)| *place = value as i64),
-                Given::Steps(values) | Given::Bytes(values) => {
-                    places.zip(values).for_each(|(place, &value)| *place = value as i64)
-                }
+    pub fn add_part(&mut self, part: Arc<Type>) {
+        self.parts.push(part);
+    }
+
+    /// Notes the arguments. Returns the place of each, for the caller to fill in the arrays, and the parts.
+    #[inline(always)]
+    pub fn note<const N: usize>(&mut self, given: [Given; N]) -> Result<(Places<'_, N>, &[Arc<Type>])> {
+        let total = given.iter().fold(0, |total: usize, given| total.saturating_add(given.len()));
+        let fits = total <= self.arguments.inline_size();
+        self.arguments = if fits { SmallVec::from_buf_and_len([0; _], total) } else { zeros(total)?.into() };
+        let (mut places, mut rest, mut start) = ([(); N].map(|()| &mut [][..]), &mut self.arguments[..], 0);
+        for index in 0..N {
+            let (Given::One(unit, _) | Given::Many(unit, _)) = given[index];
+            (places[index], rest) = rest.split_at_mut(given[index].len());
+            if let Given::One(_, value) = given[index] {
+                places[index][0] = value;
             }
-            if matches!(given, Given::Bytes(_)) || (self.is_large && !matches!(given, Given::Integers(_))) {
+            let end = start + given[index].len();
+            if unit == Unit::Bytes || (unit == Unit::Items && self.is_large) {
                 self.wide = if self.wide.is_empty() { start..end } else { self.wide.start..end };
             }
             start = end;
         }
+        Ok((places, &self.parts))
+    }
+
+    pub(super) fn of_part(combiner: Combiner, part: &Arc<Type>) -> Self {
+        let mut recipe = Self::new(combiner, false);
+        recipe.add_part(part.clone());
+        recipe
+    }
+
+    pub(super) fn of_integers(combiner: Combiner, integers: &[i64]) -> Self {
+        let mut recipe = Self::new(combiner, false);
+        recipe.arguments.extend_from_slice(integers);
+        recipe
     }
 
     /// The recipe of `datatype`, which may be long, without a copy.
     pub(super) fn borrowed(datatype: &Arc<Type>) -> Self {
         let owner = if datatype.recipe.is_borrowed { &datatype.recipe.parts[0] } else { datatype };
-        let mut recipe = Self::new(owner.recipe.combiner, false, &[], [owner.clone()]);
+        let mut recipe = Self::of_part(owner.recipe.combiner, owner);
         recipe.is_borrowed = true;
         recipe
     }
@@ -126,15 +143,21 @@ impl Recipe {
     }
 }
 
-impl Given<'_> {
+impl Given {
     #[inline(always)]
     fn len(self) -> usize {
         match self {
-            Given::Integers(values) => values.len(),
-            Given::Counts(values) => values.len(),
-            Given::Steps(values) | Given::Bytes(values) => values.len(),
+            Given::One(..) => 1,
+            Given::Many(_, len) => len,
         }
     }
+}
+
+fn zeros(len: usize) -> Result<Vec<i64>> {
+    let mut zeros = Vec::new();
+    zeros.try_reserve_exact(len).map_err(|_| TypeError::OutOfMemory)?;
+    zeros.resize(len, 0);
+    Ok(zeros)
 }
 
 /// Without recursion, since nothing limits a chain of duplicates.
