@@ -88,6 +88,15 @@ fn faces_of_arrays() {
 }
 
 #[test]
+fn columns_of_arrays_whose_edge_is_a_power_of_two() {
+    let mut rng = Rng::with_seed(5);
+    for len in 1..140 {
+        let column = Datatype::hvector(12, len, 512, &BYTE).unwrap();
+        check(&mut rng, &column, 1, &(0..12).flat_map(|row| 512 * row..512 * row + len).collect::<Vec<_>>());
+    }
+}
+
+#[test]
 fn touching_runs_make_one_stride() {
     let offsets: Vec<_> = (0..60).map(|index| index + index / 2 + index / 6).collect();
     assert_eq!(Datatype::indexed_block(1, &offsets, &BYTE).unwrap().strides(1, 0).count(), 30);
