@@ -82,12 +82,13 @@ fn plan_for(mut socket: &File) -> Result<Plan> {
         let settable = request.variables.iter().filter(|(name, _)| !name.as_bytes().contains(&b'='));
         settable.for_each(|(name, value)| std::env::set_var(name, value));
     }
-    let size = request.programs.iter().map(|program| program.ranks).sum();
+    let size: usize = request.programs.iter().map(|program| program.ranks).sum();
     let (promised, spare) = (request.slots.hosts, request.slots.spare);
     let mut promised = slots::read_list(&promised).flat_map(|host| std::iter::repeat_n(host.name, host.slots));
     let mut options = Options {
         apps: request.programs.into_iter().map(|program| app_for(program, &mut promised)).collect(),
-        universe_size: request.universe_size.map(|parents: usize| parents.max(size)),
+        // It holds a parent too.
+        universe_size: request.universe_size.map(|parents| parents.max(size + 1)),
         tolerant: request.tolerant,
         shared: Setting { variables: vec![(PARENT_PORT.into(), request.port)], ..Setting::default() },
         // The parents may be bound to any core.
