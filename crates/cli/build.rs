@@ -1,8 +1,16 @@
-//! Debuggers must find the MPIR symbols in a stripped program too.
+//! Compiles the symbols that debuggers read, and exports them, so that a stripped program still has them.
+
+const SOURCE: &str = "src/mpiexec/mpir.c";
 
 fn main() {
-    let names = "proctable proctable_size debug_state being_debugged i_am_starter partial_attach_ok Breakpoint";
-    for name in names.split(' ') {
-        println!("cargo::rustc-link-arg-bins=-Wl,--undefined=MPIR_{name},--export-dynamic-symbol=MPIR_{name}");
-    }
+    println!("cargo::rerun-if-changed={SOURCE}");
+    let relative_paths = format!("-fdebug-prefix-map={}=.", env!("CARGO_MANIFEST_DIR"));
+    cc::Build::new()
+        .file(SOURCE)
+        .debug(true)
+        .opt_level(0)
+        .flag(relative_paths)
+        .warnings_into_errors(true)
+        .compile("mpir");
+    println!("cargo::rustc-link-arg-bins=-Wl,--export-dynamic-symbol=MPIR_*");
 }

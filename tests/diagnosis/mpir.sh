@@ -20,12 +20,12 @@ END
 cat >table <<'END'
 set language c
 set $rank = 0
-while $rank < *(int *)&MPIR_proctable_size
-  set $row = *(char ***)&MPIR_proctable + 3 * $rank
-  printf "rank %d is %d on %s in %s\n", $rank, *(int *)($row + 2), $row[0], $row[1]
+while $rank < MPIR_proctable_size
+  set $row = (MPIR_PROCDESC *)&MPIR_proctable[$rank]
+  printf "rank %d is %d on %s in %s\n", $rank, $row->pid, $row->host_name, $row->executable_name
   set $rank = $rank + 1
 end
-printf "state %d\n", *(int *)&MPIR_debug_state
+printf "state %d\n", MPIR_debug_state
 END
 gdb='timeout -k 5 100 gdb -nx -batch'
 job="-n 1 ./waits : -n 1 sh -c './waits;true'"
@@ -37,7 +37,7 @@ check() {
 }
 
 touch over
-$gdb -ex 'set language c' -ex "starti $job" -ex 'set var *(int *)&MPIR_being_debugged = 1' -ex 'break *MPIR_Breakpoint' \
+$gdb -ex 'set language c' -ex "starti $job" -ex 'set var MPIR_being_debugged = 1' -ex 'break MPIR_Breakpoint' \
     -ex continue -x table -ex 'shell sleep 0.3; test -e running || echo held' -ex continue "$1/bin/mpiexec" >said 2>&1
 check
 grep -q '^held' said

@@ -1,7 +1,7 @@
 //! The table of the ranks' hosts and process ids, in the form of the MPIR Process Acquisition Interface.
 //!
 //! Debuggers read it from the process that the user started, the guard. The supervisor fills it in, through memory that
-//! the two share. The interface fixes the names and the layout.
+//! the two share.
 
 use std::ffi::{CString, c_char};
 use std::io;
@@ -24,29 +24,23 @@ struct Descriptor {
     pid: AtomicI32,
 }
 
-#[unsafe(export_name = "MPIR_proctable")]
-static TABLE: AtomicPtr<Descriptor> = AtomicPtr::new(null_mut());
-#[unsafe(export_name = "MPIR_proctable_size")]
-static SIZE: AtomicI32 = AtomicI32::new(0);
-#[unsafe(export_name = "MPIR_debug_state")]
-static STATE: AtomicI32 = AtomicI32::new(0);
-#[unsafe(export_name = "MPIR_being_debugged")]
-static BEING_DEBUGGED: AtomicI32 = AtomicI32::new(0);
-/// These two tell by their presence that this process is no rank, and that it releases the ranks by itself.
-#[unsafe(export_name = "MPIR_i_am_starter")]
-static I_AM_STARTER: AtomicI32 = AtomicI32::new(1);
-#[unsafe(export_name = "MPIR_partial_attach_ok")]
-static PARTIAL_ATTACH_OK: AtomicI32 = AtomicI32::new(1);
-
-#[unsafe(export_name = "MPIR_Breakpoint")]
-#[inline(never)]
-extern "C" fn breakpoint() {
-    std::hint::black_box([&STATE, &I_AM_STARTER, &PARTIAL_ATTACH_OK]);
+// SAFETY: `mpir.c` defines them, with the same layouts.
+unsafe extern "C" {
+    #[link_name = "MPIR_proctable"]
+    safe static TABLE: AtomicPtr<Descriptor>;
+    #[link_name = "MPIR_proctable_size"]
+    safe static SIZE: AtomicI32;
+    #[link_name = "MPIR_debug_state"]
+    safe static STATE: AtomicI32;
+    #[link_name = "MPIR_being_debugged"]
+    safe static BEING_DEBUGGED: AtomicI32;
+    #[link_name = "MPIR_Breakpoint"]
+    safe fn breakpoint();
 }
 
 /// Whether a debugger has started mpiexec, and wants the ranks held in `MPI_Init` until it has attached to them.
 pub fn is_being_debugged() -> bool {
-    std::hint::black_box(&BEING_DEBUGGED).load(Relaxed) != 0
+    BEING_DEBUGGED.load(Relaxed) != 0
 }
 
 #[derive(Clone, Copy)]
@@ -111,7 +105,6 @@ impl ProcessTable {
             TABLE.store(self.ranks.as_ptr().cast_mut(), SeqCst);
             SIZE.store(self.ranks.len() as i32, SeqCst);
             STATE.store(DEBUG_SPAWNED, SeqCst);
-            std::hint::black_box((&TABLE, &SIZE));
             breakpoint();
         }
         is_due && self.holds_ranks
