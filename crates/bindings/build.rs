@@ -29,7 +29,8 @@ fn constants(constants: &[Constant]) -> Result<String> {
 
 /// A module for each chapter, in which the table's `= body` is resolved.
 fn exports(routines: &[Routine]) -> Result<String> {
-    let mut text = format!("const _: () = assert!({} <= ferry_core::record::MOST_ROUTINES);\n", routines.len());
+    let mut text =
+        format!("const _: () = assert!({} <= ferry_core::tools::recorder::MOST_ROUTINES);\n", routines.len());
     let mut numbers = 0..;
     for chapter in routines.chunk_by(|a, b| a.chapter == b.chapter) {
         writeln!(text, "mod {} {{\nuse super::*;", chapter[0].chapter)?;
@@ -64,36 +65,12 @@ fn export(routine: &Routine, number: u16) -> String {
     // The Fortran bindings call these on their own account.
     let is_recorded = chapter != "conversion" && !name.ends_with("_refuse");
     let names: String = routine.parameters.iter().map(|parameter| format!("r#{}, ", parameter.name)).collect();
-    let signature = |function: &str| format!("unsafe extern \"C-unwind\" fn {function}({declarations}) -> {returns}");
-    let mut head = format!("#[unsafe(no_mangle)]\npub {}", signature(&symbol));
     let this = format!(
         "&entry::Routine {{ name: {name:?}, anytime: {anytime}, number: {number}, is_recorded: {is_recorded} }}"
     );
-    if let Some(shortcut) = routine.shortcut() {
-        let general = format!("{symbol}_in_general");
-        let glances: String = routine.parameters.iter().map(|it| format!("Glance::glance({})?, ", raw(it))).collect();
-        // Read back from memory, many arguments need not stay in registers throughout the shortcut.
-        let keep = if routine.parameters.len() > 2 { "std::hint::black_box(&mut kept)" } else { "let _ = &mut kept" };
-        head += &format!(
-            " {{
-    let mut kept = ({names});
-    {keep};
-    entry::shortcut({this}, move || unsafe {{ {owner} }},
-        #[inline(always)] move || unsafe {{ crate::shortcut::{shortcut}({glances}) }})
-    .unwrap_or_else(#[inline(always)] || {{ let ({names}) = kept; entry::from_own_frame(unsafe {{ {general}({names}) }}) }})
-}}
-#[inline(never)]
-{}",
-            signature(&general)
-        );
-        // The shortest routines then lie in one cache line, wherever the linker puts them.
-        head.insert_str(
-            0,
-            &format!("std::arch::global_asm!(\".pushsection .text.{symbol}; .p2align 6; .popsection\");\n"),
-        );
-    }
     format!(
-        "{head} {{
+        "#[unsafe(no_mangle)]
+pub unsafe extern \"C-unwind\" fn {symbol}({declarations}) -> {returns} {{
     entry::{call}({this},
         move || unsafe {{ {owner} }},
         #[inline(always)] move |this| entry::recorded(this, move || unsafe {{ {symbol}({names}){cast} }}),

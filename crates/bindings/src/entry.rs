@@ -1,8 +1,8 @@
 //! What every exported routine does around its body.
 
 use ferry_core::error::Result;
-use ferry_core::{record, runtime};
 
+use crate::LIBRARY;
 use crate::raise::{self, Owner};
 
 pub struct Routine {
@@ -24,7 +24,7 @@ pub fn code(
     let outcome = match admit(routine) {
         Admission::Run => body(),
         Admission::Record => return record(routine),
-        Admission::Refuse => Err(runtime::not_running()),
+        Admission::Refuse => Err(LIBRARY.not_running()),
     };
     match outcome {
         Ok(()) => 0,
@@ -39,10 +39,10 @@ pub fn tool(
     record: impl FnOnce(&Routine) -> i32,
     body: impl FnOnce() -> Result<()>,
 ) -> i32 {
-    if record::wants_call() {
+    if LIBRARY.tools.recorder.wants_call() {
         return record(routine);
     }
-    let ready = if routine.anytime { Ok(()) } else { ferry_core::tool::check_initialized() };
+    let ready = if routine.anytime { Ok(()) } else { LIBRARY.tools.interface.check_initialized() };
     ready.and_then(|()| body()).map_or_else(|error| raise::tool_code(routine, error), |()| 0)
 }
 
@@ -57,34 +57,12 @@ pub fn value<T: Default>(
     let outcome = match admit(routine) {
         Admission::Run => body(),
         Admission::Record => return record(routine),
-        Admission::Refuse => Err(runtime::not_running()),
+        Admission::Refuse => Err(LIBRARY.not_running()),
     };
     outcome.unwrap_or_else(|error| {
         raise::raise(routine, error, owner());
         T::default()
     })
-}
-
-/// Runs a routine's shortcut. `None` leaves the call to the general entry.
-#[inline(always)]
-pub fn shortcut(
-    routine: &'static Routine,
-    owner: impl FnOnce() -> Owner,
-    attempt: impl FnOnce() -> Option<Result<()>>,
-) -> Option<i32> {
-    let outcome = if runtime::is_running_unrecorded() { attempt() } else { None };
-    if outcome.is_none() {
-        std::hint::cold_path();
-    }
-    Some(outcome?.map_or_else(|error| raise::raise(routine, error, owner()), |()| 0))
-}
-
-/// Keeps the call that gave `code` from being a tail call: reports name a routine by its frame on the stack.
-#[inline(always)]
-pub fn from_own_frame(code: i32) -> i32 {
-    // SAFETY: there is no instruction.
-    unsafe { std::arch::asm!("", options(nomem, nostack, preserves_flags)) };
-    code
 }
 
 enum Admission {
@@ -97,14 +75,14 @@ enum Admission {
 #[inline(always)]
 fn admit(routine: &Routine) -> Admission {
     if !routine.anytime {
-        if runtime::is_running_unrecorded() {
+        if LIBRARY.is_running_unrecorded() {
             return Admission::Run;
         }
         std::hint::cold_path();
     }
-    if routine.is_recorded && record::wants_call() {
+    if routine.is_recorded && LIBRARY.tools.recorder.wants_call() {
         Admission::Record
-    } else if routine.anytime || runtime::is_running() {
+    } else if routine.anytime || LIBRARY.is_running() {
         Admission::Run
     } else {
         Admission::Refuse
@@ -117,15 +95,16 @@ fn admit(routine: &Routine) -> Admission {
 #[cold]
 #[inline(never)]
 pub fn recorded<T>(routine: &Routine, again: impl FnOnce() -> T) -> T {
-    let _call = record::enter(routine.number, routine.name);
+    let _call = LIBRARY.tools.recorder.enter(routine.number, routine.name);
     again()
 }
 
 /// Called when the library is loaded. Only the program's own exceptions unwind through MPI: a panic ends the job.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferry_loaded() {
-    ferry_core::diagnosis::find_comms_with(crate::handle::all);
-    std::panic::set_hook(Box::new(|panic| runtime::die(70, format_args!("internal error, please report it: {panic}"))));
-    runtime::refuse_second_abi();
-    record::start();
+    std::panic::set_hook(Box::new(|panic| {
+        LIBRARY.launcher.die(70, format_args!("internal error, please report it: {panic}"))
+    }));
+    LIBRARY.launcher.refuse_second_abi();
+    LIBRARY.tools.recorder.start(&LIBRARY.launcher);
 }

@@ -4,7 +4,7 @@
 #![allow(non_snake_case, unused_unsafe, clippy::all, clippy::undocumented_unsafe_blocks)]
 
 use crate::abi::c;
-use crate::argument::{Argument, Form, Glance, Pointer, Scalar, Width};
+use crate::argument::{Argument, Form, Pointer, Scalar, Width};
 use crate::entry;
 #[allow(unused_imports, reason = "for the type arguments of generic bodies")]
 use crate::handle::kinds::*;

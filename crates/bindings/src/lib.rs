@@ -11,7 +11,18 @@ mod exports;
 mod handle;
 mod raise;
 mod routines;
-mod shortcut;
+
+use ferry_core::library::Library;
+use ferry_core::runtime::Runtime;
+
+/// This process's MPI. C has no other way to name it.
+static LIBRARY: Library = Library::new(handle::kinds::all_comms);
+
+/// For routines that may be called only while MPI is running.
+#[inline(always)]
+fn runtime() -> &'static Runtime {
+    LIBRARY.runtime()
+}
 
 #[global_allocator]
 static ALLOCATOR: ferry_os::Recycler = ferry_os::Recycler::empty();

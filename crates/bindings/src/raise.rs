@@ -5,8 +5,8 @@ use std::sync::Arc;
 use ferry_core::comm::Comm;
 use ferry_core::error::{Action, Class, Code, Errhandler, Error, Raises, Target};
 use ferry_core::file::{File, NO_FILE};
-use ferry_core::runtime;
 
+use crate::LIBRARY;
 use crate::abi::{Constant, c};
 use crate::argument::{Decode, Source};
 use crate::codes::{self, number};
@@ -79,10 +79,10 @@ impl Owner {
 #[cold]
 #[inline(never)]
 pub fn raise(routine: &Routine, error: Error, owner: Owner) -> i32 {
-    ferry_core::diagnosis::note_error();
-    let comm_self = || runtime::world().ok().map(|world| world.comm_self.clone() as _);
+    LIBRARY.tools.diagnosis.note_error();
+    let comm_self = || LIBRARY.world().ok().map(|world| world.comm_self.clone() as _);
     // A handle that outlived MPI_Finalize has no handler any more.
-    let named = || (routine.anytime || runtime::is_running()).then(|| (owner.find)(owner.raw)).flatten();
+    let named = || (routine.anytime || LIBRARY.is_running()).then(|| (owner.find)(owner.raw)).flatten();
     match error.owner().or_else(named).or_else(comm_self) {
         Some(owner) => invoke(routine.name, error, owner),
         None if Errhandler::initial().action == Action::Return => {
@@ -135,5 +135,7 @@ fn null_handle(target: Target) -> Constant {
 }
 
 fn fatal(routine: &str, error: &Error) -> ! {
-    runtime::die(number(error.code()).max(1), format_args!("{routine}: {error} ({})", codes::describe(error.code())))
+    LIBRARY
+        .launcher
+        .die(number(error.code()).max(1), format_args!("{routine}: {error} ({})", codes::describe(error.code())))
 }

@@ -1,12 +1,13 @@
 //! What all objects that programs hold handles to have in common.
 
+use std::num::NonZeroU32;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// An index and a generation, so that a freed or made-up handle is recognised. Its top two bits are set, which keeps
 /// it apart from every ABI's predefined handles, and it fits a Fortran integer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Handle(u32);
+pub struct Handle(NonZeroU32);
 
 impl Handle {
     const INDEX_BITS: u32 = 23;
@@ -17,28 +18,33 @@ impl Handle {
     /// The first handle of a slot. Kinds start at different generations, so that a mix-up usually shows.
     #[inline(always)]
     pub const fn first(index: usize, generation: u32) -> Self {
-        Self(Self::MARK | generation << Self::INDEX_BITS | index as u32)
+        Self::marked(generation << Self::INDEX_BITS | index as u32)
+    }
+
+    #[inline(always)]
+    const fn marked(bits: u32) -> Self {
+        Self(NonZeroU32::new(bits | Self::MARK).expect("the mark is not zero"))
     }
 
     /// The handle that the slot's next object gets.
     #[inline(always)]
     pub fn successor(self) -> Self {
-        Self(self.0.wrapping_add(1 << Self::INDEX_BITS) | Self::MARK)
+        Self::marked(self.0.get().wrapping_add(1 << Self::INDEX_BITS))
     }
 
     #[inline(always)]
     pub fn index(self) -> usize {
-        self.0 as usize % Self::LIMIT
+        self.0.get() as usize % Self::LIMIT
     }
 
     #[inline(always)]
     pub fn to_int(self) -> i32 {
-        self.0 as i32
+        self.0.get() as i32
     }
 
     #[inline(always)]
     pub fn from_int(value: i32) -> Option<Self> {
-        (value as u32 >= Self::MARK).then_some(Self(value as u32))
+        NonZeroU32::new(value as u32).filter(|bits| bits.get() >= Self::MARK).map(Self)
     }
 }
 
@@ -68,7 +74,7 @@ impl Identity {
 
     #[inline]
     pub fn set_handle(&self, handle: Option<Handle>) {
-        self.handle.store(handle.map_or(0, |handle| handle.0), Relaxed);
+        self.handle.store(handle.map_or(0, |handle| handle.0.get()), Relaxed);
     }
 }
 

@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use ferry_datatype::{Buffer, BuiltinOp, Reduction};
+use ferry_datatype::{BuiltinOp, Reduction, Source, Target};
 
-use crate::background::Callback;
 use crate::error;
 use crate::error::{Error, Result};
 use crate::object::Identity;
 use crate::types::Type;
 
 /// Given `left`, `right` and their datatype, it sets `right = left op right`.
-type Function = Arc<dyn Fn(&Buffer, &Buffer, &Arc<Type>) + Send + Sync>;
+type Function = Arc<dyn Fn(Source<'_>, Target<'_>, &Arc<Type>) + Send + Sync>;
 
 pub struct Op {
     identity: Identity,
@@ -31,7 +30,10 @@ impl Op {
         Some(Arc::new(Op { identity: Identity::predefined(op.name()), kind: Kind::Builtin(op) }))
     }
 
-    pub fn user(commutative: bool, function: impl Fn(&Buffer, &Buffer, &Arc<Type>) + Send + Sync + 'static) -> Arc<Op> {
+    pub fn user(
+        commutative: bool,
+        function: impl Fn(Source<'_>, Target<'_>, &Arc<Type>) + Send + Sync + 'static,
+    ) -> Arc<Op> {
         Arc::new(Op { identity: Identity::default(), kind: Kind::User { commutative, function: Arc::new(function) } })
     }
 
@@ -59,12 +61,7 @@ impl Op {
 }
 
 fn bind(commutative: bool, function: Function, datatype: Arc<Type>) -> Reduction {
-    let callback = Callback::default();
-    let call = move |left: &Buffer, right: &Buffer| {
-        let _kept = &callback;
-        function(left, right, &datatype)
-    };
-    Reduction::user(commutative, Arc::new(call))
+    Reduction::user(commutative, Arc::new(move |left, right| function(left, right, &datatype)))
 }
 
 #[cold]

@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use ferry_engine::{Ending, Envelope, Outcome};
+
 use crate::error::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,5 +112,24 @@ impl From<Result<Status, Error>> for Completion {
 impl From<Result<(), Error>> for Completion {
     fn from(result: Result<(), Error>) -> Self {
         Self { status: Status::EMPTY, error: result.err() }
+    }
+}
+
+impl From<Outcome> for Status {
+    #[inline(always)]
+    fn from(Outcome { source, tag, len, ending }: Outcome) -> Self {
+        match ending {
+            Ending::Cancelled => Status { cancelled: true, ..Status::EMPTY },
+            _ if source == Envelope::ANY => Status::EMPTY,
+            _ => Status::of_message(source, tag, len),
+        }
+    }
+}
+
+impl From<Outcome> for Completion {
+    #[inline(always)]
+    fn from(outcome: Outcome) -> Self {
+        let error = if let Ending::Failed(fault) = outcome.ending { Some(fault.into()) } else { None };
+        Self { status: outcome.into(), error }
     }
 }

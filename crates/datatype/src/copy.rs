@@ -74,7 +74,7 @@ pub(crate) unsafe fn uncached(from: *const u8, to: *mut u8, len: usize) {
     unsafe { long::<true, 1>(from, to, len) }
 }
 
-/// Whether [`Buffer::pack_uncached`](crate::Buffer::pack_uncached) really bypasses the caches on this processor.
+/// Whether [`Source::pack_uncached_into`](crate::Source::pack_uncached_into) really bypasses the caches on this processor.
 pub fn has_uncached_stores() -> bool {
     #[cfg(target_arch = "x86_64")]
     return *x86::PREFERS_VECTORS;

@@ -1,8 +1,8 @@
 //! The portable data representation: big-endian, with fixed sizes and IEEE floating point.
 
-use crate::buffer::STAGE_BYTES;
+use crate::memory::STAGE_BYTES;
 use crate::predefined::{Form, Scalar};
-use crate::{Buffer, Datatype, Predefined};
+use crate::{Datatype, Predefined, Source, Target};
 
 const _: () = assert!(cfg!(target_endian = "little") && size_of::<std::ffi::c_long>() == 8);
 
@@ -115,31 +115,33 @@ impl Datatype {
     }
 }
 
-impl Buffer {
+impl Target<'_> {
+    /// Converts as many whole elements as `data` holds and the buffer takes.
+    pub fn copy_from_external32(&mut self, data: Source<'_>) {
+        let (mut stage, mut converted) = ([0; STAGE_BYTES], [0; STAGE_BYTES]);
+        Source(self.0).each_batch(data.len(), |basic, native, external| {
+            let (stage, converted) = (&mut stage[..external.len()], &mut converted[..native.len()]);
+            data.pack(external.start, stage);
+            basic.from_external32(stage, converted);
+            self.unpack(native.start, converted);
+        });
+    }
+}
+
+impl Source<'_> {
     /// The bytes of the whole buffer in external32.
     pub fn external32_len(&self) -> usize {
         self.count() * self.datatype().external32_size()
     }
 
     /// Converts as many whole elements as fit in `out`.
-    pub fn copy_to_external32(&self, out: &Buffer) {
+    pub fn copy_to_external32(&self, mut out: Target<'_>) {
         let (mut stage, mut converted) = ([0; STAGE_BYTES], [0; STAGE_BYTES]);
         self.each_batch(out.len(), |basic, native, external| {
             let (stage, converted) = (&mut stage[..native.len()], &mut converted[..external.len()]);
             self.pack(native.start, stage);
             basic.to_external32(stage, converted);
             out.unpack(external.start, converted);
-        });
-    }
-
-    /// Converts as many whole elements as `data` holds and the buffer takes.
-    pub fn copy_from_external32(&self, data: &Buffer) {
-        let (mut stage, mut converted) = ([0; STAGE_BYTES], [0; STAGE_BYTES]);
-        self.each_batch(data.len(), |basic, native, external| {
-            let (stage, converted) = (&mut stage[..external.len()], &mut converted[..native.len()]);
-            data.pack(external.start, stage);
-            basic.from_external32(stage, converted);
-            self.unpack(native.start, converted);
         });
     }
 

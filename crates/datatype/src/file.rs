@@ -3,7 +3,8 @@
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, BorrowedFd};
 
-use crate::{Buffer, Datatype, Result, TypeError};
+use crate::memory::Region;
+use crate::{Datatype, Result, Source, Target, TypeError};
 
 impl Datatype {
     /// For a type whose distances are all whole items of `old`: the same arrangement of items of `new`.
@@ -21,20 +22,24 @@ impl Datatype {
     }
 }
 
-impl Buffer {
+impl Target<'_> {
     /// Returns the bytes read, which are fewer than the buffer holds only at the end of the file.
-    pub fn read_from(&self, file: BorrowedFd<'_>, offset: i64) -> io::Result<usize> {
+    pub fn read_from(&mut self, file: BorrowedFd<'_>, offset: i64) -> io::Result<usize> {
         // SAFETY: `repeat` stays within the buffer's data.
-        self.repeat(offset, |at, len, offset| unsafe { libc::pread(file.as_raw_fd(), at.cast(), len, offset) })
+        self.0.repeat(offset, |at, len, offset| unsafe { libc::pread(file.as_raw_fd(), at.cast(), len, offset) })
     }
+}
 
+impl Source<'_> {
     /// Writes everything, or fails.
     pub fn write_to(&self, file: BorrowedFd<'_>, offset: i64) -> io::Result<()> {
         // SAFETY: `repeat` stays within the buffer's data.
         let write = |at: *mut u8, len, offset| unsafe { libc::pwrite(file.as_raw_fd(), at.cast(), len, offset) };
-        if self.repeat(offset, write)? == self.len() { Ok(()) } else { Err(ErrorKind::WriteZero.into()) }
+        if self.0.repeat(offset, write)? == self.len() { Ok(()) } else { Err(ErrorKind::WriteZero.into()) }
     }
+}
 
+impl Region<'_> {
     /// Calls until all is moved, or a call moves nothing.
     fn repeat(&self, offset: i64, call: impl Fn(*mut u8, usize, i64) -> isize) -> io::Result<usize> {
         let (start, mut done) = (self.dense_start().ok_or(ErrorKind::InvalidInput)?, 0);

@@ -5,8 +5,6 @@
 //! Handles, names, attributes and envelopes are kept elsewhere.
 
 mod array;
-mod buffer;
-mod bytes;
 mod constructors;
 mod copy;
 mod cursor;
@@ -16,26 +14,25 @@ mod external32;
 mod file;
 mod kernels;
 mod layout;
+mod memory;
 mod pack;
 mod pattern;
 mod predefined;
 mod reduction;
 mod shape;
 mod signature;
-mod storage;
 mod strided;
 mod strides;
 mod summary;
 mod type_map;
 
 pub use array::{Distribution, Order};
-pub use buffer::Buffer;
-pub use bytes::{Bytes, Room};
 pub use copy::{append, has_uncached_stores};
 pub use datatype::{Datatype, MAX_DEPTH};
 pub use error::{Result, TypeError};
+pub use memory::{BYTE, Borrowing, Buffer, Loan, Shared, Source, Target};
 pub use pattern::Run;
 pub use predefined::{Group, Predefined};
-pub use reduction::{BuiltinOp, Reduction, UserFunction};
+pub use reduction::{BuiltinOp, Reduction, Side, UserFunction};
 pub use strides::{Runs, Stride};
 pub use type_map::TypeMap;

@@ -4,9 +4,9 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use crate::buffer::fits;
 use crate::kernels::{self, Kernel};
-use crate::{Buffer, Bytes, Datatype, Predefined};
+use crate::memory::{Region, fits};
+use crate::{Datatype, Predefined, Source, Target};
 
 /// The size of each operand's temporary when a buffer has gaps.
 const STAGE_BYTES: usize = 2048;
@@ -46,7 +46,14 @@ impl BuiltinOp {
 }
 
 /// Called with `left` and `right`, it sets `right = left op right`.
-pub type UserFunction = Arc<dyn Fn(&Buffer, &Buffer) + Send + Sync>;
+pub type UserFunction = Arc<dyn Fn(Source<'_>, Target<'_>) + Send + Sync>;
+
+/// Of an operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Left,
+    Right,
+}
 
 #[derive(Clone)]
 pub struct Reduction(Kind);
@@ -112,64 +119,27 @@ impl Reduction {
         self.as_builtin().map(|builtin| builtin.item_size as usize)
     }
 
-    /// `right = left op right`
-    #[inline]
-    pub fn apply(&self, left: &Buffer, right: &Buffer) {
-        self.combine(left, right, right);
-    }
-
-    /// `out = left op right`. `out` may be the same memory as `right` or, for a builtin, as `left`. A builtin takes
-    /// any three layouts, and stops at the end of the shortest.
-    #[inline]
-    pub fn combine(&self, left: &Buffer, right: &Buffer, out: &Buffer) {
+    /// `right = left op right`. A builtin takes any two layouts, and stops at the end of the shorter.
+    #[inline(always)]
+    pub fn apply(&self, left: Source<'_>, right: Target<'_>) {
         match &self.0 {
-            Kind::Builtin(builtin) => {
-                let len = left.len().min(right.len()).min(out.len());
-                builtin.run(Operand::of(left, 0), Operand::of(right, 0), out, 0, len);
-            }
-            Kind::User { function, .. } => {
-                out.copy_from(right);
-                function(left, out);
-            }
+            Kind::Builtin(builtin) => builtin.run((left.0, 0), (right.0, 0), (right.0, 0), left.len().min(right.len())),
+            Kind::User { function, .. } => function(left, right),
         }
     }
 
-    /// Combines packed values with those at packed byte `offset` of `own`, into the same place in `out`, which may be
-    /// `own`. The offset and the length are multiples of [`Reduction::item_size`].
+    /// Combines all of `incoming`, on the given side, with the values from packed byte `offset` of `own`, into the same
+    /// place in `out`. Without `own`, those are in `out`. The offset is a multiple of [`Reduction::item_size`].
     ///
     /// # Panics
-    /// If the reduction is not builtin, or a buffer ends before `incoming` does.
-    #[inline]
-    pub fn combine_bytes(&self, incoming: &[u8], incoming_is_left: bool, own: &Buffer, out: &Buffer, offset: usize) {
-        let builtin = self.as_builtin().expect("only a builtin reduction combines packed bytes");
-        assert!(fits(offset, incoming.len(), own.len().min(out.len())), "reducing beyond the end of the buffer");
-        let (theirs, ours) = (Operand::Dense(incoming.as_ptr()), Operand::of(own, offset));
-        let (left, right) = if incoming_is_left { (theirs, ours) } else { (ours, theirs) };
-        builtin.run(left, right, out, offset, incoming.len());
-    }
-
-    /// [`Reduction::combine`] for packed values.
-    ///
-    /// # Panics
-    /// If the reduction is not builtin.
+    /// If the reduction is not builtin, or `own` or `out` ends before `incoming` does.
     #[inline(always)]
-    pub fn combine_packed(&self, left: Bytes<'_>, right: Bytes<'_>, out: Bytes<'_>) {
-        let builtin = self.as_builtin().expect("only a builtin reduction combines packed bytes");
-        // SAFETY: all three hold that many bytes.
-        unsafe {
-            (builtin.kernel)(left.start(), right.start(), out.start(), left.size().min(right.size()).min(out.size()))
-        }
-    }
-
-    /// [`Reduction::apply`] where `right` is the bytes from `at` of a dense buffer.
-    ///
-    /// # Panics
-    /// If the reduction is not builtin, or `dense` has gaps or ends too soon.
-    #[inline(always)]
-    pub fn apply_at(&self, left: &Buffer, dense: &Buffer, at: usize) {
-        let builtin = self.as_builtin().expect("only a builtin reduction combines packed bytes");
-        let right = Operand::Dense(dense.dense_range(at, left.len()));
-        builtin.run(Operand::of(left, 0), right, dense, at, left.len());
+    pub fn combine(&self, incoming: Source<'_>, side: Side, own: Option<Source<'_>>, out: Target<'_>, offset: usize) {
+        let builtin = self.as_builtin().expect("only a builtin reduction combines part of a vector");
+        let (theirs, ours) = ((incoming.0, 0), (own.map_or(out.0, |own| own.0), offset));
+        assert!(fits(offset, incoming.len(), ours.0.len().min(out.len())), "reducing beyond the end of the buffer");
+        let (left, right) = if side == Side::Left { (theirs, ours) } else { (ours, theirs) };
+        builtin.run(left, right, (out.0, offset), incoming.len());
     }
 
     #[inline]
@@ -181,61 +151,43 @@ impl Reduction {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Operand<'a> {
-    /// The address of the first value to combine.
-    Dense(*const u8),
-    /// With the packed offset of that value.
-    Scattered(&'a Buffer, usize),
-}
+/// With the packed offset of the first value to combine.
+type Operand<'a> = (Region<'a>, usize);
 
 type Stage = MaybeUninit<[u8; STAGE_BYTES]>;
 
-impl<'a> Operand<'a> {
-    #[inline]
-    fn of(buffer: &'a Buffer, offset: usize) -> Operand<'a> {
-        buffer
-            .dense_start()
-            .map_or(Operand::Scattered(buffer, offset), |start| Operand::Dense(start.wrapping_add(offset)))
-    }
-
-    /// The address of `len` packed bytes, `done` bytes after the first value.
-    fn packed(self, done: usize, len: usize, stage: &mut Stage) -> *const u8 {
-        match self {
-            Operand::Dense(start) => start.wrapping_add(done),
-            Operand::Scattered(buffer, offset) => {
-                // SAFETY: no more is written than the stage holds.
-                unsafe { buffer.pack_raw(offset + done, stage.as_mut_ptr().cast(), len.min(STAGE_BYTES)) };
-                stage.as_ptr().cast()
-            }
-        }
-    }
-}
-
 impl Builtin {
-    /// Combines `len` bytes into `out`, from its packed byte `offset`. The callers have checked that all three hold them.
-    #[inline]
-    fn run(&self, left: Operand<'_>, right: Operand<'_>, out: &Buffer, offset: usize, len: usize) {
-        let (Operand::Dense(left), Operand::Dense(right), Some(start)) = (left, right, out.dense_start()) else {
-            return self.run_staged(left, right, out, offset, len);
+    /// The callers have checked that all three hold `len` bytes, and that `out` may be written.
+    #[inline(always)]
+    fn run(&self, left: Operand<'_>, right: Operand<'_>, out: Operand<'_>, len: usize) {
+        let start = |(region, offset): Operand<'_>| Some(region.dense_start()?.wrapping_add(offset));
+        let (Some(left), Some(right), Some(out)) = (start(left), start(right), start(out)) else {
+            return self.run_staged(left, right, out, len);
         };
         // SAFETY: all three are dense and hold `len` bytes.
-        unsafe { (self.kernel)(left, right, start.wrapping_add(offset), len) }
+        unsafe { (self.kernel)(left, right, out, len) }
     }
 
     #[inline(never)]
-    fn run_staged(&self, left: Operand<'_>, right: Operand<'_>, out: &Buffer, offset: usize, len: usize) {
+    fn run_staged(self, left: Operand<'_>, right: Operand<'_>, (out, offset): Operand<'_>, len: usize) {
         let item_size = self.item_size as usize;
         let (len, step) = (len - len % item_size, STAGE_BYTES - STAGE_BYTES % item_size);
         let [mut left_stage, mut right_stage, mut result] = [Stage::uninit(); 3];
         for done in (0..len).step_by(step) {
             let chunk = step.min(len - done);
-            let left = left.packed(done, chunk, &mut left_stage);
-            let right = right.packed(done, chunk, &mut right_stage);
+            let packed = |(region, offset): Operand<'_>, stage: &mut Stage| {
+                if let Some(start) = region.dense_start() {
+                    return start.wrapping_add(offset + done).cast_const();
+                }
+                // SAFETY: the operand may be read, and the stage holds the chunk.
+                unsafe { region.pack(offset + done, stage.as_mut_ptr().cast(), chunk) };
+                stage.as_ptr().cast()
+            };
+            let (left, right) = (packed(left, &mut left_stage), packed(right, &mut right_stage));
             // SAFETY: both operands hold the chunk, and the kernel writes all of it to the result before it is read.
             unsafe {
                 (self.kernel)(left, right, result.as_mut_ptr().cast(), chunk);
-                out.unpack_raw(offset + done, result.as_ptr().cast(), chunk);
+                out.unpack(offset + done, result.as_ptr().cast(), chunk);
             }
         }
     }

@@ -1,5 +1,5 @@
 //! Matching, protocols and collective algorithms. No I/O, no clock, no globals.
-#![forbid(unsafe_code)]
+#![cfg_attr(not(test), forbid(unsafe_code))]
 
 pub mod collective;
 mod fault;
@@ -10,7 +10,7 @@ mod wire;
 pub use fault::Fault;
 pub use matching::Envelope;
 pub use protocol::{
-    Auditor, Combine, Direct, Ending, Engine, Finding, Limits, MAX_SIZE, MessageId, Notice, Obstacle, OperationId,
-    Outcome, Outstanding, Passage, Statistics, Watch,
+    Arrival, Combine, Ending, Engine, Entry, Finding, Limits, MAX_SIZE, Manner, MessageId, Notice, Observer, Obstacle,
+    OperationId, Outcome, Outstanding, Passage, Statistics, Watch,
 };
 pub use wire::{GRAIN, Header, Peer, Sink, Wire};

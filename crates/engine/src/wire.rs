@@ -1,6 +1,6 @@
 //! What the engine needs from a transport: ordered, reliable frames between peers.
 
-use ferry_datatype::{Buffer, Bytes};
+use ferry_datatype::{Source, Target};
 
 /// A process that this one can reach, numbered from 0. It is a peer of itself too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -31,12 +31,6 @@ pub trait Wire {
     /// Returns `None` if none has arrived, and `Some(false)` also where looking is not cheap.
     fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool>;
 
-    /// Whether so many frames from this peer wait that reading them will not hold it up. False where that is not known.
-    #[inline(always)]
-    fn is_well_ahead(&self, _from: Peer) -> bool {
-        false
-    }
-
     /// Whether a send may count as finished, once its frames are accepted. Where a job outlives its ranks, that is when
     /// the frames to this peer no longer depend on this process. Until then it is asked again, as if there were no room.
     #[inline(always)]
@@ -46,7 +40,7 @@ pub trait Wire {
 
     /// `send` for part of a buffer, which a transport may read in place until it returns.
     #[inline(always)]
-    fn send_from(&mut self, to: Peer, header: Header, data: &Buffer, offset: usize, len: usize) -> Option<usize> {
+    fn send_from(&mut self, to: Peer, header: Header, data: Source<'_>, offset: usize, len: usize) -> Option<usize> {
         self.send(
             to,
             header,
@@ -54,12 +48,6 @@ pub trait Wire {
             #[inline(always)]
             |out| data.pack(offset, out),
         )
-    }
-
-    /// Sends a whole payload in one frame, if the transport has an especially short way to.
-    #[inline(always)]
-    fn try_send(&mut self, _to: Peer, _header: Header, _data: Bytes<'_>) -> Option<()> {
-        None
     }
 
     /// `poll` for a sink, into whose buffers a transport may write in place.
@@ -80,9 +68,9 @@ pub trait Sink {
         false
     }
 
-    /// A dense buffer for the next `len` bytes of a frame's payload, if they need no more than storing. Such a payload
+    /// Dense room for the next `len` bytes of a frame's payload, if they need no more than storing. Such a payload
     /// may be cut anywhere, and each part either delivered or written there.
-    fn destination(&mut self, _header: &Header, _len: usize) -> Option<Buffer> {
+    fn destination(&mut self, _header: &Header, _len: usize) -> Option<Target<'_>> {
         None
     }
 

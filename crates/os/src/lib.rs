@@ -24,12 +24,12 @@ pub mod unix_socket;
 pub use ancestry::library_of_ancestor;
 pub use asymmetry::thread_id;
 pub use libraries::clashing_mpi_libraries;
-pub use lock::{BiasedLock, Guard};
+pub use lock::{BiasedLock, Guard, Standing};
 pub use mapping::{Mapping, MemoryKey, discard, host_memory, limits_mappings, memory_file, page_size};
 pub use process::{
     at_exit, clock_resolution, exit_at_once, flush_c_output, host_name, library_path, line_buffer_c_output,
     monotonic_seconds, random_bits, reserve_standard_descriptors,
 };
-pub use recycler::Recycler;
+pub use recycler::{Recycler, Shelves};
 pub use run_queue::{Job, RunQueue, RunState};
 pub use thread::{program_threads, spawn_without_signals};

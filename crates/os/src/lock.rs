@@ -1,34 +1,56 @@
-//! A mutex that costs its first user no atomic instruction until a second thread wants it.
+//! A mutex that costs a thread no atomic instruction for as long as it is the only user.
 //!
-//! The founder announces itself with a plain store and then checks that the lock is still biased. Another thread
-//! removes the bias and issues `membarrier`, which stands in for the fence that the founder left out: after it,
-//! either the founder's store is visible, or the founder will see that the bias is gone.
+//! The thread that has the bias announces itself with a plain store and then checks that it still has it. Another thread
+//! removes the bias and issues `membarrier`, which stands in for the fence that the first left out: after it, either
+//! that store is visible, or its thread will see that the bias is gone. A thread that then takes many turns in a row
+//! gets the bias.
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
+use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::time::{Duration, Instant};
 
 use crate::asymmetry::{has_heavy_fence, heavy_fence, light_fence, thread_id};
-use crate::sync::{self, AtomicBool, AtomicUsize, Mutex, MutexGuard, constructor};
+use crate::sync::{self, AtomicBool, AtomicPtr, Mutex, MutexGuard, constructor};
 
-const NOBODY: usize = 0;
-/// Turns in a row after which the founder gets its bias back. Pays for the `membarrier` that may follow.
-const STREAK_FOR_BIAS: u32 = if cfg!(loom) { 1 } else { 4096 };
+/// The turns in a row that earn the bias. It takes more while each bias is soon lost, which costs a `membarrier`.
+const SHORTEST_STREAK: u32 = if cfg!(loom) { 1 } else { 64 };
+const LONGEST_STREAK: u32 = if cfg!(loom) { 1 } else { 16384 };
+const SOON: Duration = Duration::from_micros(200);
+
+/// Keeps a value out of the cache lines of its neighbours.
+#[repr(align(128))]
+struct Apart<T>(T);
 
 pub struct BiasedLock<T> {
-    biased_to: AtomicUsize,
-    /// Written by the founder alone.
-    founder_inside: AtomicBool,
-    /// Changed under `shared`.
+    /// Null, or one of `Turns::users`.
+    biased_to: AtomicPtr<User>,
+    /// Both are changed under `turns`.
     contended: AtomicBool,
-    shared: Mutex<Turns>,
+    handed_back: AtomicBool,
+    turns: Apart<Mutex<Turns>>,
     value: UnsafeCell<T>,
 }
 
+/// A thread that has had the bias. Each has its own flag, which it may still set just after it has lost the bias.
+struct User {
+    thread: usize,
+    inside: Apart<AtomicBool>,
+}
+
 struct Turns {
-    founder: usize,
-    /// The thread that took the last turn, and how many it has taken in a row.
-    latest: usize,
+    standing: Standing,
+    streak_for_bias: u32,
+    biased_at: Option<Instant>,
+    #[allow(clippy::vec_box, reason = "they must not move")]
+    users: Vec<Box<User>>,
+}
+
+/// The thread that took the last turn, and how many it has taken in a row.
+#[derive(Clone, Copy)]
+pub struct Standing {
+    latest: Option<usize>,
     streak: u32,
 }
 
@@ -37,19 +59,29 @@ unsafe impl<T: Send> Sync for BiasedLock<T> {}
 
 pub struct Guard<'a, T> {
     lock: &'a BiasedLock<T>,
-    turn: Option<MutexGuard<'a, Turns>>,
+    way: Way<'a>,
     /// A shared guard shares the value.
     _value: std::marker::PhantomData<&'a mut T>,
+}
+
+enum Way<'a> {
+    Biased(&'a AtomicBool),
+    Turn(Option<MutexGuard<'a, Turns>>),
 }
 
 impl<T> BiasedLock<T> {
     constructor! {
         pub const fn new(value: T) -> Self {
             Self {
-                biased_to: AtomicUsize::new(NOBODY),
-                founder_inside: AtomicBool::new(false),
+                biased_to: AtomicPtr::new(null_mut()),
                 contended: AtomicBool::new(false),
-                shared: Mutex::new(Turns { founder: NOBODY, latest: NOBODY, streak: 0 }),
+                handed_back: AtomicBool::new(false),
+                turns: Apart(Mutex::new(Turns {
+                    standing: Standing { latest: None, streak: u32::MAX },
+                    streak_for_bias: SHORTEST_STREAK,
+                    biased_at: None,
+                    users: Vec::new(),
+                })),
                 value: UnsafeCell::new(value),
             }
         }
@@ -57,24 +89,32 @@ impl<T> BiasedLock<T> {
 
     #[inline(always)]
     pub fn lock(&self) -> Guard<'_, T> {
-        self.lock_if_biased().unwrap_or_else(
-            #[inline(always)]
-            || Guard { lock: self, turn: Some(self.take_turn(thread_id())), _value: std::marker::PhantomData },
-        )
+        let way = self.enter_by_bias().map_or_else(|| self.take_turn(), Way::Biased);
+        Guard { lock: self, way, _value: std::marker::PhantomData }
     }
 
     #[inline(always)]
-    pub fn lock_if_biased(&self) -> Option<Guard<'_, T>> {
-        let me = thread_id();
-        if self.biased_to.load(Relaxed) == me && !self.founder_inside.load(Relaxed) {
-            self.founder_inside.store(true, Relaxed);
-            light_fence(); // Partner: the heavy one in `take_turn`.
-            if self.biased_to.load(Relaxed) == me {
-                return Some(Guard { lock: self, turn: None, _value: std::marker::PhantomData });
-            }
-            self.founder_inside.store(false, Release);
+    fn own_bias(&self) -> Option<&User> {
+        // SAFETY: users live as long as the lock. Partner of the acquire: `take_turn`.
+        unsafe { self.biased_to.load(Acquire).as_ref() }.filter(|user| user.thread == thread_id())
+    }
+
+    #[inline(always)]
+    fn enter_by_bias(&self) -> Option<&AtomicBool> {
+        let user = self.own_bias().filter(|user| !user.inside.0.load(Relaxed))?;
+        user.inside.0.store(true, Relaxed);
+        light_fence(); // Partner: the heavy one in `take_turn`.
+        if std::ptr::eq(self.biased_to.load(Relaxed), user) {
+            return Some(&user.inside.0);
         }
+        user.inside.0.store(false, Release);
         None
+    }
+
+    /// Whether this thread has the bias. Asking reads no cache line that the thread which has it writes.
+    #[inline]
+    pub fn is_own(&self) -> bool {
+        self.own_bias().is_some()
     }
 
     /// Whether several threads have used the lock of late.
@@ -83,56 +123,99 @@ impl<T> BiasedLock<T> {
         self.contended.load(Relaxed)
     }
 
-    /// Lets the founder have its bias back on its next turn, for a visitor that is rare.
-    pub fn hand_back(&self) {
-        let mut turns = sync::lock(&self.shared);
-        (turns.latest, turns.streak) = (turns.founder, STREAK_FOR_BIAS);
+    /// For a rare visitor, before its turns.
+    pub fn standing(&self) -> Standing {
+        sync::lock(&self.turns.0).standing
+    }
+
+    /// Lets the thread that a visitor has interrupted carry on as before.
+    pub fn hand_back(&self, standing: Standing) {
+        let mut turns = sync::lock(&self.turns.0);
+        let had_bias = standing.streak == u32::MAX;
+        turns.standing = standing;
+        self.contended.store(!had_bias && standing.streak <= turns.streak_for_bias, Relaxed);
+        self.handed_back.store(true, Relaxed);
+    }
+
+    /// Takes the bias at once.
+    pub fn adopt(&self) {
+        self.hand_back(Standing { latest: Some(thread_id()), streak: u32::MAX });
+        drop(self.lock());
+    }
+
+    /// Whether a thread has taken a turn since `hand_back`.
+    pub fn is_taken_back(&self) -> bool {
+        !self.handed_back.load(Relaxed)
     }
 
     #[cold]
-    fn take_turn(&self, me: usize) -> MutexGuard<'_, Turns> {
-        let mut turns = sync::lock(&self.shared);
-        if turns.founder == NOBODY {
-            *turns = Turns { founder: me, latest: me, streak: STREAK_FOR_BIAS };
-        }
-        turns.streak = if std::mem::replace(&mut turns.latest, me) == me { turns.streak.saturating_add(1) } else { 1 };
-        let is_alone = turns.streak > STREAK_FOR_BIAS;
-        self.contended.store(!is_alone, Relaxed);
-        if turns.founder == me {
-            assert!(!self.founder_inside.load(Relaxed), "MPI was entered again from within an MPI call");
-            if is_alone && has_heavy_fence() {
-                // The founder holds the mutex for this turn, and counts as inside until the guard drops.
-                self.founder_inside.store(true, Relaxed);
-                self.biased_to.store(me, Relaxed);
-            }
-            return turns;
-        }
-        if self.biased_to.swap(NOBODY, SeqCst) != NOBODY {
+    #[inline(never)]
+    fn take_turn(&self) -> Way<'_> {
+        let (mut turns, me) = (sync::lock(&self.turns.0), thread_id());
+        // SAFETY: users live as long as the lock.
+        if let Some(user) = unsafe { self.biased_to.load(Relaxed).as_ref() } {
+            assert!(user.thread != me, "MPI was entered again from within an MPI call");
+            self.biased_to.store(null_mut(), SeqCst);
             heavy_fence();
             // Partner: the release in `Guard::drop`.
-            while self.founder_inside.load(Acquire) {
+            while user.inside.0.load(Acquire) {
                 sync::yield_now();
             }
+            turns.note_loss();
         }
-        turns
+        let is_alone = turns.count_turn(me);
+        self.contended.store(!is_alone, Relaxed);
+        self.handed_back.store(false, Relaxed);
+        if !is_alone || !has_heavy_fence() {
+            return Way::Turn(Some(turns));
+        }
+        let user = turns.grant_bias(me);
+        self.biased_to.store(user.cast_mut(), Release);
+        // SAFETY: users live as long as the lock.
+        Way::Biased(unsafe { &(*user).inside.0 })
+    }
+}
+
+impl Turns {
+    /// Returns whether the thread has earned the bias.
+    fn count_turn(&mut self, me: usize) -> bool {
+        let Standing { latest, streak } = &mut self.standing;
+        *streak = if latest.replace(me).is_none_or(|latest| latest == me) { streak.saturating_add(1) } else { 1 };
+        *streak > self.streak_for_bias
+    }
+
+    /// The thread counts as inside.
+    fn grant_bias(&mut self, me: usize) -> *const User {
+        (self.standing.streak, self.biased_at) = (u32::MAX, Some(Instant::now()));
+        let at = self.users.iter().position(|user| user.thread == me).unwrap_or_else(|| {
+            self.users.push(Box::new(User { thread: me, inside: Apart(AtomicBool::new(false)) }));
+            self.users.len() - 1
+        });
+        self.users[at].inside.0.store(true, Relaxed);
+        &raw const *self.users[at]
+    }
+
+    fn note_loss(&mut self) {
+        let is_soon = self.biased_at.is_some_and(|since| since.elapsed() < SOON);
+        let streak = if is_soon { self.streak_for_bias * 4 } else { self.streak_for_bias / 2 };
+        self.streak_for_bias = streak.clamp(SHORTEST_STREAK, LONGEST_STREAK);
     }
 }
 
 impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        match self.turn.take() {
-            None => self.lock.founder_inside.store(false, Release),
-            Some(turn) => end_turn(turn, &self.lock.founder_inside),
+        match &mut self.way {
+            Way::Biased(inside) => inside.store(false, Release),
+            Way::Turn(turn) => end_turn(turn.take()),
         }
     }
 }
 
 #[cold]
-fn end_turn(turn: MutexGuard<'_, Turns>, founder_inside: &AtomicBool) {
-    if turn.founder == thread_id() {
-        founder_inside.store(false, Release);
-    }
+#[inline(never)]
+fn end_turn(turn: Option<MutexGuard<'_, Turns>>) {
+    drop(turn);
 }
 
 impl<T> Deref for Guard<'_, T> {
@@ -191,6 +274,11 @@ mod races {
     fn the_bias_returns_and_goes_again() {
         no_turns_overlap(3, 1, 2);
     }
+
+    #[test]
+    fn the_bias_moves_to_a_visitor() {
+        no_turns_overlap(1, 1, 3);
+    }
 }
 
 #[cfg(all(test, not(loom)))]
@@ -222,14 +310,14 @@ mod tests {
     }
 
     #[test]
-    fn a_thread_that_takes_over_is_soon_uncontended() {
+    fn a_thread_that_takes_over_soon_has_the_bias() {
         let lock = BiasedLock::new(());
         drop(lock.lock());
         let take_over = || {
             drop(lock.lock());
             assert!(lock.is_contended());
-            (0..STREAK_FOR_BIAS).for_each(|_| drop(lock.lock()));
-            assert!(!lock.is_contended());
+            (0..LONGEST_STREAK).for_each(|_| drop(lock.lock()));
+            assert!(!lock.is_contended() && lock.is_own());
         };
         std::thread::scope(|scope| drop(scope.spawn(take_over)));
     }

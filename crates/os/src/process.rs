@@ -40,9 +40,20 @@ pub fn reserve_standard_descriptors() {
 }
 
 /// Has `handler` called when the process exits in the usual way.
-pub fn at_exit(handler: extern "C" fn()) {
-    // SAFETY: `atexit` has no preconditions.
-    unsafe { libc::atexit(handler) };
+pub fn at_exit<F: FnOnce() + Send + 'static>(handler: F) {
+    unsafe extern "C" {
+        fn __cxa_atexit(
+            run: extern "C" fn(*mut std::ffi::c_void),
+            argument: *mut std::ffi::c_void,
+            module: *mut std::ffi::c_void,
+        ) -> i32;
+    }
+    extern "C" fn run<F: FnOnce()>(handler: *mut std::ffi::c_void) {
+        // SAFETY: it is the box from below, and the C library calls this once.
+        (unsafe { Box::from_raw(handler.cast::<F>()) })();
+    }
+    // SAFETY: the library is never unloaded, so the handler needs no module.
+    unsafe { __cxa_atexit(run::<F>, Box::into_raw(Box::new(handler)).cast(), std::ptr::null_mut()) };
 }
 
 /// Ends the process without running exit handlers, which might call MPI again.

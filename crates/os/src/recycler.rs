@@ -1,48 +1,74 @@
-//! An allocator that keeps a few freed blocks of the sizes that early messages and collectives' scratch space have.
+//! An allocator that keeps a few freed blocks of the sizes that early messages have.
 //!
 //! The C library gives such blocks back to the kernel, so that each reuse would fault every page in again.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::ptr::null_mut;
+use std::ptr::{NonNull, null_mut};
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const SMALLEST: usize = 16 << 10;
-const SIZES: usize = 6;
-const LARGEST: usize = SMALLEST << (SIZES - 1);
-/// For each size. All together keep under 5 MiB.
+const SIZES: usize = 9;
+/// The allocator's own largest block. It keeps under 5 MiB in all.
+const LARGEST: usize = 512 << 10;
+/// For each size, though there is room for two blocks of any.
 const MOST_BLOCKS: usize = 16;
 const MOST_BYTES: usize = 1 << 20;
 const ALIGNMENT: usize = 16;
 
-pub struct Recycler([[AtomicPtr<u8>; MOST_BLOCKS]; SIZES]);
+/// A few free blocks of each power of two from 16 KiB to 4 MiB.
+pub struct Shelves([[AtomicPtr<u8>; MOST_BLOCKS]; SIZES]);
 
-impl Recycler {
+impl Shelves {
     pub const fn empty() -> Self {
         Self([const { [const { AtomicPtr::new(null_mut()) }; _] }; _])
     }
 
-    fn shelf(&self, block: Layout) -> &[AtomicPtr<u8>] {
-        &self.0[(block.size() / SMALLEST).ilog2() as usize][..MOST_BLOCKS.min(MOST_BYTES / block.size())]
+    /// The size of the block that serves `len` bytes, if it is one that is kept.
+    #[inline(always)]
+    pub fn size_for(len: usize) -> Option<usize> {
+        (SMALLEST / 2 + 1..=SMALLEST << (SIZES - 1)).contains(&len).then(|| len.next_power_of_two())
+    }
+
+    fn shelf(&self, size: usize) -> &[AtomicPtr<u8>] {
+        &self.0[(size / SMALLEST).ilog2() as usize][..(MOST_BYTES / size).clamp(2, MOST_BLOCKS)]
     }
 
     #[inline(never)]
+    pub fn take(&self, size: usize) -> Option<NonNull<u8>> {
+        let mut stocked = self.shelf(size).iter().filter(|place| !place.load(Relaxed).is_null());
+        stocked.find_map(|place| NonNull::new(place.swap(null_mut(), Acquire))) // Partner: `keep`.
+    }
+
+    /// Returns false if there is no room.
+    #[inline(never)]
+    pub fn keep(&self, size: usize, block: NonNull<u8>) -> bool {
+        let put = |place: &AtomicPtr<u8>| place.compare_exchange(null_mut(), block.as_ptr(), Release, Relaxed).is_ok();
+        self.shelf(size).iter().any(put)
+    }
+}
+
+pub struct Recycler(Shelves);
+
+impl Recycler {
+    pub const fn empty() -> Self {
+        Self(Shelves::empty())
+    }
+
     fn take(&self, block: Layout) -> Option<*mut u8> {
-        let stocked = self.shelf(block).iter().filter(|place| !place.load(Relaxed).is_null());
-        stocked.map(|place| place.swap(null_mut(), Acquire)).find(|memory| !memory.is_null()) // Partner: `keep`.
+        self.0.take(block.size()).map(NonNull::as_ptr)
     }
 
-    #[inline(never)]
     fn keep(&self, block: Layout, memory: *mut u8) -> bool {
-        self.shelf(block).iter().any(|place| place.compare_exchange(null_mut(), memory, Release, Relaxed).is_ok())
+        NonNull::new(memory).is_some_and(|memory| self.0.keep(block.size(), memory))
     }
 }
 
 /// The block that serves this layout, if it is one that is recycled.
 #[inline(always)]
 fn block_for(layout: Layout) -> Option<Layout> {
-    let is_recycled = (SMALLEST / 2 + 1..=LARGEST).contains(&layout.size()) && layout.align() <= ALIGNMENT;
-    if is_recycled { Layout::from_size_align(layout.size().next_power_of_two(), ALIGNMENT).ok() } else { None }
+    let size = Shelves::size_for(layout.size()).filter(|&size| size <= LARGEST && layout.align() <= ALIGNMENT)?;
+    Layout::from_size_align(size, ALIGNMENT).ok()
 }
 
 // SAFETY: all memory comes from the system with the layout that `block_for` gives, or else the one asked for, and goes

@@ -57,10 +57,15 @@ impl<J: Job> RunQueue<J> {
         self.has_jobs.store(true, Relaxed);
     }
 
+    #[inline(always)]
+    pub fn has_woken(&self) -> bool {
+        self.has_jobs.load(Relaxed)
+    }
+
     /// Steps the jobs that are queued now. Returns whether there were any.
     #[inline(always)]
     pub fn run_woken(&self) -> bool {
-        self.has_jobs.load(Relaxed) && self.run_queued()
+        self.has_woken() && self.run_queued()
     }
 
     #[inline(never)]

@@ -91,12 +91,14 @@ fn symbol_at<'a>(address: usize) -> &'a [u8] {
 }
 
 /// The process that asked, and what to call. A forked child says nothing.
-static LAST_WORD: OnceLock<(u32, fn(Crash))> = OnceLock::new();
+static LAST_WORD: OnceLock<(u32, LastWord)> = OnceLock::new();
+
+type LastWord = Box<dyn Fn(Crash) + Send + Sync>;
 
 /// Has `say` called before a crash ends the process, for the signals that the program has left alone. It must neither
 /// allocate nor lock. The calling thread also gets a spare stack, in case its own overflows.
-pub fn on_crash(say: fn(Crash)) {
-    LAST_WORD.get_or_init(|| (std::process::id(), say));
+pub fn on_crash(say: impl Fn(Crash) + Send + Sync + 'static) {
+    LAST_WORD.get_or_init(|| (std::process::id(), Box::new(say)));
     // SAFETY: all zero is valid for both structs, and the spare stack is never freed.
     unsafe {
         let mut stack: libc::stack_t = zeroed();

@@ -21,8 +21,6 @@ pub struct Routine {
     pub told_if_large: bool,
     /// May be called while MPI is not running.
     pub anytime: bool,
-    /// Which of the row's routines have a shortcut, in lower case.
-    shortcuts: Vec<String>,
     /// The kind whose null handle gets its errors, whatever its parameters.
     pub raises: Option<String>,
     pub variadic: bool,
@@ -88,7 +86,6 @@ impl Routine {
             is_large: stem.ends_with("_c"),
             told_if_large: false,
             anytime: false,
-            shortcuts: Vec::new(),
             raises: None,
             variadic: words().any(|word| word == "..."),
             only: None,
@@ -119,7 +116,6 @@ impl Routine {
                     persistent = Some(Form::Persistent { hinted: style.is_empty() })
                 }
                 ("raises", kind) => self.raises = Some(find(kinds, kind)?.name),
-                ("shortcut", names) => self.shortcuts = names.split(',').map(String::from).collect(),
                 ("removed", "") => self.removed = true,
                 ("probed", "") => self.probed = true,
                 ("only", abis) => self.only = Some(abis.split(',').map(String::from).collect()),
@@ -144,12 +140,6 @@ impl Routine {
             shape.clone_from(kind.large.as_ref().unwrap_or(&kind.shape));
         }
         Some(routine)
-    }
-
-    /// The function that takes the routine's commonest calls.
-    pub fn shortcut(&self) -> Option<&String> {
-        let stem = self.name.trim_start_matches("MPI_").trim_end_matches("_c");
-        self.shortcuts.iter().find(|name| name.eq_ignore_ascii_case(stem))
     }
 
     pub fn is_for_fortran(&self) -> bool {

@@ -8,4 +8,7 @@ pub mod stream;
 mod sync;
 
 pub use route::Transport;
-pub use shm::{Board, Doorbell, MAX_RANKS, NOTICE_BYTES, SHORTEST_UNCACHED, STAGE_BYTES, Seating, SharedMemory};
+pub use shm::{
+    Announcements, Board, Doorbell, Host, MAX_CHANNELS, MAX_RANKS, NOTICE_BYTES, SHORTEST_UNCACHED, STAGE_BYTES,
+    Seating, SharedMemory,
+};

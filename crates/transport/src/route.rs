@@ -1,11 +1,11 @@
 //! Picks the way to each peer.
 
-use ferry_datatype::{Buffer, Bytes};
+use ferry_datatype::Source;
 use ferry_engine::{Header, Peer, Sink, Wire};
 
+use crate::SharedMemory;
 use crate::fabric::Fabric;
 use crate::stream::Streams;
-use crate::{Doorbell, SharedMemory};
 
 pub struct Transport {
     shared: SharedMemory,
@@ -37,10 +37,6 @@ impl Transport {
 
     pub fn attach_fabric(&mut self, fabric: Fabric) {
         self.fabric = Some(fabric);
-    }
-
-    pub fn seating(&self) -> &'static crate::Seating {
-        self.shared.seating()
     }
 
     /// See [`SharedMemory::obituary`].
@@ -76,21 +72,23 @@ impl Transport {
             }
     }
 
-    /// The peer must share this job's memory.
-    pub fn doorbell_of(&self, peer: Peer) -> Doorbell {
-        self.shared.doorbell_of(peer)
+    /// See [`SharedMemory::is_armed`].
+    #[inline(always)]
+    pub fn is_armed(&self) -> bool {
+        self.shared.is_armed()
     }
 
-    pub fn doorbell(&self) -> Doorbell {
-        self.shared.doorbell()
+    pub fn has_network(&self) -> bool {
+        self.streams.is_some()
     }
 
-    /// See [`SharedMemory::prepare_to_sleep`].
-    pub fn prepare_to_sleep(&mut self) -> u32 {
-        let epoch = self.shared.prepare_to_sleep();
-        self.streams.iter().for_each(Streams::prepare_to_sleep);
-        self.fabric.iter().for_each(Fabric::prepare_to_sleep);
-        epoch
+    /// See [`SharedMemory::stop_watching`].
+    pub fn stop_watching(&mut self, epoch: Option<u32>) {
+        self.shared.stop_watching(epoch);
+        if epoch.is_some() {
+            self.streams.iter().for_each(Streams::prepare_to_sleep);
+            self.fabric.iter().for_each(Fabric::prepare_to_sleep);
+        }
     }
 
     #[inline(always)]
@@ -138,7 +136,7 @@ impl Transport {
         to: Peer,
         first: u64,
         rest: (u64, u64),
-        data: &Buffer,
+        data: Source<'_>,
         part: (usize, usize),
     ) -> Option<usize> {
         let header = [first, rest.0, rest.1];
@@ -163,17 +161,12 @@ impl Wire for Transport {
     }
 
     #[inline(always)]
-    fn send_from(&mut self, to: Peer, header: Header, data: &Buffer, offset: usize, len: usize) -> Option<usize> {
+    fn send_from(&mut self, to: Peer, header: Header, data: Source<'_>, offset: usize, len: usize) -> Option<usize> {
         if let Some(slot) = self.slot_in_run(to) {
             self.shared.send_from(slot, header, data, offset, len)
         } else {
             self.send_from_outside_run(to, header[0], (header[1], header[2]), data, (offset, len))
         }
-    }
-
-    #[inline(always)]
-    fn try_send(&mut self, to: Peer, header: Header, data: Bytes<'_>) -> Option<()> {
-        self.shared.try_send(self.slot_in_run(to)?, header, data)
     }
 
     #[inline(always)]
@@ -193,10 +186,5 @@ impl Wire for Transport {
     #[inline(always)]
     fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
         if let Some(slot) = self.slot_in_run(from) { self.shared.peek(slot, take) } else { Some(false) }
-    }
-
-    #[inline(always)]
-    fn is_well_ahead(&self, from: Peer) -> bool {
-        self.slot_in_run(from).is_some_and(|slot| self.shared.is_well_ahead(slot))
     }
 }

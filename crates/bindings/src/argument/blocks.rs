@@ -30,6 +30,14 @@ impl Items {
         self.even(count, 1)
     }
 
+    /// Blocks of `count` items, which start `stride` items apart.
+    pub fn strided(&self, count: Count, stride: usize, blocks: usize) -> Result<Vec<Buffer>> {
+        let datatype = self.1.get()?;
+        self.0.lend(Count(stride).times(blocks)?, &datatype)?;
+        let offset = |block: usize| ((block * stride) as isize).wrapping_mul(datatype.map().extent());
+        (0..blocks).map(|block| self.0.holding_at(offset(block), count, &datatype)).collect()
+    }
+
     /// Blocks at displacements that count in extents.
     pub fn listed(&self, counts: Array<Count>, displacements: Array<isize>, blocks: usize) -> Result<Vec<Buffer>> {
         let datatype = self.1.get()?;
@@ -53,7 +61,7 @@ pub fn typed_blocks(
     blocks: usize,
 ) -> Result<Vec<Buffer>> {
     let block = |index| match counts.get(index)? {
-        Count(0) => Ok(Buffer::empty()),
+        Count(0) => Ok(Buffer::default()),
         count => address.holding_at(displacements.get(index)?, count, datatypes.get(index)?.as_ref()),
     };
     (0..blocks).map(block).collect()

@@ -3,12 +3,12 @@
 use ferry_core::error;
 use ferry_core::error::{Error, Result};
 use ferry_core::types::Type;
-use ferry_datatype::{Buffer, Bytes, Predefined};
+use ferry_datatype::{BYTE, Buffer, Loan, Predefined};
 use ferry_engine::MAX_SIZE;
 
 use super::{Argument, Count, Decode, Late, Name, Pointer};
 use crate::abi::{Constant, c};
-use crate::handle::Ref;
+use crate::handle::Lent;
 
 /// No data lies below here, since Linux leaves the first page unmapped.
 const LOWEST_ADDRESS: usize = 4096;
@@ -35,55 +35,41 @@ impl Address {
         self.get() as i64 == sentinel.value()
     }
 
-    /// `count` items at this address.
+    /// `count` items at this address, for an operation that may or may not keep them.
     #[inline(always)]
-    pub fn holding(self, count: Count, datatype: &Type) -> Result<Buffer> {
-        self.holding_at(0, count, datatype)
-    }
-
-    /// Like `holding`. Programs written for MPICH pass `MPI_DATATYPE_NULL` for a message of no items, so that works.
-    #[inline(always)]
-    pub fn message(self, count: Count, datatype: Late<Ref<Type>>) -> Result<Buffer> {
-        let datatype = match datatype.get() {
-            Ok(datatype) => datatype,
-            Err(error) => byte_if_unneeded(count, datatype.is(c::DATATYPE_NULL), error)?,
-        };
-        self.holding(count, &datatype)
+    pub fn lend(self, count: Count, datatype: &Type) -> Result<Loan<'_>> {
+        self.lend_at(0, count, datatype)
     }
 
     /// `count` items that start `offset` bytes from this address.
     #[inline(always)]
-    pub fn holding_at(self, offset: isize, count: Count, datatype: &Type) -> Result<Buffer> {
-        Ok(self.checked(offset, count, datatype)?())
-    }
-
-    /// Checks now and builds the buffer later, so that a fast path can build several in place after all its checks.
-    #[inline(always)]
-    pub fn checked(self, offset: isize, Count(count): Count, datatype: &Type) -> Result<impl FnOnce() -> Buffer> {
+    pub fn lend_at(self, offset: isize, Count(count): Count, datatype: &Type) -> Result<Loan<'_>> {
         let (map, is_odd) = (datatype.map(), (self.get() as isize) < LOWEST_ADDRESS as isize);
         if !datatype.is_committed() || count.checked_mul(map.size()).is_none_or(|len| len > MAX_SIZE) || is_odd {
             check_closely(self.get(), self.0.name, offset, count, datatype)?;
         }
         // SAFETY: the program promises this memory until the operation completes, and the size does not overflow.
-        Ok(move || unsafe { Buffer::from_raw(self.0.address.wrapping_offset(offset), count, map) })
+        Ok(unsafe { Loan::from_raw(self.0.address.wrapping_offset(offset), count, map) })
     }
 
-    /// `len` bytes at this address. `None` if it needs the closer look of `holding`.
     #[inline(always)]
-    pub fn plain_bytes(self, len: usize) -> Option<Bytes<'static>> {
-        let is_plain = self.get() as isize >= LOWEST_ADDRESS as isize && len <= MAX_SIZE;
-        // SAFETY: the program promises this memory until the operation completes.
-        is_plain.then(|| unsafe { Bytes::from_raw(self.0.address, len) })
+    pub fn holding(self, count: Count, datatype: &Type) -> Result<Buffer> {
+        self.lend(count, datatype).map(Loan::keep)
+    }
+
+    #[inline(always)]
+    pub fn holding_at(self, offset: isize, count: Count, datatype: &Type) -> Result<Buffer> {
+        self.lend_at(offset, count, datatype).map(Loan::keep)
     }
 
     /// `len` bytes that start `offset` bytes from this address. The offset does not excuse a null pointer.
     #[inline(always)]
-    pub fn bytes_at(self, offset: usize, len: usize) -> Result<Buffer> {
+    pub fn bytes_at(self, offset: usize, len: usize) -> Result<Loan<'static>> {
         if (self.get() as isize) < LOWEST_ADDRESS as isize {
             check_closely(self.get(), self.0.name, 0, len, Type::named(Predefined::Byte))?;
         }
         // SAFETY: the program promises this memory until the operation completes.
-        Ok(unsafe { Buffer::from_raw(self.0.address.wrapping_add(offset), len, &Predefined::Byte.into()) })
+        Ok(unsafe { Loan::from_raw(self.0.address.wrapping_add(offset), len, BYTE) })
     }
 
     /// Stores an address where this one points.
@@ -103,10 +89,18 @@ impl Address {
     }
 }
 
+impl Late<Lent<Type>> {
+    /// Programs written for MPICH pass `MPI_DATATYPE_NULL` for a message of no items, so that works.
+    #[inline(always)]
+    pub fn of_message(self, count: Count) -> Result<Lent<Type>> {
+        self.get().or_else(|error| byte_if_unneeded(count, self.is(c::DATATYPE_NULL), error))
+    }
+}
+
 #[cold]
 #[inline(never)]
-fn byte_if_unneeded(Count(count): Count, is_null: bool, error: Error) -> Result<Ref<Type>> {
-    if count == 0 && is_null { Ref::decode(c::BYTE.value()) } else { Err(error) }
+fn byte_if_unneeded(Count(count): Count, is_null: bool, error: Error) -> Result<Lent<Type>> {
+    if count == 0 && is_null { Lent::decode(c::BYTE.value()) } else { Err(error) }
 }
 
 #[cold]

@@ -24,9 +24,9 @@ impl Form {
     #[inline(always)]
     pub fn apply(self, collective: impl Collective, comm: Ref<Comm>) -> Result<()> {
         match self {
-            Form::Blocking => collective.complete(&comm.share()),
-            Form::Nonblocking(request) => request.write(collective.start(comm.share())?),
-            Form::Persistent(request) => request.write(collective.persist(comm.share())?),
+            Form::Blocking => collective.complete(&comm),
+            Form::Nonblocking(request) => request.write(collective.start(&comm)?),
+            Form::Persistent(request) => request.write(collective.persist(&comm)?),
         }
     }
 }

@@ -7,7 +7,7 @@ use ferry_core::error::Result;
 
 use super::value::decode_named;
 use super::{Argument, Decode, Encode, Pointer, Width};
-use crate::handle::{self, Kind, Ref};
+use crate::handle::{self, Kind, Lent, Ref};
 
 /// Where a result goes. It is not null.
 pub struct Out<T>(pub(super) Pointer, pub(super) PhantomData<T>);
@@ -77,17 +77,20 @@ impl<T: Kind> InOut<Ref<T>> {
     /// The object, which the program must be allowed to free.
     #[inline]
     pub fn freeable(&self) -> Result<Arc<T>> {
-        let object = self.read()?;
-        handle::check_freeable(&**object, self.0.name)?;
-        Ok(object.share())
+        self.lent_to_free().map(|object| object.share())
+    }
+
+    #[inline(always)]
+    fn lent_to_free(&self) -> Result<Lent<T>> {
+        // SAFETY: the program passed one item.
+        let object: Lent<T> = decode_named(unsafe { self.0.load(0) }, self.0.name)?;
+        handle::check_freeable(&**object, self.0.name).map(|()| object)
     }
 
     /// Gives up the handle and sets it to null. The object lives on while anything else uses it.
     #[inline]
     pub fn free(&self) -> Result<()> {
-        let object = self.read()?;
-        handle::check_freeable(&**object, self.0.name)?;
-        handle::release(object);
+        handle::release(self.lent_to_free()?);
         self.write(None::<Arc<T>>)
     }
 }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use ferry_core::error::{Error, Result};
-use ferry_core::runtime::ThreadLevel;
+use ferry_core::session::ThreadLevel;
 use ferry_core::status::{Rank, Tag};
 use ferry_core::{ensure, error};
 

@@ -10,7 +10,6 @@ pub use ferry_core::group::Group;
 pub use ferry_core::info::Info;
 pub use ferry_core::op::Op;
 pub use ferry_core::p2p::Message;
-use ferry_core::runtime;
 pub use ferry_core::session::Session;
 pub use ferry_core::types::Type;
 pub use ferry_core::window::Window;
@@ -18,6 +17,7 @@ use ferry_datatype::Predefined;
 
 use super::Kind;
 use super::table::{Ledger, Table};
+use crate::LIBRARY;
 use crate::abi::{Constant, c};
 
 /// Each row: the type, its null handle, its error class, its noun, whether its predefined objects may be passed to the
@@ -70,10 +70,15 @@ kinds! {
 }
 
 fn predefined_comm(name: &str) -> Option<Arc<Comm>> {
-    let world = runtime::world().ok()?;
+    let world = LIBRARY.world().ok()?;
     match name {
         "MPI_COMM_WORLD" => Some(world.comm_world.clone()),
         "MPI_COMM_SELF" => Some(world.comm_self.clone()),
         _ => None,
     }
+}
+
+/// Those that the program has handles to.
+pub fn all_comms() -> Vec<Arc<Comm>> {
+    ["MPI_COMM_WORLD", "MPI_COMM_SELF"].into_iter().filter_map(predefined_comm).chain(super::all()).collect()
 }

@@ -1,16 +1,16 @@
 //! Handles: how the program names objects. A freed, stale or made-up one gives an error, never a crash.
 
 pub mod kinds;
+mod reference;
 mod request;
 mod table;
 
-use std::mem::ManuallyDrop;
-use std::ops::Deref;
 use std::sync::Arc;
 
 use ferry_core::error::{Class, Error, Result};
 use ferry_core::object::{Handle, Identity, Object};
 use ferry_core::{ensure, error};
+pub use reference::{Lent, Ref};
 use table::{Ledger, Table};
 
 use crate::abi::{Constant, trim_handle};
@@ -30,75 +30,18 @@ pub trait Kind: Object {
     fn predefined(name: &str) -> Option<Arc<Self>>;
 }
 
-/// An object that the program named. It costs no reference count, so `share` it to use it after the call has waited,
-/// called the program or returned: by then, the program may have freed it, even from another thread.
-pub struct Ref<T>(ManuallyDrop<Arc<T>>);
-
-impl<T> Deref for Ref<T> {
-    type Target = Arc<T>;
-
-    #[inline(always)]
-    fn deref(&self) -> &Arc<T> {
-        &self.0
-    }
-}
-
-impl<T> Ref<T> {
-    #[inline]
-    pub fn share(&self) -> Arc<T> {
-        Arc::clone(&self.0)
-    }
-}
-
-impl<T: Kind> Ref<T> {
-    /// The common case of `decode`: a valid handle that was used of late, with nothing else in its register.
-    #[inline(always)]
-    pub fn cached(value: i64) -> Option<Self> {
-        // SAFETY: the object is from this kind's table.
-        T::table().cached(value).map(|object| unsafe { Self::lent(object) })
-    }
-
-    /// # Safety
-    /// `object` is from this kind's table, which holds a reference from `Arc::<T>::into_raw`.
-    #[inline(always)]
-    unsafe fn lent(object: *const ()) -> Self {
-        // SAFETY: the caller's promise. This reference is never dropped.
-        Ref(ManuallyDrop::new(unsafe { Arc::from_raw(object.cast()) }))
-    }
-}
-
-impl<T: Kind> Decode for Ref<T> {
-    #[inline(always)]
-    fn decode(value: i64) -> Result<Self> {
-        let raw = trim_handle(value);
-        let object = match T::table().cached(raw) {
-            Some(object) => object,
-            None => resolve::<T>(raw)?,
-        };
-        // SAFETY: the object is from this kind's table.
-        Ok(unsafe { Self::lent(object) })
-    }
-
-    fn show(value: i64) -> String {
-        show(T::NULL, value)
-    }
-}
-
-/// `None` for the null handle.
-impl<T: Kind> Decode for Option<Ref<T>> {
-    #[inline]
-    fn decode(value: i64) -> Result<Self> {
-        (trim_handle(value) != T::NULL.value()).then(|| Ref::decode(value)).transpose()
-    }
-
-    fn show(value: i64) -> String {
-        show(T::NULL, value)
-    }
+/// The table's reference to the object.
+#[inline(always)]
+fn look_up<T: Kind>(value: i64) -> Result<*const ()> {
+    T::table().cached(value).map_or_else(|| resolve::<T>(trim_handle(value)), Ok)
 }
 
 #[cold]
 #[inline(never)]
 fn resolve<T: Kind>(raw: i64) -> Result<*const ()> {
+    if let Some(object) = T::table().cached(raw) {
+        return Ok(object);
+    }
     let predefined = || {
         let (nth, constant) = T::NULL.and_kin().enumerate().find(|(_, constant)| constant.value() == raw)?;
         T::table().find_predefined(nth, raw, || Some(Arc::into_raw(T::predefined(constant.name())?).cast()))
@@ -171,18 +114,18 @@ pub fn check_freeable<T: Kind>(object: &T, argument: Name) -> Result<()> {
 
 /// Takes back one of the program's handles to the object.
 #[inline]
-pub fn release<T: Kind>(object: Ref<T>) {
+pub fn release<T: Kind>(object: Lent<T>) {
     if T::table().release(T::ledger(), object.identity()) {
-        drop(ManuallyDrop::into_inner(object.0));
+        // SAFETY: the table has just given up its reference, which came from `Arc::<T>::into_raw`.
+        unsafe { Arc::decrement_strong_count(Arc::as_ptr(&object)) };
     }
 }
 
 /// The objects that the program has made and not freed.
 pub fn all<T: Kind>() -> Vec<Arc<T>> {
     let mut all = Vec::new();
-    // SAFETY: the table holds a reference from `Arc::<T>::into_raw`, which this one never drops.
-    let lent = |object: *const ()| Ref(ManuallyDrop::new(unsafe { Arc::from_raw(object.cast::<T>()) }));
-    T::table().for_each(T::ledger(), |object| all.push(lent(object).share()));
+    // SAFETY: the objects are from this kind's table.
+    T::table().for_each(T::ledger(), |object| all.push(unsafe { Lent::<T>::of_table(object) }.share()));
     all
 }
 
@@ -190,7 +133,7 @@ pub fn all<T: Kind>() -> Vec<Arc<T>> {
 pub fn lend<T: Kind, R>(object: &Arc<T>, call: impl FnOnce(i64) -> R) -> Result<R> {
     let raw = object.clone().encode()?;
     let result = call(raw);
-    release(Ref::<T>::decode(raw)?);
+    release(Lent::<T>::decode(raw)?);
     Ok(result)
 }
 

@@ -1,4 +1,4 @@
-//! Request handles. The core keeps their table, under the engine's lock.
+//! Request handles. The core keeps their table, in its endpoints.
 
 use ferry_core::error::{Class, Error, Result};
 use ferry_core::request::Request;

@@ -1,7 +1,7 @@
 //! The objects of one kind, by handle. A lookup takes no lock and allocates nothing.
 
 use std::ptr::null_mut;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI64, AtomicPtr};
 
 use ferry_core::object::{Handle, Identity};
@@ -92,10 +92,10 @@ impl Table {
     pub fn find_predefined(&self, nth: usize, raw: i64, make: impl FnOnce() -> Option<*const ()>) -> Option<*const ()> {
         let slot = &self.predefined[nth];
         if slot.object.load(Acquire).is_null() {
-            // Threads that race here store the same values: a predefined object is a singleton.
-            let object = make()?;
+            let object = make()?.cast_mut();
             slot.tag.store(raw, Relaxed);
-            slot.object.store(object.cast_mut(), Release); // Partner: the load above.
+            // Of threads that race here, the first one's object stays. Partner: the load above.
+            let _ = slot.object.compare_exchange(null_mut(), object, AcqRel, Acquire);
         }
         self.remember(slot, raw)
     }

@@ -1,7 +1,6 @@
 //! Attributes and their keyvals, for every kind of object that has them.
 
 use ferry_core::attribute::{self, Attributes, Cached, CopyCallback, DeleteCallback, Key, Keyval, Value};
-use ferry_core::runtime;
 
 use super::prelude::*;
 use crate::abi::Constant;
@@ -25,15 +24,15 @@ impl Caches for Comm {
 
     fn predefined_attribute(&self, key: Constant) -> Option<Value> {
         static OF_ALL: Attributes<Comm> = Attributes::new();
-        let job = &runtime::process().job;
+        let job = runtime().process.job;
         let value = match key {
             c::TAG_UB => Tag::UPPER_BOUND,
             c::IO => c::ANY_SOURCE.value() as i32,
             c::HOST => c::PROC_NULL.value() as i32,
-            c::WTIME_IS_GLOBAL => runtime::job_is_on_one_host().into(),
+            c::WTIME_IS_GLOBAL => runtime().process.job_is_on_one_host().into(),
             c::APPNUM => job.appnum? as i32,
             c::UNIVERSE_SIZE => job.universe_size? as i32,
-            c::MPIX_FT => ferry_core::failure::is_tolerated().into(),
+            c::MPIX_FT => runtime().failures.are_tolerated().into(),
             _ => error::last_used_code().map_or(c::ERR_LASTCODE.value() as i32, codes::number),
         };
         Some(OF_ALL.keep(key.value() as Key, Value::int(value)))

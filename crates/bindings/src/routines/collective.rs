@@ -16,7 +16,7 @@ fn share(items: Items, count: Late<Count>, root: Root) -> Result<Option<Buffer>>
     if root.allows_in_place() && items.is_in_place() {
         return Ok(None);
     }
-    Ok(Some(if root.has_share() { items.one(count)? } else { Buffer::empty() }))
+    Ok(Some(if root.has_share() { items.one(count)? } else { Buffer::default() }))
 }
 
 /// What `make` gives for the number of blocks at the root, and nothing elsewhere.
@@ -43,7 +43,7 @@ pub fn bcast(
     form: Form,
 ) -> Result<()> {
     let root = comm.root(root)?;
-    let data = if root.has_share() || root.is_here() { Items(buffer, datatype).one(count)? } else { Buffer::empty() };
+    let data = if root.has_share() || root.is_here() { Items(buffer, datatype).one(count)? } else { Buffer::default() };
     form.apply(Bcast { data, root }, comm)
 }
 
@@ -161,7 +161,7 @@ pub fn alltoall(
     let ranks = comm.addressed().size();
     let send = unless_in_place(sendbuf, &comm, || Items(sendbuf, sendtype).even(sendcount, ranks))?;
     let receive = Items(recvbuf, recvtype).even(recvcount, ranks)?;
-    let start = |buffer: &Buffer| buffer.dense_start().filter(|_| !buffer.is_empty());
+    let start = |buffer: &Buffer| buffer.source().dense_start().filter(|_| !buffer.is_empty());
     if send.as_ref().and_then(start).is_some_and(|first| Some(first) == start(&receive)) {
         return Err(aliased());
     }

@@ -1,9 +1,9 @@
 //! Communicators.
 
 use ferry_core::attribute;
-use ferry_core::comm::{self, Bridge, SplitType};
+use ferry_core::construct::{self, Bridge, SplitType};
 use ferry_core::group::Comparison;
-use ferry_core::request::Activity;
+use ferry_core::progress::{Activity, Runner};
 
 use super::prelude::*;
 
@@ -39,12 +39,12 @@ fn checked_tag(tag: Tag) -> Result<i32> {
 }
 
 #[inline(always)]
-pub fn comm_size(comm: Ref<Comm>, size: Out<usize>) -> Result<()> {
+pub fn comm_size(comm: Lent<Comm>, size: Out<usize>) -> Result<()> {
     size.write(comm.size())
 }
 
 #[inline(always)]
-pub fn comm_rank(comm: Ref<Comm>, rank: Out<usize>) -> Result<()> {
+pub fn comm_rank(comm: Lent<Comm>, rank: Out<usize>) -> Result<()> {
     rank.write(comm.rank())
 }
 
@@ -57,12 +57,11 @@ pub fn comm_compare(comm1: Ref<Comm>, comm2: Ref<Comm>, result: Out<Comparison>)
 }
 
 pub fn comm_dup(comm: Ref<Comm>, newcomm: NewComm) -> Result<()> {
-    comm_dup_with_info(comm, None, newcomm)
+    newcomm.made_by(|| comm.duplicate(None))
 }
 
-#[inline]
 pub fn comm_dup_with_info(comm: Ref<Comm>, info: Option<Ref<Info>>, newcomm: NewComm) -> Result<()> {
-    newcomm.made_by(|| comm.duplicate(hints(&info)))
+    newcomm.made_by(|| comm.duplicate_for_threads(hints(&info)))
 }
 
 pub fn comm_idup(comm: Ref<Comm>, newcomm: NewComm, request: Out<Request>) -> Result<()> {
@@ -75,10 +74,9 @@ pub fn comm_idup_with_info(
     newcomm: NewComm,
     request: Out<Request>,
 ) -> Result<()> {
-    let owner = comm.share();
-    request.write(Request::new(match comm_dup_with_info(comm, info, newcomm) {
+    request.write(comm.request(match newcomm.made_by(|| comm.duplicate(hints(&info))) {
         // Only the call that completes a request reports a failed process.
-        Err(error) if error.comes_from_failure() => owner.start_collective(async { Err(error) }),
+        Err(error) if error.comes_from_failure() => comm.start_collective(Runner::AnyThread, async { Err(error) }),
         made => made.map(|()| Activity::Done)?,
     })?)
 }
@@ -106,13 +104,14 @@ pub fn comm_split_type(
 }
 
 pub fn get_hw_resource_info(hw_info: Out<Arc<Info>>) -> Result<()> {
-    hw_info.write(comm::hardware_resources())
+    hw_info.write(construct::hardware_resources())
 }
 
 pub fn comm_free(comm: InOut<Ref<Comm>>) -> Result<()> {
     let freed = comm.freeable()?;
     attribute::delete_all(&freed)?;
-    ferry_core::diagnosis::note_freed(&freed);
+    LIBRARY.tools.diagnosis.note_freed(&freed);
+    freed.disown_requests();
     comm.free()
 }
 

@@ -1,49 +1,49 @@
 //! Waiting for requests and testing them: one, any, all or some.
 
-use std::ops::Range;
+use std::ops::ControlFlow::{Break, Continue};
 
-use ferry_core::failure;
-use ferry_core::progress::{advance_politely, look_politely, wait_until};
-use ferry_core::request::{State, Tested};
+use ferry_core::progress::Endpoints;
+use ferry_core::request::{Requests as Table, State, Tested};
 
 use super::prelude::*;
 
 type Requests = Array<Option<Request>>;
 
-/// `Request::test` completes a request, and `Request::peek` leaves it as it is.
-trait Look: Fn(Request) -> Result<Tested> + Copy {}
-impl<F: Fn(Request) -> Result<Tested> + Copy> Look for F {}
-
-#[inline(always)]
-fn look_at(request: Option<Request>, look: impl Look) -> Result<Tested> {
-    match request {
-        Some(request) => look(request),
-        None => Ok(Tested::Inactive),
-    }
+/// What a routine does with each request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Look {
+    Wait,
+    /// Completes it if it has ended.
+    Test,
+    /// Leaves it as it is.
+    Peek,
 }
 
-/// Waits for the request, then completes it.
-fn finish(request: Request) -> Result<Tested> {
-    loop {
-        request.settle();
-        match request.test()? {
-            // Another thread has acknowledged the failure that stalled it.
-            Tested::Pending => {}
-            settled => return Ok(settled),
-        }
-    }
+#[inline(always)]
+fn table() -> &'static Table {
+    &runtime().requests
 }
 
-/// Waits for the request, and completes it if it is that of a message that ended well. That is the common case.
-#[inline(always)]
-fn finish_message(request: Option<Request>) -> Option<Status> {
-    let (request, mut settled) = (request?, false);
-    loop {
-        let status = request.take_delivered();
-        if status.is_some() || std::mem::replace(&mut settled, true) {
-            return status;
+impl Look {
+    #[inline(always)]
+    fn at<R>(self, table: &Table, request: Option<Request>, then: impl FnOnce(Result<Tested>) -> R) -> R {
+        let Some(request) = request else { return then(Ok(Tested::Inactive)) };
+        let mut may_wait = self == Look::Wait;
+        while self != Look::Peek {
+            if let Some((status, freed)) = table.take_delivered(request) {
+                return then(Ok(Tested::Complete { completion: status.into(), freed }));
+            }
+            if !std::mem::take(&mut may_wait) {
+                break;
+            }
+            table.settle(request);
         }
-        request.settle();
+        std::hint::cold_path();
+        then(match self {
+            Look::Wait => table.wait(request),
+            Look::Test => table.test(request),
+            Look::Peek => table.peek(request),
+        })
     }
 }
 
@@ -65,37 +65,47 @@ fn report(tested: Tested, status: StatusOut, forget: impl FnOnce() -> Result<()>
 
 #[inline(always)]
 pub fn wait(request: InOut<Option<Request>>, status: StatusOut) -> Result<()> {
-    let Some(delivered) = finish_message(request.read()?) else { return wait_in_general(request, status) };
-    request.write(None::<Request>)?;
-    status.write(delivered)
+    Look::Wait.at(
+        table(),
+        request.read()?,
+        #[inline(always)]
+        |tested| report(tested?, status, || request.write(None::<Request>)),
+    )
 }
 
-#[inline(never)]
-fn wait_in_general(request: InOut<Option<Request>>, status: StatusOut) -> Result<()> {
-    report(look_at(request.read()?, finish)?, status, || request.write(None::<Request>))
-}
-
+#[inline(always)]
 pub fn test(request: InOut<Option<Request>>, flag: Out<bool>, status: StatusOut) -> Result<()> {
-    let tested = look_once(request.read()?, Request::test, flag)?;
-    report(tested, status, || request.write(None::<Request>))
+    look_once(request.read()?, Look::Test, flag, status, || request.write(None::<Request>))
 }
 
 pub fn request_get_status(request: Option<Request>, flag: Out<bool>, status: StatusOut) -> Result<()> {
-    report(look_once(request, Request::peek, flag)?, status, || Ok(()))
+    look_once(request, Look::Peek, flag, status, || Ok(()))
 }
 
-fn look_once(request: Option<Request>, look: impl Look, flag: Out<bool>) -> Result<Tested> {
-    if request.map(Request::state).transpose()? == Some(State::Pending) {
-        advance_politely();
+#[inline(always)]
+fn look_once(
+    request: Option<Request>,
+    look: Look,
+    flag: Out<bool>,
+    status: StatusOut,
+    forget: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    if let Some(State::Pending(endpoint)) = request.map(|request| table().state(request)).transpose()?
+        && !endpoint.advance_politely()
+    {
+        return flag.write(false);
     }
-    let tested = look_at(request, look)?;
+    let tested = look.at(table(), request, |tested| tested)?;
     flag.write(!matches!(tested, Tested::Pending | Tested::Stalled(_)))?;
-    Ok(tested)
+    report(tested, status, forget)
 }
 
-#[inline]
-fn state_at(requests: &Requests, index: usize) -> Result<State> {
-    requests.get(index)?.map_or(Ok(State::Inactive), Request::state).map_err(|error| at_index(error, index))
+#[inline(always)]
+fn state_at(table: &Table, requests: &Requests, index: usize) -> Result<State> {
+    requests
+        .get(index)?
+        .map_or(Ok(State::Inactive), |request| table.state(request))
+        .map_err(|error| at_index(error, index))
 }
 
 #[cold]
@@ -103,49 +113,96 @@ pub(super) fn at_index(error: Error, index: usize) -> Error {
     error.context(format_args!("array_of_requests[{index}]"))
 }
 
-/// The first complete request, `Some(None)` if none is active, and `None` if the active ones are all pending.
-fn first_complete(count: usize, requests: &Requests) -> Result<Option<Option<usize>>> {
-    let mut any_active = false;
-    for index in 0..count {
-        match state_at(requests, index)? {
-            State::Complete => return Ok(Some(Some(index))),
-            State::Pending => any_active = true,
-            State::Inactive => {}
+/// What one pass over an array of requests found, before it stopped.
+struct Survey {
+    first_complete: Option<usize>,
+    pending: Endpoints,
+}
+
+impl Survey {
+    #[inline(always)]
+    fn of(count: usize, requests: &Requests, mut stops_at: impl FnMut(usize, State) -> bool) -> Result<Self> {
+        let table = table();
+        let mut survey = Self { first_complete: None, pending: table.progress.no_endpoints() };
+        for index in 0..count {
+            let state = state_at(table, requests, index)?;
+            match state {
+                State::Inactive => continue,
+                State::Pending(endpoint) => survey.pending = survey.pending.with(endpoint),
+                State::Complete => survey.first_complete = survey.first_complete.or(Some(index)),
+            }
+            if stops_at(index, state) {
+                break;
+            }
         }
+        Ok(survey)
     }
-    Ok((!any_active).then_some(None))
+
+    #[inline(never)]
+    fn until_complete(count: usize, requests: &Requests) -> Result<Self> {
+        Self::of(count, requests, |_, state| matches!(state, State::Complete))
+    }
+
+    /// Makes progress, and looks again if that changed anything.
+    fn politely(mut survey: impl FnMut() -> Result<Self>) -> Result<Self> {
+        let first = survey()?;
+        if first.pending.advance() {
+            return survey();
+        }
+        if first.first_complete.is_none() {
+            first.pending.let_others_run();
+        }
+        Ok(first)
+    }
+
+    /// Whether a request is complete, or none is active.
+    fn ends_wait(&self) -> bool {
+        self.first_complete.is_some() || self.pending.is_empty()
+    }
+}
+
+fn await_any(count: usize, requests: &Requests) -> Result<Option<usize>> {
+    runtime().progress.wait(|| match Survey::until_complete(count, requests) {
+        Ok(survey) if !survey.ends_wait() => Continue(survey.pending),
+        survey => Break(survey.map(|survey| survey.first_complete)),
+    })
 }
 
 fn report_any(
     found: Option<usize>,
     requests: &Requests,
-    look: impl Look,
+    look: Look,
     index: Out<Option<usize>>,
     status: StatusOut,
 ) -> Result<()> {
     index.write(found)?;
     let Some(at) = found else { return status.write_empty() };
-    report(look_at(requests.get(at)?, look)?, status, || requests.set(at, None))
+    look.at(
+        table(),
+        requests.get(at)?,
+        #[inline(always)]
+        |tested| report(tested?, status, || requests.set(at, None)),
+    )
 }
 
 pub fn waitany(Count(count): Count, requests: Requests, index: Out<Option<usize>>, status: StatusOut) -> Result<()> {
-    let found = wait_until(|| first_complete(count, &requests).transpose())?;
-    report_any(found, &requests, Request::test, index, status)
+    report_any(await_any(count, &requests)?, &requests, Look::Wait, index, status)
 }
 
 fn look_for_any(
     count: usize,
     requests: Requests,
-    look: impl Look,
+    look: Look,
     index: Out<Option<usize>>,
     flag: Out<bool>,
     status: StatusOut,
 ) -> Result<()> {
-    let found = look_politely(|| first_complete(count, &requests))?;
-    flag.write(found.is_some())?;
-    match found {
-        Some(found) => report_any(found, &requests, look, index, status),
-        None => index.write(None),
+    let survey = Survey::politely(|| Survey::until_complete(count, &requests))?;
+    flag.write(survey.ends_wait())?;
+    if survey.ends_wait() {
+        report_any(survey.first_complete, &requests, look, index, status)
+    } else {
+        index.write(None)
     }
 }
 
@@ -156,7 +213,7 @@ pub fn testany(
     flag: Out<bool>,
     status: StatusOut,
 ) -> Result<()> {
-    look_for_any(count, requests, Request::test, index, flag, status)
+    look_for_any(count, requests, Look::Test, index, flag, status)
 }
 
 pub fn request_get_status_any(
@@ -166,43 +223,51 @@ pub fn request_get_status_any(
     flag: Out<bool>,
     status: StatusOut,
 ) -> Result<()> {
-    look_for_any(count, requests, Request::peek, index, flag, status)
+    look_for_any(count, requests, Look::Peek, index, flag, status)
 }
 
 /// Reports on the requests at `indices`, as (status, request). Error fields are written only if one fails.
-#[inline(never)]
+#[inline(always)]
 fn report_each(
     indices: impl Iterator<Item = (usize, usize)>,
     requests: &Requests,
-    look: impl Look,
+    look: Look,
     statuses: &Statuses,
 ) -> Result<()> {
-    let mut failure = None;
+    let (table, mut failure) = (table(), None);
     for (nth, at) in indices {
         let status = statuses.at(nth)?;
-        let tested = look_at(requests.get(at)?, look).map_err(|error| at_index(error, at))?;
-        let outcome = report(tested, status, || requests.set(at, None));
+        let outcome = look.at(
+            table,
+            requests.get(at)?,
+            #[inline(always)]
+            |tested| match tested {
+                Ok(tested) => Ok(report(tested, status, || requests.set(at, None))),
+                Err(error) => Err(at_index(error, at)),
+            },
+        )?;
         if outcome.is_err() || failure.is_some() {
-            note_error(outcome, at, nth, statuses, &mut failure)?;
+            failure = note_error(outcome, at, nth, statuses, failure)?;
         }
     }
     failure.map_or(Ok(()), Err)
 }
 
+/// Gives the first failure.
 #[cold]
+#[inline(never)]
 fn note_error(
     outcome: Result<()>,
     at: usize,
     nth: usize,
     statuses: &Statuses,
-    failure: &mut Option<Error>,
-) -> Result<()> {
+    failure: Option<Error>,
+) -> Result<Option<Error>> {
     statuses.at(nth)?.write_error(outcome.as_ref().map_or_else(Error::code, |()| Code::Success))?;
-    if let (Err(error), None) = (outcome, &failure) {
+    if failure.is_none() {
         (0..nth).try_for_each(|earlier| statuses.at(earlier)?.write_error(Code::Success))?;
-        *failure = Some(in_status(error, at));
     }
-    Ok(())
+    Ok(failure.or_else(|| outcome.err().map(|error| in_status(error, at))))
 }
 
 fn in_status(error: Error, at: usize) -> Error {
@@ -211,16 +276,16 @@ fn in_status(error: Error, at: usize) -> Error {
 
 /// Whether a failure or a revocation has hit one of the requests, after which the others might never complete.
 fn any_interrupted(count: usize, requests: &Requests) -> bool {
-    let is_interrupted = |at| requests.get(at).ok().flatten().is_some_and(Request::is_interrupted);
-    failure::has_occurred() && (0..count).any(is_interrupted)
+    let is_interrupted = |at| requests.get(at).ok().flatten().is_some_and(|request| table().is_interrupted(request));
+    runtime().failures.have_occurred() && (0..count).any(is_interrupted)
 }
 
 /// Reports on all requests as they are now. Those that are pending stay so, and say it in their statuses.
 #[cold]
-fn report_interruption(count: usize, requests: &Requests, look: impl Look, statuses: &Statuses) -> Result<()> {
+fn report_interruption(count: usize, requests: &Requests, look: Look, statuses: &Statuses) -> Result<()> {
     let mut failure = None;
     for at in 0..count {
-        let (tested, status) = (look_at(requests.get(at)?, look)?, statuses.at(at)?);
+        let (tested, status) = (look.at(table(), requests.get(at)?, |tested| tested)?, statuses.at(at)?);
         let is_pending = matches!(tested, Tested::Pending);
         let outcome = report(tested, status, || requests.set(at, None));
         let code = outcome.as_ref().map_or_else(Error::code, |()| Code::Success);
@@ -230,77 +295,36 @@ fn report_interruption(count: usize, requests: &Requests, look: impl Look, statu
     failure.map_or(Ok(()), Err)
 }
 
+/// Returns whether none is pending any more.
 #[inline(never)]
-fn waitall_unless_interrupted(count: usize, requests: Requests, statuses: Statuses) -> Result<()> {
-    for at in 0..count {
-        let is_settled = || !matches!(state_at(&requests, at), Ok(State::Pending));
-        wait_until(|| (is_settled() || any_interrupted(count, &requests)).then_some(()));
-        if !is_settled() {
-            return report_interruption(count, &requests, Request::test, &statuses);
-        }
-    }
-    report_each((0..count).enumerate(), &requests, finish, &statuses)
+fn await_all_unless_interrupted(count: usize, requests: &Requests) -> bool {
+    (0..count).all(|at| {
+        runtime().progress.wait(|| match state_at(table(), requests, at) {
+            Ok(State::Pending(_)) if any_interrupted(count, requests) => Break(false),
+            Ok(State::Pending(endpoint)) => Continue(endpoint.alone()),
+            _ => Break(true),
+        })
+    })
 }
 
-pub fn waitall(Count(count): Count, requests: Requests, statuses: Statuses) -> Result<()> {
-    if failure::is_tolerated() {
-        return waitall_unless_interrupted(count, requests, statuses);
-    }
-    let mut at = 0;
-    while at < count {
-        let Some(first) = requests.get(at)? else { break };
-        let before = at;
-        at = finish_delivered(first, at..count, &requests, &statuses);
-        if at == before {
-            if !matches!(first.state(), Ok(State::Pending)) {
-                break;
-            }
-            first.settle();
-        }
-    }
-    report_each((at..count).zip(at..), &requests, finish, &statuses)
-}
-
-/// Completes requests for as long as they are those of messages that ended well. Returns where it stopped.
 #[inline(always)]
-fn finish_delivered(
-    first: Request,
-    Range { start: mut at, end }: Range<usize>,
-    requests: &Requests,
-    statuses: &Statuses,
-) -> usize {
-    let Ok(mut status) = statuses.at(at) else { return at };
-    first.take_each_delivered(
-        #[inline(always)]
-        |delivered| {
-            // Neither fails, since neither array is null.
-            let _ = requests.set(at, None).and_then(|()| status.write(delivered));
-            (at, status) = (at + 1, status.skip(1));
-            if at < end { requests.get(at).ok()? } else { None }
-        },
-    );
-    at
-}
-
-fn none_pending(count: usize, requests: &Requests) -> Result<Option<()>> {
-    for index in 0..count {
-        if state_at(requests, index)? == State::Pending {
-            return Ok(None);
-        }
+pub fn waitall(Count(count): Count, requests: Requests, statuses: Statuses) -> Result<()> {
+    if runtime().failures.are_tolerated() && !await_all_unless_interrupted(count, &requests) {
+        return report_interruption(count, &requests, Look::Test, &statuses);
     }
-    Ok(Some(()))
+    report_each((0..count).map(|at| (at, at)), &requests, Look::Wait, &statuses)
 }
 
-fn look_for_all(count: usize, requests: Requests, look: impl Look, flag: Out<bool>, statuses: Statuses) -> Result<()> {
-    let all_done = look_politely(|| none_pending(count, &requests))?.is_some();
+fn look_for_all(count: usize, requests: Requests, look: Look, flag: Out<bool>, statuses: Statuses) -> Result<()> {
+    let until_pending = || {
+        let survey = Survey::of(count, &requests, |_, state| matches!(state, State::Pending(_)))?;
+        Ok(Survey { first_complete: None, ..survey })
+    };
+    let all_done = Survey::politely(until_pending)?.pending.is_empty();
     if any_interrupted(count, &requests) {
         let outcome = report_interruption(count, &requests, look, &statuses);
-        let is_over = |at| {
-            !matches!(
-                requests.get(at).and_then(|request| look_at(request, Request::peek)),
-                Ok(Tested::Pending | Tested::Stalled(_))
-            )
-        };
+        let peek = |at| Look::Peek.at(table(), requests.get(at)?, |tested| tested);
+        let is_over = |at| !matches!(peek(at), Ok(Tested::Pending | Tested::Stalled(_)));
         return flag.write((0..count).all(is_over)).and(outcome);
     }
     flag.write(all_done)?;
@@ -308,7 +332,7 @@ fn look_for_all(count: usize, requests: Requests, look: impl Look, flag: Out<boo
 }
 
 pub fn testall(Count(count): Count, requests: Requests, flag: Out<bool>, statuses: Statuses) -> Result<()> {
-    look_for_all(count, requests, Request::test, flag, statuses)
+    look_for_all(count, requests, Look::Test, flag, statuses)
 }
 
 pub fn request_get_status_all(
@@ -317,24 +341,30 @@ pub fn request_get_status_all(
     flag: Out<bool>,
     statuses: Statuses,
 ) -> Result<()> {
-    look_for_all(count, requests, Request::peek, flag, statuses)
+    look_for_all(count, requests, Look::Peek, flag, statuses)
 }
 
-fn report_some(
+fn look_for_some(
     count: usize,
     requests: Requests,
-    look: impl Look,
+    look: Look,
     outcount: Out<Option<usize>>,
     indices: Array<usize>,
     statuses: Statuses,
 ) -> Result<()> {
-    let (mut complete, mut any_active) = (Vec::new(), false);
-    for index in 0..count {
-        let state = state_at(&requests, index)?;
-        any_active |= state != State::Inactive;
-        complete.extend((state == State::Complete).then_some(index));
+    let mut complete = Vec::new();
+    let mut survey = || {
+        complete.clear();
+        Survey::of(count, &requests, |index, state| {
+            complete.extend(matches!(state, State::Complete).then_some(index));
+            false
+        })
+    };
+    if look == Look::Wait {
+        await_any(count, &requests)?;
     }
-    outcount.write(any_active.then_some(complete.len()))?;
+    let Survey { first_complete, pending } = Survey::politely(&mut survey)?;
+    outcount.write((first_complete.is_some() || !pending.is_empty()).then_some(complete.len()))?;
     indices.write(complete.iter().copied())?;
     report_each(complete.into_iter().enumerate(), &requests, look, &statuses)
 }
@@ -346,8 +376,7 @@ pub fn waitsome(
     indices: Array<usize>,
     statuses: Statuses,
 ) -> Result<()> {
-    wait_until(|| first_complete(count, &requests).transpose())?;
-    report_some(count, requests, Request::test, outcount, indices, statuses)
+    look_for_some(count, requests, Look::Wait, outcount, indices, statuses)
 }
 
 pub fn testsome(
@@ -357,8 +386,7 @@ pub fn testsome(
     indices: Array<usize>,
     statuses: Statuses,
 ) -> Result<()> {
-    look_politely(|| first_complete(count, &requests))?;
-    report_some(count, requests, Request::test, outcount, indices, statuses)
+    look_for_some(count, requests, Look::Test, outcount, indices, statuses)
 }
 
 pub fn request_get_status_some(
@@ -368,6 +396,5 @@ pub fn request_get_status_some(
     indices: Array<usize>,
     statuses: Statuses,
 ) -> Result<()> {
-    look_politely(|| first_complete(count, &requests))?;
-    report_some(count, requests, Request::peek, outcount, indices, statuses)
+    look_for_some(count, requests, Look::Peek, outcount, indices, statuses)
 }

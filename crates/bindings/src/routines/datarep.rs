@@ -1,7 +1,7 @@
 //! The data representations that a program registers.
 
 use ferry_core::file::{Conversion, UserDatarep};
-use ferry_datatype::Buffer;
+use ferry_datatype::Target;
 
 use super::prelude::*;
 use crate::handle;
@@ -51,7 +51,7 @@ fn ask_extent(function: impl Fn(i64, &mut isize) -> i32, basic: Arc<Type>) -> Re
 
 /// `function` takes the arguments of a conversion function in C, less the state.
 pub fn conversion(function: impl Fn(*mut u8, i64, usize, *mut u8, usize) -> i32 + Send + Sync + 'static) -> Conversion {
-    Box::new(move |items: &Buffer, datatype: &Arc<Type>, position, count, file_bytes: &Buffer| {
+    Box::new(move |items: Target<'_>, datatype: &Arc<Type>, position, count, file_bytes: Target<'_>| {
         let code = handle::lend(datatype, |handle| function(items.base(), handle, count, file_bytes.base(), position))?;
         ensure!(code == 0, Conversion, "the program's conversion function returned {code}");
         Ok(())

@@ -3,6 +3,7 @@
 use std::os::fd::BorrowedFd;
 
 use ferry_core::dynamic::{self, Parent, Program, Spawned, names};
+use ferry_core::error::Raises;
 use ferry_core::object::Object;
 
 use super::prelude::*;
@@ -60,7 +61,7 @@ pub fn comm_spawn_multiple(
 /// Every call gives the same handle, which the program frees once.
 pub fn comm_get_parent(parent: Out<i64>) -> Result<()> {
     let known = |comm: Arc<Comm>| handle::existing(comm.identity(), c::COMM_NULL);
-    parent.write(dynamic::parent(|parent| match parent {
+    parent.write(LIBRARY.parent.give(|parent| match parent {
         Parent::New(comm) => comm.encode(),
         Parent::Known(comm) => Ok(comm.upgrade().map_or(c::COMM_NULL.value(), known)),
     })?)
@@ -73,15 +74,15 @@ fn write_port_name(out: StrOut, name: impl FnOnce() -> Result<Vec<u8>>) -> Resul
 }
 
 pub fn open_port(_: Option<Ref<Info>>, port_name: StrOut) -> Result<()> {
-    write_port_name(port_name, || dynamic::open_port().map(String::into_bytes))
+    write_port_name(port_name, || LIBRARY.ports.open(runtime().process).map(String::into_bytes))
 }
 
 pub fn close_port(port_name: Str) -> Result<()> {
-    dynamic::close_port(port_name.0)
+    LIBRARY.ports.close(port_name.0)
 }
 
 pub fn comm_accept(port: LateStr, info: RootsInfo, root: Rank, comm: Ref<Comm>, newcomm: Out<Arc<Comm>>) -> Result<()> {
-    newcomm.write(comm.accept(root, || Ok(info.get().and(port.get())?.0))?)
+    newcomm.write(comm.accept(&LIBRARY.ports, root, || Ok(info.get().and(port.get())?.0))?)
 }
 
 pub fn comm_connect(
@@ -99,17 +100,18 @@ pub fn publish_name(service_name: Str, _: Option<Ref<Info>>, port_name: Str) -> 
 }
 
 pub fn unpublish_name(service_name: Str, _: Option<Ref<Info>>, port_name: Str) -> Result<()> {
-    names::unpublish(service_name.0, port_name.0)
+    names::unpublish(runtime().process, service_name.0, port_name.0)
 }
 
 pub fn lookup_name(service_name: Str, _: Option<Ref<Info>>, port_name: StrOut) -> Result<()> {
-    write_port_name(port_name, || names::look_up(service_name.0))
+    write_port_name(port_name, || names::look_up(runtime().process, service_name.0))
 }
 
 pub fn comm_disconnect(comm: InOut<Ref<Comm>>) -> Result<()> {
     let leaving = comm.freeable()?;
     ferry_core::attribute::delete_all(&leaving)?;
     leaving.disconnect()?;
+    leaving.disown_requests();
     comm.free()
 }
 
@@ -117,5 +119,7 @@ pub fn comm_join(fd: i32, intercomm: Out<Option<Arc<Comm>>>) -> Result<()> {
     ensure!(fd >= 0, Arg, "fd is {fd}: no descriptor is negative");
     // SAFETY: the number is not -1, and if nothing is open under it, copying it fails.
     let copy = unsafe { BorrowedFd::borrow_raw(fd) }.try_clone_to_owned();
-    intercomm.write(dynamic::join(copy.map_err(|cause| error!(Arg, "fd is {fd}: {cause}"))?.into())?)
+    let socket = copy.map_err(|cause| error!(Arg, "fd is {fd}: {cause}"))?.into();
+    let handler = LIBRARY.world().map_or_else(|_| Errhandler::initial(), |world| world.comm_self.handler().get());
+    intercomm.write(dynamic::join(runtime(), &LIBRARY.ports, socket, handler)?)
 }

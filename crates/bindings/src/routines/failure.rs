@@ -1,6 +1,6 @@
 //! Surviving a failed process (ULFM).
 
-use ferry_core::task::block_on;
+use ferry_core::progress::Runner;
 
 use super::prelude::*;
 
@@ -39,18 +39,18 @@ fn agree(comm: Arc<Comm>, flag: InOut<i32>) -> Result<impl Future<Output = Resul
 }
 
 pub fn comm_agree(comm: Ref<Comm>, flag: InOut<i32>) -> Result<()> {
-    block_on(agree(comm.share(), flag)?)
+    comm.block_on(agree(comm.share(), flag)?)
 }
 
 pub fn comm_iagree(comm: Ref<Comm>, flag: InOut<i32>, request: Out<Request>) -> Result<()> {
-    request.write(Request::new(comm.share().start_collective(agree(comm.share(), flag)?))?)
+    request.write(comm.request(comm.start_collective(Runner::Program, agree(comm.share(), flag)?))?)
 }
 
 pub fn comm_shrink(comm: Ref<Comm>, newcomm: Out<Option<Arc<Comm>>>) -> Result<()> {
-    newcomm.write(block_on(comm.share().shrink())?)
+    newcomm.write(comm.block_on(comm.share().shrink())?)
 }
 
 pub fn comm_ishrink(comm: Ref<Comm>, newcomm: Out<Option<Arc<Comm>>>, request: Out<Request>) -> Result<()> {
     let (survivors, newcomm) = (comm.share().shrink(), newcomm.later());
-    request.write(Request::new(comm.share().start_collective(async move { newcomm.write(survivors.await?) }))?)
+    request.write(comm.request(comm.start_collective(Runner::Program, async move { newcomm.write(survivors.await?) }))?)
 }

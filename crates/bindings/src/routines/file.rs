@@ -2,7 +2,6 @@
 
 use ferry_core::error::Raises;
 use ferry_core::file::{Datarep, Mode, NO_FILE, View, Whence};
-use ferry_core::task::block_on;
 
 use super::comm::hints;
 pub use super::datarep::register_datarep;
@@ -49,13 +48,13 @@ pub fn file_open(
     file: Out<Option<Arc<File>>>,
 ) -> Result<()> {
     file.write(None)?;
-    file.write(Some(block_on(File::open(&comm, name.0, mode.get(), hints(&info)))?))
+    file.write(Some(comm.block_on(File::open(&comm, name.0, mode.get(), hints(&info)))?))
 }
 
 /// The handle is freed even if the last data could not be stored.
 pub fn file_close(handle: InOut<Ref<File>>) -> Result<()> {
     let file = handle.freeable()?;
-    let outcome = block_on(file.close());
+    let outcome = file.block_on(file.close());
     handle.free()?;
     outcome.map_err(|error| error.raised_on(file))
 }
@@ -65,11 +64,11 @@ pub fn file_delete(name: Str, _info: Option<Ref<Info>>) -> Result<()> {
 }
 
 pub fn file_set_size(file: Ref<File>, size: Late<usize>) -> Result<()> {
-    block_on(file.set_size(size.get()))
+    file.block_on(file.set_size(size.get()))
 }
 
 pub fn file_preallocate(file: Ref<File>, size: Late<usize>) -> Result<()> {
-    block_on(file.preallocate(size.get()))
+    file.block_on(file.preallocate(size.get()))
 }
 
 pub fn file_get_size(file: Ref<File>, size: Out<usize>) -> Result<()> {
@@ -85,7 +84,7 @@ pub fn file_get_amode(file: Ref<File>, mode: Out<Mode>) -> Result<()> {
 }
 
 pub fn file_set_info(file: Ref<File>, info: Option<Ref<Info>>) -> Result<()> {
-    block_on(file.set_hints(hints(&info)))
+    file.block_on(file.set_hints(hints(&info)))
 }
 
 pub fn file_get_info(file: Ref<File>, info_used: Out<Arc<Info>>) -> Result<()> {
@@ -106,7 +105,7 @@ pub fn file_set_view(
             usize::decode(if at_shared_pointer { 0 } else { disp }).map_err(|error| error.argument("disp", disp))?;
         View::new(disp, etype.get()?.equivalent(), filetype.get()?.equivalent(), Datarep::named(datarep.0)?)
     };
-    block_on(file.set_view(view(), at_shared_pointer, hints(&info)))
+    file.block_on(file.set_view(view(), at_shared_pointer, hints(&info)))
 }
 
 pub fn file_get_view(
@@ -136,7 +135,7 @@ pub fn file_seek(file: Ref<File>, offset: isize, whence: Whence) -> Result<()> {
 }
 
 pub fn file_seek_shared(file: Ref<File>, offset: isize, whence: Late<Whence>) -> Result<()> {
-    block_on(file.seek_shared(offset, whence.get()))
+    file.block_on(file.seek_shared(offset, whence.get()))
 }
 
 pub fn file_get_position(file: Ref<File>, offset: Out<usize>) -> Result<()> {
@@ -148,7 +147,7 @@ pub fn file_get_position_shared(file: Ref<File>, offset: Out<usize>) -> Result<(
 }
 
 pub fn file_set_atomicity(file: Ref<File>, flag: bool) -> Result<()> {
-    block_on(file.set_atomic(flag))
+    file.block_on(file.set_atomic(flag))
 }
 
 pub fn file_get_atomicity(file: Ref<File>, flag: Out<bool>) -> Result<()> {
@@ -156,7 +155,7 @@ pub fn file_get_atomicity(file: Ref<File>, flag: Out<bool>) -> Result<()> {
 }
 
 pub fn file_sync(file: Ref<File>) -> Result<()> {
-    block_on(file.sync())
+    file.block_on(file.sync())
 }
 
 /// `MPI_FILE_NULL` has an error handler too.

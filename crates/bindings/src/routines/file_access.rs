@@ -1,7 +1,6 @@
 //! Reading and writing files. A row picks its routine by type parameters: direction, pointer and manner.
 
 use ferry_core::file::{Access, Data, Direction, Manner, Position, Split};
-use ferry_core::task;
 
 use super::prelude::*;
 
@@ -42,14 +41,11 @@ fn describe(direction: Direction, position: Position, manner: Manner, (buf, coun
 }
 
 fn complete(file: Ref<File>, access: Access, status: StatusOut) -> Result<()> {
-    status.report(task::block_on(file.access(access)).into())
+    status.report(file.block_on(file.access(access)).into())
 }
 
 fn start(file: Ref<File>, access: Access, request: Out<Request>) -> Result<()> {
-    let (refusal, operation) = file.start(access);
-    let task = task::spawn(operation);
-    refusal?;
-    request.write(Request::new(task.into())?)
+    request.write(file.request(access)?)
 }
 
 pub fn at<D: Choice<Direction>, M: Choice<Manner>>(

@@ -1,6 +1,6 @@
 //! Generalized requests.
 
-use ferry_core::request::{Callbacks, Generalized};
+use ferry_core::request::Callbacks;
 
 use super::prelude::*;
 use crate::codes;
@@ -52,9 +52,9 @@ pub fn grequest_start(
             cancel: Box::new(move |complete| cancel.map_or(0, |cancel| cancel(state, complete))),
         }
     };
-    request.write(Generalized::start(functions)?)
+    request.write(runtime().requests.start_generalized(functions)?)
 }
 
 pub fn grequest_complete(request: Request) -> Result<()> {
-    Generalized::complete(request)
+    runtime().requests.complete_generalized(request)
 }

@@ -14,7 +14,7 @@ pub fn prepare_empty_group() -> Result<()> {
 }
 
 #[inline(always)]
-pub fn group_size(group: Ref<Group>, size: Out<usize>) -> Result<()> {
+pub fn group_size(group: Lent<Group>, size: Out<usize>) -> Result<()> {
     size.write(group.size())
 }
 

@@ -25,7 +25,7 @@ pub fn info_create_env(argc: usize, argv: Argv, info: Out<Arc<Info>>) -> Result<
     info.write(if command_line.is_empty() { Info::environment().duplicate() } else { Info::describing(command_line) })
 }
 
-pub fn info_dup(info: Ref<Info>, newinfo: Out<Arc<Info>>) -> Result<()> {
+pub fn info_dup(info: Lent<Info>, newinfo: Out<Arc<Info>>) -> Result<()> {
     newinfo.write(info.duplicate())
 }
 
@@ -33,18 +33,18 @@ pub fn info_free(info: InOut<Ref<Info>>) -> Result<()> {
     info.free()
 }
 
-pub fn info_set(info: Ref<Info>, key: Str, Str(value): Str) -> Result<()> {
+pub fn info_set(info: Lent<Info>, key: Str, Str(value): Str) -> Result<()> {
     let (key, len, limit) = (checked_key(key)?, value.len(), c::MAX_INFO_VAL.size());
     ensure!(len <= limit, InfoValue, "value has {len} bytes, and MPI_MAX_INFO_VAL is {limit}");
     info.set(key, value);
     Ok(())
 }
 
-pub fn info_delete(info: Ref<Info>, key: Str) -> Result<()> {
+pub fn info_delete(info: Lent<Info>, key: Str) -> Result<()> {
     info.delete(checked_key(key)?)
 }
 
-pub fn info_get_string(info: Ref<Info>, key: Str, buflen: InOut<usize>, value: StrOut, flag: Out<bool>) -> Result<()> {
+pub fn info_get_string(info: Lent<Info>, key: Str, buflen: InOut<usize>, value: StrOut, flag: Out<bool>) -> Result<()> {
     let (capacity, found) = (buflen.read()?, info.get(checked_key(key)?));
     if let Some(text) = &found {
         value.write(text, capacity)?;
@@ -53,20 +53,20 @@ pub fn info_get_string(info: Ref<Info>, key: Str, buflen: InOut<usize>, value: S
     flag.write(found.is_some())
 }
 
-pub fn info_get_nkeys(info: Ref<Info>, nkeys: Out<usize>) -> Result<()> {
+pub fn info_get_nkeys(info: Lent<Info>, nkeys: Out<usize>) -> Result<()> {
     nkeys.write(info.key_count())
 }
 
-pub fn info_get_nthkey(info: Ref<Info>, n: usize, key: StrOut) -> Result<()> {
+pub fn info_get_nthkey(info: Lent<Info>, n: usize, key: StrOut) -> Result<()> {
     key.write(info.nth_key(n)?, c::MAX_INFO_KEY.size()).map(drop)
 }
 
-pub fn info_get(info: Ref<Info>, key: Str, valuelen: usize, value: StrOut, flag: Out<bool>) -> Result<()> {
+pub fn info_get(info: Lent<Info>, key: Str, valuelen: usize, value: StrOut, flag: Out<bool>) -> Result<()> {
     let written = info.get(checked_key(key)?).map(|text| value.write(text, valuelen + 1)).transpose()?;
     flag.write(written.is_some())
 }
 
-pub fn info_get_valuelen(info: Ref<Info>, key: Str, valuelen: Out<usize>, flag: Out<bool>) -> Result<()> {
+pub fn info_get_valuelen(info: Lent<Info>, key: Str, valuelen: Out<usize>, flag: Out<bool>) -> Result<()> {
     let written = info.get(checked_key(key)?).map(|text| valuelen.write(text.len())).transpose()?;
     flag.write(written.is_some())
 }

@@ -54,6 +54,7 @@ mod prelude {
 
     pub use crate::abi::c;
     pub use crate::argument::*;
-    pub use crate::handle::Ref;
     pub use crate::handle::kinds::*;
+    pub use crate::handle::{Lent, Ref};
+    pub(crate) use crate::{LIBRARY, runtime};
 }

@@ -17,15 +17,11 @@ fn exchange(send: impl Lay, receive: impl Lay, comm: Ref<Comm>, form: Form) -> R
 }
 
 fn same(items: Items, count: Late<Count>) -> impl Lay {
-    move |blocks| Ok(vec![items.one(count)?; blocks])
+    move |blocks| items.strided(count.get()?, 0, blocks)
 }
 
 fn consecutive(items: Items, count: Late<Count>) -> impl Lay {
-    move |blocks| {
-        let whole = items.even(count, blocks)?;
-        let count = whole.count() / blocks;
-        Ok((0..blocks).map(|block| whole.items(block * count, count)).collect())
-    }
+    move |blocks| count.get().and_then(|count| items.strided(count, count.0, blocks))
 }
 
 pub fn neighbor_allgather(

@@ -2,8 +2,7 @@
 
 use std::sync::atomic::AtomicUsize;
 
-use ferry_core::runtime;
-use ferry_datatype::Buffer;
+use ferry_datatype::{Source, Target};
 
 use super::prelude::*;
 use crate::handle;
@@ -23,7 +22,8 @@ pub fn user(function: UserFunction, commute: bool, is_large: bool, in_language: 
     Op::user(commute, move |left, right, datatype| {
         let called =
             handle::lend(datatype, |handle| call_in_pieces(function, &kept, most, left, right, in_language(handle)));
-        called.unwrap_or_else(|error| runtime::die(1, format_args!("cannot call a reduction function: {error}")));
+        called
+            .unwrap_or_else(|error| LIBRARY.launcher.die(1, format_args!("cannot call a reduction function: {error}")));
     })
 }
 
@@ -31,16 +31,18 @@ fn call_in_pieces(
     function: UserFunction,
     kept: &AtomicUsize,
     most: usize,
-    left: &Buffer,
-    right: &Buffer,
+    left: Source<'_>,
+    mut right: Target<'_>,
     datatype: i64,
 ) {
-    let count = left.count().min(right.count());
+    let count = left.count().min(right.source().count());
     for first in (0..count).step_by(most) {
         let piece = most.min(count - first);
-        let (left, right) = (left.items(first, piece), right.items(first, piece));
+        let (left, right) = (left.items(first..first + piece), right.reborrow().items(first..first + piece));
         // SAFETY: both buffers hold that many items of the datatype.
-        unsafe { function(left.base(), right.base(), &mut (piece as i64), &mut { datatype }, kept.as_ptr()) };
+        unsafe {
+            function(left.base().cast_mut(), right.base(), &mut (piece as i64), &mut { datatype }, kept.as_ptr())
+        };
     }
 }
 
@@ -53,9 +55,9 @@ pub fn op_commutative(op: Ref<Op>, commute: Out<bool>) -> Result<()> {
 }
 
 pub fn reduce_local(inbuf: Address, inoutbuf: Address, count: Count, datatype: Ref<Type>, op: Ref<Op>) -> Result<()> {
-    let (left, right) = (inbuf.holding(count, &datatype)?, inoutbuf.holding(count, &datatype)?);
-    let is_aliased = left.base() == right.base() && !left.is_empty();
+    let (left, right) = (inbuf.lend(count, &datatype)?.into_source(), inoutbuf.lend(count, &datatype)?.into_target());
+    let is_aliased = left.base() == right.source().base() && !left.is_empty();
     ensure!(!(is_aliased && ferry_settings::CHECK.get()), Buffer, "inbuf and inoutbuf are the same buffer");
-    op.reduction(&datatype)?.apply(&left, &right);
+    op.reduction(&datatype)?.apply(left, right);
     Ok(())
 }

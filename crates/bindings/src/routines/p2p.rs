@@ -1,16 +1,17 @@
 //! Sending and receiving.
 
-use ferry_core::p2p::Mode;
-use ferry_datatype::Buffer;
+use ferry_core::p2p::{self, Mode};
+use ferry_core::progress::{Route, Transfer};
+use ferry_datatype::Loan;
 
 use super::prelude::*;
 
 #[inline(always)]
-fn send_in_mode(mode: Mode, data: Buffer, dest: Rank, tag: Tag, comm: Ref<Comm>, form: Form) -> Result<()> {
+fn send_in_mode(mode: Mode, data: Loan<'_>, dest: Rank, tag: Tag, comm: &Arc<Comm>, form: Form) -> Result<()> {
     let route = comm.route(dest, tag)?;
     match form {
-        Form::Blocking => comm.send(mode, route, &data),
-        Form::Nonblocking(request) => request.write(comm.request_send(mode, route, &data)?),
+        Form::Blocking => comm.start_send(mode, route, data)?.map_or(Ok(()), Transfer::finish),
+        Form::Nonblocking(request) => request.write(comm.request_send(mode, route, data)?),
         Form::Persistent(request) => request.write(comm.persistent_send(mode, route, data)?),
     }
 }
@@ -19,134 +20,147 @@ fn send_in_mode(mode: Mode, data: Buffer, dest: Rank, tag: Tag, comm: Ref<Comm>,
 pub fn send(
     buf: Address,
     count: Count,
-    datatype: Late<Ref<Type>>,
+    datatype: Late<Lent<Type>>,
     dest: Rank,
     tag: Tag,
-    comm: Ref<Comm>,
+    comm: Lent<Comm>,
     form: Form,
 ) -> Result<()> {
-    send_in_mode(Mode::Standard, buf.message(count, datatype)?, dest, tag, comm, form)
+    send_in_mode(Mode::Standard, buf.lend(count, &*datatype.of_message(count)?)?, dest, tag, &comm, form)
 }
 
 pub fn ssend(
     buf: Address,
     count: Count,
-    datatype: Late<Ref<Type>>,
+    datatype: Late<Lent<Type>>,
     dest: Rank,
     tag: Tag,
-    comm: Ref<Comm>,
+    comm: Lent<Comm>,
     form: Form,
 ) -> Result<()> {
-    send_in_mode(Mode::Synchronous, buf.message(count, datatype)?, dest, tag, comm, form)
+    send_in_mode(Mode::Synchronous, buf.lend(count, &*datatype.of_message(count)?)?, dest, tag, &comm, form)
 }
 
 pub fn bsend(
     buf: Address,
     count: Count,
-    datatype: Late<Ref<Type>>,
+    datatype: Late<Lent<Type>>,
     dest: Rank,
     tag: Tag,
-    comm: Ref<Comm>,
+    comm: Lent<Comm>,
     form: Form,
 ) -> Result<()> {
-    send_in_mode(Mode::Buffered, buf.message(count, datatype)?, dest, tag, comm, form)
+    // It makes progress before it copies.
+    let datatype = datatype.of_message(count)?.counted();
+    send_in_mode(Mode::Buffered, buf.lend(count, &datatype)?, dest, tag, &comm.counted(), form)
 }
 
 #[inline(always)]
 pub fn recv(
     buf: Address,
     count: Count,
-    datatype: Late<Ref<Type>>,
+    datatype: Late<Lent<Type>>,
     source: Rank,
     tag: Tag,
-    comm: Ref<Comm>,
+    comm: Lent<Comm>,
     status: StatusOut,
 ) -> Result<()> {
-    status.report(comm.receive(comm.selector(source, tag)?, &buf.message(count, datatype)?))
+    status.report(p2p::receive(comm.selector(source, tag)?, buf.lend(count, &*datatype.of_message(count)?)?))
 }
 
 #[inline(always)]
 pub fn irecv(
     buf: Address,
     count: Count,
-    datatype: Late<Ref<Type>>,
+    datatype: Late<Lent<Type>>,
     source: Rank,
     tag: Tag,
-    comm: Ref<Comm>,
+    comm: Lent<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.write(comm.request_receive(comm.selector(source, tag)?, &buf.message(count, datatype)?)?)
+    request.write(comm.request_receive(comm.selector(source, tag)?, buf.lend(count, &*datatype.of_message(count)?)?)?)
 }
 
 pub fn recv_init(
     buf: Address,
     count: Count,
-    datatype: Late<Ref<Type>>,
+    datatype: Late<Lent<Type>>,
     source: Rank,
     tag: Tag,
-    comm: Ref<Comm>,
+    comm: Lent<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.write(comm.persistent_receive(comm.selector(source, tag)?, buf.message(count, datatype)?)?)
+    request
+        .write(comm.persistent_receive(comm.selector(source, tag)?, buf.lend(count, &*datatype.of_message(count)?)?)?)
 }
 
+#[inline(always)]
 pub fn sendrecv(
     sendbuf: Address,
     sendcount: Count,
-    sendtype: Late<Ref<Type>>,
+    sendtype: Late<Lent<Type>>,
     dest: Rank,
     sendtag: Tag,
     recvbuf: Address,
     recvcount: Count,
-    recvtype: Late<Ref<Type>>,
+    recvtype: Late<Lent<Type>>,
     source: Rank,
     recvtag: Tag,
-    comm: Ref<Comm>,
+    comm: Lent<Comm>,
     status: StatusOut,
 ) -> Result<()> {
-    let (data, into) = (sendbuf.message(sendcount, sendtype)?, recvbuf.message(recvcount, recvtype)?);
-    status.report(comm.sendrecv(comm.route(dest, sendtag)?, &data, comm.selector(source, recvtag)?, &into))
+    // Once the message is out, another thread can learn that this call has begun.
+    let (sendtype, recvtype) = (sendtype.of_message(sendcount)?, recvtype.of_message(recvcount)?.counted());
+    let (data, into) = (sendbuf.lend(sendcount, &sendtype)?, recvbuf.lend(recvcount, &recvtype)?);
+    let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
+    status.report(p2p::sendrecv(comm.start_send(Mode::Standard, route, data)?, selector, into))
 }
 
 pub fn isendrecv(
     sendbuf: Address,
     sendcount: Count,
-    sendtype: Late<Ref<Type>>,
+    sendtype: Late<Lent<Type>>,
     dest: Rank,
     sendtag: Tag,
     recvbuf: Address,
     recvcount: Count,
-    recvtype: Late<Ref<Type>>,
+    recvtype: Late<Lent<Type>>,
     source: Rank,
     recvtag: Tag,
     comm: Ref<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    let (data, into) = (sendbuf.message(sendcount, sendtype)?, recvbuf.message(recvcount, recvtype)?);
+    let (sendtype, recvtype) = (sendtype.of_message(sendcount)?, recvtype.of_message(recvcount)?.counted());
+    let (data, into) = (sendbuf.lend(sendcount, &sendtype)?, recvbuf.lend(recvcount, &recvtype)?);
     let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
-    request.write(Request::new(comm.start_sendrecv(route, &data, selector, into))?)
+    request.write(comm.request_sendrecv(comm.start_send(Mode::Standard, route, data)?, selector, into)?)
+}
+
+fn send_copy(route: Option<Route>, data: &Loan<'_>) -> Result<Option<Transfer>> {
+    route.map(|route| Ok(route.send_owned(data.source().packed_copy()?))).transpose()
 }
 
 pub fn sendrecv_replace(
     buf: Address,
     count: Count,
-    datatype: Late<Ref<Type>>,
+    datatype: Late<Lent<Type>>,
     dest: Rank,
     sendtag: Tag,
     source: Rank,
     recvtag: Tag,
-    comm: Ref<Comm>,
+    comm: Lent<Comm>,
     status: StatusOut,
 ) -> Result<()> {
     let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
-    let buffer = buf.message(count, datatype)?;
-    status.report(comm.sendrecv(route, &buffer.packed_copy()?, selector, &buffer))
+    let datatype = datatype.of_message(count)?.counted();
+    let buffer = buf.lend(count, &datatype)?;
+    status.report(p2p::sendrecv(send_copy(route, &buffer)?, selector, buffer))
 }
 
 pub fn isendrecv_replace(
     buf: Address,
     count: Count,
-    datatype: Late<Ref<Type>>,
+    datatype: Late<Lent<Type>>,
     dest: Rank,
     sendtag: Tag,
     source: Rank,
@@ -155,6 +169,7 @@ pub fn isendrecv_replace(
     request: Out<Request>,
 ) -> Result<()> {
     let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
-    let buffer = buf.message(count, datatype)?;
-    request.write(Request::new(comm.start_sendrecv(route, &buffer.packed_copy()?, selector, buffer))?)
+    let datatype = datatype.of_message(count)?.counted();
+    let buffer = buf.lend(count, &datatype)?;
+    request.write(comm.request_sendrecv(send_copy(route, &buffer)?, selector, buffer)?)
 }

@@ -1,6 +1,6 @@
 //! Packing, in the native representation and in external32.
 
-use ferry_datatype::Buffer;
+use ferry_datatype::Target;
 
 use super::prelude::*;
 
@@ -11,13 +11,13 @@ fn advance(
     size: usize,
     position: InOut<usize>,
     len: usize,
-    convert: impl FnOnce(&Buffer),
+    convert: impl FnOnce(Target<'_>),
 ) -> Result<()> {
     let start = position.read()?;
     if start > size || len > size - start {
         return Err(beyond_the_end(start, len, size));
     }
-    convert(&packed.bytes_at(start, len)?);
+    convert(packed.bytes_at(start, len)?.target());
     position.write(start + len)
 }
 
@@ -35,20 +35,20 @@ fn beyond_the_end(start: usize, len: usize, size: usize) -> Error {
 pub fn pack(
     inbuf: Address,
     incount: Count,
-    datatype: Ref<Type>,
+    datatype: Lent<Type>,
     outbuf: Address,
     outsize: usize,
     position: InOut<usize>,
-    _: Ref<Comm>,
+    _: Lent<Comm>,
 ) -> Result<()> {
-    let data = inbuf.holding(incount, &datatype)?;
+    let data = inbuf.lend(incount, &datatype)?.into_source();
     advance(
         outbuf,
         outsize,
         position,
         data.len(),
         #[inline(always)]
-        |packed| data.pack_into(0, packed, 0, data.len()),
+        |packed| data.pack_into(0, packed),
     )
 }
 
@@ -59,22 +59,22 @@ pub fn unpack(
     position: InOut<usize>,
     outbuf: Address,
     outcount: Count,
-    datatype: Ref<Type>,
-    _: Ref<Comm>,
+    datatype: Lent<Type>,
+    _: Lent<Comm>,
 ) -> Result<()> {
-    let data = outbuf.holding(outcount, &datatype)?;
+    let mut data = outbuf.lend(outcount, &datatype)?.into_target();
     advance(
         inbuf,
         insize,
         position,
         data.len(),
         #[inline(always)]
-        |packed| data.unpack_from(0, packed, 0, data.len()),
+        |packed| data.unpack_from(0, packed.source()),
     )
 }
 
 #[inline(always)]
-pub fn pack_size(Count(incount): Count, datatype: Ref<Type>, _: Ref<Comm>, size: Out<Option<usize>>) -> Result<()> {
+pub fn pack_size(Count(incount): Count, datatype: Lent<Type>, _: Lent<Comm>, size: Out<Option<usize>>) -> Result<()> {
     size.write_if_it_fits(incount.checked_mul(datatype.map().size()))
 }
 
@@ -88,13 +88,13 @@ pub fn pack_external(
     datarep: Str,
     inbuf: Address,
     incount: Count,
-    datatype: Ref<Type>,
+    datatype: Lent<Type>,
     outbuf: Address,
     outsize: usize,
     position: InOut<usize>,
 ) -> Result<()> {
     check_external32(datarep)?;
-    let data = inbuf.holding(incount, &datatype)?;
+    let data = inbuf.lend(incount, &datatype)?.into_source();
     advance(outbuf, outsize, position, data.external32_len(), |packed| data.copy_to_external32(packed))
 }
 
@@ -105,14 +105,16 @@ pub fn unpack_external(
     position: InOut<usize>,
     outbuf: Address,
     outcount: Count,
-    datatype: Ref<Type>,
+    datatype: Lent<Type>,
 ) -> Result<()> {
     check_external32(datarep)?;
-    let data = outbuf.holding(outcount, &datatype)?;
-    advance(inbuf, insize, position, data.external32_len(), |packed| data.copy_from_external32(packed))
+    let mut data = outbuf.lend(outcount, &datatype)?.into_target();
+    advance(inbuf, insize, position, data.source().external32_len(), |packed| {
+        data.copy_from_external32(packed.source())
+    })
 }
 
-pub fn pack_external_size(datarep: Str, incount: Count, datatype: Ref<Type>, size: Out<Option<usize>>) -> Result<()> {
+pub fn pack_external_size(datarep: Str, incount: Count, datatype: Lent<Type>, size: Out<Option<usize>>) -> Result<()> {
     check_external32(datarep)?;
     size.write_if_it_fits(incount.0.checked_mul(datatype.map().external32_size()))
 }

@@ -35,7 +35,7 @@ pub fn precv_init(
 }
 
 fn send_of(request: Request) -> Result<Arc<PartitionedSend>> {
-    request.downcast()?.ok_or_else(|| error!(Request, "request does not come from MPI_Psend_init"))
+    runtime().requests.downcast(request)?.ok_or_else(|| error!(Request, "request does not come from MPI_Psend_init"))
 }
 
 pub fn pready(partition: i64, request: Request) -> Result<()> {
@@ -54,7 +54,7 @@ pub fn pready_list(Count(length): Count, partitions: Array<i64>, request: Reques
 
 pub fn parrived(request: Option<Request>, partition: i64, flag: Out<bool>) -> Result<()> {
     let Some(request) = request else { return flag.write(true) };
-    let receive = request.downcast::<PartitionedReceive>()?;
+    let receive = runtime().requests.downcast::<PartitionedReceive>(request)?;
     let receive = receive.ok_or_else(|| error!(Request, "request does not come from MPI_Precv_init"))?;
     flag.write(receive.has_arrived(partition)?)
 }

@@ -1,27 +1,24 @@
 //! Probes, and receives of probed messages.
 
-use ferry_core::progress::{look_politely, wait_until};
-use ferry_datatype::Buffer;
+use ferry_core::p2p::Selector;
+use ferry_datatype::Loan;
 
 use super::prelude::*;
 
 pub fn probe(source: Rank, tag: Tag, comm: Ref<Comm>, status: StatusOut) -> Result<()> {
-    let (selector, comm) = (comm.selector(source, tag)?, comm.share());
-    status.write(wait_until(|| comm.probe(selector).transpose())?)
+    Selector::probe(comm.selector(source, tag)?, true)?.map_or(Ok(()), |found| status.write(found))
 }
 
-pub fn iprobe(source: Rank, tag: Tag, comm: Ref<Comm>, flag: Out<bool>, status: StatusOut) -> Result<()> {
-    let selector = comm.selector(source, tag)?;
-    let found = look_politely(|| comm.probe(selector))?;
+#[inline(always)]
+pub fn iprobe(source: Rank, tag: Tag, comm: Lent<Comm>, flag: Out<bool>, status: StatusOut) -> Result<()> {
+    let found = Selector::probe(comm.selector(source, tag)?, false)?;
     flag.write(found.is_some())?;
     found.map_or(Ok(()), |found| status.write(found))
 }
 
 pub fn mprobe(source: Rank, tag: Tag, comm: Ref<Comm>, message: Out<Arc<Message>>, status: StatusOut) -> Result<()> {
-    let (selector, comm) = (comm.selector(source, tag)?, comm.share());
-    let (found, claimed) = wait_until(|| comm.claim(selector).transpose())?;
-    message.write(claimed)?;
-    status.write(found)
+    let found = comm.claim(comm.selector(source, tag)?, true)?;
+    found.map_or(Ok(()), |(found, claimed)| message.write(claimed).and_then(|()| status.write(found)))
 }
 
 pub fn improbe(
@@ -32,8 +29,7 @@ pub fn improbe(
     message: Out<Option<Arc<Message>>>,
     status: StatusOut,
 ) -> Result<()> {
-    let selector = comm.selector(source, tag)?;
-    let (found, claimed) = look_politely(|| comm.claim(selector))?.unzip();
+    let (found, claimed) = comm.claim(comm.selector(source, tag)?, false)?.unzip();
     flag.write(found.is_some())?;
     message.write(claimed)?;
     found.map_or(Ok(()), |found| status.write(found))
@@ -46,8 +42,7 @@ pub fn mrecv(
     message: InOut<Ref<Message>>,
     status: StatusOut,
 ) -> Result<()> {
-    let (claimed, into) = take(buf, count, datatype, message)?;
-    status.report(claimed.receive(into)?)
+    take(buf, count, datatype, message, |claimed, into| status.report(claimed.receive(into)?))
 }
 
 pub fn imrecv(
@@ -57,8 +52,9 @@ pub fn imrecv(
     message: InOut<Ref<Message>>,
     request: Out<Request>,
 ) -> Result<()> {
-    let (claimed, into) = take(buf, count, datatype, message)?;
-    request.write(claimed.request_receive(into)?)
+    take(buf, count, datatype, message, |claimed, into| {
+        request.write(claimed.request_receive(&runtime().requests, into)?)
+    })
 }
 
 /// The program keeps its handle unless the buffer is good.
@@ -67,10 +63,12 @@ fn take(
     count: Late<Count>,
     datatype: Late<Ref<Type>>,
     message: InOut<Ref<Message>>,
-) -> Result<(Arc<Message>, Buffer)> {
+    receive: impl FnOnce(&Message, Loan<'_>) -> Result<()>,
+) -> Result<()> {
     let claimed = message.freeable()?;
-    let into = count.get().and_then(|count| buf.holding(count, datatype.get()?.as_ref()));
-    let into = into.map_err(|error| claimed.comm().into_iter().fold(error, |error, comm| error.raised_on(comm)))?;
+    let on_its_comm = |error: Error| claimed.comm().into_iter().fold(error, |error, comm| error.raised_on(comm));
+    let (count, datatype) = (count.get().map_err(on_its_comm)?, datatype.get().map_err(on_its_comm)?);
+    let into = buf.lend(count, &datatype).map_err(on_its_comm)?;
     message.free()?;
-    Ok((claimed, into))
+    receive(&claimed, into)
 }

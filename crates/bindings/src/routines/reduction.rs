@@ -1,7 +1,7 @@
 //! The collectives that combine data.
 
 use ferry_core::collective::{Allreduce, Bystander, Exscan, Operands, Reduce, ReduceScatter, Scan};
-use ferry_datatype::Buffer;
+use ferry_datatype::{Buffer, Loan};
 
 use super::collective::aliased;
 use super::prelude::*;
@@ -16,9 +16,9 @@ fn operands(
     comm: &Comm,
 ) -> Result<Operands> {
     let in_place = is_in_place(sendbuf, recvbuf, count, &datatype, comm)?;
-    let send = if in_place { None } else { Some(sendbuf.checked(0, count, &datatype)?) };
-    let receive = recvbuf.checked(0, count, &datatype)?;
-    Ok(Operands { reduction: op.reduction(&datatype)?, send: send.map(|send| send()), receive: receive() })
+    let send = if in_place { None } else { Some(sendbuf.lend(count, &datatype)?) };
+    let receive = recvbuf.lend(count, &datatype)?;
+    Ok(Operands { reduction: op.reduction(&datatype)?, send: send.map(Loan::keep), receive: receive.keep() })
 }
 
 /// The standard forbids one array as both buffers, and programs count on its meaning `MPI_IN_PLACE`.
@@ -47,7 +47,7 @@ pub fn reduce(
         return form.apply(Bystander, comm);
     }
     let (count, datatype) = (count.get()?, datatype.get()?);
-    let used_if = |used, address: Address| if used { address.holding(count, &datatype) } else { Ok(Buffer::empty()) };
+    let used_if = |used, address: Address| if used { address.holding(count, &datatype) } else { Ok(Buffer::default()) };
     let in_place = root.allows_in_place() && is_in_place(sendbuf, recvbuf, count, &datatype, &comm)?;
     let send = if in_place { None } else { Some(used_if(root.has_share(), sendbuf)?) };
     let (receive, reduction) = (used_if(root.is_here(), recvbuf)?, op.get()?.reduction(&datatype)?);
@@ -147,6 +147,6 @@ pub fn exscan(
     let in_place = is_in_place(sendbuf, recvbuf, if comm.rank() == 0 { Count(0) } else { count }, &datatype, &comm)?;
     let send = if in_place { None } else { Some(sendbuf.holding(count, &datatype)?) };
     let receive =
-        if comm.rank() == 0 && send.is_some() { Buffer::empty() } else { recvbuf.holding(count, &datatype)? };
+        if comm.rank() == 0 && send.is_some() { Buffer::default() } else { recvbuf.holding(count, &datatype)? };
     form.apply(Exscan(Operands { send, receive, reduction: op.reduction(&datatype)? }), comm)
 }

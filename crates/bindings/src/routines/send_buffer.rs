@@ -1,9 +1,14 @@
 //! The buffers of buffered sends.
 
-use ferry_core::p2p::{Attachment, SendBuffer};
-use ferry_core::task;
+use ferry_core::progress::{Endpoint, Runner};
+use ferry_core::send_buffer::{Attachment, SendBuffer};
 
 use super::prelude::*;
+
+/// A buffer's sends may be on any endpoint, and wake this one when they end.
+fn endpoint() -> &'static Endpoint {
+    runtime().progress.first_endpoint()
+}
 
 pub fn attach(place: &SendBuffer, buffer: Address, size: Late<usize>) -> Result<()> {
     if buffer.is(c::BUFFER_AUTOMATIC) {
@@ -17,7 +22,7 @@ pub fn attach(place: &SendBuffer, buffer: Address, size: Late<usize>) -> Result<
 /// With no buffer attached it gives a null one, which libraries rely on to save and restore the program's.
 pub fn detach(place: &SendBuffer, buffer_addr: Address, size: Out<Option<usize>>) -> Result<()> {
     buffer_addr.write_address(0)?;
-    let (address, len) = match place.detach()? {
+    let (address, len) = match place.detach(endpoint())? {
         Some(Attachment::Memory { address, size }) => (address, size),
         Some(Attachment::Automatic) => (c::BUFFER_AUTOMATIC.size(), 0),
         None => (0, 0),
@@ -27,27 +32,28 @@ pub fn detach(place: &SendBuffer, buffer_addr: Address, size: Out<Option<usize>>
 }
 
 pub fn flush(place: &SendBuffer) -> Result<()> {
-    task::block_on(place.flush())
+    endpoint().block_on(place.flush(endpoint()))
 }
 
 pub fn iflush(place: &SendBuffer, request: Out<Request>) -> Result<()> {
-    request.write(Request::new(task::spawn(place.flush()).into())?)
+    let task = endpoint().spawn(Runner::AnyThread, place.flush(endpoint()));
+    request.write(runtime().requests.add(endpoint(), task.into())?)
 }
 
 pub fn buffer_attach(buffer: Address, size: Late<usize>) -> Result<()> {
-    attach(SendBuffer::of_process(), buffer, size)
+    attach(&runtime().send_buffer, buffer, size)
 }
 
 pub fn buffer_detach(buffer_addr: Address, size: Out<Option<usize>>) -> Result<()> {
-    detach(SendBuffer::of_process(), buffer_addr, size)
+    detach(&runtime().send_buffer, buffer_addr, size)
 }
 
 pub fn buffer_flush() -> Result<()> {
-    flush(SendBuffer::of_process())
+    flush(&runtime().send_buffer)
 }
 
 pub fn buffer_iflush(request: Out<Request>) -> Result<()> {
-    iflush(SendBuffer::of_process(), request)
+    iflush(&runtime().send_buffer, request)
 }
 
 pub fn comm_attach_buffer(comm: Ref<Comm>, buffer: Address, size: Late<usize>) -> Result<()> {

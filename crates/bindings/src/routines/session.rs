@@ -1,8 +1,8 @@
 //! Sessions, and communicators made from groups alone.
 
 use ferry_core::error::{HandlerSlot, Raises, Target};
+use ferry_core::group::ProcessSet;
 use ferry_core::object::Identity;
-use ferry_core::session::ProcessSet;
 
 use super::comm::{NewComm, hints};
 use super::prelude::*;
@@ -41,14 +41,14 @@ pub fn session_init(
 ) -> Result<()> {
     under(errhandler, Target::Session, |handler| {
         group::prepare_empty_group()?;
-        place(session, "session")?.write(Session::open(hints(&info.get()?), handler)?)
+        place(session, "session")?.write(LIBRARY.open_session(hints(&info.get()?), handler)?)
     })
 }
 
 pub fn session_finalize(session: InOut<Ref<Session>>) -> Result<()> {
     let closing = session.freeable()?;
     session.free()?;
-    closing.close().map_err(|error| error.raised_on(closing))
+    LIBRARY.close_session(&closing).map_err(|error| error.raised_on(closing))
 }
 
 pub fn session_get_info(session: Ref<Session>, info_used: Out<Arc<Info>>) -> Result<()> {
@@ -78,11 +78,11 @@ pub fn session_get_nth_pset(
 }
 
 pub fn session_get_pset_info(_session: Ref<Session>, Str(pset_name): Str, info: Out<Arc<Info>>) -> Result<()> {
-    info.write(ProcessSet::named(pset_name)?.info())
+    info.write(ProcessSet::named(pset_name)?.info(runtime().process))
 }
 
 pub fn group_from_session_pset(session: Ref<Session>, Str(pset_name): Str, newgroup: Out<Arc<Group>>) -> Result<()> {
-    newgroup.write(session.group(ProcessSet::named(pset_name)?))
+    newgroup.write(ProcessSet::named(pset_name)?.group(runtime().process, &session))
 }
 
 /// What both constructors from groups do around `make`, which is given the string tag and the handler.
@@ -111,7 +111,9 @@ pub fn comm_create_from_group(
     errhandler: Ref<Errhandler>,
     newcomm: Option<NewComm>,
 ) -> Result<()> {
-    from_groups(stringtag, info, errhandler, newcomm, |tag, handler| Comm::from_group(&*group.get()?, tag, handler))
+    from_groups(stringtag, info, errhandler, newcomm, |tag, handler| {
+        Comm::from_group(runtime(), &*group.get()?, tag, handler)
+    })
 }
 
 pub fn intercomm_create_from_groups(
@@ -125,7 +127,13 @@ pub fn intercomm_create_from_groups(
     newintercomm: Option<NewComm>,
 ) -> Result<()> {
     from_groups(stringtag, info, errhandler, newintercomm, |tag, handler| {
-        Comm::from_groups((&*local_group.get()?, local_leader), (&*remote_group.get()?, remote_leader), tag, handler)
+        Comm::from_groups(
+            runtime(),
+            (&*local_group.get()?, local_leader),
+            (&*remote_group.get()?, remote_leader),
+            tag,
+            handler,
+        )
     })
 }
 

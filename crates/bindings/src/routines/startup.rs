@@ -1,12 +1,12 @@
 //! Starting and ending.
 
-use ferry_core::runtime::{self, ThreadLevel};
+use ferry_core::session::ThreadLevel;
 
 use super::prelude::*;
 use crate::handle::Kind;
 
 fn start(thread_level: ThreadLevel) -> Result<()> {
-    runtime::init(thread_level)?;
+    LIBRARY.init(thread_level)?;
     super::group::prepare_empty_group()
 }
 
@@ -20,32 +20,34 @@ pub fn init_thread(_argc: Pointer, _argv: Pointer, required: ThreadLevel, provid
 }
 
 pub fn finalize() -> Result<()> {
-    let outcome = runtime::finalize();
-    if runtime::is_finalized() {
+    let outcome = LIBRARY.finalize();
+    if LIBRARY.is_finalized() {
         // A session may keep MPI running.
         Comm::table().retire_predefined();
-        ferry_core::diagnosis::report_leaks(crate::handle::kinds::census);
+        if !LIBRARY.is_running() {
+            LIBRARY.tools.diagnosis.report_leaks(runtime(), census);
+        }
     }
     outcome
 }
 
 pub fn initialized(flag: Out<bool>) -> Result<()> {
-    flag.write(runtime::is_initialized())
+    flag.write(LIBRARY.is_initialized())
 }
 
 pub fn finalized(flag: Out<bool>) -> Result<()> {
-    flag.write(runtime::is_finalized())
+    flag.write(LIBRARY.is_finalized())
 }
 
 pub fn query_thread(provided: Out<ThreadLevel>) -> Result<()> {
-    provided.write(runtime::world()?.thread_level)
+    provided.write(LIBRARY.world()?.thread_level)
 }
 
 pub fn is_thread_main(flag: Out<bool>) -> Result<()> {
-    flag.write(runtime::world()?.is_main_thread())
+    flag.write(LIBRARY.world()?.is_main_thread())
 }
 
 /// Ends the whole job, whatever the communicator.
 pub fn abort(_comm: Late<Ref<Comm>>, errorcode: i32) -> Result<()> {
-    runtime::abort(errorcode)
+    LIBRARY.launcher.die(errorcode, format_args!("the program called MPI_Abort with error code {errorcode}"))
 }

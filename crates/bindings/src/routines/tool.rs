@@ -1,9 +1,9 @@
 //! The tool interface: starting and ending, enumerations and categories.
 
-use ferry_core::runtime::ThreadLevel;
-use ferry_core::tool::category::{CATEGORIES, Category};
-use ferry_core::tool::event::KINDS;
-use ferry_core::tool::{self, item};
+use ferry_core::session::ThreadLevel;
+use ferry_core::tools::interface::category::{CATEGORIES, Category};
+use ferry_core::tools::interface::event::KINDS;
+use ferry_core::tools::interface::item;
 
 use super::prelude::*;
 
@@ -29,12 +29,12 @@ pub fn give_index<T>(items: &[T], is_it: impl Fn(&T) -> bool, name: Str, index: 
 }
 
 pub fn t_init_thread(required: ThreadLevel, provided: Out<ThreadLevel>) -> Result<()> {
-    tool::init();
+    LIBRARY.tools.interface.init();
     provided.write(required)
 }
 
 pub fn t_finalize() -> Result<()> {
-    tool::finalize()
+    LIBRARY.tools.interface.finalize()
 }
 
 /// Each enumeration's name and items: those of the settings, then those of the events. A handle is a position plus one.

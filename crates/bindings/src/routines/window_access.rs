@@ -1,7 +1,7 @@
-//! Moving data through windows.
+//! Moving data through windows. A window cannot be freed during an epoch, so the calls need not keep it alive.
 
 use ferry_core::window::{Place, Started};
-use ferry_datatype::{self as types, Buffer, BuiltinOp, Bytes};
+use ferry_datatype::BuiltinOp;
 
 use super::prelude::*;
 
@@ -23,99 +23,41 @@ fn updating(op: &Op) -> Result<BuiltinOp> {
 }
 
 /// `MPI_NO_OP` ignores the origin's arguments.
-fn operand(op: BuiltinOp, address: Address, count: Late<Count>, datatype: Late<Ref<Type>>) -> Result<Option<Buffer>> {
-    (op != BuiltinOp::NoOp).then(|| address.holding(count.get()?, &*datatype.get()?)).transpose()
-}
-
-/// The origin's bytes, if both sides name the same items of a predefined type.
 #[inline(always)]
-fn plain_origin(
-    address: Address,
-    count: Count,
-    datatype: &Type,
-    target_count: Count,
-    target: &Type,
-) -> Option<Bytes<'static>> {
-    let are_alike = count.0 == target_count.0 && std::ptr::eq(datatype, target);
-    address.plain_bytes(datatype.map().plain_len(count.0).filter(|_| are_alike)?)
-}
-
-#[inline(always)]
-fn try_fetch_and_op(
-    origin: Address,
-    result: Address,
-    datatype: &Type,
-    rank: Rank,
-    disp: isize,
-    op: &Op,
-    win: &Window,
-) -> Option<()> {
-    let op = op.builtin()?;
-    datatype.map().as_predefined().filter(|element| element.group() == types::Group::Integer)?;
-    // A constant length makes each load and store one instruction.
-    match datatype.map().size() {
-        8 => win.try_fetch_and_op(op, origin.plain_bytes(8)?, result.plain_bytes(8)?, rank, disp),
-        4 => win.try_fetch_and_op(op, origin.plain_bytes(4)?, result.plain_bytes(4)?, rank, disp),
-        _ => None,
-    }
-}
-
-/// Keeps the general path out of a shortcut's function, whose registers it would use up.
-#[inline(never)]
-fn apart(general: impl FnOnce() -> Started) -> Result<()> {
-    general().map(drop)
+fn operand(op: BuiltinOp, count: Late<Count>, datatype: Late<Ref<Type>>) -> Result<Option<(Count, Ref<Type>)>> {
+    (op != BuiltinOp::NoOp).then(|| Ok((count.get()?, datatype.get()?))).transpose()
 }
 
 fn hand_out(started: Started, win: &Arc<Window>, request: Out<Request>) -> Result<()> {
-    request.write(Request::new(win.activity(started?))?)
+    request.write(win.request(started?)?)
 }
 
 #[inline(always)]
 pub fn put(
     origin_addr: Address,
     origin_count: Count,
-    origin_datatype: Ref<Type>,
+    origin_datatype: Lent<Type>,
     rank: Rank,
     disp: isize,
     count: Count,
-    datatype: Ref<Type>,
-    win: Ref<Window>,
+    datatype: Lent<Type>,
+    win: Lent<Window>,
 ) -> Result<()> {
-    let plain = plain_origin(origin_addr, origin_count, &origin_datatype, count, &datatype);
-    if plain
-        .and_then(
-            #[inline(always)]
-            |origin| win.try_put(origin, rank, disp),
-        )
-        .is_some()
-    {
-        return Ok(());
-    }
-    apart(move || win.put(&origin_addr.holding(origin_count, &origin_datatype)?, place(rank, disp, count, &datatype)?))
+    win.put(origin_addr.lend(origin_count, &origin_datatype)?, place(rank, disp, count, &datatype)?).map(drop)
 }
 
 #[inline(always)]
 pub fn get(
     origin_addr: Address,
     origin_count: Count,
-    origin_datatype: Ref<Type>,
+    origin_datatype: Lent<Type>,
     rank: Rank,
     disp: isize,
     count: Count,
-    datatype: Ref<Type>,
-    win: Ref<Window>,
+    datatype: Lent<Type>,
+    win: Lent<Window>,
 ) -> Result<()> {
-    let plain = plain_origin(origin_addr, origin_count, &origin_datatype, count, &datatype);
-    if plain
-        .and_then(
-            #[inline(always)]
-            |origin| win.try_get(origin, rank, disp),
-        )
-        .is_some()
-    {
-        return Ok(());
-    }
-    apart(move || win.get(&origin_addr.holding(origin_count, &origin_datatype)?, place(rank, disp, count, &datatype)?))
+    win.get(origin_addr.lend(origin_count, &origin_datatype)?, place(rank, disp, count, &datatype)?).map(drop)
 }
 
 #[inline(always)]
@@ -127,11 +69,11 @@ pub fn accumulate(
     disp: isize,
     count: Count,
     datatype: Ref<Type>,
-    op: Ref<Op>,
-    win: Ref<Window>,
+    op: Lent<Op>,
+    win: Lent<Window>,
 ) -> Result<()> {
-    let origin = origin_addr.holding(origin_count, &origin_datatype)?;
-    win.accumulate(updating(&op)?, Some(&origin), None, place(rank, disp, count, &datatype)?).map(drop)
+    let origin = origin_addr.lend(origin_count, &origin_datatype)?;
+    win.accumulate(updating(&op)?, Some(origin), None, place(rank, disp, count, &datatype)?).map(drop)
 }
 
 #[inline(always)]
@@ -146,48 +88,44 @@ pub fn get_accumulate(
     disp: isize,
     count: Count,
     datatype: Ref<Type>,
-    op: Ref<Op>,
-    win: Ref<Window>,
+    op: Lent<Op>,
+    win: Lent<Window>,
 ) -> Result<()> {
-    let (op, result) = (builtin(&op)?, result_addr.holding(result_count, &result_datatype)?);
-    let origin = operand(op, origin_addr, origin_count, origin_datatype)?;
-    win.accumulate(op, origin.as_ref(), Some(&result), place(rank, disp, count, &datatype)?).map(drop)
+    let (op, result) = (builtin(&op)?, result_addr.lend(result_count, &result_datatype)?);
+    let operand = operand(op, origin_count, origin_datatype)?;
+    let origin = operand.as_ref().map(|(count, datatype)| origin_addr.lend(*count, datatype)).transpose()?;
+    win.accumulate(op, origin, Some(result), place(rank, disp, count, &datatype)?).map(drop)
 }
 
 #[inline(always)]
 pub fn fetch_and_op(
     origin_addr: Address,
     result_addr: Address,
-    datatype: Ref<Type>,
+    datatype: Lent<Type>,
     rank: Rank,
     disp: isize,
-    op: Ref<Op>,
-    win: Ref<Window>,
+    op: Lent<Op>,
+    win: Lent<Window>,
 ) -> Result<()> {
-    if try_fetch_and_op(origin_addr, result_addr, &datatype, rank, disp, &op, &win).is_some() {
-        return Ok(());
-    }
-    apart(move || {
-        ensure!(datatype.map().as_predefined().is_some(), Type, "datatype is derived: it must be predefined");
-        let (op, result, place) =
-            (builtin(&op)?, result_addr.holding(Count(1), &datatype)?, place(rank, disp, Count(1), &datatype)?);
-        let origin = if op == BuiltinOp::NoOp { None } else { Some(origin_addr.holding(Count(1), &datatype)?) };
-        win.accumulate(op, origin.as_ref(), Some(&result), place)
-    })
+    ensure!(datatype.map().as_predefined().is_some(), Type, "datatype is derived: it must be predefined");
+    let (op, result, place) =
+        (builtin(&op)?, result_addr.lend(Count(1), &datatype)?, place(rank, disp, Count(1), &datatype)?);
+    let origin = if op == BuiltinOp::NoOp { None } else { Some(origin_addr.lend(Count(1), &datatype)?) };
+    win.accumulate(op, origin, Some(result), place).map(drop)
 }
 
 pub fn compare_and_swap(
     origin_addr: Address,
     compare_addr: Address,
     result_addr: Address,
-    datatype: Ref<Type>,
+    datatype: Lent<Type>,
     rank: Rank,
     disp: isize,
-    win: Ref<Window>,
+    win: Lent<Window>,
 ) -> Result<()> {
-    let one = |address: Address| address.holding(Count(1), &datatype);
+    let one = |address: Address| address.lend(Count(1), &datatype);
     let place = place(rank, disp, Count(1), &datatype)?;
-    win.compare_and_swap(&one(origin_addr)?, &one(compare_addr)?, &one(result_addr)?, place).map(drop)
+    win.compare_and_swap(one(origin_addr)?.source(), one(compare_addr)?.source(), one(result_addr)?, place).map(drop)
 }
 
 pub fn rput(
@@ -202,7 +140,7 @@ pub fn rput(
     request: Out<Request>,
 ) -> Result<()> {
     hand_out(
-        win.put(&origin_addr.holding(origin_count, &origin_datatype)?, place(rank, disp, count, &datatype)?),
+        win.put(origin_addr.lend(origin_count, &origin_datatype)?, place(rank, disp, count, &datatype)?),
         &win,
         request,
     )
@@ -220,7 +158,7 @@ pub fn rget(
     request: Out<Request>,
 ) -> Result<()> {
     hand_out(
-        win.get(&origin_addr.holding(origin_count, &origin_datatype)?, place(rank, disp, count, &datatype)?),
+        win.get(origin_addr.lend(origin_count, &origin_datatype)?, place(rank, disp, count, &datatype)?),
         &win,
         request,
     )
@@ -234,12 +172,12 @@ pub fn raccumulate(
     disp: isize,
     count: Count,
     datatype: Ref<Type>,
-    op: Ref<Op>,
+    op: Lent<Op>,
     win: Ref<Window>,
     request: Out<Request>,
 ) -> Result<()> {
-    let origin = origin_addr.holding(origin_count, &origin_datatype)?;
-    hand_out(win.accumulate(updating(&op)?, Some(&origin), None, place(rank, disp, count, &datatype)?), &win, request)
+    let origin = origin_addr.lend(origin_count, &origin_datatype)?;
+    hand_out(win.accumulate(updating(&op)?, Some(origin), None, place(rank, disp, count, &datatype)?), &win, request)
 }
 
 pub fn rget_accumulate(
@@ -253,11 +191,12 @@ pub fn rget_accumulate(
     disp: isize,
     count: Count,
     datatype: Ref<Type>,
-    op: Ref<Op>,
+    op: Lent<Op>,
     win: Ref<Window>,
     request: Out<Request>,
 ) -> Result<()> {
-    let (op, result) = (builtin(&op)?, result_addr.holding(result_count, &result_datatype)?);
-    let origin = operand(op, origin_addr, origin_count, origin_datatype)?;
-    hand_out(win.accumulate(op, origin.as_ref(), Some(&result), place(rank, disp, count, &datatype)?), &win, request)
+    let (op, result) = (builtin(&op)?, result_addr.lend(result_count, &result_datatype)?);
+    let operand = operand(op, origin_count, origin_datatype)?;
+    let origin = operand.as_ref().map(|(count, datatype)| origin_addr.lend(*count, datatype)).transpose()?;
+    hand_out(win.accumulate(op, origin, Some(result), place(rank, disp, count, &datatype)?), &win, request)
 }

@@ -1,6 +1,5 @@
-//! Synchronising windows.
+//! Synchronising windows. A window cannot be freed during these calls, so they need not keep it alive.
 
-use ferry_core::progress;
 use ferry_core::window::{LockType, Reach};
 
 use super::prelude::*;
@@ -26,65 +25,65 @@ impl Assertions {
     }
 }
 
-pub fn win_fence(assert: Assertions, win: Ref<Window>) -> Result<()> {
+pub fn win_fence(assert: Assertions, win: Lent<Window>) -> Result<()> {
     win.fence(assert.include(c::MODE_NOSUCCEED))
 }
 
-pub fn win_start(group: Ref<Group>, _: Assertions, win: Ref<Window>) -> Result<()> {
+pub fn win_start(group: Ref<Group>, _: Assertions, win: Lent<Window>) -> Result<()> {
     win.start(&group)
 }
 
-pub fn win_complete(win: Ref<Window>) -> Result<()> {
+pub fn win_complete(win: Lent<Window>) -> Result<()> {
     win.complete()
 }
 
-pub fn win_post(group: Ref<Group>, _: Assertions, win: Ref<Window>) -> Result<()> {
+pub fn win_post(group: Ref<Group>, _: Assertions, win: Lent<Window>) -> Result<()> {
     win.post(&group)
 }
 
-pub fn win_wait(win: Ref<Window>) -> Result<()> {
+pub fn win_wait(win: Lent<Window>) -> Result<()> {
     win.wait()
 }
 
-pub fn win_test(win: Ref<Window>, flag: Out<bool>) -> Result<()> {
-    flag.write(progress::look_politely(|| Ok(win.try_end_exposure()?.then_some(())))?.is_some())
+pub fn win_test(win: Lent<Window>, flag: Out<bool>) -> Result<()> {
+    flag.write(win.test()?)
 }
 
-pub fn win_lock(lock_type: LockType, rank: Rank, assert: Assertions, win: Ref<Window>) -> Result<()> {
+pub fn win_lock(lock_type: LockType, rank: Rank, assert: Assertions, win: Lent<Window>) -> Result<()> {
     win.lock((!assert.include(c::MODE_NOCHECK)).then_some(lock_type), rank)
 }
 
-pub fn win_lock_all(assert: Assertions, win: Ref<Window>) -> Result<()> {
+pub fn win_lock_all(assert: Assertions, win: Lent<Window>) -> Result<()> {
     win.lock_all(assert.include(c::MODE_NOCHECK))
 }
 
-pub fn win_unlock(rank: Rank, win: Ref<Window>) -> Result<()> {
+pub fn win_unlock(rank: Rank, win: Lent<Window>) -> Result<()> {
     win.unlock(rank)
 }
 
-pub fn win_unlock_all(win: Ref<Window>) -> Result<()> {
+pub fn win_unlock_all(win: Lent<Window>) -> Result<()> {
     win.unlock_all()
 }
 
 #[inline(always)]
-pub fn win_flush(rank: Rank, win: Ref<Window>) -> Result<()> {
+pub fn win_flush(rank: Rank, win: Lent<Window>) -> Result<()> {
     win.flush(rank, Reach::Target)
 }
 
-pub fn win_flush_all(win: Ref<Window>) -> Result<()> {
+pub fn win_flush_all(win: Lent<Window>) -> Result<()> {
     win.flush_all(Reach::Target)
 }
 
 #[inline(always)]
-pub fn win_flush_local(rank: Rank, win: Ref<Window>) -> Result<()> {
+pub fn win_flush_local(rank: Rank, win: Lent<Window>) -> Result<()> {
     win.flush(rank, Reach::Origin)
 }
 
-pub fn win_flush_local_all(win: Ref<Window>) -> Result<()> {
+pub fn win_flush_local_all(win: Lent<Window>) -> Result<()> {
     win.flush_all(Reach::Origin)
 }
 
-pub fn win_sync(win: Ref<Window>) -> Result<()> {
+pub fn win_sync(win: Lent<Window>) -> Result<()> {
     win.sync();
     Ok(())
 }

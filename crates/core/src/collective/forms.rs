@@ -8,56 +8,71 @@ use super::{Call, Signature};
 use crate::comm::Comm;
 use crate::error;
 use crate::error::{Error, Result};
-use crate::request::{Activity, Pending, Request};
+use crate::progress::{Activity, Pending, Runner, Task};
+use crate::request::Request;
 use crate::status::Completion;
-use crate::task::{self, Task};
+use crate::sync::Mutex;
 
 /// The checked arguments of a collective call. It reads its buffers each time that it runs.
-pub trait Collective: Send + Sync + Sized + 'static {
+pub trait Collective: Send + Sized + 'static {
     fn signature(&self) -> Signature;
 
-    fn run(&self, comm: &Comm, call: Call) -> impl Future<Output = Result<(), Fault>> + Send;
+    fn run(&mut self, comm: &Comm, call: Call) -> impl Future<Output = Result<(), Fault>> + Send;
+
+    fn runner(&self) -> Runner {
+        Runner::AnyThread
+    }
 
     /// The blocking form by shared flags, where the collective has one and it applies.
     #[inline(always)]
-    fn by_flags(&self, _comm: &Comm) -> Result<Option<()>> {
+    fn by_flags(&mut self, _comm: &Comm) -> Result<Option<()>> {
         Ok(None)
     }
 
     #[inline(always)]
-    fn complete(&self, comm: &Comm) -> Result<()> {
+    fn complete(mut self, comm: &Comm) -> Result<()> {
         self.by_flags(comm)?.map_or_else(|| self.by_messages(comm), Ok)
     }
 
     #[inline(never)]
-    fn by_messages(&self, comm: &Comm) -> Result<()> {
+    fn by_messages(&mut self, comm: &Comm) -> Result<()> {
         if comm.size() == 1 {
             comm.check_unrevoked()?;
         }
-        Ok(task::block_on(self.run(comm, comm.next_call_as(|number| Call::blocking(number, self.signature()))))?)
+        let call = comm.next_call_as(|number| Call::blocking(number, self.signature()));
+        Ok(comm.block_on(self.run(comm, call))?)
     }
 
-    fn start(self, comm: Arc<Comm>) -> Result<Request> {
-        let call = comm.next_nonblocking_call(self.signature());
-        Request::new(launch(Arc::new(self), comm, call))
+    fn start(mut self, comm: &Arc<Comm>) -> Result<Request> {
+        let (call, runner, own) = (comm.next_nonblocking_call(self.signature()), self.runner(), comm.clone());
+        comm.request(comm.start_collective(runner, async move { Ok(self.run(&own, call).await?) }))
     }
 
     /// Every start is the same call, so ranks may start their requests in different orders. Successive starts stay
     /// apart because messages arrive in order.
-    fn persist(self, comm: Arc<Comm>) -> Result<Request> {
-        let (collective, call) = (Arc::new(self), comm.next_call_as(Call::lasting));
-        Request::persistent(Arc::new(move || Ok(launch(collective.clone(), comm.clone(), call))))
+    fn persist(self, comm: &Arc<Comm>) -> Result<Request> {
+        let (call, runner, own) = (comm.next_call_as(Call::lasting), self.runner(), comm.clone());
+        let idle = Arc::new(Mutex::new(Some(self)));
+        comm.persistent_request(Arc::new(move || {
+            let mut collective = idle.lock().take().ok_or_else(|| error!(Request, "request is already active"))?;
+            let (idle, comm) = (idle.clone(), own.clone());
+            Ok(own.start_collective(runner, async move {
+                let outcome = collective.run(&comm, call).await;
+                *idle.lock() = Some(collective);
+                Ok(outcome?)
+            }))
+        }))
     }
-}
-
-fn launch(collective: Arc<impl Collective>, comm: Arc<Comm>, call: Call) -> Activity {
-    comm.clone().start_collective(async move { Ok(collective.run(&comm, call).await?) })
 }
 
 impl Comm {
     /// Runs the work of a nonblocking collective call, whose request can be neither cancelled nor freed before its end.
-    pub fn start_collective(self: Arc<Self>, work: impl Future<Output = Result<()>> + Send + 'static) -> Activity {
-        Activity::Other(Arc::new(Running { task: task::spawn(work), comm: self }))
+    pub fn start_collective(
+        self: &Arc<Self>,
+        runner: Runner,
+        work: impl Future<Output = Result<()>> + Send + 'static,
+    ) -> Activity {
+        Activity::Other(Arc::new(Running { task: self.endpoint().spawn(runner, work), comm: self.clone() }))
     }
 }
 

@@ -3,7 +3,7 @@
 //! Each counts as one collective call, from the moment its future is made. On an intercommunicator they span the local
 //! group, unless they say otherwise.
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Buffer, Source, Target};
 use ferry_engine::collective::{self as algorithms, Team};
 
 use crate::comm::Comm;
@@ -35,12 +35,11 @@ pub fn allgather_bytes(comm: &Comm, own: &[u8]) -> impl Future<Output = Result<V
 pub fn alltoallv_bytes(comm: &Comm, letters: &[Vec<u8>]) -> impl Future<Output = Result<Vec<Vec<u8>>>> + Send {
     let team = comm.local_team(comm.next_call());
     async move {
-        let lengths = Buffer::from_bytes(&letters.iter().flat_map(|letter| length_of(letter)).collect::<Vec<_>>());
-        algorithms::alltoall(&team, None, &lengths).await?;
-        let blocks =
-            lengths.to_vec().as_chunks().0.iter().map(|&length| room_for(length)).collect::<Result<Vec<_>>>()?;
+        let mut lengths: Vec<_> = letters.iter().map(|letter| length_of(letter)).collect();
+        algorithms::alltoall(&team, None, Target::of(lengths.as_flattened_mut())).await?;
+        let mut blocks = lengths.into_iter().map(room_for).collect::<Result<Vec<_>>>()?;
         let letters: Vec<_> = letters.iter().map(|letter| Buffer::from_bytes(letter)).collect();
-        algorithms::alltoallv(&team, Some(&letters), &blocks).await?;
+        algorithms::alltoallv(&team, Some(&letters), &mut blocks).await?;
         Ok(blocks.iter().map(Buffer::to_vec).collect())
     }
 }
@@ -62,11 +61,11 @@ pub fn swap_bytes(comm: &Comm, bytes: &[u8]) -> impl Future<Output = Result<Vec<
 
 /// Trades bytes with one other member.
 pub async fn swap_with(team: &impl Team, partner: usize, bytes: &[u8]) -> Result<Vec<u8>> {
-    let sends = [&length_of(bytes), bytes].map(|part| team.send(partner, &Buffer::from_bytes(part)));
-    let length = Buffer::zeroed(LENGTH_BYTES)?;
-    team.receive(partner, &length).await?;
-    let theirs = room_for(first_word(&length))?;
-    team.receive(partner, &theirs).await?;
+    let (own_length, mut length) = (length_of(bytes), [0; _]);
+    let sends = [&own_length, bytes].map(|part| team.send(partner, Source::of(part)));
+    team.receive(partner, Target::of(&mut length)).await?;
+    let mut theirs = room_for(length)?;
+    team.receive(partner, theirs.target()).await?;
     for send in sends {
         send.await?;
     }
@@ -82,32 +81,26 @@ pub fn to_words(bytes: &[u8]) -> Vec<i32> {
 }
 
 pub(super) async fn allgather(team: &impl Team, own: &[u8]) -> Result<Vec<u8>> {
-    let all = Buffer::zeroed(own.len() * team.size())?;
-    algorithms::allgather(team, Some(&Buffer::from_bytes(own)), &all).await?;
-    Ok(all.to_vec())
+    let mut all = vec![0; own.len() * team.size()];
+    algorithms::allgather(team, Some(Source::of(own)), Target::of(&mut all)).await?;
+    Ok(all)
 }
 
 async fn bcast(team: &impl Team, bytes: &[u8], root: usize) -> Result<Vec<u8>> {
-    let head = Buffer::zeroed(LENGTH_BYTES + SHORT)?;
-    head.unpack(0, &length_of(bytes));
-    head.unpack(LENGTH_BYTES, &bytes[..bytes.len().min(SHORT)]);
-    algorithms::bcast(team, &head, root).await?;
-    if let length @ ..=SHORT = u64::from_le_bytes(first_word(&head)) as usize {
-        return Ok(head.to_vec()[LENGTH_BYTES..][..length].to_vec());
+    let mut head = [0; LENGTH_BYTES + SHORT];
+    head.iter_mut().zip(length_of(bytes).iter().chain(bytes)).for_each(|(place, byte)| *place = *byte);
+    algorithms::bcast(team, Target::of(&mut head), root).await?;
+    let length = Source::of(&head).to_array();
+    if let length @ ..=SHORT = u64::from_le_bytes(length) as usize {
+        return Ok(head[LENGTH_BYTES..][..length].to_vec());
     }
-    let whole = if team.rank() == root { Buffer::from_bytes(bytes) } else { room_for(first_word(&head))? };
-    algorithms::bcast(team, &whole, root).await?;
+    let mut whole = if team.rank() == root { Buffer::from_bytes(bytes) } else { room_for(length)? };
+    algorithms::bcast(team, whole.target(), root).await?;
     Ok(whole.to_vec())
 }
 
 fn length_of(bytes: &[u8]) -> [u8; LENGTH_BYTES] {
     (bytes.len() as u64).to_le_bytes()
-}
-
-fn first_word(buffer: &Buffer) -> [u8; LENGTH_BYTES] {
-    let mut word = [0; _];
-    buffer.pack(0, &mut word);
-    word
 }
 
 fn room_for(length: [u8; LENGTH_BYTES]) -> Result<Buffer> {

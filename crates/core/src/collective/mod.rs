@@ -2,7 +2,6 @@
 
 mod flags;
 mod forms;
-mod hosts;
 pub mod internal;
 mod movement;
 mod neighbor;
@@ -13,9 +12,7 @@ mod staged;
 mod survivors;
 mod team;
 
-pub(crate) use flags::Flags;
 pub use forms::Collective;
-pub(crate) use hosts::Spread;
 pub use movement::{Allgather, Alltoall, Alltoallv, Barrier, Bcast, Blocks, Gather, Scatter};
 pub use neighbor::NeighborExchange;
 pub use reduction::{Allreduce, Bystander, Exscan, Operands, Reduce, ReduceScatter, Scan};

@@ -1,6 +1,6 @@
 //! The collectives that move data. `None` for a buffer means in place, and an unused one is empty.
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Buffer, Source};
 use ferry_engine::Fault;
 use ferry_engine::collective::{self as within, inter};
 use ferry_transport::NOTICE_BYTES;
@@ -34,11 +34,11 @@ impl Collective for Barrier {
     }
 
     #[inline(always)]
-    fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
+    fn by_flags(&mut self, comm: &Comm) -> crate::error::Result<Option<()>> {
         comm.next_round(self.signature(), 0)?.map(|round| round.barrier()).transpose()
     }
 
-    async fn run(&self, comm: &Comm, call: Call) -> Result {
+    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
         if let Some(hosts) = comm.hosts() {
             return Box::pin(async { hosts.barrier(&comm.team(call)).await }).await;
         }
@@ -56,19 +56,19 @@ impl Collective for Bcast {
         Signature::of(Kind::Bcast).rooted(self.root)
     }
 
-    fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
+    fn by_flags(&mut self, comm: &Comm) -> crate::error::Result<Option<()>> {
         let is_shared = comm.size() > 2 && self.data.len() > MOST_BROADCAST_BY_MESSAGES;
         let (Root::Within { rank, .. }, true) = (self.root, is_shared) else { return Ok(None) };
-        comm.staged(self.signature(), self.data.len())?.map(|staged| staged.bcast(&self.data, rank)).transpose()
+        comm.staged(self.signature(), self.data.len())?.map(|staged| staged.bcast(self.data.target(), rank)).transpose()
     }
 
-    async fn run(&self, comm: &Comm, call: Call) -> Result {
+    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
         if let (Some(hosts), Root::Within { rank, .. }) = (comm.hosts(), self.root) {
-            return Box::pin(async { hosts.bcast(&comm.team(call), &self.data, rank).await }).await;
+            return Box::pin(async { hosts.bcast(&comm.team(call), self.data.target(), rank).await }).await;
         }
         match self.root {
-            Root::Within { rank, .. } => within::bcast(&comm.team(call), &self.data, rank).await,
-            Root::Across(root) => across!(comm, call, bcast(&self.data, root)),
+            Root::Within { rank, .. } => within::bcast(&comm.team(call), self.data.target(), rank).await,
+            Root::Across(root) => across!(comm, call, bcast(self.data.target(), root)),
         }
     }
 }
@@ -84,12 +84,12 @@ impl Collective for Gather {
         Signature::of(self.receive.pick(Kind::Gather, Kind::Gatherv)).rooted(self.root)
     }
 
-    async fn run(&self, comm: &Comm, call: Call) -> Result {
-        let (team, send) = (&comm.lenient_team(call), self.send.as_ref());
-        match (self.root, &self.receive) {
-            (Root::Within { rank, .. }, Blocks::Even(all)) => within::gather(team, send, all, rank).await,
+    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
+        let (team, send) = (&comm.lenient_team(call), self.send.as_ref().map(Buffer::source));
+        match (self.root, &mut self.receive) {
+            (Root::Within { rank, .. }, Blocks::Even(all)) => within::gather(team, send, all.target(), rank).await,
             (Root::Within { rank, .. }, Blocks::Listed(all)) => within::gatherv(team, send, all, rank).await,
-            (Root::Across(root), Blocks::Even(all)) => inter::gather(team, given(send), all, root).await,
+            (Root::Across(root), Blocks::Even(all)) => inter::gather(team, given(send), all.target(), root).await,
             (Root::Across(root), Blocks::Listed(all)) => inter::gatherv(team, given(send), all, root).await,
         }
     }
@@ -106,12 +106,12 @@ impl Collective for Scatter {
         Signature::of(self.send.pick(Kind::Scatter, Kind::Scatterv)).rooted(self.root)
     }
 
-    async fn run(&self, comm: &Comm, call: Call) -> Result {
-        let (team, receive) = (&comm.lenient_team(call), self.receive.as_ref());
+    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
+        let (team, receive) = (&comm.lenient_team(call), self.receive.as_mut().map(Buffer::target));
         match (self.root, &self.send) {
-            (Root::Within { rank, .. }, Blocks::Even(all)) => within::scatter(team, all, receive, rank).await,
+            (Root::Within { rank, .. }, Blocks::Even(all)) => within::scatter(team, all.source(), receive, rank).await,
             (Root::Within { rank, .. }, Blocks::Listed(all)) => within::scatterv(team, all, receive, rank).await,
-            (Root::Across(root), Blocks::Even(all)) => inter::scatter(team, all, given(receive), root).await,
+            (Root::Across(root), Blocks::Even(all)) => inter::scatter(team, all.source(), given(receive), root).await,
             (Root::Across(root), Blocks::Listed(all)) => inter::scatterv(team, all, given(receive), root).await,
         }
     }
@@ -127,24 +127,25 @@ impl Collective for Allgather {
         Signature::of(self.receive.pick(Kind::Allgather, Kind::Allgatherv))
     }
 
-    fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
-        let (Blocks::Even(all), false) = (&self.receive, comm.is_inter()) else { return Ok(None) };
-        let own = self.send.clone().unwrap_or_else(|| own_block(comm, all));
-        if own.len() * comm.size() != all.len() {
+    fn by_flags(&mut self, comm: &Comm) -> crate::error::Result<Option<()>> {
+        let (signature, send) = (self.signature(), self.send.as_ref().map(Buffer::source));
+        let (Blocks::Even(all), false) = (&mut self.receive, comm.is_inter()) else { return Ok(None) };
+        let (block, all) = (all.len() / comm.size(), all.target());
+        if send.is_some_and(|send| send.len() != block) {
             return Ok(None);
         }
-        if own.len() > NOTICE_BYTES {
-            return comm.staged(self.signature(), own.len())?.map(|staged| staged.allgather(&own, all)).transpose();
+        if block > NOTICE_BYTES {
+            return comm.staged(signature, block)?.map(|staged| staged.allgather(send, all)).transpose();
         }
-        comm.next_round(self.signature(), own.len())?.map(|round| round.allgather(&own, all)).transpose()
+        comm.next_round(signature, block)?.map(|round| round.allgather(send, all)).transpose()
     }
 
-    async fn run(&self, comm: &Comm, call: Call) -> Result {
-        let send = self.send.as_ref();
-        match &self.receive {
-            Blocks::Even(all) if comm.is_inter() => across!(comm, call, allgather(given(send), all)),
+    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
+        let send = self.send.as_ref().map(Buffer::source);
+        match &mut self.receive {
+            Blocks::Even(all) if comm.is_inter() => across!(comm, call, allgather(given(send), all.target())),
             Blocks::Listed(all) if comm.is_inter() => across!(comm, call, allgatherv(given(send), all)),
-            Blocks::Even(all) => within::allgather(&comm.team(call), send, all).await,
+            Blocks::Even(all) => within::allgather(&comm.team(call), send, all.target()).await,
             Blocks::Listed(all) => within::allgatherv(&comm.team(call), send, all).await,
         }
     }
@@ -160,23 +161,24 @@ impl Collective for Alltoall {
         Signature::of(Kind::Alltoall)
     }
 
-    fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
-        let send = self.send.as_ref().unwrap_or(&self.receive);
-        if comm.is_inter() || send.len() != self.receive.len() {
+    fn by_flags(&mut self, comm: &Comm) -> crate::error::Result<Option<()>> {
+        let (signature, send, receive) =
+            (self.signature(), self.send.as_ref().map(Buffer::source), self.receive.target());
+        if comm.is_inter() || send.is_some_and(|send| send.len() != receive.len()) {
             return Ok(None);
         }
-        if send.len() > NOTICE_BYTES {
-            let staged = comm.staged(self.signature(), send.len() / comm.size())?;
-            return staged.map(|staged| staged.alltoall(send, &self.receive)).transpose();
+        if receive.len() > NOTICE_BYTES {
+            let staged = comm.staged(signature, receive.len() / comm.size())?;
+            return staged.map(|staged| staged.alltoall(send, receive)).transpose();
         }
-        comm.next_round(self.signature(), send.len())?.map(|round| round.alltoall(send, &self.receive)).transpose()
+        comm.next_round(signature, receive.len())?.map(|round| round.alltoall(send, receive)).transpose()
     }
 
-    async fn run(&self, comm: &Comm, call: Call) -> Result {
+    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
         if comm.is_inter() {
-            return across!(comm, call, alltoall(given(self.send.as_ref()), &self.receive));
+            return across!(comm, call, alltoall(given(self.send.as_ref().map(Buffer::source)), self.receive.target()));
         }
-        within::alltoall(&comm.team(call), self.send.as_ref(), &self.receive).await
+        within::alltoall(&comm.team(call), self.send.as_ref().map(Buffer::source), self.receive.target()).await
     }
 }
 
@@ -191,18 +193,18 @@ impl Collective for Alltoallv {
         Signature::of(Kind::Alltoallv)
     }
 
-    async fn run(&self, comm: &Comm, call: Call) -> Result {
+    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
         if comm.is_inter() {
-            return across!(comm, call, alltoallv(given(self.send.as_deref()), &self.receive));
+            return across!(comm, call, alltoallv(given(self.send.as_deref()), &mut self.receive));
         }
-        within::alltoallv(&comm.lenient_team(call), self.send.as_deref(), &self.receive).await
+        within::alltoallv(&comm.lenient_team(call), self.send.as_deref(), &mut self.receive).await
     }
 }
 
-/// This rank's part of a buffer that holds an equal block for each.
-pub(super) fn own_block(comm: &Comm, all: &Buffer) -> Buffer {
+/// The items of this rank's part of a buffer that holds an equal block for each.
+pub(super) fn own_block(comm: &Comm, all: Source<'_>) -> std::ops::Range<usize> {
     let count = all.count() / comm.size();
-    all.items(comm.rank() * count, count)
+    comm.rank() * count..(comm.rank() + 1) * count
 }
 
 pub(super) fn given<T>(buffer: Option<T>) -> T {

@@ -29,7 +29,7 @@ impl Collective for NeighborExchange {
         Signature::of(Kind::Neighbor)
     }
 
-    async fn run(&self, comm: &Comm, call: Call) -> Result<(), Fault> {
-        neighbor_exchange(&comm.lenient_team(call), &self.sends, &self.receives).await
+    async fn run(&mut self, comm: &Comm, call: Call) -> Result<(), Fault> {
+        neighbor_exchange(&comm.lenient_team(call), &self.sends, &mut self.receives).await
     }
 }

@@ -1,6 +1,6 @@
 //! The collectives that combine data.
 
-use ferry_datatype::{Buffer, Reduction};
+use ferry_datatype::{Buffer, Reduction, Source, Target};
 use ferry_engine::Fault;
 use ferry_engine::collective::{self as within, inter};
 use ferry_transport::NOTICE_BYTES;
@@ -8,6 +8,7 @@ use ferry_transport::NOTICE_BYTES;
 use super::movement::given;
 use super::{Call, Collective, Kind, Root, Signature, across};
 use crate::comm::Comm;
+use crate::progress::Runner;
 
 type Result = std::result::Result<(), Fault>;
 
@@ -20,19 +21,27 @@ pub struct Operands {
 
 impl Operands {
     #[inline(always)]
-    fn parts(&self) -> (Option<&Buffer>, &Buffer, &Reduction) {
-        (self.send.as_ref(), &self.receive, &self.reduction)
+    fn parts(&mut self) -> (Option<Source<'_>>, Target<'_>, &Reduction) {
+        (self.send.as_ref().map(Buffer::source), self.receive.target(), &self.reduction)
+    }
+
+    fn runner(&self) -> Runner {
+        if self.reduction.is_builtin() { Runner::AnyThread } else { Runner::Program }
     }
 }
 
 pub struct Reduce(pub Operands, pub Root);
 
 impl Collective for Reduce {
+    fn runner(&self) -> Runner {
+        self.0.runner()
+    }
+
     fn signature(&self) -> Signature {
         Signature::of(Kind::Reduce).reducing(&self.0.reduction).rooted(self.1)
     }
 
-    async fn run(&self, comm: &Comm, call: Call) -> Result {
+    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
         let (send, receive, reduction) = self.0.parts();
         if let (Some(hosts), Root::Within { rank, .. }) = (comm.hosts(), self.1) {
             return Box::pin(async { hosts.reduce(&comm.team(call), send, receive, reduction, rank).await }).await;
@@ -47,23 +56,35 @@ impl Collective for Reduce {
 pub struct Allreduce(pub Operands);
 
 impl Collective for Allreduce {
+    fn runner(&self) -> Runner {
+        self.0.runner()
+    }
+
     fn signature(&self) -> Signature {
         Signature::of(Kind::Allreduce).reducing(&self.0.reduction)
     }
 
     #[inline(always)]
-    fn by_flags(&self, comm: &Comm) -> crate::error::Result<Option<()>> {
-        if !self.0.reduction.is_builtin() {
+    fn by_flags(&mut self, comm: &Comm) -> crate::error::Result<Option<()>> {
+        let (signature, (send, receive, reduction)) = (self.signature(), self.0.parts());
+        if !reduction.is_builtin() {
             return Ok(None);
         }
-        let len = self.0.receive.len();
-        if len > NOTICE_BYTES {
-            return comm.staged(self.signature(), len)?.map(|staged| staged.allreduce(&self.0)).transpose();
+        if receive.len() > NOTICE_BYTES {
+            return comm
+                .staged(signature, receive.len())?
+                .map(|staged| staged.allreduce(send, receive, reduction))
+                .transpose();
         }
-        comm.next_round(self.signature(), len)?.map(|round| round.allreduce(&self.0)).transpose()
+        comm.next_round(signature, receive.len())?
+            .map(
+                #[inline(always)]
+                |round| round.allreduce(send, receive, reduction),
+            )
+            .transpose()
     }
 
-    async fn run(&self, comm: &Comm, call: Call) -> Result {
+    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
         let (send, receive, reduction) = self.0.parts();
         if comm.is_inter() {
             return across!(comm, call, allreduce(given(send), receive, reduction));
@@ -79,12 +100,16 @@ impl Collective for Allreduce {
 pub struct ReduceScatter(pub Operands, pub Option<Vec<usize>>);
 
 impl Collective for ReduceScatter {
+    fn runner(&self) -> Runner {
+        self.0.runner()
+    }
+
     fn signature(&self) -> Signature {
         Signature::of(if self.1.is_some() { Kind::ReduceScatter } else { Kind::ReduceScatterBlock })
             .reducing(&self.0.reduction)
     }
 
-    async fn run(&self, comm: &Comm, call: Call) -> Result {
+    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
         let (send, receive, reduction) = self.0.parts();
         match (&self.1, comm.is_inter()) {
             (Some(counts), true) => across!(comm, call, reduce_scatter(given(send), receive, counts, reduction)),
@@ -99,11 +124,15 @@ impl Collective for ReduceScatter {
 pub struct Scan(pub Operands);
 
 impl Collective for Scan {
+    fn runner(&self) -> Runner {
+        self.0.runner()
+    }
+
     fn signature(&self) -> Signature {
         Signature::of(Kind::Scan).reducing(&self.0.reduction)
     }
 
-    async fn run(&self, comm: &Comm, call: Call) -> Result {
+    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
         let (send, receive, reduction) = self.0.parts();
         within::scan(&comm.team(call), send, receive, reduction).await
     }
@@ -113,11 +142,15 @@ impl Collective for Scan {
 pub struct Exscan(pub Operands);
 
 impl Collective for Exscan {
+    fn runner(&self) -> Runner {
+        self.0.runner()
+    }
+
     fn signature(&self) -> Signature {
         Signature::of(Kind::Exscan).reducing(&self.0.reduction)
     }
 
-    async fn run(&self, comm: &Comm, call: Call) -> Result {
+    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
         let (send, receive, reduction) = self.0.parts();
         within::exscan(&comm.team(call), send, receive, reduction).await
     }
@@ -131,7 +164,7 @@ impl Collective for Bystander {
         Signature::of(Kind::Reduce)
     }
 
-    async fn run(&self, _: &Comm, _: Call) -> Result {
+    async fn run(&mut self, _: &Comm, _: Call) -> Result {
         Ok(())
     }
 }

@@ -1,15 +1,14 @@
 //! Longer blocking collectives within a host. In each round of [the flags](super::flags), a member puts a piece on its
 //! stage once, and all who need it read it there.
 
-use ferry_datatype::{Buffer, Bytes, Reduction};
+use ferry_datatype::{Reduction, Side, Source, Target};
 use ferry_transport::{Board, SHORTEST_UNCACHED, STAGE_BYTES};
 
+use super::Signature;
 use super::flags::{Round, fold};
 use super::movement::own_block;
-use super::{Operands, Signature};
 use crate::comm::Comm;
 use crate::error::Result;
-use crate::runtime;
 
 const LINE: usize = 64;
 /// In a larger group, a piece of every stage costs more than a tree of messages.
@@ -57,20 +56,20 @@ fn pieces(len: usize, longest: usize) -> impl Iterator<Item = (usize, usize)> {
 impl Staged<'_> {
     /// Fills this member's stage, and waits until all have filled theirs.
     #[inline(always)]
-    fn round(&self, fill: impl FnOnce(Bytes<'_>)) -> Result<Round<'_>> {
+    fn round(&self, fill: impl FnOnce(Target<'_>)) -> Result<Round<'_>> {
         // After a failure, the last round may have been left early, and this stage may still be read.
         self.comm.check_intact()?;
         let round = self.comm.next_round_on(self.board);
-        fill(round.stage(self.comm.rank()));
+        fill(round.own_stage());
         round.meet_on_stages(self.signature, self.len).map(|()| round)
     }
 
     #[inline(always)]
-    fn put(&self, place: Bytes<'_>, data: &Buffer, offset: usize) {
-        if self.is_far && place.size() >= SHORTEST_UNCACHED {
-            place.pack_uncached_from(data, offset)
+    fn put(&self, place: Target<'_>, data: Source<'_>, offset: usize) {
+        if self.is_far && place.len() >= SHORTEST_UNCACHED {
+            data.pack_uncached_into(offset, place)
         } else {
-            place.pack_from(data, offset)
+            data.pack_into(offset, place)
         }
     }
 
@@ -79,110 +78,121 @@ impl Staged<'_> {
         (self.comm.rank() + 1..self.board.size()).chain(0..self.comm.rank())
     }
 
-    pub fn bcast(&self, data: &Buffer, root: usize) -> Result<()> {
+    pub fn bcast(&self, mut data: Target<'_>, root: usize) -> Result<()> {
         let is_root = self.comm.rank() == root;
-        for (at, len) in pieces(self.len, if runtime::job_is_crowded() { STAGE_BYTES } else { BCAST_PIECE }) {
+        for (at, len) in pieces(self.len, if self.comm.is_crowded() { STAGE_BYTES } else { BCAST_PIECE }) {
             let round = self.round(|stage| {
                 if is_root {
-                    self.put(stage.part(0, len), data, at)
+                    self.put(stage.items(0..len), data.source(), at)
                 }
             })?;
             if !is_root {
-                round.stage(root).part(0, len).unpack_into(data, at);
+                data.unpack_from(at, round.stage(root).items(0..len));
             }
         }
         Ok(())
     }
 
-    /// `all` holds one block like `own` for each member.
-    pub fn allgather(&self, own: &Buffer, all: &Buffer) -> Result<()> {
+    /// `all` holds one block for each member.
+    pub fn allgather(&self, own: Option<Source<'_>>, mut all: Target<'_>) -> Result<()> {
+        let slot = own_block(self.comm, all.source());
         for (at, len) in pieces(self.len, STAGE_BYTES) {
-            let round = self.round(|stage| self.put(stage.part(0, len), own, at))?;
+            let round =
+                self.round(|stage| self.put(stage.items(0..len), own.unwrap_or(all.source().items(slot.clone())), at))?;
             for member in self.others() {
-                round.stage(member).part(0, len).unpack_into(all, member * self.len + at);
+                all.unpack_from(member * self.len + at, round.stage(member).items(0..len));
             }
         }
-        own_block(self.comm, all).copy_from(own);
+        all.items(slot).copy_from(own.unwrap_or_default());
         Ok(())
     }
 
-    /// Both hold one block for each member, and may be the same.
-    pub fn alltoall(&self, send: &Buffer, receive: &Buffer) -> Result<()> {
-        own_block(self.comm, receive).copy_from(&own_block(self.comm, send));
+    /// Both hold one block for each member.
+    pub fn alltoall(&self, send: Option<Source<'_>>, mut receive: Target<'_>) -> Result<()> {
+        if let Some(send) = send {
+            let slot = own_block(self.comm, receive.source());
+            receive.reborrow().items(slot).copy_from(send.items(own_block(self.comm, send)));
+        }
         // In the order of the writer's `others`, so that a pair writes just where it has read.
         let slots = self.board.size() - 1;
         for (at, len) in pieces(self.len, STAGE_BYTES / slots / LINE * LINE) {
-            let round = self.round(|stage| {
-                for (slot, member) in self.others().enumerate() {
-                    self.put(stage.part(slot * len, len), send, member * self.len + at);
+            let round = self.round(|mut stage| {
+                for member in self.others() {
+                    self.put(stage.split_off(len), send.unwrap_or(receive.source()), member * self.len + at);
                 }
             })?;
             for (slot, member) in (0..slots).rev().zip(self.others()) {
-                round.stage(member).part(slot * len, len).unpack_into(receive, member * self.len + at);
+                receive.unpack_from(member * self.len + at, round.stage(member).items(slot * len..(slot + 1) * len));
             }
         }
         Ok(())
     }
 
     /// For a predefined operation.
-    pub fn allreduce(&self, Operands { send, receive, reduction }: &Operands) -> Result<()> {
-        let input = send.as_ref().unwrap_or(receive);
-        if input.dense_start().is_some() && receive.dense_start().is_some() {
-            return self.reduce_dense(reduction, input, receive);
+    pub fn allreduce(&self, send: Option<Source<'_>>, mut receive: Target<'_>, reduction: &Reduction) -> Result<()> {
+        if send.is_none_or(|send| send.is_dense())
+            && let Some(output) = receive.reborrow().bytes(0, self.len)
+        {
+            return self.reduce_bytes(reduction, send.and_then(|send| send.bytes(0, self.len)), output);
         }
-        let copy = input.packed_copy()?;
-        self.reduce_dense(reduction, &copy, &copy).map(|()| receive.copy_from(&copy))
+        let mut copy = send.unwrap_or(receive.source()).packed_copy()?;
+        self.reduce_bytes(reduction, None, copy.target()).map(|()| receive.copy_from(copy.source()))
     }
 
-    fn reduce_dense(&self, reduction: &Reduction, input: &Buffer, output: &Buffer) -> Result<()> {
-        let is_cheap = self.board.size() == 2 || runtime::job_is_crowded();
+    fn reduce_bytes(&self, reduction: &Reduction, input: Option<Source<'_>>, mut output: Target<'_>) -> Result<()> {
+        let is_cheap = self.board.size() == 2 || self.comm.is_crowded();
         if self.len * self.board.size() > if is_cheap { MOST_REDUCED_WHOLE_IF_CHEAP } else { MOST_REDUCED_WHOLE } {
             return self.reduce_in_shares(reduction, input, output);
         }
-        let (own, result) = (self.part_of(input, 0, self.len), self.part_of(output, 0, self.len));
-        let round = self.round(|stage| self.put(stage.part(0, self.len), input, 0))?;
+        let (rank, len) = (self.comm.rank(), self.len);
+        let round = self.round(|stage| self.put(stage.items(0..len), input.unwrap_or(output.source()), 0))?;
+        let staged = |member| input.filter(|_| member == rank).unwrap_or(round.stage(member).items(0..len));
         // The first two members use their own values before any result is stored. In a pair, they must.
-        let is_intact = |member| member == self.comm.rank() && (member < 2 || !own.is_at(result));
-        let values_of = |member| if is_intact(member) { own } else { round.stage(member) };
-        fold(reduction, values_of(0), (1..self.board.size()).map(values_of), result);
+        match rank {
+            0 | 1 => reduction.combine(staged(1 - rank), [Side::Right, Side::Left][rank], input, output.reborrow(), 0),
+            _ => reduction.combine(staged(1), Side::Right, Some(staged(0)), output.reborrow(), 0),
+        }
+        fold(reduction, None, (2..self.board.size()).map(staged), output);
         Ok(())
     }
 
     /// Each member reduces one share of each piece. A stage holds the others' shares of the next piece, and in the place
     /// of its own the result for the last.
-    fn reduce_in_shares(&self, reduction: &Reduction, input: &Buffer, output: &Buffer) -> Result<()> {
+    fn reduce_in_shares(&self, reduction: &Reduction, input: Option<Source<'_>>, mut output: Target<'_>) -> Result<()> {
         let (rank, size, item) = (self.comm.rank(), self.board.size(), reduction.item_size().unwrap_or(1));
         let unit = if LINE.is_multiple_of(item) { LINE } else { item };
         let room = self.len.div_ceil(size).next_multiple_of(unit).min(STAGE_BYTES / size / unit * unit);
         let start = |piece: usize, member: usize| self.len.min((piece * size + member) * room);
-        let share = |of, piece, member| self.part_of(of, start(piece, member), room);
-        let post = |stage: Bytes<'_>, of, piece, member| {
-            self.put(stage.part(member * room, share(of, piece, member).size()), of, start(piece, member))
-        };
+        let share = |piece, member| start(piece, member)..start(piece, member + 1);
+        let place = |piece, member| member * room..member * room + share(piece, member).len();
         let mut last: Option<(usize, Round<'_>)> = None;
         for piece in 0..=self.len.div_ceil(size * room) {
-            let round = self.round(|stage| {
+            let round = self.round(|mut stage| {
                 if let Some((piece, round)) = last {
                     // Before any post, which in a pair overwrites these.
-                    let theirs = self.others().map(|member| round.stage(member).part(rank * room, room));
-                    fold(reduction, share(input, piece, rank), theirs, share(output, piece, rank));
-                    post(stage, output, piece, rank);
+                    let theirs = self.others().map(|member| round.stage(member).items(place(piece, rank)));
+                    let own = input.map(|input| input.items(share(piece, rank)));
+                    fold(reduction, own, theirs, output.reborrow().items(share(piece, rank)));
+                    self.put(stage.reborrow().items(place(piece, rank)), output.source(), start(piece, rank));
                 }
-                self.others().for_each(|member| post(stage, input, piece, member));
+                for member in self.others() {
+                    self.put(
+                        stage.reborrow().items(place(piece, member)),
+                        input.unwrap_or(output.source()),
+                        start(piece, member),
+                    );
+                }
             })?;
             if let Some((piece, _)) = last {
                 for member in self.others() {
-                    share(output, piece, member).copy_from(round.stage(member).part(member * room, room));
+                    output
+                        .reborrow()
+                        .items(share(piece, member))
+                        .copy_from(round.stage(member).items(place(piece, member)));
                 }
             }
             last = Some((piece, round));
         }
         Ok(())
-    }
-
-    /// Up to `longest` bytes.
-    #[inline(always)]
-    fn part_of<'b>(&self, dense: &'b Buffer, offset: usize, longest: usize) -> Bytes<'b> {
-        dense.bytes(offset, longest.min(self.len - offset)).expect("the vector has no gaps")
     }
 }

@@ -3,48 +3,16 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use ferry_datatype::{Buffer, Reduction};
-use ferry_engine::Peer;
-use ferry_engine::collective::{self as algorithms, Ballot, Team};
+use ferry_engine::collective::{self as algorithms, Ballot};
+use ferry_engine::{Manner, Peer};
 
-use super::team::Step;
-use super::{Call, CommTeam};
-use crate::comm::{Comm, ContextId, Lane};
+use super::Call;
+use crate::comm::Comm;
+use crate::context::ContextId;
+use crate::context::Lane;
+use crate::ensure;
 use crate::error::Result;
 use crate::group::Group;
-use crate::p2p::Transfer;
-use crate::{ensure, failure};
-
-/// Its sends do not wait to be received, since a rank that has its answer receives no more.
-struct Survivors<'a>(CommTeam<'a>);
-
-impl Team for Survivors<'_> {
-    type Transfer = Step;
-
-    fn rank(&self) -> usize {
-        self.0.rank()
-    }
-
-    fn size(&self) -> usize {
-        self.0.size()
-    }
-
-    fn crowded(&self) -> bool {
-        self.0.crowded()
-    }
-
-    fn send(&self, to: usize, data: &Buffer) -> Step {
-        Step(Transfer::send_unasked(self.0.route(to), data), 0)
-    }
-
-    fn receive(&self, from: usize, into: &Buffer) -> Step {
-        self.0.receive(from, into)
-    }
-
-    fn receive_combined(&self, from: usize, reduction: &Reduction, left: bool, own: &Buffer, out: &Buffer) -> Step {
-        self.0.receive_combined(from, reduction, left, own, out)
-    }
-}
 
 /// One agreement, which counts from the moment that this is made.
 struct Agreement {
@@ -67,7 +35,9 @@ impl Agreement {
 
     async fn reach(&self, call: Call, bytes: Vec<u8>) -> Result<Ballot> {
         let alive = self.marking(self.comm.failed_peers()).into_iter().map(|failed| !failed).collect();
-        let team = Survivors(self.comm.team_of(&self.everyone, Lane::Survivors, call));
+        let mut team = self.comm.team_of(&self.everyone, Lane::Survivors, call);
+        // A rank that has its answer receives no more.
+        team.manner = Manner::Unasked;
         Ok(algorithms::agree(&team, Ballot { alive, bytes }).await?)
     }
 }
@@ -107,7 +77,7 @@ impl Comm {
 
     /// The barrier in `MPI_Finalize`.
     pub(crate) async fn last_barrier(self: &Arc<Self>) -> Result<()> {
-        if failure::is_tolerated() {
+        if self.runtime.failures.are_tolerated() {
             return Agreement::next(self.clone()).reach(Call::LAST, Vec::new()).await.map(drop);
         }
         Ok(algorithms::barrier(&self.team_of(self.group(), Lane::Survivors, Call::LAST)).await?)

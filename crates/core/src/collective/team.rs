@@ -1,19 +1,17 @@
 //! A communicator as the engine's algorithms see it.
 
-use std::pin::Pin;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::task::{Context, Poll};
 
-use ferry_datatype::{Buffer, Reduction};
-use ferry_engine::collective::Team;
-use ferry_engine::{Combine, Ending, Envelope, Fault};
+use ferry_datatype::{Reduction, Side, Source, Target};
+use ferry_engine::collective::{Step, Team};
+use ferry_engine::{Envelope, Manner};
 
 use super::signature::Signature;
-use crate::comm::{Comm, Lane};
+use crate::comm::Comm;
+use crate::context::Lane;
 use crate::group::Group;
-use crate::p2p::{Route, Transfer};
-use crate::runtime;
+use crate::progress::{Endpoint, Route, Transfer};
 
 /// One collective call on a communicator. This is the tag of its messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,7 +66,7 @@ impl Comm {
     /// Whether its ranks outnumber their cores. All members agree.
     #[inline]
     pub(super) fn is_crowded(&self) -> bool {
-        self.ties.as_ref().map_or_else(|| runtime::job_is_crowded() && !self.spans_hosts(), |ties| ties.crowded)
+        self.ties.as_ref().map_or_else(|| self.process().job_is_crowded() && !self.spans_hosts(), |ties| ties.crowded)
     }
 
     pub(crate) fn latest_call(&self) -> Call {
@@ -91,6 +89,8 @@ impl Comm {
     pub fn local_team(&self, call: Call) -> CommTeam<'_> {
         CommTeam {
             comm: self,
+            endpoint: self.endpoint(),
+            manner: Manner::Standard,
             group: self.group(),
             rank: self.rank(),
             context: self.context().lane(Lane::LocalCollective),
@@ -112,6 +112,8 @@ impl Comm {
 
 pub struct CommTeam<'a> {
     comm: &'a Comm,
+    endpoint: &'static Endpoint,
+    pub(super) manner: Manner,
     group: &'a Group,
     rank: usize,
     context: u64,
@@ -126,18 +128,13 @@ impl CommTeam<'_> {
     }
 
     #[inline(always)]
-    fn due(&self, into: &Buffer) -> usize {
+    fn due(&self, into: &Target<'_>) -> usize {
         if self.allows_short { 0 } else { into.len() }
-    }
-
-    #[inline(always)]
-    pub(super) fn route(&self, to: usize) -> Route {
-        Route { peer: self.group.peer(to), envelope: self.envelope(self.rank) }
     }
 }
 
 impl Team for CommTeam<'_> {
-    type Transfer = Step;
+    type Transfer = Transfer;
 
     #[inline]
     fn rank(&self) -> usize {
@@ -158,39 +155,29 @@ impl Team for CommTeam<'_> {
         self.allows_short
     }
 
-    fn send(&self, to: usize, data: &Buffer) -> Step {
-        Step(Transfer::send(self.route(to), data), 0)
+    fn send<'a>(&self, to: usize, data: Source<'a>) -> Step<'a, Transfer> {
+        let route = Route { endpoint: self.endpoint, peer: self.group.peer(to), envelope: self.envelope(self.rank) };
+        Step { transfer: route.send(data, self.manner), due: 0 }
     }
 
-    fn receive(&self, from: usize, into: &Buffer) -> Step {
-        Step(Transfer::receive(self.envelope(from), into.clone(), None), self.due(into))
+    fn receive<'a>(&self, from: usize, into: Target<'a>) -> Step<'a, Transfer> {
+        Step {
+            due: self.due(&into),
+            transfer: self.endpoint.receive(Some(self.group.peer(from)), self.envelope(from), into),
+        }
     }
 
-    fn receive_combined(
+    fn receive_combined<'a>(
         &self,
         from: usize,
         reduction: &Reduction,
-        incoming_is_left: bool,
-        own: &Buffer,
-        out: &Buffer,
-    ) -> Step {
-        let combine = Combine::new(reduction.clone(), incoming_is_left, own.clone());
-        Step(Transfer::receive(self.envelope(from), out.clone(), Some(combine)), self.due(out))
-    }
-}
-
-/// One message of a collective call, and the bytes that it must bring.
-pub struct Step(pub(super) Transfer, pub(super) usize);
-
-impl Future for Step {
-    type Output = Result<(), Fault>;
-
-    #[inline]
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.0).poll(context).map(|outcome| match outcome.ending {
-            Ending::Failed(fault) => Err(fault),
-            Ending::Delivered if outcome.len < self.1 => Err(Fault::Truncated { sent: outcome.len, room: self.1 }),
-            Ending::Delivered | Ending::Cancelled => Ok(()),
-        })
+        side: Side,
+        own: Option<Source<'a>>,
+        out: Target<'a>,
+    ) -> Step<'a, Transfer> {
+        Step {
+            due: self.due(&out),
+            transfer: self.endpoint.receive_combined(self.envelope(from), (reduction, side), own, out),
+        }
     }
 }

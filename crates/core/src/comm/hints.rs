@@ -49,6 +49,9 @@ impl Comm {
         for (key, asserted) in KEYS.iter().zip(&self.hints.asserted) {
             info.flag(key).inspect(|&value| asserted.store(value, Relaxed));
         }
+        if self.deals_by_tag() {
+            self.hints.asserted[Assertion::NoAnyTag as usize].store(true, Relaxed);
+        }
         if let Some(kinds) = memory_kinds::asserted_in(info) {
             texts.asserted_kinds = Some(kinds.into());
         }

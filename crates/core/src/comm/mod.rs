@@ -1,41 +1,42 @@
 //! Communicators.
 
-mod context;
-mod create;
+mod endpoints;
+mod failure;
 mod hints;
-mod inter;
-mod split;
+mod spread;
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
+use std::sync::{Arc, OnceLock};
 
-pub use context::{ContextId, Lane};
 use ferry_engine::Peer;
+use ferry_transport::Board;
 pub use hints::Assertion;
-use hints::Hints;
-pub use inter::Bridge;
-pub(crate) use inter::{check_disjoint, introduce};
-pub use split::{SplitType, hardware_resources};
 
+use self::endpoints::Placement;
+use self::hints::Hints;
+use self::spread::Spread;
 use crate::attribute::{Attributes, Cached};
-use crate::collective::{Flags, Spread};
+use crate::context::ContextId;
+use crate::error;
 use crate::error::{Errhandler, Error, HandlerSlot, Raises, Target};
 use crate::failure::Health;
 use crate::group::Group;
 use crate::name::{Name, Named};
 use crate::object::Identity;
-use crate::p2p::SendBuffer;
-use crate::runtime::Process;
-use crate::runtime::Ties;
+use crate::process::{Process, Ties};
+use crate::request::Ownership;
+use crate::runtime::Runtime;
+use crate::send_buffer::SendBuffer;
 use crate::session::Session;
 use crate::status::Rank;
-use crate::tool::event::{self, Happening};
 use crate::topology::Topology;
-use crate::{diagnosis, error};
 
 pub struct Comm {
     identity: Identity,
+    pub runtime: &'static Runtime,
+    placement: Placement,
+    ownership: Ownership,
     context: ContextId,
     rank: usize,
     group: Arc<Group>,
@@ -50,8 +51,12 @@ pub struct Comm {
     pub(crate) nonblocking_calls: AtomicU32,
     /// The tag of the latest, for reports.
     pub(crate) latest_call: AtomicI32,
-    pub(crate) flags: Flags,
-    pub(crate) spread: Spread,
+    pub(crate) partitioned_sends: AtomicU32,
+    /// The calls that could use the board, or once there is one, those that have.
+    pub(crate) board_calls: AtomicU32,
+    /// The shared flags. `None` where some member cannot have them.
+    pub(crate) board: OnceLock<Option<Box<Board>>>,
+    spread: Spread,
     pub(crate) health: Health,
     /// The context ids derived so far, which all members count alike.
     offspring: AtomicU64,
@@ -83,30 +88,41 @@ impl Named for Comm {
     }
 
     fn note_name(&self, name: &[u8]) {
-        crate::record::name_communicator(self.context, name);
+        self.runtime.progress.observer.communicator_named(self.context, name);
     }
 }
 
 impl Comm {
     /// This process must be in `group`.
     #[inline]
-    pub fn new(context: ContextId, group: Arc<Group>, remote: Option<Arc<Group>>, handler: Arc<Errhandler>) -> Self {
+    pub fn new(
+        runtime: &'static Runtime,
+        context: ContextId,
+        group: Arc<Group>,
+        remote: Option<Arc<Group>>,
+        handler: Arc<Errhandler>,
+    ) -> Self {
         let shape = [group.size(), group.rank().unwrap_or(0), remote.as_ref().map_or(0, |remote| remote.size())];
-        event::raise(Happening::CommunicatorCreated, &shape.map(|number| number as i64));
+        runtime.progress.observer.communicator_made(shape);
         Self {
             identity: Identity::default(),
+            runtime,
+            placement: Placement::default(),
+            ownership: Ownership::default(),
             context,
             rank: group.rank().expect("a communicator holds the process that makes it"),
             is_inter: remote.is_some(),
-            health: Health::new(context, &group, remote.as_ref()),
-            ties: Ties::of(&group, remote.as_deref()),
+            health: Health::new(runtime.failures, context, &group, remote.as_ref()),
+            ties: Ties::of(runtime.process, || [&group].into_iter().chain(&remote).flat_map(|group| group.peers())),
             addressed: remote.unwrap_or_else(|| group.clone()),
             group,
             handler: HandlerSlot::new(Target::Communicator, handler),
             calls: AtomicU32::new(0),
             nonblocking_calls: AtomicU32::new(0),
             latest_call: AtomicI32::new(0),
-            flags: Flags::default(),
+            partitioned_sends: AtomicU32::new(0),
+            board_calls: AtomicU32::new(0),
+            board: OnceLock::new(),
             spread: Spread::default(),
             offspring: AtomicU64::new(0),
             send_buffer: SendBuffer::default(),
@@ -118,14 +134,17 @@ impl Comm {
     }
 
     /// `MPI_COMM_WORLD` and `MPI_COMM_SELF`.
-    pub(crate) fn predefined_pair(process: &Process) -> (Arc<Comm>, Arc<Comm>) {
+    pub(crate) fn predefined_pair(runtime: &'static Runtime) -> (Arc<Comm>, Arc<Comm>) {
+        let process = runtime.process;
         let make = |name: &'static str, first: usize, size| {
-            let (context, group) =
-                (ContextId::from_seed((process.job.id, name)), Group::consecutive(Peer(first as u32), size));
-            crate::record::name_communicator(context, name.as_bytes());
+            let (context, group) = (
+                ContextId::from_seed((process.job.id, name)).at_place(0),
+                Group::consecutive(process, Peer(first as u32), size),
+            );
+            runtime.progress.observer.communicator_named(context, name.as_bytes());
             Arc::new(Comm {
                 identity: Identity::predefined(name),
-                ..Comm::new(context, group, None, Errhandler::initial())
+                ..Comm::new(runtime, context, group, None, Errhandler::initial())
             })
         };
         (make("MPI_COMM_WORLD", 0, process.job.size), make("MPI_COMM_SELF", process.job.rank, 1))
@@ -137,19 +156,24 @@ impl Comm {
         // The standard forbids two threads to start collective calls on one communicator at once.
         let nth = self.offspring.load(Relaxed);
         self.offspring.store(nth + 1, Relaxed);
-        ContextId::from_seed((self.context, nth))
+        self.context.child(nth)
     }
 
     /// A duplicate for the library's own messages, as of a window or a file: no attributes, hints or topology.
     /// It counts as a collective call, and sends no message.
     pub fn private_copy(&self) -> Arc<Comm> {
-        Arc::new(self.child(diagnosis::exempt(self.next_context()), self.group.clone(), self.remote_group().cloned()))
+        Arc::new(self.child(self.next_context().private(), self.group.clone(), self.remote_group().cloned()))
     }
 
     /// A communicator that inherits this one's error handler.
     #[inline]
     pub fn child(&self, context: ContextId, group: Arc<Group>, remote: Option<Arc<Group>>) -> Comm {
-        Comm::new(context, group, remote, self.handler.get())
+        Comm::new(self.runtime, context, group, remote, self.handler.get())
+    }
+
+    #[inline(always)]
+    pub fn process(&self) -> &'static Process {
+        self.runtime.process
     }
 
     /// `None` in the World Model.

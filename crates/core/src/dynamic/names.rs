@@ -6,6 +6,7 @@ use ferry_transport::stream::names;
 
 use super::in_background;
 use crate::error::Result;
+use crate::process::Process;
 use crate::{ensure, error};
 
 /// What fits `MPI_MAX_PORT_NAME` in every ABI.
@@ -21,15 +22,15 @@ pub fn publish(service: &[u8], port: &[u8]) -> Result<()> {
     })
 }
 
-pub fn look_up(service: &[u8]) -> Result<Vec<u8>> {
+pub fn look_up(process: &Process, service: &[u8]) -> Result<Vec<u8>> {
     let wanted = service.to_vec();
-    let found = in_background(move || names::look_up(&wanted));
+    let found = in_background(process, move || names::look_up(&wanted));
     found.map_err(|cause| error!(Name, "service_name is \"{}\": it is not published ({cause})", service.escape_ascii()))
 }
 
-pub fn unpublish(service: &[u8], port: &[u8]) -> Result<()> {
+pub fn unpublish(process: &Process, service: &[u8], port: &[u8]) -> Result<()> {
     let (wanted, port) = (service.to_vec(), port.to_vec());
-    let withdrawn = in_background(move || names::withdraw(&wanted, &port)).unwrap_or(false);
+    let withdrawn = in_background(process, move || names::withdraw(&wanted, &port)).unwrap_or(false);
     ensure!(withdrawn, Service, "service_name is \"{}\": it is not published with that port", service.escape_ascii());
     Ok(())
 }

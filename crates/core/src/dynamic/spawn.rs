@@ -17,9 +17,10 @@ use crate::comm::Comm;
 use crate::error::{Class, Result};
 use crate::info::Info;
 use crate::name::Named;
+use crate::process::Process;
 use crate::status::Rank;
 use crate::sync::Mutex;
-use crate::{ensure, error, failure, runtime, task};
+use crate::{ensure, error};
 
 pub struct Program {
     /// The program and its arguments.
@@ -41,25 +42,33 @@ pub enum Parent {
     Known(Weak<Comm>),
 }
 
-static PARENT: Mutex<Parent> = Mutex::new(Parent::Known(Weak::new()));
+pub struct ParentSlot(Mutex<Parent>);
 
-/// Calls `give` under a lock, so that the first caller's handle is there for the second.
-pub fn parent<T>(give: impl FnOnce(Parent) -> T) -> T {
-    let mut parent = PARENT.lock();
-    let known = match &*parent {
-        Parent::New(comm) => Arc::downgrade(comm),
-        Parent::Known(comm) => comm.clone(),
-    };
-    give(std::mem::replace(&mut parent, Parent::Known(known)))
-}
+impl ParentSlot {
+    pub const fn empty() -> Self {
+        Self(Mutex::new(Parent::Known(Weak::new())))
+    }
 
-pub(crate) fn meet_parents(world: &Comm) -> Result<()> {
-    let Some(port) = ferry_pmi::parent_port() else { return Ok(()) };
-    let parent = world.meet_group(0, Class::Spawn, |own| connect::call(ports::parse(port.as_bytes())?, own, None));
-    let parent = parent.map_err(|error| error.context("cannot reach the processes that spawned this one"))?;
-    parent.set_name(b"MPI_COMM_PARENT");
-    *PARENT.lock() = Parent::New(Arc::new(parent));
-    Ok(())
+    /// Calls `give` under a lock, so that the first caller's handle is there for the second.
+    pub fn give<T>(&self, give: impl FnOnce(Parent) -> T) -> T {
+        let mut parent = self.0.lock();
+        let known = match &*parent {
+            Parent::New(comm) => Arc::downgrade(comm),
+            Parent::Known(comm) => comm.clone(),
+        };
+        give(std::mem::replace(&mut parent, Parent::Known(known)))
+    }
+
+    pub(crate) fn meet(&self, world: &Comm) -> Result<()> {
+        let Some(port) = ferry_pmi::parent_port() else { return Ok(()) };
+        let parent = world.meet_group(0, Class::Spawn, |own| {
+            connect::call(world.process(), ports::parse(port.as_bytes())?, own, None)
+        });
+        let parent = parent.map_err(|error| error.context("cannot reach the processes that spawned this one"))?;
+        parent.set_name(b"MPI_COMM_PARENT");
+        *self.0.lock() = Parent::New(Arc::new(parent));
+        Ok(())
+    }
 }
 
 impl Comm {
@@ -72,10 +81,11 @@ impl Comm {
             let programs = programs.into_iter().map(Program::settle).collect::<Result<Vec<_>>>()?;
             counts.iter_mut().zip(&programs).for_each(|(count, program)| count[1] = program.ranks);
             ensure!(programs.iter().any(|program| program.ranks > 0), Arg, "maxprocs is 0: there is nothing to start");
-            in_background(prepare(programs, own)?).map_err(|cause| error!(Spawn, "{cause}"))
+            in_background(self.process(), prepare(self.process(), programs, own)?)
+                .map_err(|cause| error!(Spawn, "{cause}"))
         });
         let counts: Vec<_> = counts.into_iter().flatten().flat_map(usize::to_le_bytes).collect();
-        let counts = task::block_on(internal::bcast_bytes(self, &counts, root))?;
+        let counts = self.block_on(internal::bcast_bytes(self, &counts, root))?;
         let pairs = counts.as_chunks().0.as_chunks().0.iter().map(|pair| pair.map(usize::from_le_bytes));
         let counts = pairs.map(|[asked, started]| (asked, if children.is_ok() { started } else { 0 })).collect();
         Ok(Spawned { children: children.map(Arc::new), counts })
@@ -117,21 +127,26 @@ fn most_allowed(list: &str, most: i64) -> Option<usize> {
 }
 
 /// Starts a launcher, and gives the blocking rest: asking it for the job, and trading introductions with that.
-fn prepare(programs: Vec<spawn::Program>, own: Vec<u8>) -> Result<impl FnOnce() -> io::Result<Vec<u8>>> {
+fn prepare(
+    process: &Process,
+    programs: Vec<spawn::Program>,
+    own: Vec<u8>,
+) -> Result<impl FnOnce() -> io::Result<Vec<u8>> + use<>> {
     let failed = |cause| error!(Spawn, "cannot start a launcher: {cause}");
-    let (port, (mut launcher, its_end)) = (ports::new_port().map_err(failed)?, UnixStream::pair().map_err(failed)?);
+    let (port, (mut launcher, its_end)) =
+        (ports::new_port(process).map_err(failed)?, UnixStream::pair().map_err(failed)?);
     let ranks = programs.iter().map(spawn::Program::ranks_without_host).sum();
-    let slots = runtime::process().ask_launcher(|client| client.start_launcher(its_end.as_fd(), ranks))?.flatten();
+    let slots = process.launcher.ask(|client| client.start_launcher(its_end.as_fd(), ranks))?.flatten();
     if slots.is_none() {
         start_own_launcher(its_end.into()).map_err(failed)?;
     }
     let (directory, mut variables) =
         (std::env::current_dir().map_err(failed)?.into(), Vec::from_iter(std::env::vars_os()));
     // Whoever reaches the parents may meet the children.
-    let is_open = if runtime::peers::is_open() { "on" } else { "off" };
+    let is_open = if process.is_open() { "on" } else { "off" };
     variables.push((ferry_settings::REMOTE_CONNECT.row.name.into(), is_open.into()));
     let (slots, universe_size, tolerant) =
-        (slots.unwrap_or_default(), runtime::process().job.universe_size, failure::is_tolerated());
+        (slots.unwrap_or_default(), process.job.universe_size, process.tolerates_failures);
     let request =
         Request { port: port.name.to_string().into(), directory, variables, programs, slots, universe_size, tolerant };
     Ok(move || {

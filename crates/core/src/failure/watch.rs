@@ -2,25 +2,23 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock, Weak};
+use std::sync::{Arc, Weak};
 
 use ferry_engine::{Obstacle, Peer};
 
-use super::{Roster, TROUBLED};
-use crate::comm::{ContextId, Lane};
+use super::Roster;
+use crate::context::{ContextId, Lane};
 use crate::group::Group;
-use crate::progress::{Local, locked};
-use crate::runtime;
-use crate::sync::Mutex;
-
-/// Taken before the engine's lock, never under it.
-pub(super) static WATCH: LazyLock<Mutex<Watch>> = LazyLock::new(Mutex::default);
+use crate::process::Process;
+use crate::progress::{Endpoint, Local};
 
 /// So many freed communicators are remembered, for their late messages and for revocations that are still spreading.
 const RETIRED: usize = 64;
 
-#[derive(Default)]
-pub(super) struct Watch {
+pub(crate) struct Watch {
+    process: &'static Process,
+    /// Hears of deaths and revocations. A job that outlives its ranks has no other.
+    endpoint: &'static Endpoint,
     /// In the order in which they failed.
     failed: Vec<Peer>,
     rosters: Vec<(ContextId, Weak<Roster>)>,
@@ -36,43 +34,9 @@ struct Revocation {
     everyone: Option<Arc<Group>>,
 }
 
-#[inline(always)]
-pub(crate) fn has_news(local: &mut Local) -> bool {
-    local.engine.has_revocations() || next_death(local).is_some()
-}
-
-#[inline(always)]
-fn next_death(local: &mut Local) -> Option<Peer> {
-    local
-        .engine
-        .wire()
-        .obituary()?
-        .nth(local.deaths_seen)
-        .map(|rank| Peer(rank as u32))
-        .or_else(|| local.engine.wire().dead_guest())
-}
-
-#[cold]
-#[inline(never)]
-pub(crate) fn attend() {
-    let mut watch = WATCH.lock();
-    TROUBLED.store(true, Relaxed);
-    while let Some(dead) = locked(part_from_next_dead) {
-        watch.failed.push(dead);
-    }
-    while let Some((herald, context)) = locked(|local| local.engine.take_revocation()) {
-        watch.note_revocation(ContextId::of_lane(context), herald);
-    }
-    for roster in watch.rosters.iter().filter_map(|(_, roster)| roster.upgrade()).collect::<Vec<_>>() {
-        watch.apply_to(&roster);
-    }
-    watch.relieve_dead_heralds();
-    locked(|local| local.engine.review());
-}
-
-fn part_from_next_dead(local: &mut Local) -> Option<Peer> {
-    let dead = next_death(local)?;
-    if dead == me() {
+fn part_from_next_dead(local: &mut Local, process: &Process) -> Option<Peer> {
+    let dead = local.next_death()?;
+    if dead == process.me() {
         // A wrapper around this process was killed, and the others have gone on without it.
         ferry_os::exit_at_once(1);
     }
@@ -80,15 +44,43 @@ fn part_from_next_dead(local: &mut Local) -> Option<Peer> {
         local.engine.progress();
     }
     local.engine.peer_failed(dead);
-    local.deaths_seen += usize::from(!runtime::peers::is_guest(dead));
+    local.deaths_seen += usize::from(!process.is_guest(dead));
     Some(dead)
 }
 
-fn me() -> Peer {
-    Peer(runtime::process().job.rank as u32)
-}
-
 impl Watch {
+    pub(super) fn new(process: &'static Process) -> Self {
+        let (failed, rosters, retired, revocations) = Default::default();
+        Self { process, endpoint: process.progress.first_endpoint(), failed, rosters, retired, revocations }
+    }
+
+    pub(super) fn attend(&mut self) {
+        let (endpoint, process) = (self.endpoint, self.process);
+        self.failed.extend(std::iter::from_fn(|| part_from_next_dead(&mut endpoint.lock(), process)));
+        for (herald, context) in std::iter::from_fn(|| endpoint.lock().engine.take_revocation()) {
+            self.note_revocation(ContextId::of_lane(context), herald);
+        }
+        for roster in self.rosters.iter().filter_map(|(_, roster)| roster.upgrade()).collect::<Vec<_>>() {
+            self.apply_to(&roster);
+        }
+        self.relieve_dead_heralds();
+        self.review();
+    }
+
+    fn review(&self) {
+        self.process.progress.endpoints_in_use().iter().for_each(|endpoint| endpoint.lock().engine.review());
+    }
+
+    /// On every endpoint, since a communicator may use any, now or later.
+    fn bar_as_revoked(&self, context: ContextId) {
+        let progress = self.process.progress;
+        for endpoint in (0..progress.endpoint_count()).map(|number| progress.endpoint(number)) {
+            for lane in Lane::ALL.into_iter().filter(|&lane| lane != Lane::Survivors) {
+                endpoint.lock().engine.bar(context.lane(lane), Obstacle::Revoked);
+            }
+        }
+    }
+
     pub fn enrol(&mut self, roster: Roster) -> Arc<Roster> {
         if self.rosters.len() == self.rosters.capacity() {
             self.forget_freed();
@@ -97,7 +89,7 @@ impl Watch {
         self.rosters.push((roster.context, Arc::downgrade(&roster)));
         self.apply_to(&roster);
         if self.revocations.contains_key(&roster.context) {
-            bar_as_revoked(roster.context);
+            self.bar_as_revoked(roster.context);
             self.relieve_dead_heralds();
         }
         roster
@@ -115,7 +107,7 @@ impl Watch {
         self.known().for_each(|context| _ = forgotten.remove(&context));
         forgotten.iter().for_each(|context| _ = self.revocations.remove(context));
         let lanes = forgotten.iter().flat_map(|context| Lane::ALL.map(|lane| context.lane(lane)));
-        locked(|local| local.engine.forget(lanes));
+        self.endpoint.lock().engine.forget(lanes);
     }
 
     fn known(&self) -> impl Iterator<Item = ContextId> {
@@ -147,34 +139,32 @@ impl Watch {
             failed.iter().filter_map(|&peer| group.rank_of(peer)).map(|rank| rank as i32).collect()
         };
         let is_stalled = failed[acknowledged.load(Relaxed)..].iter().any(|&peer| addressed.contains(peer));
-        locked(|Local { engine, .. }| {
-            engine.set_stalled(context.lane(Lane::PointToPoint), is_stalled);
-            for lane in Lane::ALL {
-                match lane {
-                    Lane::PointToPoint | Lane::Partitioned | Lane::Leaders => {
-                        engine.silence(context.lane(lane), ranks_in(addressed))
-                    }
-                    Lane::Collective | Lane::LocalCollective => engine.bar(context.lane(lane), Obstacle::PeerFailed),
-                    Lane::Survivors => engine.silence(context.lane(lane), ranks_in(everyone)),
+        let engine = &mut self.endpoint.lock().engine;
+        engine.set_stalled(context.lane(Lane::PointToPoint), is_stalled);
+        for lane in Lane::ALL {
+            match lane {
+                Lane::PointToPoint | Lane::Partitioned | Lane::Leaders => {
+                    engine.silence(context.lane(lane), ranks_in(addressed))
                 }
+                Lane::Collective | Lane::LocalCollective => engine.bar(context.lane(lane), Obstacle::PeerFailed),
+                Lane::Survivors => engine.silence(context.lane(lane), ranks_in(everyone)),
             }
-        });
+        }
     }
 
-    pub fn revoke(&mut self, context: ContextId, everyone: &Group) {
-        TROUBLED.store(true, Relaxed);
+    pub(super) fn revoke(&mut self, context: ContextId, everyone: &Group) {
         if !self.revocations.contains_key(&context) {
-            self.note_revocation(context, me());
-            locked(|local| local.engine.review());
-            announce(context, everyone);
+            self.note_revocation(context, self.process.me());
+            self.review();
+            announce(self.process, context, everyone);
         }
     }
 
     fn note_revocation(&mut self, context: ContextId, herald: Peer) {
         self.revocations.entry(context).or_insert(Revocation { herald, everyone: None });
         // Without rosters, no communicator is known. Otherwise this one is yet to be made, or long gone.
-        if !super::is_tolerated() || self.known().any(|known| known == context) {
-            bar_as_revoked(context);
+        if !self.process.tolerates_failures || self.known().any(|known| known == context) {
+            self.bar_as_revoked(context);
         }
     }
 
@@ -184,20 +174,16 @@ impl Watch {
         }
         for (&context, Revocation { herald, everyone }) in &mut self.revocations {
             if let Some(everyone) = everyone.as_ref().filter(|_| self.failed.contains(herald)) {
-                *herald = me();
-                announce(context, everyone);
+                *herald = self.process.me();
+                announce(self.process, context, everyone);
             }
         }
     }
 }
 
-fn bar_as_revoked(context: ContextId) {
-    for lane in Lane::ALL.into_iter().filter(|&lane| lane != Lane::Survivors) {
-        locked(|local| local.engine.bar(context.lane(lane), Obstacle::Revoked));
+fn announce(process: &Process, context: ContextId, everyone: &Group) {
+    let engine = &mut process.progress.first_endpoint().lock().engine;
+    for peer in everyone.peers().filter(|&peer| peer != process.me()) {
+        engine.send_revocation(peer, context.lane(Lane::PointToPoint));
     }
-}
-
-fn announce(context: ContextId, everyone: &Group) {
-    let (others, context) = (everyone.peers().filter(|&peer| peer != me()), context.lane(Lane::PointToPoint));
-    locked(|local| others.for_each(|peer| local.engine.send_revocation(peer, context)));
 }

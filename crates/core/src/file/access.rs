@@ -5,17 +5,19 @@ use std::sync::Arc;
 use ferry_datatype::Buffer;
 use ferry_engine::collective::Team;
 
-use super::File;
 use super::agreement::Meeting;
 use super::region::Region;
 use super::sieving::Sieve;
 use super::stream::Stream;
 use super::two_phase::{self, Exchange};
 use super::view::View;
+use super::{Datarep, File};
 use crate::error::Result;
+use crate::progress::Runner;
+use crate::request::Request;
 use crate::status::Status;
 use crate::types::Type;
-use crate::{ensure, error, task};
+use crate::{ensure, error};
 
 /// The stage for data with gaps or in another representation. A rank alone keeps it within the cache.
 const INDEPENDENT_STAGE: usize = 1 << 20;
@@ -80,16 +82,29 @@ impl File {
 
     /// Checks the arguments, and gives the access, to be polled at once: its first step moves the file pointer. It must
     /// run even if the arguments are refused, so that the other ranks of a collective call learn of that.
-    pub fn start(self: &Arc<Self>, access: Access) -> (Result<()>, impl Future<Output = Result<Status>> + use<>) {
+    fn start(self: &Arc<Self>, access: Access) -> (Result<()>, impl Future<Output = Result<Status>> + use<>) {
         let (file, call) = (self.clone(), (access.manner == Manner::Collective).then(|| self.comm.next_call()));
         let (position, job) = (access.position, self.check(access));
         (job.as_ref().map(drop).map_err(Clone::clone), async move {
             let len = match call {
-                None => job.and_then(|job| file.alone(&job, file.claim(&job, position)?)),
+                None => job.and_then(|job| file.claim(&job, position).and_then(|region| file.alone(job, region))),
                 Some(call) => file.together(&Meeting::new(&file.comm, call), job, position).await,
             };
             len.map(|len| Status { len, ..Status::EMPTY }).map_err(|error| error.raised_on(file))
         })
+    }
+
+    /// For a nonblocking call. The access runs even if its arguments are refused.
+    pub fn request(self: &Arc<Self>, access: Access) -> Result<Request> {
+        let runner = if matches!(self.view().datarep, Datarep::User(_)) { Runner::Program } else { Runner::AnyThread };
+        let (checked, operation) = self.start(access);
+        let task = self.comm.endpoint().spawn(runner, operation);
+        checked.and_then(|()| self.comm.request(task.into()))
+    }
+
+    /// Polls an operation on this file in place.
+    pub fn block_on<F: Future>(&self, future: F) -> F::Output {
+        self.comm.block_on(future)
     }
 
     /// Does the whole access, as the standard allows. If that fails, there is nothing to end.
@@ -98,7 +113,7 @@ impl File {
         if self.split.lock().is_some() {
             access.data = Err(error!(Io, "a split collective access to this file has not ended"));
         }
-        let status = task::block_on(self.access(access))?;
+        let status = self.comm.block_on(self.access(access))?;
         *self.split.lock() = Some((split, status));
         Ok(())
     }
@@ -117,7 +132,7 @@ impl File {
         if let Position::At(offset) = position {
             ensure!(offset >= 0, Arg, "offset is {offset}: it cannot be negative");
         }
-        let len = view.datarep.size_of(data.buffer.count(), data.buffer.datatype())?;
+        let len = view.datarep.size_of(data.buffer.source().count(), data.datatype.map())?;
         ensure!(len == 0 || direction == Direction::Read || !view.is_empty(), Arg, "the view has no room for data");
         Ok(Job { direction, data, len, etypes: view.etypes_in(len)?, view })
     }
@@ -149,14 +164,15 @@ impl File {
         job.region_at(start + sum(meeting.team.rank())).map(|region| (job, region))
     }
 
-    fn alone(&self, job: &Job, mut region: Region) -> Result<usize> {
-        let (sieve, mut stream) = (Sieve::new(&self.disk, job.direction, &self.hints()), job.stream(INDEPENDENT_STAGE));
-        self.disk.guarded(job.direction, region.span(), self.is_atomic(), || {
+    fn alone(&self, mut job: Job, mut region: Region) -> Result<usize> {
+        let direction = job.direction;
+        let (sieve, mut stream) = (Sieve::new(&self.disk, direction, &self.hints()), job.stream(INDEPENDENT_STAGE));
+        self.disk.guarded(direction, region.span(), self.is_atomic(), || {
             while region.len > 0 {
                 let chunk = stream.pending()?;
-                let moved = sieve.transfer(&mut region, &chunk)?;
+                let (wanted, moved) = (chunk.len(), sieve.transfer(&mut region, chunk)?);
                 stream.advance(moved);
-                if moved < chunk.len() {
+                if moved < wanted {
                     break;
                 }
             }
@@ -174,9 +190,9 @@ impl File {
         let wish = claimed.as_ref().ok().map(|(job, region)| two_phase::wish(job, region, &hints, self.is_atomic()));
         let outcome = match two_phase::plan(meeting, wish).await? {
             two_phase::Plan::Fail => claimed.map(|_| 0),
-            two_phase::Plan::Apart => claimed.and_then(|(job, region)| self.alone(&job, region)),
+            two_phase::Plan::Apart => claimed.and_then(|(job, region)| self.alone(job, region)),
             two_phase::Plan::Exchange { start } => {
-                let (job, region) = claimed?;
+                let (mut job, region) = claimed?;
                 let exchange = Exchange { meeting, disk: &self.disk, hints, direction: job.direction };
                 exchange.run(start, region, job.stream(COLLECTIVE_STAGE)).await
             }
@@ -190,7 +206,7 @@ impl Job {
         self.view.region(position, self.len)
     }
 
-    fn stream(&self, stage_len: usize) -> Stream<'_> {
-        Stream::new(&self.data, &self.view.datarep, self.direction, self.len, stage_len)
+    fn stream(&mut self, stage_len: usize) -> Stream<'_> {
+        Stream::new(&mut self.data, &self.view.datarep, self.direction, self.len, stage_len)
     }
 }

@@ -56,22 +56,22 @@ impl<'a> Meeting<'a> {
 
     /// The hints of rank 0, since ranks with different ones would not understand each other.
     pub async fn share_hints(&self, own: Hints) -> Result<Hints> {
-        let words = to_buffer(own.to_words());
-        algorithms::bcast(&self.team, &words, 0).await?;
+        let mut words = to_buffer(own.to_words());
+        algorithms::bcast(&self.team, words.target(), 0).await?;
         Ok(Hints::from_words(to_rows(&words)[0]))
     }
 
     /// Each rank's row.
     pub async fn gather<const N: usize>(&self, own: [i64; N]) -> Result<Vec<[i64; N]>> {
-        let all = room_for_rows::<N>(self.team.size())?;
-        algorithms::allgather(&self.team, Some(&to_buffer(own)), &all).await?;
+        let mut all = room_for_rows::<N>(self.team.size())?;
+        algorithms::allgather(&self.team, Some(to_buffer(own).source()), all.target()).await?;
         Ok(to_rows(&all))
     }
 
     /// Gives each rank a row, and returns those that they had for this one.
     pub async fn trade<const N: usize>(&self, rows: Vec<[i64; N]>) -> Result<Vec<[i64; N]>> {
-        let theirs = room_for_rows::<N>(self.team.size())?;
-        algorithms::alltoall(&self.team, Some(&to_buffer(rows.into_flattened())), &theirs).await?;
+        let mut theirs = room_for_rows::<N>(self.team.size())?;
+        algorithms::alltoall(&self.team, Some(to_buffer(rows.into_flattened()).source()), theirs.target()).await?;
         Ok(to_rows(&theirs))
     }
 
@@ -79,9 +79,10 @@ impl<'a> Meeting<'a> {
         let classes = Class::ALL.len() as i64;
         let failure = own.as_ref().map_or_else(|error| (self.team.rank() as i64 * classes) + index_of(error), |_| NONE);
         let (words, word) = (own.as_ref().map_or([0; N], |words| *words), Predefined::Int64T.into());
-        let all = to_buffer(words.into_iter().chain([!failure])).cast(N + 1, &word).expect("these are words");
+        let mut all = to_buffer(words.into_iter().chain([!failure]));
+        let as_words = all.target().cast(0, N + 1, &word).expect("these are words");
         let maximum = Reduction::builtin(BuiltinOp::Max, &word).expect("integers have a maximum");
-        algorithms::allreduce(&self.team, None, &all, &maximum).await?;
+        algorithms::allreduce(&self.team, None, as_words, &maximum).await?;
         let words = to_rows::<1>(&all);
         let (rank, index) = match !words[N][0] {
             NONE => return Ok(std::array::from_fn(|nth| words[nth][0])),

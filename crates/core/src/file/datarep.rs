@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use ferry_datatype::{Buffer, Datatype, Predefined};
+use ferry_datatype::{Datatype, Predefined, Target};
 use rustc_hash::FxHashMap;
 
-use crate::background::Callback;
 use crate::error::Result;
 use crate::sync::Mutex;
 use crate::types::{Combiner, Type};
@@ -21,7 +20,7 @@ pub enum Datarep {
 }
 
 /// Converts a number of elements, from a position in the program's items, to or from the file's bytes.
-pub type Conversion = Box<dyn Fn(&Buffer, &Arc<Type>, usize, usize, &Buffer) -> Result<()> + Send + Sync>;
+pub type Conversion = Box<dyn Fn(Target<'_>, &Arc<Type>, usize, usize, Target<'_>) -> Result<()> + Send + Sync>;
 
 type Extent = Box<dyn Fn(Arc<Type>) -> Result<usize> + Send + Sync>;
 
@@ -32,7 +31,6 @@ pub struct UserDatarep {
     pub(super) write: Option<Conversion>,
     extent: Extent,
     extents: Mutex<FxHashMap<Predefined, usize>>,
-    _callback: Callback,
 }
 
 static REGISTERED: Mutex<Vec<Datarep>> = Mutex::new(Vec::new());
@@ -42,8 +40,8 @@ impl UserDatarep {
         let mut registered = REGISTERED.lock();
         let is_new = all(&registered).all(|known| known.name() != name);
         ensure!(is_new, DupDatarep, "datarep is \"{}\": it exists", name.escape_ascii());
-        let (extents, _callback) = Default::default();
-        registered.push(Datarep::User(Arc::new(Self { name: name.into(), read, write, extent, extents, _callback })));
+        let extents = Default::default();
+        registered.push(Datarep::User(Arc::new(Self { name: name.into(), read, write, extent, extents })));
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Source, Target};
 use ferry_os::file::{RangeLock, SizeLimit};
 use ferry_os::file_system::{self, FileSystem, LockScope};
 
@@ -152,12 +152,12 @@ impl Disk {
     }
 
     /// Returns the bytes read, which are too few only at the end of the file.
-    pub fn read(&self, offset: isize, into: &Buffer) -> Result<usize> {
+    pub fn read(&self, offset: isize, mut into: Target<'_>) -> Result<usize> {
         self.checked("read", into.read_from(self.file.as_fd(), offset as i64))
     }
 
     /// Only inside [`Disk::guarded`].
-    pub fn write(&self, offset: isize, data: &Buffer) -> Result<()> {
+    pub fn write(&self, offset: isize, data: Source<'_>) -> Result<()> {
         if !data.is_empty() {
             self.admit("write", offset as usize + data.len())?;
         }

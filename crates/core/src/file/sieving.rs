@@ -1,6 +1,6 @@
 //! One rank's access to a region: run by run, or where runs are short and close, through a buffer that spans them.
 
-use ferry_datatype::{Buffer, Datatype, Predefined, Run, Stride};
+use ferry_datatype::{BYTE, Buffer, Datatype, Run, Target};
 
 use super::Direction;
 use super::disk::Disk;
@@ -28,12 +28,12 @@ impl<'a> Sieve<'a> {
         Self { disk, direction, reach, is_allowed: switch.is_on() }
     }
 
-    /// Moves a dense buffer to or from the start of the region, inside [`Disk::guarded`]. Returns the bytes moved,
+    /// Moves bytes to or from the start of the region, inside [`Disk::guarded`]. Returns the bytes moved,
     /// which are too few only at the end of the file.
-    pub fn transfer(&self, region: &mut Region, data: &Buffer) -> Result<usize> {
-        let mut done = 0;
-        while done < data.len() && region.len > 0 {
-            let (moved, at_end) = self.step(region, &bytes_of(data, done, data.len() - done))?;
+    pub fn transfer(&self, region: &mut Region, mut data: Target<'_>) -> Result<usize> {
+        let (mut done, total) = (0, data.len());
+        while done < total && region.len > 0 {
+            let (moved, at_end) = self.step(region, data.reborrow().items(done..total))?;
             region.advance(moved);
             done += moved;
             if at_end {
@@ -44,7 +44,7 @@ impl<'a> Sieve<'a> {
     }
 
     /// Returns the bytes moved, and whether it met the end of the file.
-    fn step(&self, region: &Region, data: &Buffer) -> Result<(usize, bool)> {
+    fn step(&self, region: &Region, mut data: Target<'_>) -> Result<(usize, bool)> {
         let first = region.first_run(data.len());
         if first.len >= data.len().min(self.reach) {
             return self.run_by_run([first].into_iter(), data);
@@ -54,31 +54,31 @@ impl<'a> Sieve<'a> {
         if !self.is_allowed || runs <= 2 || span.len() / runs > CALL_BYTES {
             return self.run_by_run(stretch.runs(), data);
         }
-        let window = byte_room(span.len())?;
-        let present = self.disk.read(span.start, &window)?;
+        let mut window = byte_room(span.len())?;
+        let present = self.disk.read(span.start, window.target())?;
         match self.direction {
             Direction::Write => {
-                bytes_of(&window, present, span.len() - present).copy_from(&Buffer::zeroed(span.len() - present)?);
-                placed(&window, span.start, &stretch.strides)?.copy_from(data);
-                self.disk.write(span.start, &window).map(|()| (stretch.len, false))
+                window.target().items(present..span.len()).copy_from(Buffer::zeroed(span.len() - present)?.source());
+                placed(window.target(), span.start, &Datatype::of_strides(&stretch.strides)?).copy_from(data.source());
+                self.disk.write(span.start, window.source()).map(|()| (stretch.len, false))
             }
             Direction::Read => {
                 let at_end = present < span.len();
                 let Stretch { strides, len } =
                     if at_end { region.stretch(stretch.len, span.start + present as isize) } else { stretch };
-                data.copy_from(&placed(&window, span.start, &strides)?);
+                data.copy_from(placed(window.target(), span.start, &Datatype::of_strides(&strides)?).source());
                 Ok((len, at_end))
             }
         }
     }
 
-    fn run_by_run(&self, runs: impl Iterator<Item = Run>, data: &Buffer) -> Result<(usize, bool)> {
+    fn run_by_run(&self, runs: impl Iterator<Item = Run>, mut data: Target<'_>) -> Result<(usize, bool)> {
         let mut done = 0;
         for Run { offset, len } in runs {
-            let piece = bytes_of(data, done, len);
+            let piece = data.split_off(len);
             let moved = match self.direction {
-                Direction::Read => self.disk.read(offset, &piece)?,
-                Direction::Write => self.disk.write(offset, &piece).map(|()| len)?,
+                Direction::Read => self.disk.read(offset, piece)?,
+                Direction::Write => self.disk.write(offset, piece.source()).map(|()| len)?,
             };
             done += moved;
             if moved < len {
@@ -90,14 +90,10 @@ impl<'a> Sieve<'a> {
 }
 
 pub(super) fn byte_room(len: usize) -> Result<Buffer> {
-    Ok(Buffer::scratch(len, &Predefined::Byte.into())?)
-}
-
-pub(super) fn bytes_of(dense: &Buffer, offset: usize, len: usize) -> Buffer {
-    dense.byte_range(offset, len).expect("the bytes are in the buffer")
+    Ok(Buffer::scratch(len, BYTE)?)
 }
 
 /// The runs within a copy of the file from offset `start`.
-pub(super) fn placed(window: &Buffer, start: isize, strides: &[Stride]) -> Result<Buffer> {
-    Ok(window.cast_at(-start, 1, &Datatype::of_strides(strides)?).expect("the runs are in the window"))
+pub(super) fn placed<'a>(window: Target<'a>, start: isize, runs: &'a Datatype) -> Target<'a> {
+    window.cast(-start, 1, runs).expect("the runs are in the window")
 }

@@ -1,26 +1,32 @@
 //! The program's data as the bytes that the file holds, a dense chunk at a time.
 
 use std::iter::Peekable;
+use std::sync::Arc;
 
-use ferry_datatype::{Buffer, Predefined, TypeMap};
+use ferry_datatype::{Buffer, Predefined, Target, TypeMap};
 
-use super::sieving::{byte_room, bytes_of};
+use super::sieving::byte_room;
 use super::{Data, Datarep, Direction};
 use crate::ensure;
 use crate::error::Result;
+use crate::types::Type;
 
 /// Keeps the list of basic types in a chunk from outgrowing the chunk.
 const LONGEST_BATCH: usize = 1 << 18;
 
 /// Data that is dense and needs no conversion is its own one chunk. Any other goes through a stage.
 pub(super) struct Stream<'a> {
-    data: &'a Data,
+    /// The program's buffer, which a write only reads.
+    data: Target<'a>,
+    datatype: &'a Arc<Type>,
     datarep: &'a Datarep,
     direction: Direction,
     stage_len: usize,
     /// In bytes of the file's representation.
     left: usize,
-    chunk: Buffer,
+    /// Holds the chunk, if the data is staged.
+    stage: Buffer,
+    chunk_len: usize,
     /// The bytes of the chunk that have been moved.
     moved: usize,
     elements: Elements<'a>,
@@ -38,16 +44,24 @@ struct Elements<'a> {
 
 impl<'a> Stream<'a> {
     /// `len` is the length of the data in the file's representation.
-    pub fn new(data: &'a Data, datarep: &'a Datarep, direction: Direction, len: usize, stage_len: usize) -> Self {
-        let elements = Elements { map: data.buffer.datatype().type_map(data.buffer.count()).peekable(), taken: 0 };
-        let (chunk, batch) = (Buffer::empty(), Vec::new());
+    pub fn new(
+        Data { buffer, datatype }: &'a mut Data,
+        datarep: &'a Datarep,
+        direction: Direction,
+        len: usize,
+        stage_len: usize,
+    ) -> Self {
+        let elements = Elements { map: datatype.map().type_map(buffer.source().count()).peekable(), taken: 0 };
+        let (stage, batch) = (Buffer::default(), Vec::new());
         Self {
-            data,
+            data: buffer.target(),
+            datatype,
             datarep,
             direction,
             stage_len,
             left: len,
-            chunk,
+            stage,
+            chunk_len: 0,
             moved: 0,
             elements,
             batch,
@@ -57,12 +71,13 @@ impl<'a> Stream<'a> {
     }
 
     /// The next bytes to write, or the room for the next to read. It is empty only at the end.
-    pub fn pending(&mut self) -> Result<Buffer> {
-        if self.moved == self.chunk.len() && self.left > 0 {
+    pub fn pending(&mut self) -> Result<Target<'_>> {
+        if self.moved == self.chunk_len && self.left > 0 {
             self.settle()?;
             self.next_chunk()?;
         }
-        Ok(bytes_of(&self.chunk, self.moved, self.chunk.len() - self.moved))
+        let chunk = if self.is_staged() { self.stage.target() } else { self.data.reborrow() };
+        Ok(chunk.bytes(self.moved, self.chunk_len - self.moved).expect("the chunk has no gaps"))
     }
 
     pub fn advance(&mut self, len: usize) {
@@ -75,13 +90,14 @@ impl<'a> Stream<'a> {
     }
 
     fn is_staged(&self) -> bool {
-        self.datarep.converts() || self.data.buffer.dense_start().is_none()
+        self.datarep.converts() || !self.data.source().is_dense()
     }
 
     fn next_chunk(&mut self) -> Result<()> {
         let len = if self.datarep.converts() { self.next_batch()? } else { self.left.min(self.stage_len) };
-        self.chunk = if self.is_staged() { byte_room(len)? } else { self.data.buffer.clone() };
-        self.left -= self.chunk.len();
+        (self.stage, self.chunk_len) =
+            if self.is_staged() { (byte_room(len)?, len) } else { (Buffer::default(), self.left) };
+        self.left -= self.chunk_len;
         if self.direction == Direction::Write { self.copy(len) } else { Ok(()) }
     }
 
@@ -99,7 +115,7 @@ impl<'a> Stream<'a> {
         let converted = self.batch.iter().map(|(basic, count)| basic.size() * count).sum();
         self.native_done += if self.datarep.converts() { converted } else { self.moved };
         self.elements_done += self.batch.drain(..).map(|(_, count)| count).sum::<usize>();
-        (self.chunk, self.moved) = (Buffer::empty(), 0);
+        (self.stage, self.chunk_len, self.moved) = (Buffer::default(), 0, 0);
         Ok(())
     }
 
@@ -122,7 +138,7 @@ impl<'a> Stream<'a> {
     }
 
     /// Between the program's buffer and the first `len` bytes of the chunk.
-    fn copy(&self, len: usize) -> Result<()> {
+    fn copy(&mut self, len: usize) -> Result<()> {
         let user = match self.datarep {
             Datarep::External32 => return self.copy_external32(),
             Datarep::User(user) => user,
@@ -131,7 +147,7 @@ impl<'a> Stream<'a> {
         };
         let elements = self.batch.iter().map(|(_, count)| count).sum();
         if let Some(convert) = if self.direction == Direction::Read { &user.read } else { &user.write } {
-            return convert(&self.data.buffer, &self.data.datatype, self.elements_done, elements, &self.chunk);
+            return convert(self.data.reborrow(), self.datatype, self.elements_done, elements, self.stage.target());
         }
         for &(basic, _) in &self.batch {
             let (name, is_native) = (basic.name(), self.datarep.size_of_basic(basic)? == basic.size());
@@ -140,15 +156,15 @@ impl<'a> Stream<'a> {
         self.copy_native(self.batch.iter().map(|(basic, count)| basic.size() * count).sum())
     }
 
-    fn copy_native(&self, len: usize) -> Result<()> {
+    fn copy_native(&mut self, len: usize) -> Result<()> {
         match self.direction {
-            Direction::Read => self.data.buffer.unpack_from(self.native_done, &self.chunk, 0, len),
-            Direction::Write => self.data.buffer.pack_into(self.native_done, &self.chunk, 0, len),
+            Direction::Read => self.data.unpack_from(self.native_done, self.stage.source().items(0..len)),
+            Direction::Write => self.data.source().pack_into(self.native_done, self.stage.target().items(0..len)),
         }
         Ok(())
     }
 
-    fn copy_external32(&self) -> Result<()> {
+    fn copy_external32(&mut self) -> Result<()> {
         const SLICE: usize = 1024;
         let (mut native_at, mut external_at) = (self.native_done, 0);
         let (mut native, mut external) = (Vec::new(), Vec::new());
@@ -157,13 +173,13 @@ impl<'a> Stream<'a> {
                 native.resize(values * basic.size(), 0);
                 external.resize(values * basic.external32_size(), 0);
                 if self.direction == Direction::Read {
-                    self.chunk.pack(external_at, &mut external);
+                    self.stage.source().pack(external_at, &mut external);
                     basic.from_external32(&external, &mut native);
-                    self.data.buffer.unpack(native_at, &native);
+                    self.data.unpack(native_at, &native);
                 } else {
-                    self.data.buffer.pack(native_at, &mut native);
+                    self.data.source().pack(native_at, &mut native);
                     basic.to_external32(&native, &mut external);
-                    self.chunk.unpack(external_at, &external);
+                    self.stage.target().unpack(external_at, &external);
                 }
                 (native_at, external_at) = (native_at + native.len(), external_at + external.len());
             }

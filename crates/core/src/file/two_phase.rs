@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use ferry_datatype::{Buffer, Datatype, Stride};
+use ferry_datatype::{Buffer, Datatype, Shared, Stride, Target};
 use ferry_engine::collective::Team;
 
 use super::Direction;
@@ -12,7 +12,7 @@ use super::agreement::{Meeting, room_for_rows, to_buffer, to_rows};
 use super::disk::Disk;
 use super::hints::Hints;
 use super::region::{Region, Stretch};
-use super::sieving::{Sieve, byte_room, bytes_of, placed};
+use super::sieving::{Sieve, byte_room, placed};
 use super::stream::Stream;
 use crate::ensure;
 use crate::error::Result;
@@ -75,10 +75,10 @@ pub(super) struct Exchange<'a> {
 }
 
 /// This rank's data in another's window.
-struct Share {
+struct Share<'a> {
     aggregator: usize,
     strides: Vec<Stride>,
-    data: Buffer,
+    data: Target<'a>,
 }
 
 /// Another's data in this rank's window.
@@ -92,8 +92,12 @@ impl Exchange<'_> {
     pub async fn run(&self, mut next: isize, mut region: Region, mut stream: Stream<'_>) -> Result<usize> {
         let (mut outcome, room) = match self.prepare(&mut region) {
             Ok(room) => (Ok(()), room),
-            Err(error) => (Err(error), Buffer::empty()),
+            Err(error) => (Err(error), Buffer::default()),
         };
+        // SAFETY: a round's messages touch different bytes of the window, unless the program has several ranks write the
+        // same bytes of the file in one call, which leaves those undefined.
+        #[allow(unsafe_code)]
+        let room = unsafe { Shared::of_buffer(room) }.expect("bytes have no gaps");
         loop {
             let shares = outcome.and_then(|()| self.shares(next, &mut region, &mut stream));
             let mut rows = vec![[0, if shares.is_ok() { region.start() as i64 } else { FAILED }]; self.ranks()];
@@ -104,7 +108,9 @@ impl Exchange<'_> {
                 return Ok(0);
             }
             let claims = self.trade_strides(&shares, &rows).await?;
-            outcome = self.round(&shares, &claims, &room).await?;
+            let taken = shares.iter().map(|share| share.data.len()).sum();
+            outcome = self.round(shares, &claims, &room).await?;
+            stream.advance(taken);
             if lowest == FINISHED {
                 return outcome.and_then(|()| stream.finish());
             }
@@ -130,86 +136,90 @@ impl Exchange<'_> {
     }
 
     /// Takes this rank's data in the round that starts with the window that holds offset `next`.
-    fn shares(&self, next: isize, region: &mut Region, stream: &mut Stream<'_>) -> Result<Vec<Share>> {
+    fn shares<'s>(&self, next: isize, region: &mut Region, stream: &'s mut Stream<'_>) -> Result<Vec<Share<'s>>> {
         let Hints { window, aggregators, .. } = self.hints;
-        let chunk = if region.len > 0 { stream.pending()? } else { Buffer::empty() };
-        let (mut shares, mut taken, limit) = (Vec::new(), 0, next as usize / window + aggregators);
-        while region.len > 0 && taken < chunk.len() && region.start() as usize / window < limit {
+        let mut chunk = if region.len > 0 { stream.pending()? } else { Target::default() };
+        let (mut shares, limit) = (Vec::new(), next as usize / window + aggregators);
+        while region.len > 0 && !chunk.is_empty() && region.start() as usize / window < limit {
             let nth = region.start() as usize / window;
             let end = isize::try_from((nth + 1) * window).unwrap_or(isize::MAX);
-            let Stretch { strides, len } = region.stretch(chunk.len() - taken, end);
-            shares.push(Share { aggregator: self.aggregator_of(nth), strides, data: bytes_of(&chunk, taken, len) });
+            let Stretch { strides, len } = region.stretch(chunk.len(), end);
+            shares.push(Share { aggregator: self.aggregator_of(nth), strides, data: chunk.split_off(len) });
             region.advance(len);
-            taken += len;
         }
-        stream.advance(taken);
         Ok(shares)
     }
 
-    async fn trade_strides(&self, shares: &[Share], rows: &[[i64; 2]]) -> Result<Vec<Claim>> {
-        let (team, mut claims, mut transfers, mut lists) = (&self.meeting.team, Vec::new(), Vec::new(), Vec::new());
-        for (rank, &[count, _]) in rows.iter().enumerate().filter(|&(rank, row)| row[0] > 0 && rank != team.rank()) {
-            let list = room_for_rows::<4>(count as usize)?;
-            transfers.push(team.receive(rank, &list));
-            lists.push((rank, list));
-        }
-        for Share { aggregator, strides, .. } in shares {
-            if *aggregator == team.rank() {
-                claims.push(Claim { rank: team.rank(), strides: strides.clone() });
-            } else {
-                transfers.push(team.send(*aggregator, &to_buffer(strides.iter().flat_map(stride_to_row))));
-            }
-        }
+    async fn trade_strides(&self, shares: &[Share<'_>], rows: &[[i64; 2]]) -> Result<Vec<Claim>> {
+        let team = &self.meeting.team;
+        let claimants = rows.iter().enumerate().filter(|&(rank, row)| row[0] > 0 && rank != team.rank());
+        let mut theirs = claimants
+            .map(|(rank, &[count, _])| Ok((rank, room_for_rows::<4>(count as usize)?)))
+            .collect::<Result<Vec<_>>>()?;
+        let (own, others): (Vec<_>, Vec<_>) = shares.iter().partition(|share| share.aggregator == team.rank());
+        let ours: Vec<_> =
+            others.iter().map(|it| (it.aggregator, to_buffer(it.strides.iter().flat_map(stride_to_row)))).collect();
+        let mut transfers: Vec<_> = theirs.iter_mut().map(|(rank, list)| team.receive(*rank, list.target())).collect();
+        transfers.extend(ours.iter().map(|(aggregator, list)| team.send(*aggregator, list.source())));
         all_of(transfers).await?;
+        let own = own.into_iter().map(|share| Claim { rank: team.rank(), strides: share.strides.clone() });
         let strides = |list| to_rows(list).into_iter().map(row_to_stride).collect();
-        claims.extend(lists.iter().map(|(rank, list)| Claim { rank: *rank, strides: strides(list) }));
-        Ok(claims)
+        Ok(own.chain(theirs.iter().map(|(rank, list)| Claim { rank: *rank, strides: strides(list) })).collect())
     }
 
     /// The outer error is of the messages, and the inner one of the file.
-    async fn round(&self, shares: &[Share], claims: &[Claim], room: &Buffer) -> Result<Result<()>> {
+    async fn round(&self, shares: Vec<Share<'_>>, claims: &[Claim], room: &Shared) -> Result<Result<()>> {
         let strides = || claims.iter().flat_map(|claim| &claim.strides);
         let start = strides().map(|stride| stride.offset).min().unwrap_or(0);
         let span = start..strides().map(|stride| stride.end()).max().unwrap_or(0);
-        let window = bytes_of(room, 0, span.len());
+        let window = room.part(0, span.len()).expect("the claims are in the window");
         if self.direction == Direction::Read {
-            let outcome = self.disk.guarded(self.direction, span, false, || self.read(start, &window));
+            let outcome = self.disk.guarded(self.direction, span, false, || self.read(start, window.target()));
             self.trade_data(shares, claims, start, &window).await.map(|()| outcome)
         } else {
             self.trade_data(shares, claims, start, &window).await?;
-            Ok(self.disk.guarded(self.direction, span.clone(), false, || self.write(span, strides(), &window)))
+            Ok(self.disk.guarded(self.direction, span.clone(), false, || self.write(span, strides(), window.target())))
         }
     }
 
     /// Each message goes straight between the window and the other rank's data.
-    async fn trade_data(&self, shares: &[Share], claims: &[Claim], start: isize, window: &Buffer) -> Result<()> {
+    async fn trade_data(&self, shares: Vec<Share<'_>>, claims: &[Claim], start: isize, window: &Shared) -> Result<()> {
         let (team, reads) = (&self.meeting.team, self.direction == Direction::Read);
-        let post = |sends, rank, data: &Buffer| if sends { team.send(rank, data) } else { team.receive(rank, data) };
-        let others = shares.iter().filter(|share| share.aggregator != team.rank());
-        let mut transfers: Vec<_> = others.map(|share| post(!reads, share.aggregator, &share.data)).collect();
-        for claim in claims.iter().filter(|claim| claim.rank != team.rank()) {
-            transfers.push(post(reads, claim.rank, &placed(window, start, &claim.strides)?));
-        }
-        if let Some(Share { strides, data, .. }) = shares.iter().find(|share| share.aggregator == team.rank()) {
-            let place = placed(window, start, strides)?;
-            if reads { data.copy_from(&place) } else { place.copy_from(data) }
+        let layouts = claims.iter().map(|claim| Datatype::of_strides(&claim.strides)).collect::<Result<Vec<_>, _>>()?;
+        let places =
+            claims.iter().zip(&layouts).map(|(claim, runs)| (claim.rank, placed(window.target(), start, runs), reads));
+        let shares = shares.into_iter().map(|share| (share.aggregator, share.data, !reads));
+        let (mut own, others): (Vec<_>, Vec<_>) = shares.chain(places).partition(|&(rank, ..)| rank == team.rank());
+        let transfers = others.into_iter().map(|(rank, data, sends)| match sends {
+            true => team.send(rank, data.into_source()),
+            false => team.receive(rank, data),
+        });
+        let transfers = transfers.collect();
+        if let [(_, data, _), (_, place, _)] = &mut own[..] {
+            if reads { data.copy_from(place.source()) } else { place.copy_from(data.source()) }
         }
         all_of(transfers).await
     }
 
-    fn read(&self, start: isize, window: &Buffer) -> Result<()> {
-        ensure!(self.disk.read(start, window)? == window.len(), Io, "the file shrank while it was read");
+    fn read(&self, start: isize, window: Target<'_>) -> Result<()> {
+        ensure!(window.len() == self.disk.read(start, window)?, Io, "the file shrank while it was read");
         Ok(())
     }
 
-    fn write<'s>(&self, span: Range<isize>, strides: impl Iterator<Item = &'s Stride>, window: &Buffer) -> Result<()> {
+    fn write<'s>(
+        &self,
+        span: Range<isize>,
+        strides: impl Iterator<Item = &'s Stride>,
+        window: Target<'_>,
+    ) -> Result<()> {
         let covered = covered(&span, strides);
         if covered.len() <= 1 {
-            return self.disk.write(span.start, window);
+            return self.disk.write(span.start, window.source());
         }
-        let packed = placed(window, span.start, &covered)?.packed_copy()?;
-        let mut region = Region::new(0, Datatype::of_strides(&covered)?, packed.len());
-        Sieve::new(self.disk, self.direction, &self.hints).transfer(&mut region, &packed).map(drop)
+        let runs = Datatype::of_strides(&covered)?;
+        let mut packed = placed(window, span.start, &runs).source().packed_copy()?;
+        let mut region = Region::new(0, runs, packed.len());
+        Sieve::new(self.disk, self.direction, &self.hints).transfer(&mut region, packed.target()).map(drop)
     }
 }
 

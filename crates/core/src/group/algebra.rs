@@ -37,7 +37,8 @@ impl Group {
 
     pub fn union(&self, other: &Group) -> Arc<Group> {
         let peers = self.peers().chain(other.peers().filter(|&peer| !self.contains(peer))).collect();
-        Group::in_session(self.session.as_ref().or(other.session.as_ref()), peers)
+        let session = self.session().or(other.session());
+        self.process.or(other.process).map_or_else(Group::empty, |process| Group::of(process, session, peers))
     }
 
     pub fn intersection(&self, other: &Group) -> Arc<Group> {
@@ -49,12 +50,12 @@ impl Group {
     }
 
     pub fn filter(&self, keep: impl Fn(Peer) -> bool) -> Arc<Group> {
-        Group::in_session(self.session(), self.peers().filter(|&peer| keep(peer)).collect())
+        self.with_members(self.peers().filter(|&peer| keep(peer)).collect())
     }
 
     /// The ranks must be valid and distinct.
     pub fn subset(&self, ranks: impl IntoIterator<Item = usize>) -> Arc<Group> {
-        Group::in_session(self.session(), ranks.into_iter().map(|rank| self.peer(rank)).collect())
+        self.with_members(ranks.into_iter().map(|rank| self.peer(rank)).collect())
     }
 
     /// The rank in `other` of the process that has `rank` here.

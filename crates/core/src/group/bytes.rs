@@ -8,12 +8,13 @@ use ferry_engine::Peer;
 use super::Group;
 use crate::error;
 use crate::error::Result;
-use crate::runtime::peers::{self, Card, Home};
+use crate::process::Process;
+use crate::process::peers::{self, Card, Home};
 
 impl Group {
     /// The only way in which a group crosses between processes: a line for each run of ranks that are reached alike.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let cards: Vec<_> = self.peers().map(peers::card_of).collect();
+        let cards: Vec<_> = self.peers().filter_map(|peer| Some(self.process?.card_of(peer))).collect();
         let follows = |card: &Card, next: &Card| {
             Arc::ptr_eq(&card.home, &next.home) && card.rank + 1 == next.rank && card.addresses == next.addresses
         };
@@ -21,17 +22,17 @@ impl Group {
     }
 
     /// This process then listens for the members of other jobs, if there are any.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Arc<Group>> {
+    pub fn from_bytes(process: &'static Process, bytes: &[u8]) -> Result<Arc<Group>> {
         let nonsense =
             || error!(Intern, "another process sent a group that makes no sense; do all make the same call?");
         let (mut members, mut held) = (Vec::<Peer>::new(), Vec::new());
         for line in str::from_utf8(bytes).map_err(|_| nonsense())?.lines() {
             let (first, count) = read_run(line).ok_or_else(nonsense)?;
             for rank in (first.rank..).take(count) {
-                members.push(peers::learn(Card { rank, ..first.clone() }, &mut held)?.ok_or_else(nonsense)?);
+                members.push(process.learn(Card { rank, ..first.clone() }, &mut held)?.ok_or_else(nonsense)?);
             }
         }
-        Ok(Group::of(members))
+        Ok(Group::of(process, None, members))
     }
 
     /// Fails unless all members of these groups can reach each other.
@@ -43,7 +44,7 @@ impl Group {
 
     /// The same in every process that holds this group, so it can seed a context id.
     pub fn fingerprint(&self) -> impl Hash + Ord + use<> {
-        self.peers().map(peers::name_of).collect::<Vec<_>>()
+        self.peers().filter_map(|peer| Some(self.process?.name_of(peer))).collect::<Vec<_>>()
     }
 }
 

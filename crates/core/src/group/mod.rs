@@ -2,15 +2,18 @@
 
 mod algebra;
 mod bytes;
+mod process_set;
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
 pub use algebra::{Comparison, Selection};
 use ferry_engine::Peer;
+pub use process_set::ProcessSet;
 use rustc_hash::FxHashMap;
 
 use crate::object::Identity;
-use crate::runtime::{self, peers::Card};
+use crate::process::Process;
+use crate::process::peers::Card;
 use crate::session::Session;
 
 pub struct Group {
@@ -19,6 +22,8 @@ pub struct Group {
     /// This process's rank, if it is a member.
     rank: Option<usize>,
     members: Members,
+    /// `None` in the empty group alone.
+    process: Option<&'static Process>,
     session: Option<Arc<Session>>,
     /// Keeps the numbers of its members from other jobs theirs.
     _guests: Box<[Arc<Card>]>,
@@ -42,6 +47,7 @@ impl Group {
                 size: 0,
                 rank: None,
                 members: Members::From(Peer(0)),
+                process: None,
                 session: None,
                 _guests: [].into(),
             })
@@ -50,32 +56,42 @@ impl Group {
     }
 
     /// Of ranks of this job.
-    pub fn consecutive(first: Peer, size: usize) -> Arc<Group> {
-        let rank = runtime::process().job.rank.checked_sub(first.index()).filter(|&rank| rank < size);
+    pub fn consecutive(process: &'static Process, first: Peer, size: usize) -> Arc<Group> {
+        let rank = process.job.rank.checked_sub(first.index()).filter(|&rank| rank < size);
         Arc::new(Group {
             identity: Identity::default(),
             size,
             rank,
             members: Members::From(first),
+            process: Some(process),
             session: None,
             _guests: [].into(),
         })
     }
 
     /// The peers must be distinct.
-    pub fn of(peers: Vec<Peer>) -> Arc<Group> {
-        Group::in_session(None, peers)
-    }
-
-    pub(crate) fn in_session(session: Option<&Arc<Session>>, peers: Vec<Peer>) -> Arc<Group> {
+    pub(crate) fn of(process: &'static Process, session: Option<&Arc<Session>>, peers: Vec<Peer>) -> Arc<Group> {
         let Some(&first) = peers.first() else { return Group::empty() };
-        let (size, own) = (peers.len(), runtime::process().job.rank);
+        let (size, own) = (peers.len(), process.job.rank);
         let rank = peers.iter().position(|peer| peer.index() == own);
-        let _guests = peers.iter().copied().filter_map(runtime::peers::guest).collect();
+        let _guests = peers.iter().copied().filter_map(|peer| process.guest(peer)).collect();
         let is_consecutive = peers.windows(2).all(|pair| pair[0].0 + 1 == pair[1].0);
         let members =
             if is_consecutive { Members::From(first) } else { Members::Listed(peers.into(), OnceLock::new()) };
-        Arc::new(Group { identity: Identity::default(), size, rank, members, session: session.cloned(), _guests })
+        Arc::new(Group {
+            identity: Identity::default(),
+            size,
+            rank,
+            members,
+            process: Some(process),
+            session: session.cloned(),
+            _guests,
+        })
+    }
+
+    /// Some of its members, which must be distinct.
+    pub(crate) fn with_members(&self, peers: Vec<Peer>) -> Arc<Group> {
+        self.process.map_or_else(Group::empty, |process| Group::of(process, self.session(), peers))
     }
 
     /// The session that it derives from, if any.

@@ -1,22 +1,18 @@
-//! From the ranks and tags of a call to the engine's peers and envelopes.
+//! From the ranks and tags of a call to an endpoint, a peer and an envelope.
 
 use ferry_engine::{Envelope, Peer};
 
-use crate::comm::{Assertion, Comm, Lane};
+use crate::comm::{Assertion, Comm};
+use crate::context::Lane;
 use crate::error;
 use crate::error::{Error, Result};
+use crate::progress::{Endpoint, Route};
 use crate::status::{Rank, Tag};
 
-/// Where a message goes.
-#[derive(Clone, Copy, Debug)]
-pub struct Route {
-    pub peer: Peer,
-    pub envelope: Envelope,
-}
-
 /// Which messages a receive accepts.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Selector {
+    pub endpoint: &'static Endpoint,
     /// `None` for any source.
     pub peer: Option<Peer>,
     pub pattern: Envelope,
@@ -29,7 +25,9 @@ impl Comm {
         let Tag::Number(tag @ 0..) = tag else { return Err(bad_tag(tag)) };
         let envelope = Envelope { context: self.context().lane(Lane::PointToPoint), source: self.rank() as i32, tag };
         match dest.below(self.addressed().size()) {
-            Some(rank) => Ok(Some(Route { peer: self.addressed().peer(rank), envelope })),
+            Some(rank) => {
+                Ok(Some(Route { endpoint: self.endpoint_for(tag), peer: self.addressed().peer(rank), envelope }))
+            }
             None if dest == Rank::Null => self.check_unrevoked().map(|()| None),
             None => Err(self.no_such_rank("dest", dest)),
         }
@@ -53,7 +51,8 @@ impl Comm {
             None if source == Rank::Null => return self.check_unrevoked().map(|()| None),
             None => return Err(self.no_such_rank("source", source)),
         };
-        Ok(Some(Selector { peer, pattern: Envelope { context: self.context().lane(Lane::PointToPoint), source, tag } }))
+        let pattern = Envelope { context: self.context().lane(Lane::PointToPoint), source, tag };
+        Ok(Some(Selector { endpoint: self.endpoint_for(tag), peer, pattern }))
     }
 }
 

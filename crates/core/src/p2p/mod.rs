@@ -1,18 +1,15 @@
 //! Point-to-point communication.
 
 mod address;
-mod buffered;
 mod partitioned;
 mod probe;
 mod receive;
 mod send;
 mod sendrecv;
-mod shortcut;
-mod transfer;
 
-pub use address::{Route, Selector};
-pub use buffered::{Attachment, SendBuffer};
+pub use address::Selector;
 pub use partitioned::{PartitionedReceive, PartitionedSend};
 pub use probe::Message;
+pub use receive::receive;
 pub use send::Mode;
-pub use transfer::Transfer;
+pub use sendrecv::sendrecv;

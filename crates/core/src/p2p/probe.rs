@@ -2,60 +2,85 @@
 
 use std::sync::{Arc, LazyLock};
 
-use ferry_datatype::Buffer;
-use ferry_engine::{Engine, Envelope, Fault, MessageId, Obstacle};
-use ferry_transport::Transport;
+use ferry_datatype::Loan;
+use ferry_engine::{Envelope, Fault, MessageId, Obstacle};
 
 use super::Selector;
 use super::receive::expect_offer;
 use crate::comm::Comm;
+use crate::error;
 use crate::error::Result;
 use crate::object::Identity;
-use crate::progress::{Local, locked};
-use crate::request::{Activity, Request};
+use crate::progress::{Activity, Awaited, Endpoint, Engine, Role, Transfer};
+use crate::request::{Request, Requests};
 use crate::status::{Completion, Status};
 use crate::sync::Mutex;
-use crate::{diagnosis, error, failure};
 
 /// A message that a matched probe has set aside.
 pub struct Message {
     identity: Identity,
-    claimed: Mutex<Option<(MessageId, Arc<Comm>)>>,
+    claimed: Mutex<Option<Claim>>,
+}
+
+struct Claim {
+    id: MessageId,
+    endpoint: &'static Endpoint,
+    comm: Arc<Comm>,
 }
 
 crate::object!(Message);
 
-impl Comm {
-    /// Looks among the messages that have arrived. It makes no progress.
-    pub fn probe(&self, selector: Option<Selector>) -> Result<Option<Status>> {
-        let Some(Selector { pattern, .. }) = selector else { return Ok(Some(Status::FROM_NULL)) };
-        let found = look_for(self, &pattern, Engine::probe)?;
+impl Selector {
+    /// `None` only unless it `waits`.
+    #[inline(always)]
+    pub fn probe(selector: Option<Self>, waits: bool) -> Result<Option<Status>> {
+        let Some(selector) = selector else { return Ok(Some(Status::FROM_NULL)) };
+        let found = selector.look_for(
+            waits,
+            #[inline(always)]
+            |engine, pattern| engine.probe(pattern),
+        )?;
         Ok(found.map(|(envelope, size)| Status::of_message(envelope.source, envelope.tag, size)))
     }
 
-    /// Like `probe`, and keeps other receives from getting the message.
-    pub fn claim(self: &Arc<Self>, selector: Option<Selector>) -> Result<Option<(Status, Arc<Message>)>> {
-        let Some(Selector { pattern, .. }) = selector else { return Ok(Some((Status::FROM_NULL, Message::no_proc()))) };
-        Ok(look_for(self, &pattern, Engine::claim)?.map(|(envelope, size, id)| {
-            let message = Message { identity: Identity::default(), claimed: Mutex::new(Some((id, self.clone()))) };
-            (Status::of_message(envelope.source, envelope.tag, size), Arc::new(message))
-        }))
+    /// Fails rather than let the program wait for a message that may never come.
+    #[inline(always)]
+    fn look_for<T>(self, waits: bool, find: impl Fn(&mut Engine, &Envelope) -> Option<T>) -> Result<Option<T>> {
+        let Self { endpoint, pattern, .. } = self;
+        let look = |engine: &mut Engine| match engine.obstacle_to(&pattern) {
+            Some(Obstacle::Revoked) => Some(Err(Fault::Revoked)),
+            obstacle => find(engine, &pattern).map(Ok).or(obstacle.map(|_| Err(Fault::PeerFailed))),
+        };
+        if waits {
+            let found = endpoint.wait_until(|| {
+                endpoint.progress.observer.awaits(&|| Awaited::Message { pattern });
+                look(&mut endpoint.lock().engine)
+            });
+            return Ok(Some(found?));
+        }
+        let (moved, found) = endpoint.advance_and(
+            #[inline(always)]
+            |local| look(&mut local.engine),
+        );
+        if found.is_none() && !moved {
+            endpoint.let_others_run();
+        }
+        Ok(found.transpose()?)
     }
 }
 
-/// Fails rather than let the program wait for a message that may never come.
-#[inline]
-fn look_for<T>(
-    comm: &Comm,
-    pattern: &Envelope,
-    look: impl FnOnce(&mut Engine<Transport>, &Envelope) -> Option<T>,
-) -> Result<Option<T>> {
-    diagnosis::note(|| diagnosis::awaiting_message(comm, pattern));
-    locked(|Local { engine, .. }| match failure::has_occurred().then(|| engine.obstacle_to(pattern)).flatten() {
-        None => Ok(look(engine, pattern)),
-        Some(Obstacle::PeerFailed) => look(engine, pattern).map(Some).ok_or(Fault::PeerFailed.into()),
-        Some(Obstacle::Revoked) => Err(Fault::Revoked.into()),
-    })
+impl Comm {
+    /// Like [`Selector::probe`], and keeps other receives from getting the message.
+    pub fn claim(self: &Arc<Self>, selector: Option<Selector>, waits: bool) -> Result<Option<(Status, Arc<Message>)>> {
+        let Some(selector) = selector else { return Ok(Some((Status::FROM_NULL, Message::no_proc()))) };
+        Ok(selector.look_for(waits, Engine::claim)?.map(|(envelope, size, id)| {
+            let claimed = Mutex::new(Some(Claim { id, endpoint: selector.endpoint, comm: self.clone() }));
+            (
+                Status::of_message(envelope.source, envelope.tag, size),
+                Arc::new(Message { identity: Identity::default(), claimed }),
+            )
+        }))
+    }
 }
 
 impl Message {
@@ -68,24 +93,29 @@ impl Message {
 
     /// The communicator that it came on, until it is received.
     pub fn comm(&self) -> Option<Arc<Comm>> {
-        self.claimed.lock().as_ref().map(|(_, comm)| comm.clone())
+        self.claimed.lock().as_ref().map(|claim| claim.comm.clone())
     }
 
-    pub fn receive(&self, into: Buffer) -> Result<Completion> {
-        Ok(self.begin_receive(into)?.wait())
+    pub fn receive(&self, into: Loan<'_>) -> Result<Completion> {
+        let Some(Claim { id, endpoint, comm }) = self.take()? else { return Ok(Status::FROM_NULL.into()) };
+        let operation = endpoint.lock().engine.receive_claimed(id, into.keep());
+        let Completion { status, error } = Transfer::of(endpoint, Some(operation)).wait().into();
+        Ok(Completion { status, error: error.map(|error| error.raised_on(comm)) })
     }
 
-    pub fn request_receive(&self, into: Buffer) -> Result<Request> {
-        let activity = self.begin_receive(into.clone())?;
-        expect_offer(&into);
-        Request::new(activity)
+    pub fn request_receive(&self, requests: &Requests, into: Loan<'_>) -> Result<Request> {
+        let Some(Claim { id, endpoint, comm }) = self.take()? else {
+            return requests.add(requests.progress.first_endpoint(), Activity::FromNull);
+        };
+        comm.requests().add_with(endpoint, Role::Message, |local| {
+            expect_offer(endpoint, into.source().len());
+            local.engine.receive_claimed(id, into.keep())
+        })
     }
 
-    fn begin_receive(&self, into: Buffer) -> Result<Activity> {
-        if self.identity.predefined_name().is_some() {
-            return Ok(Activity::FromNull);
-        }
-        let (id, comm) = self.claimed.lock().take().ok_or_else(|| error!(Request, "message was already received"))?;
-        Ok(Activity::Transfer(locked(|local| local.engine.receive_claimed(id, into)), comm))
+    /// `None` for `MPI_MESSAGE_NO_PROC`.
+    fn take(&self) -> Result<Option<Claim>> {
+        let take = || self.claimed.lock().take().ok_or_else(|| error!(Request, "message was already received"));
+        self.identity.predefined_name().is_none().then(take).transpose()
     }
 }

@@ -2,80 +2,67 @@
 
 use std::sync::Arc;
 
-use ferry_datatype::Buffer;
-use ferry_engine::{Direct, Envelope};
+use ferry_datatype::{Buffer, Loan};
+use ferry_engine::{Arrival, Envelope};
 
-use super::{Selector, Transfer};
-use crate::background;
+use super::Selector;
 use crate::comm::Comm;
 use crate::error::Result;
-use crate::progress::{Local, locked, must_share};
-use crate::request::{Activity, Request};
+use crate::progress::{Activity, Endpoint, LARGE_RECEIVE, Role};
+use crate::request::Request;
 use crate::status::{Completion, Status};
 
 /// How often a blocking receive looks at its one sender before it attends to everything else: a few microseconds.
-const DIRECT_LOOKS: u32 = 1000;
+const LOOKS: u32 = 500;
+
+#[inline(always)]
+pub fn receive(selector: Option<Selector>, mut into: Loan<'_>) -> Completion {
+    let Some(Selector { endpoint, peer, pattern }) = selector else { return Status::FROM_NULL.into() };
+    for _ in 0..LOOKS {
+        let arrival = endpoint.lock().engine.receive_at_once(peer, pattern, into.target());
+        match arrival {
+            Arrival::Delivered(outcome) => return Status::of_message(outcome.source, outcome.tag, outcome.len).into(),
+            Arrival::NotYet if !endpoint.must_share() => {}
+            Arrival::NotYet | Arrival::MustPost => break,
+        }
+    }
+    std::hint::cold_path();
+    post_and_wait(endpoint, pattern, into.keep())
+}
+
+#[inline(never)]
+fn post_and_wait(endpoint: &'static Endpoint, pattern: Envelope, into: Buffer) -> Completion {
+    endpoint.receive_owned(pattern, into).wait().into()
+}
 
 impl Comm {
     #[inline(always)]
-    pub fn receive(&self, selector: Option<Selector>, into: &Buffer) -> Completion {
-        let Some(Selector { peer, pattern }) = selector else { return Status::FROM_NULL.into() };
-        if let Some(peer) = peer {
-            for look in 0..DIRECT_LOOKS {
-                match locked(
-                    #[inline(always)]
-                    |local| local.engine.receive_direct(peer, pattern, into),
-                ) {
-                    Direct::Done { tag, len } => return Status::of_message(pattern.source, tag, len).into(),
-                    Direct::Retry if look > 0 || !must_share() => {}
-                    Direct::Retry | Direct::Post => break,
-                }
-            }
-        }
-        post_and_wait(pattern, into)
-    }
-
-    #[inline(always)]
-    pub fn request_receive(self: &Arc<Self>, selector: Option<Selector>, into: &Buffer) -> Result<Request> {
-        let Some(Selector { pattern, .. }) = selector else { return Request::new(Activity::FromNull) };
-        locked(
+    pub fn request_receive(self: &Arc<Self>, selector: Option<Selector>, into: Loan<'_>) -> Result<Request> {
+        let Some(Selector { endpoint, peer, pattern }) = selector else { return self.request(Activity::FromNull) };
+        self.requests().add_with(
+            endpoint,
+            Role::Message,
             #[inline(always)]
-            move |Local { engine, requests, .. }| {
-                requests.insert(
-                    #[inline(always)]
-                    move || {
-                        expect_offer(into);
-                        Some(Activity::Transfer(engine.receive(pattern, into.clone(), None), self.clone()))
-                    },
-                )
+            |local| {
+                expect_offer(endpoint, into.source().len());
+                local.receive(peer, pattern, into)
             },
         )
     }
 
-    fn start_receive(self: &Arc<Self>, selector: Option<Selector>, into: Buffer) -> Activity {
-        let Some(Selector { pattern, .. }) = selector else { return Activity::FromNull };
-        let id = locked(|local| {
-            expect_offer(&into);
-            local.engine.receive(pattern, into, None)
-        });
-        Activity::Transfer(id, self.clone())
-    }
-
-    pub fn persistent_receive(self: &Arc<Self>, selector: Option<Selector>, into: Buffer) -> Result<Request> {
-        let comm = self.clone();
-        Request::persistent(Arc::new(move || Ok(comm.start_receive(selector, into.clone()))))
+    pub fn persistent_receive(self: &Arc<Self>, selector: Option<Selector>, into: Loan<'_>) -> Result<Request> {
+        let Some(Selector { endpoint, pattern, .. }) = selector else {
+            return self.persistent_request(Arc::new(|| Ok(Activity::FromNull)));
+        };
+        self.requests()
+            .add_with(endpoint, Role::PersistentReceive, |local| local.engine.prepare_receive(pattern, into.keep()))
     }
 }
 
 /// The sender of a large message waits for this process, which may be computing by then.
 #[inline(always)]
-pub(super) fn expect_offer(into: &Buffer) {
-    if into.len() > background::LARGE_RECEIVE {
-        background::wanted();
+pub(super) fn expect_offer(endpoint: &Endpoint, room: usize) {
+    if room > LARGE_RECEIVE {
+        endpoint.progress.want_background();
     }
-}
-
-#[inline(never)]
-fn post_and_wait(pattern: Envelope, into: &Buffer) -> Completion {
-    Transfer::receive(pattern, into.clone(), None).wait().into()
 }

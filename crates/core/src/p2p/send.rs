@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
-use ferry_datatype::Buffer;
-use ferry_engine::OperationId;
+use ferry_datatype::{Loan, Source};
+use ferry_engine::{Manner, Outcome};
 
-use super::{Route, Transfer};
-use crate::background;
 use crate::comm::Comm;
+use crate::error;
 use crate::error::Result;
-use crate::progress::{Local, locked};
-use crate::request::{Activity, Request};
-use crate::status::Completion;
+use crate::progress::{Activity, Role, Route, Transfer};
+use crate::request::Request;
 
 /// A ready send is a standard one: knowing that the receive is posted saves nothing here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,66 +19,73 @@ pub enum Mode {
     Buffered,
 }
 
+impl Mode {
+    /// `None` if the engine does not get the program's own buffer.
+    #[inline(always)]
+    fn by(self, route: Option<Route>) -> Option<(Route, Manner)> {
+        match self {
+            Mode::Standard => Some((route?, Manner::Standard)),
+            Mode::Synchronous => Some((route?, Manner::Synchronous)),
+            Mode::Buffered => None,
+        }
+    }
+}
+
 impl Comm {
-    /// `None` if the send is already complete, as a small one usually is.
+    /// The result does not need the communicator or the datatype any more. `None` is complete.
     #[inline(always)]
-    fn begin_send(&self, mode: Mode, route: Option<Route>, data: &Buffer) -> Result<Option<OperationId>> {
-        let Some(route @ Route { peer, envelope }) = route else { return Ok(None) };
-        Ok(match mode {
-            Mode::Standard => locked(
-                #[inline(always)]
-                |local| local.engine.send(peer, envelope, data),
-            ),
-            Mode::Synchronous => Some(locked(|local| local.engine.send_synchronous(peer, envelope, data))),
-            Mode::Buffered => self.buffered_send(route, data).map(|()| None)?,
-        })
+    pub fn start_send(&self, mode: Mode, route: Option<Route>, data: Loan<'_>) -> Result<Option<Transfer>> {
+        match mode.by(route) {
+            Some((route, manner)) => Ok(Some(route.send_lent(data, manner))),
+            None => route.map_or(Ok(()), |route| self.buffered_send(route, data.source())).map(|()| None),
+        }
     }
 
     #[inline(always)]
-    pub fn send(&self, mode: Mode, route: Option<Route>, data: &Buffer) -> Result<()> {
-        self.begin_send(mode, route, data)?.map_or(Ok(()), finish_send)
-    }
-
-    #[inline(always)]
-    pub fn request_send(self: &Arc<Self>, mode: Mode, route: Option<Route>, data: &Buffer) -> Result<Request> {
-        let (Mode::Standard, Some(Route { peer, envelope })) = (mode, route) else {
-            return Request::new(self.start_send(mode, route, data)?);
+    pub fn request_send(self: &Arc<Self>, mode: Mode, route: Option<Route>, data: Loan<'_>) -> Result<Request> {
+        let Some((Route { endpoint, peer, envelope }, manner)) = mode.by(route) else {
+            self.start_send(mode, route, data)?;
+            return self.request(Activity::Done);
         };
-        locked(
+        self.requests().add_with(
+            endpoint,
+            Role::Message,
             #[inline(always)]
-            |Local { engine, requests, .. }| {
-                requests.insert(
-                    #[inline(always)]
-                    || Some(self.sending(engine.send(peer, envelope, data))),
-                )
+            |local| match local.engine.send(peer, envelope, data, manner) {
+                None => local.engine.delivered(Outcome::SENT),
+                Some(id) => {
+                    endpoint.progress.want_background();
+                    id
+                }
             },
         )
     }
 
-    #[inline(always)]
-    fn sending(self: &Arc<Self>, send: Option<OperationId>) -> Activity {
-        match send {
-            Some(id) => {
-                background::wanted();
-                Activity::Transfer(id, self.clone())
-            }
-            None => Activity::Done,
+    pub fn persistent_send(self: &Arc<Self>, mode: Mode, route: Option<Route>, data: Loan<'_>) -> Result<Request> {
+        let data = data.keep();
+        if let Some((Route { endpoint, peer, envelope }, manner)) = mode.by(route) {
+            return self.requests().add_with(endpoint, Role::PersistentSend, |local| {
+                local.engine.prepare_send(peer, envelope, data, manner)
+            });
         }
-    }
-
-    fn start_send(self: &Arc<Self>, mode: Mode, route: Option<Route>, data: &Buffer) -> Result<Activity> {
-        Ok(self.sending(self.begin_send(mode, route, data)?))
-    }
-
-    pub fn persistent_send(self: &Arc<Self>, mode: Mode, route: Option<Route>, data: Buffer) -> Result<Request> {
         let comm = self.clone();
-        Request::persistent(Arc::new(move || {
-            comm.start_send(mode, route, &data).map_err(|error| error.raised_on(comm.clone()))
+        self.persistent_request(Arc::new(move || {
+            let sent = route.map_or(Ok(()), |route| comm.buffered_send(route, data.source()));
+            sent.map(|()| Activity::Done).map_err(|error| error.raised_on(comm.clone()))
         }))
     }
-}
 
-#[inline(never)]
-fn finish_send(id: OperationId) -> Result<()> {
-    Completion::from(Transfer::of(Some(id)).wait()).into_result().map(drop)
+    #[inline(never)]
+    fn buffered_send(&self, route: Route, data: Source<'_>) -> Result<()> {
+        let of_session = self.session().map(|session| &session.send_buffer);
+        let buffers = [Some(&self.send_buffer), of_session, Some(&self.runtime.send_buffer)];
+        let send = || buffers.into_iter().flatten().find_map(|buffer| buffer.send(route, data));
+        route.endpoint.advance();
+        let mut outcome = send();
+        // Earlier sends may be about to leave, which frees their share.
+        while matches!(outcome, Some(Err(_))) && self.runtime.progress.endpoints_in_use().advance() {
+            outcome = send();
+        }
+        outcome.unwrap_or_else(|| Err(error!(Buffer, "no buffer is attached; call MPI_Buffer_attach first")))
+    }
 }

@@ -7,46 +7,39 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Poll, Wake};
 
-use ferry_datatype::Buffer;
+use ferry_datatype::Loan;
 
-use super::{Route, Selector, Transfer};
+use super::Selector;
 use crate::comm::Comm;
 use crate::error::Result;
-use crate::progress;
-use crate::request::{Activity, Pending};
+use crate::progress::{Activity, Pending, Progress, Runner, Task, Transfer};
+use crate::request::Request;
 use crate::status::{Completion, Status};
-use crate::task::{self, Task};
+
+/// `send` is already under way.
+#[inline(always)]
+pub fn sendrecv(send: Option<Transfer>, selector: Option<Selector>, into: Loan<'_>) -> Completion {
+    let received = super::receive(selector, into);
+    with_send(received, send.map(|send| send.wait().into()))
+}
 
 impl Comm {
-    #[inline]
-    pub fn sendrecv(
-        &self,
-        route: Option<Route>,
-        data: &Buffer,
-        selector: Option<Selector>,
-        into: &Buffer,
-    ) -> Completion {
-        let send = route.map(|route| Transfer::send(route, data));
-        let received = self.receive(selector, into);
-        with_send(received, send.map(|send| send.wait().into()))
-    }
-
-    pub fn start_sendrecv(
+    pub fn request_sendrecv(
         self: &Arc<Self>,
-        route: Option<Route>,
-        data: &Buffer,
+        send: Option<Transfer>,
         selector: Option<Selector>,
-        into: Buffer,
-    ) -> Activity {
-        let receive = selector.map(|selector| Transfer::receive(selector.pattern, into, None));
-        let (send, comm) = (route.map(|route| Transfer::send(route, data)), self.clone());
-        let must_cancel = Arc::new(AtomicBool::new(false));
-        let both = finish_both([receive, send], must_cancel.clone());
-        let task = task::spawn(async move {
+        into: Loan<'_>,
+    ) -> Result<Request> {
+        let receive = selector.map(|Selector { endpoint, pattern, .. }| endpoint.receive_owned(pattern, into.keep()));
+        let (comm, must_cancel) = (self.clone(), Arc::new(AtomicBool::new(false)));
+        let (both, endpoint) =
+            (finish_both([receive, send], must_cancel.clone()), selector.map_or(self.endpoint(), |it| it.endpoint));
+        let task = endpoint.spawn(Runner::AnyThread, async move {
             let both = both.await;
             Completion { error: both.error.map(|error| error.raised_on(comm)), ..both }
         });
-        Activity::Other(Arc::new(Exchange { task, must_cancel }))
+        let exchange = Exchange { task, progress: endpoint.progress, must_cancel };
+        self.runtime.requests.add(endpoint, Activity::Other(Arc::new(exchange)))
     }
 }
 
@@ -71,6 +64,7 @@ async fn finish_both(mut halves: [Option<Transfer>; 2], must_cancel: Arc<AtomicB
 
 struct Exchange {
     task: Arc<Task>,
+    progress: &'static Progress,
     /// Waking the task orders it.
     must_cancel: Arc<AtomicBool>,
 }
@@ -91,12 +85,12 @@ impl Pending for Exchange {
     fn cancel(&self) -> Result<()> {
         self.must_cancel.store(true, Relaxed);
         self.task.wake_by_ref();
-        progress::wake_waiters();
+        self.progress.wake_waiters();
         Ok(())
     }
 }
 
-#[inline]
+#[inline(always)]
 fn with_send(received: Completion, sent: Option<Completion>) -> Completion {
     Completion { error: received.error.or(sent.and_then(|sent| sent.error)), ..received }
 }

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
-use super::{Activity, Pending, Request};
+use super::{Request, Requests};
+use crate::error;
 use crate::error::Result;
 use crate::object::Handle;
+use crate::progress::{Activity, Pending};
 use crate::status::Completion;
 use crate::sync::Mutex;
-use crate::{error, progress};
 
 pub trait Callbacks: Send + Sync + 'static {
     fn query(&self) -> Completion;
@@ -17,7 +18,7 @@ pub trait Callbacks: Send + Sync + 'static {
     fn cancel(&self, complete: bool) -> Result<()>;
 }
 
-pub struct Generalized {
+pub(super) struct Generalized {
     callbacks: Box<dyn Callbacks>,
     state: Mutex<Flags>,
 }
@@ -29,37 +30,39 @@ struct Flags {
 }
 
 /// Those not yet completed. The program may free a request first and complete it, by the same handle, later.
-static INCOMPLETE: Mutex<FxHashMap<Handle, Arc<Generalized>>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+pub(super) type Incomplete = FxHashMap<Handle, Arc<Generalized>>;
 
-impl Generalized {
-    pub fn start(callbacks: impl Callbacks) -> Result<Request> {
+impl Requests {
+    pub fn start_generalized(&self, callbacks: impl Callbacks) -> Result<Request> {
         let operation = Arc::new(Generalized { callbacks: Box::new(callbacks), state: Mutex::default() });
-        let (mut incomplete, mut passed_over) = (INCOMPLETE.lock(), Vec::new());
+        let (mut incomplete, mut passed_over) = (self.generalized.lock(), Vec::new());
         let request = loop {
-            let request = Request::new(Activity::Other(operation.clone()))?;
+            let request = self.add(self.progress.first_endpoint(), Activity::Other(operation.clone()))?;
             if !incomplete.contains_key(&request.0) {
                 break request;
             }
             // The handle has come round again, while the program still has to complete the request that it freed.
             passed_over.push(request);
         };
-        passed_over.into_iter().try_for_each(|request| request.remove().map(drop))?;
+        passed_over.into_iter().try_for_each(|request| self.remove(request).map(drop))?;
         incomplete.insert(request.0, operation);
         Ok(request)
     }
 
-    pub(crate) fn any_incomplete() -> bool {
-        !INCOMPLETE.lock().is_empty()
+    pub(crate) fn any_generalized_incomplete(&self) -> bool {
+        !self.generalized.lock().is_empty()
     }
 
-    pub fn complete(request: Request) -> Result<()> {
-        let operation = INCOMPLETE.lock().remove(&request.0);
+    pub fn complete_generalized(&self, request: Request) -> Result<()> {
+        let operation = self.generalized.lock().remove(&request.0);
         let operation = operation.ok_or_else(|| error!(Request, "request is not an incomplete generalized request"))?;
         let outcome = operation.mark(|flags| &mut flags.complete);
-        progress::wake_waiters();
+        self.progress.wake_waiters();
         outcome
     }
+}
 
+impl Generalized {
     /// Sets a flag. Whichever of the two comes last calls the program's free function.
     fn mark(&self, flag: impl FnOnce(&mut Flags) -> &mut bool) -> Result<()> {
         let mut flags = self.state.lock();

@@ -1,262 +1,150 @@
 //! Requests: the program's handles to operations that are under way.
 
-mod activity;
+mod completion;
 mod generalized;
+mod owners;
 mod table;
 
 use std::any::Any;
 use std::sync::Arc;
 
-pub use activity::{Activity, Pending, Persistent};
-pub use generalized::{Callbacks, Generalized};
-pub(crate) use table::Requests;
+pub use completion::{State, Tested};
+use ferry_engine::Outcome;
+pub use generalized::Callbacks;
+pub(crate) use owners::Ownership;
 
-use crate::comm::Comm;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::object::Handle;
-use crate::progress::{self, Local, locked};
-use crate::status::{Completion, Status};
+use crate::progress::{Activity, Endpoint, LARGE_RECEIVE, Persistent, Progress, Role, Slot};
+use crate::sync::Mutex;
 use crate::{ensure, error};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
-    Inactive,
-    Pending,
-    /// Or stalled.
-    Complete,
-}
-
-/// What testing a request found.
-pub enum Tested {
-    Inactive,
-    Pending,
-    /// A receive from any source stays pending, but a possible sender has failed.
-    Stalled(Error),
-    /// The request is gone, unless it is persistent.
-    Complete {
-        completion: Completion,
-        freed: bool,
-    },
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request(pub Handle);
 
-impl Request {
-    pub fn new(activity: Activity) -> Result<Request> {
-        let mut activity = Some(activity);
-        locked(|local| local.requests.insert(|| activity.take()))
+/// All of one process.
+pub struct Requests {
+    pub progress: &'static Progress,
+    runs: table::Runs,
+    /// Taken before an endpoint's lock.
+    owners: Mutex<owners::Owners>,
+    generalized: Mutex<generalized::Incomplete>,
+}
+
+impl Requests {
+    pub(crate) fn new(progress: &'static Progress) -> Self {
+        let (runs, owners, generalized) = Default::default();
+        Self { progress, runs, owners, generalized }
     }
 
-    pub fn persistent(persistent: Arc<dyn Persistent>) -> Result<Request> {
-        locked(|local| {
-            let request = local.requests.insert(|| None)?;
-            local.requests.get(request)?.persistent = Some(persistent.clone());
-            Ok(request)
+    pub fn add(&self, endpoint: &Endpoint, activity: Activity) -> Result<Request> {
+        if matches!(activity, Activity::Done) {
+            return self.add_with(endpoint, Role::Message, |local| local.engine.delivered(Outcome::SENT));
+        }
+        self.add_other(endpoint, &mut (Some(activity), None))
+    }
+
+    pub fn add_persistent(&self, endpoint: &Endpoint, persistent: Arc<dyn Persistent>) -> Result<Request> {
+        self.add_other(endpoint, &mut (None, Some(persistent)))
+    }
+
+    /// What is not taken is dropped outside the lock.
+    fn add_other(
+        &self,
+        endpoint: &Endpoint,
+        parts: &mut (Option<Activity>, Option<Arc<dyn Persistent>>),
+    ) -> Result<Request> {
+        self.add_with(endpoint, Role::Other, |local| {
+            let id = local.engine.reserve();
+            let mut entry = local.engine.entry(id);
+            let Slot { activity, persistent, .. } = entry.tenant();
+            (*activity, *persistent) = std::mem::take(parts);
+            id
         })
     }
 
-    pub fn start(self) -> Result<()> {
-        let persistent = locked(|local| {
-            let slot = local.requests.get(self)?;
-            let persistent = slot.persistent.clone().ok_or_else(|| error!(Request, "request is not persistent"))?;
-            ensure!(slot.activity.is_none(), Request, "request is already active");
-            Ok(persistent)
-        })?;
-        let activity = persistent.start()?;
-        locked(|local| local.requests.get(self).map(|slot| slot.activity = Some(activity)))
+    #[inline(always)]
+    pub fn start(&self, request: Request) -> Result<()> {
+        let (endpoint, id) = self.locate(request);
+        let mut local = endpoint.lock();
+        let mut entry = request.entry(&mut local, id)?;
+        let needs_progress = match (entry.is_idle(), entry.tenant().role) {
+            (true, Role::PersistentSend) => local.engine.start_send(id),
+            (true, Role::PersistentReceive) => {
+                let is_large = entry.room() > LARGE_RECEIVE;
+                local.engine.start_receive(id);
+                is_large
+            }
+            _ => {
+                drop(local);
+                return self.start_other(request);
+            }
+        };
+        if needs_progress {
+            self.progress.want_background();
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn start_other(&self, request: Request) -> Result<()> {
+        let persistent = self.with_slot(request, |slot| {
+            let is_message = matches!(slot.role, Role::PersistentSend | Role::PersistentReceive);
+            ensure!(is_message || slot.persistent.is_some(), Request, "request is not persistent");
+            slot.persistent
+                .clone()
+                .filter(|_| slot.activity.is_none())
+                .ok_or_else(|| error!(Request, "request is already active"))
+        })??;
+        let mut activity = Some(persistent.start()?);
+        self.with_slot(request, |slot| slot.activity = activity.take())
+    }
+
+    fn with_slot<R>(&self, request: Request, work: impl FnOnce(&mut Slot) -> R) -> Result<R> {
+        let (endpoint, id) = self.locate(request);
+        Ok(work(request.entry(&mut endpoint.lock(), id)?.tenant()))
     }
 
     /// The operation behind the request, if it is a `T`.
-    pub fn downcast<T: Any + Send + Sync>(self) -> Result<Option<Arc<T>>> {
-        let operation = locked(|local| -> Result<Option<Arc<dyn Any + Send + Sync>>> {
-            let slot = local.requests.get(self)?;
-            Ok(match (&slot.persistent, &slot.activity) {
-                (Some(persistent), _) => Some(persistent.clone()),
-                (None, Some(Activity::Other(pending))) => Some(pending.clone()),
-                _ => None,
-            })
+    pub fn downcast<T: Any + Send + Sync>(&self, request: Request) -> Result<Option<Arc<T>>> {
+        let operation = self.with_slot(request, |slot| -> Option<Arc<dyn Any + Send + Sync>> {
+            let pending = || Some(slot.activity.as_ref()?.pending()?.clone() as _);
+            slot.persistent.clone().map(|persistent| persistent as _).or_else(pending)
         })?;
         Ok(operation.and_then(|operation| operation.downcast().ok()))
     }
 
-    /// Makes no progress, and changes nothing.
-    #[inline]
-    pub fn state(self) -> Result<State> {
-        locked(|local| {
-            Ok(match &local.requests.get(self)?.activity {
-                None => State::Inactive,
-                Some(activity) if activity.is_complete(&local.engine) || activity.stall(&local.engine).is_some() => {
-                    State::Complete
-                }
-                Some(_) => State::Pending,
-            })
-        })
+    pub fn cancel(&self, request: Request) -> Result<()> {
+        let (endpoint, id) = self.locate(request);
+        let mut local = endpoint.lock();
+        let mut entry = request.entry(&mut local, id)?;
+        let (activity, persistent) = (entry.tenant().activity.clone(), entry.tenant().persistent.clone());
+        local.engine.cancel(id);
+        drop(local);
+        self.progress.wake_waiters();
+        let Some(Activity::Other(pending)) = activity else { return Ok(()) };
+        persistent.map_or(Ok(()), |persistent| persistent.check_cancellable())?;
+        pending.cancel()
     }
 
-    /// The common case of `test`: completes and frees the request of one message, if that has ended well.
-    #[inline(always)]
-    pub fn take_delivered(self) -> Option<Status> {
-        let mut last_use = None;
-        locked(
-            #[inline(always)]
-            |local| self.take_delivered_from(local, &mut last_use),
-        )
-    }
-
-    /// `take_delivered` for one request after another, under one lock, until it gives `None` or `next` does.
-    /// `next` is told the status of the request before, and must not call MPI.
-    #[inline(always)]
-    pub fn take_each_delivered(self, mut next: impl FnMut(Status) -> Option<Request>) {
-        let (mut request, mut last_use) = (self, None);
-        locked(
-            #[inline(always)]
-            |local| {
-                while let Some(following) = request.take_delivered_from(local, &mut last_use).and_then(&mut next) {
-                    request = following;
-                }
-            },
-        )
-    }
-
-    /// A communicator must not be dropped under the lock, so `last_use` keeps it. That has room for one.
-    #[inline(always)]
-    fn take_delivered_from(self, local: &mut Local, last_use: &mut Option<Arc<Comm>>) -> Option<Status> {
-        let entry = local.requests.find(self).filter(|entry| entry.slot.persistent.is_none())?;
-        let activity = &mut entry.slot.activity;
-        let status = match *activity {
-            Some(Activity::Done) => Status::EMPTY,
-            Some(Activity::Received { source, tag, len }) => Status::of_message(source, tag, len),
-            Some(Activity::Transfer(id, ref comm)) if last_use.as_ref().is_none_or(|kept| Arc::ptr_eq(kept, comm)) => {
-                let (source, tag, len) = local.engine.take_delivered(id)?;
-                if let Some(Activity::Transfer(_, comm)) = activity.take() {
-                    *last_use = Some(comm);
-                }
-                Status::of_message(source, tag, len)
-            }
-            _ => return None,
-        };
-        // What is left owns nothing.
-        std::mem::forget(activity.take());
-        entry.remove();
-        Some(status)
-    }
-
-    /// Completes the request if its operation has ended. Makes no progress.
-    pub fn test(self) -> Result<Tested> {
-        let mut outcome = None;
-        let ended = locked(
-            #[inline(always)]
-            |local| -> Result<Result<(Activity, bool), Tested>> {
-                let entry = local.requests.entry(self)?;
-                let slot = &mut *entry.slot;
-                let complete = match &slot.activity {
-                    None => return Ok(Err(Tested::Inactive)),
-                    Some(Activity::Transfer(id, _)) => {
-                        outcome = local.engine.take_outcome(*id);
-                        outcome.is_some()
-                    }
-                    Some(other) => other.is_complete(&local.engine),
-                };
-                let Some(activity) = slot.activity.take_if(|_| complete) else {
-                    return Ok(Err(unfinished(
-                        slot.activity.as_ref().and_then(|activity| activity.stall(&local.engine)),
-                    )));
-                };
-                let freed = slot.persistent.is_none();
-                if freed {
-                    entry.remove();
-                }
-                Ok(Ok((activity, freed)))
-            },
-        )?;
-        Ok(match ended {
-            Ok((activity, freed)) => Tested::Complete { completion: activity.conclude(outcome), freed },
-            Err(unfinished) => unfinished,
-        })
-    }
-
-    /// Like `test`, and leaves the request as it is.
-    pub fn peek(self) -> Result<Tested> {
-        let copy = locked(|local| -> Result<_> {
-            Ok(local.requests.get(self)?.activity.as_ref().map(|activity| {
-                let outcome = if let Activity::Transfer(id, _) = activity { local.engine.outcome(*id) } else { None };
-                let ended = activity.is_complete(&local.engine).then(|| (activity.clone(), outcome));
-                ended.ok_or_else(|| unfinished(activity.stall(&local.engine)))
-            }))
-        })?;
-        Ok(match copy {
-            None => Tested::Inactive,
-            Some(Err(unfinished)) => unfinished,
-            Some(Ok((activity, outcome))) => {
-                Tested::Complete { completion: activity.completion(outcome), freed: false }
-            }
-        })
-    }
-
-    /// Whether a failure or a revocation has ended or stalled the operation.
-    pub fn is_interrupted(self) -> bool {
-        locked(|local| {
-            let activity = local.requests.get(self).ok().and_then(|slot| slot.activity.as_ref());
-            activity.is_some_and(|activity| activity.is_interrupted(&local.engine))
-        })
-    }
-
-    /// Waits until the request is not pending.
-    #[inline(never)]
-    pub fn settle(self) {
-        progress::wait_until(|| (!matches!(self.state(), Ok(State::Pending))).then_some(()));
-    }
-
-    pub fn cancel(self) -> Result<()> {
-        let (activity, persistent) =
-            locked(|local| local.requests.get(self).map(|slot| (slot.activity.clone(), slot.persistent.clone())))?;
-        match activity {
-            Some(Activity::Other(pending)) => {
-                persistent.map_or(Ok(()), |persistent| persistent.check_cancellable())?;
-                return pending.cancel();
-            }
-            Some(Activity::Transfer(..)) => locked(|local| {
-                // Look again: another thread may have completed it meanwhile.
-                if let Ok(Some(Activity::Transfer(id, _))) = local.requests.get(self).map(|slot| &slot.activity) {
-                    local.engine.cancel(*id);
-                }
-            }),
-            _ => {}
-        }
-        progress::wake_waiters();
-        Ok(())
-    }
-
-    pub fn check_freeable(self) -> Result<()> {
-        locked(|local| match &local.requests.get(self)?.activity {
-            Some(Activity::Other(pending)) => pending.check_freeable(),
-            _ => Ok(()),
-        })
+    pub fn check_freeable(&self, request: Request) -> Result<()> {
+        let activity = self.with_slot(request, |slot| slot.activity.clone())?;
+        activity.as_ref().and_then(Activity::pending).map_or(Ok(()), |pending| pending.check_freeable())
     }
 
     /// An operation that is under way runs to its end.
-    pub fn free(self) -> Result<()> {
-        if let Some(Activity::Other(pending)) = self.remove()? { pending.release() } else { Ok(()) }
+    pub fn free(&self, request: Request) -> Result<()> {
+        self.remove(request)?.as_ref().and_then(Activity::pending).map_or(Ok(()), |pending| pending.release())
     }
 
-    fn remove(self) -> Result<Option<Activity>> {
-        let (activity, _persistent) = locked(|local| -> Result<_> {
-            let entry = local.requests.entry(self)?;
-            let contents = (entry.slot.activity.take(), entry.slot.persistent.take());
-            entry.remove();
-            if let Some(Activity::Transfer(id, _)) = contents.0 {
-                local.engine.detach(id);
-            }
-            Ok(contents)
-        })?;
+    fn remove(&self, request: Request) -> Result<Option<Activity>> {
+        let (endpoint, id) = self.locate(request);
+        let mut local = endpoint.lock();
+        let mut entry = request.entry(&mut local, id)?;
+        let (activity, _persistent) = (entry.tenant().activity.take(), entry.tenant().persistent.take());
+        request.retire(entry.tenant());
+        entry.detach();
+        drop(local);
         Ok(activity)
     }
-}
-
-fn unfinished(stalled_on: Option<&Arc<Comm>>) -> Tested {
-    stalled_on.map_or(Tested::Pending, |comm| {
-        let error = error!(ProcFailedPending, "a process that could send to this receive from any source has failed");
-        Tested::Stalled(error.raised_on(comm.clone()))
-    })
 }

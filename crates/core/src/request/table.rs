@@ -1,118 +1,113 @@
-//! The requests of this process, by handle.
+//! Request handles. A request lies in a slot of an endpoint's engine, and its handle names both.
 
-use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 
-use super::{Activity, Persistent, Request};
+use ferry_engine::{Entry, OperationId};
+
+use super::{Request, Requests};
 use crate::error;
 use crate::error::{Error, Result};
 use crate::object::Handle;
+use crate::progress::{Endpoint, Local, Role, Slot};
 
-pub(super) struct Slot {
-    /// The handle that the slot has, or will have next.
-    handle: Handle,
-    /// `IN_USE`, or the free slot that follows this one.
-    next_free: u32,
-    /// `None` for a persistent request that is inactive.
-    pub activity: Option<Activity>,
-    pub persistent: Option<Arc<dyn Persistent>>,
+/// An endpoint takes so many handles at a time, for as many slots.
+const RUN: usize = 4096;
+
+pub(super) struct Runs {
+    /// The number of the run's first slot, plus that of its endpoint. The program orders each use after the store.
+    places: [AtomicU32; Handle::LIMIT / RUN],
+    taken: AtomicUsize,
 }
 
-const IN_USE: u32 = u32::MAX;
-
-impl Slot {
-    /// Takes this slot, the first free one.
-    #[inline(always)]
-    fn fill(&mut self, first_free: &mut u32, activity: Option<Activity>) -> Request {
-        // A free slot is empty, so there is nothing to drop.
-        std::mem::forget(std::mem::replace(&mut self.activity, activity));
-        *first_free = std::mem::replace(&mut self.next_free, IN_USE);
-        Request(self.handle)
-    }
-}
-
-#[derive(Default)]
-pub(crate) struct Requests {
-    slots: Vec<Slot>,
-    /// The list of free slots ends with the index of the next one to be made.
-    first_free: u32,
-}
-
-/// A request's slot, which can be freed.
-pub(super) struct Entry<'a> {
-    pub slot: &'a mut Slot,
-    first_free: &'a mut u32,
-}
-
-impl Entry<'_> {
-    /// The slot must have been emptied.
-    #[inline(always)]
-    pub fn remove(self) {
-        self.slot.next_free = std::mem::replace(self.first_free, self.slot.handle.index() as u32);
-        self.slot.handle = self.slot.handle.successor();
+impl Default for Runs {
+    fn default() -> Self {
+        Self { places: [const { AtomicU32::new(0) }; _], taken: AtomicUsize::new(0) }
     }
 }
 
 impl Requests {
-    /// A request for the activity that `start` returns. It is called only if there is room for one.
+    /// Where the request is, if it is one.
     #[inline(always)]
-    pub(crate) fn insert(&mut self, start: impl FnOnce() -> Option<Activity>) -> Result<Request> {
-        if self.first_free as usize == self.slots.len() {
-            self.grow()?;
-        }
-        Ok(self.slots[self.first_free as usize].fill(&mut self.first_free, start()))
+    pub(super) fn locate(&self, Request(handle): Request) -> (&'static Endpoint, OperationId) {
+        let place = self.runs.places[handle.index() / RUN].load(Relaxed) as usize;
+        (self.progress.endpoint(place), OperationId((place / RUN * RUN + handle.index() % RUN) as u32))
     }
 
-    /// Like `insert`. `None` if the table would have to grow, or `start` gives nothing.
+    /// Makes a request of the operation that `start` makes. It is called only if there is room for one.
     #[inline(always)]
-    pub(crate) fn try_insert(&mut self, start: impl FnOnce() -> Option<Activity>) -> Option<Request> {
-        let slot = self.slots.get_mut(self.first_free as usize)?;
-        Some(slot.fill(&mut self.first_free, Some(start()?)))
+    pub(crate) fn add_with(
+        &self,
+        endpoint: &Endpoint,
+        role: Role,
+        start: impl FnOnce(&mut Local) -> OperationId,
+    ) -> Result<Request> {
+        let mut local = endpoint.lock();
+        let mut entry = local.engine.next_entry();
+        let slot = entry.id();
+        let handle = match entry.tenant().handle {
+            Some(handle) => handle,
+            None => self.name_slot(endpoint, &mut local, slot)?,
+        };
+        let id = start(&mut local);
+        debug_assert_eq!(id, slot);
+        local.engine.entry(id).tenant().role = role;
+        Ok(Request(handle))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn name_slot(&self, endpoint: &Endpoint, local: &mut Local, id: OperationId) -> Result<Handle> {
+        let (run, indices) = (id.0 as usize / RUN, &mut local.request_indices);
+        indices.resize(indices.len().max(run + 1), None);
+        let first = match indices[run] {
+            Some(first) => first,
+            None => {
+                let nth = self.runs.taken.fetch_add(1, Relaxed);
+                self.runs.places.get(nth).ok_or_else(too_many)?.store((run * RUN + endpoint.number) as u32, Relaxed);
+                *indices[run].insert(nth * RUN)
+            }
+        };
+        Ok(*local.engine.entry(id).tenant().handle.insert(Handle::first(first + id.0 as usize % RUN, 0)))
     }
 
     /// How many are active, and how many inactive.
     pub(crate) fn count(&self) -> (usize, usize) {
-        let active = self.slots.iter().filter(|slot| slot.activity.is_some()).count();
-        (active, self.slots.iter().filter(|slot| slot.next_free == IN_USE).count() - active)
-    }
-
-    #[cold]
-    fn grow(&mut self) -> Result<()> {
-        let index = self.slots.len();
-        if index == Handle::LIMIT {
-            return Err(error!(
-                NoMem,
-                "{index} requests are alive, which is the limit; are they never completed or freed?"
-            ));
+        let mut counts = [0, 0];
+        for endpoint in self.progress.endpoints_in_use().iter() {
+            let local = endpoint.lock();
+            let requests = local.engine.tenants().filter(|(slot, ..)| slot.role != Role::NoRequest);
+            requests.for_each(|(slot, is_idle, _)| counts[usize::from(is_idle && slot.activity.is_none())] += 1);
         }
-        self.slots.push(Slot {
-            handle: Handle::first(index, 0),
-            next_free: index as u32 + 1,
-            activity: None,
-            persistent: None,
-        });
-        Ok(())
-    }
-
-    #[inline(always)]
-    pub(super) fn find(&mut self, request: Request) -> Option<Entry<'_>> {
-        let slot = self.slots.get_mut(request.0.index())?;
-        (slot.handle == request.0 && slot.next_free == IN_USE)
-            .then_some(Entry { slot, first_free: &mut self.first_free })
-    }
-
-    #[inline(always)]
-    pub(super) fn entry(&mut self, request: Request) -> Result<Entry<'_>> {
-        self.find(request).ok_or_else(|| stale(request))
-    }
-
-    #[inline(always)]
-    pub(super) fn get(&mut self, request: Request) -> Result<&mut Slot> {
-        self.entry(request).map(|entry| entry.slot)
+        counts.into()
     }
 }
 
-#[cold]
-#[inline(never)]
-fn stale(request: Request) -> Error {
-    error!(Request, "request is {:#x}: it was completed or freed, or never was a request", request.0.to_int())
+impl Request {
+    #[inline(always)]
+    pub(super) fn find(self, local: &mut Local, id: OperationId) -> Option<Entry<'_, Slot>> {
+        let mut entry = local.engine.find(id)?;
+        (entry.tenant().handle == Some(self.0) && entry.tenant().role != Role::NoRequest).then_some(entry)
+    }
+
+    #[inline(always)]
+    pub(super) fn entry(self, local: &mut Local, id: OperationId) -> Result<Entry<'_, Slot>> {
+        self.find(local, id).ok_or_else(|| self.stale())
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(super) fn stale(self) -> Error {
+        error!(Request, "request is {:#x}: it was completed or freed, or never was a request", self.0.to_int())
+    }
+
+    /// Makes the handle stale. The slot must hold no activity.
+    #[inline(always)]
+    pub(super) fn retire(self, slot: &mut Slot) {
+        (slot.handle, slot.role) = (Some(self.0.successor()), Role::NoRequest);
+    }
+}
+
+fn too_many() -> Error {
+    error!(NoMem, "{} requests are alive, which is the limit; are they never completed or freed?", Handle::LIMIT)
 }

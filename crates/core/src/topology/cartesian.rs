@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Topology;
-use crate::comm::{Comm, ContextId};
+use crate::comm::Comm;
 use crate::error::Result;
 use crate::{ensure, error};
 
@@ -82,7 +82,7 @@ impl Comm {
         let offset =
             |rank| part.axes.iter().zip(&kept).map(|(new, old)| new.coordinate(rank) * old.stride).sum::<usize>();
         let group = self.group().subset((0..part.nodes).map(|rank| corner + offset(rank)));
-        let context = ContextId::from_seed((self.next_context(), corner));
+        let context = self.next_context().part(corner);
         Ok(self.child(context, group, None).shaped(Topology::Cartesian(part)))
     }
 }

@@ -3,7 +3,6 @@
 use crate::collective::internal;
 use crate::comm::Comm;
 use crate::error::Result;
-use crate::task;
 
 /// The far end of an edge.
 #[derive(Clone, Copy, Debug)]
@@ -30,7 +29,7 @@ impl Adjacency {
             letters[source].extend(internal::to_bytes([OUTGOING, destination as i32, weight as i32]));
             letters[destination].extend(internal::to_bytes([INCOMING, source as i32, weight as i32]));
         }
-        let words = internal::to_words(&task::block_on(internal::alltoallv_bytes(comm, &letters))?.concat());
+        let words = internal::to_words(&comm.block_on(internal::alltoallv_bytes(comm, &letters))?.concat());
         let edges = |direction| {
             let records = words.as_chunks().0.iter().filter(|[way, _, _]| *way == direction);
             records.map(|&[_, rank, weight]| Edge { rank: rank as usize, weight: weight as usize }).collect()

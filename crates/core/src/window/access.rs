@@ -1,6 +1,6 @@
 //! Puts, gets and accumulates: their checks, and the direct way of doing them.
 
-use ferry_datatype::{Buffer, BuiltinOp, Datatype, Group, Predefined, Reduction};
+use ferry_datatype::{Buffer, BuiltinOp, Datatype, Group, Loan, Predefined, Reduction, Shared, Side, Source, Target};
 
 use super::messages::{Action, Operation, Ticket};
 use super::{Flavor, Member, Path, Window};
@@ -21,6 +21,7 @@ pub struct Place<'a> {
 }
 
 /// A place that may be accessed now, and is inside the window as far as the origin knows.
+#[derive(Clone, Copy)]
 pub(super) struct Located<'a> {
     pub rank: usize,
     /// In bytes from the start of the target's memory.
@@ -28,7 +29,7 @@ pub(super) struct Located<'a> {
     pub count: usize,
     pub datatype: &'a Datatype,
     pub len: usize,
-    memory: Option<&'a Buffer>,
+    memory: Option<&'a Shared>,
 }
 
 /// `None` if the operation is already complete.
@@ -36,23 +37,20 @@ pub type Started = Result<Option<Ticket>>;
 
 impl Window {
     #[inline(always)]
-    pub fn put(&self, origin: &Buffer, place: Place<'_>) -> Started {
+    pub fn put(&self, origin: Loan<'_>, place: Place<'_>) -> Started {
         let Some(target) = self.locate(place)? else { return Ok(None) };
-        check_room("origin", origin.len(), "target", target.len)?;
-        let Some(memory) = target.memory else { return self.send(Action::PUT, &target, Some(origin), None) };
-        match target.dense_start() {
-            Some(start) => origin.pack_into(0, memory, start, origin.len()),
-            None => target.items(memory).copy_from(origin),
-        }
+        check_room("origin", origin.source().len(), "target", target.len)?;
+        let Some(memory) = target.memory else { return self.send(Action::PUT, target, Some(origin.keep()), None) };
+        target.items(memory).copy_from(origin.source());
         Ok(None)
     }
 
     #[inline(always)]
-    pub fn get(&self, origin: &Buffer, place: Place<'_>) -> Started {
+    pub fn get(&self, mut origin: Loan<'_>, place: Place<'_>) -> Started {
         let Some(target) = self.locate(place)? else { return Ok(None) };
-        check_room("target", target.len, "origin", origin.len())?;
-        let Some(memory) = target.memory else { return self.send(Action::PUT, &target, None, Some(origin)) };
-        target.read(memory, origin);
+        check_room("target", target.len, "origin", origin.source().len())?;
+        let Some(memory) = target.memory else { return self.send(Action::PUT, target, None, Some(origin.keep())) };
+        origin.target().copy_from(target.items(memory).source());
         Ok(None)
     }
 
@@ -61,36 +59,35 @@ impl Window {
     pub fn accumulate(
         &self,
         op: BuiltinOp,
-        origin: Option<&Buffer>,
-        result: Option<&Buffer>,
+        origin: Option<Loan<'_>>,
+        mut result: Option<Loan<'_>>,
         place: Place<'_>,
     ) -> Started {
         let Some(reduction) = Reduction::builtin(op, place.datatype) else { return undefined(op, place) };
         let Some(target) = self.locate(place)? else { return Ok(None) };
-        if let Some(origin) = origin {
+        if let Some(origin) = origin.as_ref().map(Loan::source) {
             check_room("origin", origin.len(), "target", target.len)?;
             if !origin.datatype().is_same(place.datatype) {
                 check_elements(op, origin, place.datatype)?;
             }
         }
-        if let Some(result) = result {
-            check_room("target", target.len, "result", result.len())?;
+        if let Some(result) = &result {
+            check_room("target", target.len, "result", result.source().len())?;
         }
         let Some(memory) = target.memory else {
             let element = place.datatype.uniform().unwrap_or(Predefined::Byte);
-            return self.send(Action::Update { op, element }, &target, origin, result);
+            return self.send(Action::Update { op, element }, target, origin.map(Loan::keep), result.map(Loan::keep));
         };
+        let mut items = target.items(memory);
         self.atomically(
             target.rank,
             #[inline(always)]
             || {
-                if let Some(result) = result {
-                    target.read(memory, result);
+                if let Some(result) = &mut result {
+                    result.target().copy_from(items.source());
                 }
-                match (origin, target.dense_start()) {
-                    (None, _) => {}
-                    (Some(origin), Some(start)) => reduction.apply_at(origin, memory, start),
-                    (Some(origin), None) => reduction.apply(origin, &target.items(memory)),
+                if let Some(origin) = &origin {
+                    reduction.combine(origin.source(), Side::Left, None, items.reborrow(), 0);
                 }
             },
         )?;
@@ -98,7 +95,13 @@ impl Window {
     }
 
     /// Each buffer holds one item of the place's datatype.
-    pub fn compare_and_swap(&self, origin: &Buffer, compare: &Buffer, result: &Buffer, place: Place<'_>) -> Started {
+    pub fn compare_and_swap(
+        &self,
+        origin: Source<'_>,
+        compare: Source<'_>,
+        mut result: Loan<'_>,
+        place: Place<'_>,
+    ) -> Started {
         let group = place.datatype.as_predefined().map(Predefined::group);
         let comparable = matches!(group, Some(Group::Integer | Group::Logical | Group::Byte));
         ensure!(comparable, Type, "datatype is {:?}: it must be an integer, a logical or MPI_BYTE", place.datatype);
@@ -107,16 +110,21 @@ impl Window {
         origin.pack(0, &mut operands[..len]);
         compare.pack(0, &mut operands[len..2 * len]);
         let Some(memory) = target.memory else {
-            return self.send(Action::Swap, &target, Some(&Buffer::from_bytes(&operands[..2 * len])), Some(result));
+            return self.send(
+                Action::Swap,
+                target,
+                Some(Buffer::from_bytes(&operands[..2 * len])),
+                Some(result.keep()),
+            );
         };
-        let (old, start) = (&mut [0; WIDEST_INTEGER][..len], target.base as usize);
+        let (old, mut item) = (&mut [0; WIDEST_INTEGER][..len], target.items(memory));
         self.atomically(target.rank, || {
-            memory.pack(start, old);
+            item.source().pack(0, old);
             if *old == operands[len..2 * len] {
-                memory.unpack(start, &operands[..len]);
+                item.unpack(0, &operands[..len]);
             }
         })?;
-        result.unpack(0, old);
+        result.target().unpack(0, old);
         Ok(None)
     }
 
@@ -128,7 +136,9 @@ impl Window {
         self.check_access(rank)?;
         let located = || {
             let base = place.displacement.checked_mul(member.unit as isize)?;
-            let (len, (lowest, span)) = (count.checked_mul(datatype.size())?, datatype.span(count)?);
+            let len = count.checked_mul(datatype.size())?;
+            let (lowest, span) =
+                if datatype.is_dense(count) { (datatype.true_lower_bound(), len) } else { datatype.span(count)? };
             let end = usize::try_from(base.checked_add(lowest)?).ok()?.checked_add(span)?;
             let located = Located { rank, base, count, datatype, len, memory: member.memory.as_ref() };
             (end <= member.size && len > 0).then_some(located)
@@ -157,7 +167,9 @@ impl Window {
     fn atomically(&self, rank: usize, work: impl FnOnce()) -> Result<()> {
         let (_latch, _regions);
         match &self.path {
-            Path::Direct(control) => _latch = control.latch(rank, &self.comm)?,
+            Path::Direct(control) => {
+                _latch = control.try_latch(rank).map_or_else(|| control.latch(rank, &self.comm), Ok)?
+            }
             Path::Messages(agent) => _regions = agent.regions.lock(),
         }
         work();
@@ -165,28 +177,21 @@ impl Window {
     }
 
     #[inline(never)]
-    fn send(&self, action: Action, target: &Located<'_>, data: Option<&Buffer>, result: Option<&Buffer>) -> Started {
+    fn send(&self, action: Action, target: Located<'_>, data: Option<Buffer>, result: Option<Buffer>) -> Started {
         let Path::Messages(agent) = &self.path else { unreachable!("a direct window maps every member") };
         Ok(Some(agent.start(target.rank, Operation::new(action, target, data, result))))
     }
 }
 
-impl Located<'_> {
+impl<'a> Located<'a> {
+    /// As bytes, if they are dense.
     #[inline(always)]
-    fn dense_start(&self) -> Option<usize> {
-        self.datatype.is_dense(self.count).then(|| self.base.wrapping_add(self.datatype.true_lower_bound()) as usize)
-    }
-
-    fn items(&self, memory: &Buffer) -> Buffer {
-        memory.cast_at(self.base, self.count, self.datatype).expect("the place is inside the window")
-    }
-
-    #[inline(always)]
-    fn read(&self, memory: &Buffer, into: &Buffer) {
-        match self.dense_start() {
-            Some(start) => into.unpack_from(0, memory, start, self.len),
-            None => into.copy_from(&self.items(memory)),
-        }
+    fn items(self, memory: &'a Shared) -> Target<'a> {
+        let items = match self.datatype.is_dense(self.count) {
+            true => memory.target().bytes(self.base.wrapping_add(self.datatype.true_lower_bound()) as usize, self.len),
+            false => memory.target().cast(self.base, self.count, self.datatype),
+        };
+        items.expect("the place is inside the window")
     }
 }
 
@@ -212,7 +217,7 @@ fn undefined(op: BuiltinOp, Place { datatype, count, .. }: Place<'_>) -> Started
 }
 
 /// Types that are held alike, such as `MPI_LONG` and `MPI_INT64_T`, pass for one another.
-fn check_elements(op: BuiltinOp, origin: &Buffer, target: &Datatype) -> Result<()> {
+fn check_elements(op: BuiltinOp, origin: Source<'_>, target: &Datatype) -> Result<()> {
     let form = |datatype: &Datatype| datatype.uniform().map(|element| (element.group(), element.size()));
     let alike = op == BuiltinOp::Replace || origin.is_empty() || form(origin.datatype()) == form(target);
     ensure!(alike, Type, "the origin's and the target's datatypes are not made of the same predefined type");

@@ -11,8 +11,7 @@ use super::LockType;
 use super::segment::Reservation;
 use crate::comm::Comm;
 use crate::error::Result;
-use crate::group::Group;
-use crate::{diagnosis, progress};
+use crate::progress::Awaited;
 
 /// Each member's words take two cache lines, the first for the latch alone.
 const WORDS: usize = 16;
@@ -52,17 +51,19 @@ impl Control {
         &self.mapping.long_words()[rank * WORDS + which]
     }
 
-    /// Costs one atomic instruction, as a hardware fetch-and-add would, but covers every type, operation and length.
-    #[inline(always)]
+    /// Waits for `try_latch`.
+    #[cold]
+    #[inline(never)]
     pub fn latch(&self, rank: usize, comm: &Comm) -> Result<Latch<'_>> {
         loop {
-            match self.try_latch(rank) {
-                Some(latch) => return Ok(latch),
-                None => await_latch(self.word(rank, LATCH), comm)?,
+            await_latch(self.word(rank, LATCH), comm)?;
+            if let Some(latch) = self.try_latch(rank) {
+                return Ok(latch);
             }
         }
     }
 
+    /// Costs one atomic instruction, as a hardware fetch-and-add would, but covers every type, operation and length.
     #[inline(always)]
     pub fn try_latch(&self, rank: usize) -> Option<Latch<'_>> {
         let word = self.word(rank, LATCH);
@@ -82,19 +83,23 @@ impl Control {
         }
         let counts = [self.word(comm.rank(), WAITING), self.word(rank, WAITERS)];
         counts.iter().for_each(|count| _ = count.fetch_add(1, SeqCst)); // Partner: the loads in `unlock`.
-        let granted = progress::wait_until(|| {
-            diagnosis::note(|| diagnosis::awaiting_lock(comm, rank));
+        let granted = comm.endpoint().wait_until(|| {
+            comm.runtime
+                .progress
+                .observer
+                .awaits(&|| Awaited::Lock { context: comm.context(), target: comm.group().peer(rank) });
             is_my_turn().then_some(Ok(())).or_else(|| comm.check_intact().err().map(Err))
         });
         counts.iter().for_each(|count| _ = count.fetch_sub(1, Relaxed));
         granted
     }
 
-    pub fn unlock(&self, lock_type: LockType, rank: usize, members: &Group) {
+    pub fn unlock(&self, lock_type: LockType, rank: usize, comm: &Comm) {
         self.word(rank, RELEASED).fetch_add(step(lock_type), SeqCst);
         if self.word(rank, WAITERS).load(SeqCst) > 0 {
-            for waiter in (0..members.size()).filter(|&member| self.word(member, WAITING).load(SeqCst) > 0) {
-                progress::locked(|local| local.engine.wire().doorbell_of(members.peer(waiter))).ring();
+            for waiter in (0..comm.size()).filter(|&member| self.word(member, WAITING).load(SeqCst) > 0) {
+                let slot = comm.process().slot_of(comm.group().peer(waiter));
+                slot.inspect(|&slot| comm.runtime.progress.host.doorbell_of(slot).ring());
             }
         }
     }
@@ -111,7 +116,7 @@ fn await_latch(word: &AtomicU64, comm: &Comm) -> Result<()> {
     let (mut spins, mut since) = (0..LATCH_SPINS, None);
     while word.load(Relaxed) != 0 {
         if spins.next().is_none() {
-            progress::advance();
+            comm.endpoint().advance();
             comm.check_intact()?;
             match since.get_or_insert_with(Instant::now).elapsed() < LATCH_NAP {
                 true => std::thread::yield_now(),

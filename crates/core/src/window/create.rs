@@ -2,19 +2,19 @@
 
 use std::sync::Arc;
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Buffer, Shared};
 
 use super::control::Control;
 use super::hints::{ALIGNMENT, Hints, NONCONTIGUOUS};
 use super::messages::Agent;
 use super::segment;
-use super::{Flavor, Member, Path, Window};
+use super::{Flavor, Member, Path, Window, exposed};
 use crate::collective::internal;
 use crate::comm::Comm;
 use crate::error::{Errhandler, HandlerSlot, Result, Target};
 use crate::info::Info;
 use crate::sync::Mutex;
-use crate::{attribute, ensure, error, memory_kinds, task};
+use crate::{attribute, ensure, error, memory_kinds};
 
 /// What a member shares in place of a number when it has failed.
 const FAILED: usize = usize::MAX;
@@ -31,7 +31,7 @@ struct Draft {
 
 impl Window {
     pub fn create(memory: Buffer, unit: usize, info: Option<&Info>, comm: &Comm) -> Result<Arc<Window>> {
-        Draft::new(Flavor::Created, memory.len(), unit, info, comm)?.with_agent(Some(memory))
+        Draft::new(Flavor::Created, memory.len(), unit, info, comm)?.with_agent(Some(exposed(memory)))
     }
 
     pub fn create_dynamic(info: Option<&Info>, comm: &Comm) -> Result<Arc<Window>> {
@@ -40,7 +40,8 @@ impl Window {
 
     pub fn allocate(size: usize, unit: usize, info: Option<&Info>, comm: &Comm) -> Result<Arc<Window>> {
         let mut draft = Draft::new(Flavor::Allocated, size, unit, info, comm)?;
-        let is_direct = ferry_settings::DIRECT_WINDOWS.get() && segment::is_shared_by(comm.group());
+        let is_direct = ferry_settings::DIRECT_WINDOWS.get()
+            && comm.group().peers().all(|peer| comm.process().shares_segment(peer));
         if !share(&draft.comm, [is_direct.into()])?.contains(&[0])
             && let Ok(control) = draft.map_all()
         {
@@ -52,7 +53,11 @@ impl Window {
 
     pub fn allocate_shared(size: usize, unit: usize, info: Option<&Info>, comm: &Comm) -> Result<Arc<Window>> {
         let mut draft = Draft::new(Flavor::Shared, size, unit, info, comm)?;
-        ensure!(comm.group().peers().all(crate::runtime::shares_memory), RmaShared, "comm spans several hosts or jobs");
+        ensure!(
+            comm.group().peers().all(|peer| comm.process().shares_memory(peer)),
+            RmaShared,
+            "comm spans several hosts or jobs"
+        );
         let control = draft.map_all()?;
         Ok(draft.finish(Path::Direct(control)))
     }
@@ -84,19 +89,20 @@ impl Draft {
         self.hints.get(ALIGNMENT).unwrap_or(1).max(LEAST_ALIGNMENT)
     }
 
-    fn allocate_own(&self, size: usize) -> Result<Buffer> {
-        let padded = Buffer::zeroed(size.saturating_add(self.alignment())).ok();
-        let memory = padded.and_then(|padded| padded.byte_range(padded.base().align_offset(self.alignment()), size));
+    fn allocate_own(&self, size: usize) -> Result<Shared> {
+        let padded = Buffer::zeroed(size.saturating_add(self.alignment())).ok().map(exposed);
+        let memory = padded.and_then(|padded| padded.part(padded.source().base().align_offset(self.alignment()), size));
         let failed = share(&self.comm, [memory.is_none().into()])?.iter().position(|&[failed]| failed != 0);
-        failed.map_or(Ok(memory.unwrap_or_default()), |rank| {
-            Err(error!(NoMem, "rank {rank} cannot allocate {} bytes", self.members[rank].size))
-        })
+        let rank = failed.unwrap_or(self.comm.rank());
+        memory
+            .filter(|_| failed.is_none())
+            .ok_or_else(|| error!(NoMem, "rank {rank} cannot allocate {} bytes", self.members[rank].size))
     }
 
     /// Puts the locks and all members' memory in one range, and maps it everywhere.
     fn map_all(&mut self) -> Result<Control> {
         let (starts, len) = self.lay_out()?;
-        let made = (self.comm.rank() == 0).then(|| segment::allocate(len)).transpose();
+        let made = (self.comm.rank() == 0).then(|| segment::allocate(self.comm.runtime, len)).transpose();
         let address = made.as_ref().ok().and_then(Option::as_ref).map_or([FAILED; 2], |&(_, address, _)| address);
         let address = share(&self.comm, address)?[0];
         let made = made.map_err(|cause| error!(NoMem, "cannot map {len} bytes of shared memory: {cause}"))?;
@@ -104,12 +110,14 @@ impl Draft {
 
         let (mapped, reservation) = match made {
             Some((mapping, _, reservation)) => (Ok(Arc::new(mapping)), reservation),
-            None => (segment::map(address, len).map(Arc::new), None),
+            None => (segment::map(self.comm.runtime, address, len).map(Arc::new), None),
         };
-        let whole = mapped.as_ref().ok().and_then(|mapping| Buffer::of_mapping(mapping.clone()).ok());
+        // SAFETY: as in `exposed`.
+        #[allow(unsafe_code)]
+        let whole = mapped.as_ref().ok().map(|mapping| unsafe { Shared::of_mapping(mapping.clone()) });
         // Each member aligns its part by its own address, since the others map it elsewhere.
         let (own, alignment) = (starts[self.comm.rank()], self.hints.get(ALIGNMENT).unwrap_or(1));
-        let aligned = |whole: &Buffer| own + whole.base().wrapping_add(own).align_offset(alignment);
+        let aligned = |whole: &Shared| own + whole.source().base().wrapping_add(own).align_offset(alignment);
         let starts = share(&self.comm, [whole.as_ref().map_or(FAILED, aligned)])?;
         let mapping = mapped.map_err(|cause| error!(NoMem, "cannot map {len} bytes of shared memory: {cause}"))?;
         let whole = whole.filter(|_| !starts.contains(&[FAILED]));
@@ -117,7 +125,7 @@ impl Draft {
         let is_contiguous = self.hints.get(NONCONTIGUOUS) == Some(false);
         for (member, [start]) in self.members.iter_mut().zip(starts) {
             // An empty part has an address only where programs work out their neighbours' from it.
-            member.memory = whole.byte_range(start, member.size).filter(|part| is_contiguous || !part.is_empty());
+            member.memory = whole.part(start, member.size).filter(|part| is_contiguous || part.size() > 0);
         }
         Ok(Control::new(mapping, reservation))
     }
@@ -144,7 +152,7 @@ impl Draft {
         Ok((starts, end.next_multiple_of(page)))
     }
 
-    fn with_agent(mut self, memory: Option<Buffer>) -> Result<Arc<Window>> {
+    fn with_agent(mut self, memory: Option<Shared>) -> Result<Arc<Window>> {
         self.members[self.comm.rank()].memory = memory.clone();
         let agent = Agent::spawn(self.comm.clone(), memory)?;
         let window = self.finish(Path::Messages(agent));
@@ -162,6 +170,6 @@ impl Draft {
 
 /// Every member's numbers, by rank.
 fn share<const N: usize>(comm: &Comm, own: [usize; N]) -> Result<Vec<[usize; N]>> {
-    let all = task::block_on(internal::allgather_bytes(comm, own.map(usize::to_le_bytes).as_flattened()))?;
+    let all = comm.block_on(internal::allgather_bytes(comm, own.map(usize::to_le_bytes).as_flattened()))?;
     Ok(all.as_chunks().0.as_chunks().0.iter().map(|words| words.map(usize::from_le_bytes)).collect())
 }

@@ -13,10 +13,10 @@ use super::messages::{Action, Reach};
 use super::{COMPLETED, POSTED, Path, Window};
 use crate::error::{Error, Result};
 use crate::group::Group;
-use crate::p2p::Transfer;
+use crate::progress::Transfer;
 use crate::status::{Completion, Rank};
 use crate::sync::Mutex;
-use crate::{ensure, error, progress};
+use crate::{ensure, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LockType {
@@ -147,7 +147,7 @@ impl Window {
     }
 
     /// Ends the exposure epoch if every origin has completed. Makes no progress.
-    pub fn try_end_exposure(&self) -> Result<bool> {
+    fn try_end_exposure(&self) -> Result<bool> {
         let mut open = self.epochs.open.lock();
         let origins = open.posted.as_mut().ok_or_else(|| error!(RmaSync, "MPI_Win_post has opened no epoch"))?;
         while let Some(Poll::Ready(outcome)) = origins.last_mut().map(poll) {
@@ -158,7 +158,7 @@ impl Window {
     }
 
     pub fn wait(&self) -> Result<()> {
-        progress::wait_until(|| self.try_end_exposure().map(|ended| ended.then_some(())).transpose())
+        self.comm.endpoint().wait_until(|| self.try_end_exposure().map(|ended| ended.then_some(())).transpose())
     }
 
     fn ranks_of(&self, group: &Group, open: &mut Open) -> Result<Vec<usize>> {
@@ -173,11 +173,11 @@ impl Window {
     }
 
     fn signal(&self, rank: usize, tag: i32) {
-        Transfer::send(super::route(&self.comm, rank, tag), &Buffer::empty()).detach();
+        super::route(&self.comm, rank, tag).send_detached(Buffer::default());
     }
 
     fn await_signal(&self, rank: usize, tag: i32) -> Transfer {
-        Transfer::receive(super::envelope(&self.comm, rank as i32, tag), Buffer::empty(), None)
+        self.comm.endpoint().receive_owned(super::envelope(&self.comm, rank as i32, tag), Buffer::default())
     }
 
     /// Returns once the lock is held. `lock_type` is `None` under `MPI_MODE_NOCHECK`.
@@ -245,7 +245,7 @@ impl Window {
     /// The target sees this after every earlier operation.
     fn release(&self, lock_type: LockType, rank: usize) {
         match &self.path {
-            Path::Direct(control) => control.unlock(lock_type, rank, self.group()),
+            Path::Direct(control) => control.unlock(lock_type, rank, &self.comm),
             Path::Messages(agent) => agent.ask(rank, Action::Unlock),
         }
     }
@@ -265,11 +265,20 @@ impl Window {
         self.complete_operations(None, reach)
     }
 
+    /// `MPI_Win_test`.
+    pub fn test(&self) -> Result<bool> {
+        if self.try_end_exposure()? {
+            return Ok(true);
+        }
+        self.comm.endpoint().advance_politely();
+        self.try_end_exposure()
+    }
+
     /// `MPI_Win_sync`.
     pub fn sync(&self) {
         match self.path {
             Path::Direct(_) => self.count_poll(),
-            Path::Messages(_) => progress::advance_politely(),
+            Path::Messages(_) => _ = self.comm.endpoint().advance_politely(),
         }
         fence(SeqCst);
     }
@@ -296,7 +305,7 @@ impl Window {
         let polls = self.epochs.polls.load(Relaxed).wrapping_add(1);
         self.epochs.polls.store(polls, Relaxed);
         if polls.is_multiple_of(64) {
-            progress::advance_politely();
+            self.comm.endpoint().advance_politely();
         }
     }
 }

@@ -9,14 +9,13 @@ mod epoch;
 mod hints;
 mod messages;
 mod segment;
-mod shortcut;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
 
 pub use access::{Place, Started};
 pub use epoch::LockType;
-use ferry_datatype::Buffer;
+use ferry_datatype::{Buffer, Shared};
 use ferry_engine::Envelope;
 pub use messages::Reach;
 
@@ -26,16 +25,17 @@ use self::hints::{Hints, NO_LOCKS};
 use self::messages::Agent;
 use crate::attribute::{Attributes, Cached};
 use crate::collective::internal;
-use crate::comm::{Comm, Lane};
+use crate::comm::Comm;
+use crate::context::Lane;
 use crate::error::{Error, HandlerSlot, Raises, Result};
 use crate::group::Group;
 use crate::info::Info;
 use crate::name::{Name, Named};
 use crate::object::Identity;
-use crate::p2p::Route;
+use crate::progress::Route;
 use crate::status::Rank;
 use crate::sync::Mutex;
-use crate::{background, ensure, error, task};
+use crate::{ensure, error};
 
 /// The tags on a window's communicator.
 const AGENT: i32 = 0;
@@ -69,7 +69,7 @@ struct Member {
     size: usize,
     unit: usize,
     /// Its bytes, if this process can reach them.
-    memory: Option<Buffer>,
+    memory: Option<Shared>,
     /// Which epoch is open on this member alone; zero for none.
     access: AtomicU8,
 }
@@ -108,7 +108,7 @@ impl Window {
     }
 
     pub fn attach(&self, memory: Buffer) -> Result<()> {
-        self.dynamic_agent()?.regions.lock().attach(memory.base().addr(), memory)
+        self.dynamic_agent()?.regions.lock().attach(memory.source().base().addr(), exposed(memory))
     }
 
     pub fn detach(&self, base: usize) -> Result<()> {
@@ -135,7 +135,7 @@ impl Window {
     /// Only a passive target is accessed while it makes no calls of its own.
     fn serve_in_background(&self) {
         if matches!(self.path, Path::Messages(_)) && self.hints.lock().get(NO_LOCKS) == Some(false) {
-            background::wanted();
+            self.comm.runtime.progress.want_background();
         }
     }
 
@@ -155,15 +155,21 @@ impl Window {
     }
 
     fn barrier(&self) -> Result<()> {
-        task::block_on(internal::barrier(&self.comm))
+        self.comm.block_on(internal::barrier(&self.comm))
     }
 }
 
 impl Member {
     fn extent(&self) -> Extent {
-        let (base, size) = self.memory.as_ref().map_or((0, 0), |memory| (memory.base().addr(), memory.len()));
+        let (base, size) = self.memory.as_ref().map_or((0, 0), |memory| (memory.address(), memory.size()));
         Extent { base, size, unit: self.unit }
     }
+}
+
+#[allow(unsafe_code)]
+fn exposed(bytes: Buffer) -> Shared {
+    // SAFETY: the program's epochs keep the accesses to a window apart, and a latch those of accumulates.
+    unsafe { Shared::of_buffer(bytes) }.expect("a window's memory has no gaps")
 }
 
 fn envelope(comm: &Comm, source: i32, tag: i32) -> Envelope {
@@ -171,7 +177,11 @@ fn envelope(comm: &Comm, source: i32, tag: i32) -> Envelope {
 }
 
 fn route(comm: &Comm, rank: usize, tag: i32) -> Route {
-    Route { peer: comm.group().peer(rank), envelope: envelope(comm, comm.rank() as i32, tag) }
+    Route {
+        endpoint: comm.endpoint(),
+        peer: comm.group().peer(rank),
+        envelope: envelope(comm, comm.rank() as i32, tag),
+    }
 }
 
 impl Raises for Window {

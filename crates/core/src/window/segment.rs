@@ -1,40 +1,24 @@
 //! Window memory in the job's memory file. Each rank hands out one sparse range of it, far beyond the rings, so
 //! sharing a window takes only its offset. `ulimit -f` forbids such a file, and then each window has memory of its own.
 
-use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::AsFd;
 
-use ferry_engine::Peer;
 use ferry_os::{Mapping, MemoryKey};
 
-use crate::group::Group;
-use crate::runtime;
-use crate::sync::Mutex;
+use crate::runtime::Runtime;
 
 /// Every rank of a host has this much, and all of it fits a file offset.
 const RANGE: u64 = 1 << 50;
-
-/// The start and the end of each of this rank's reservations.
-static RESERVED: Mutex<BTreeMap<u64, u64>> = Mutex::new(BTreeMap::new());
-
-/// Whether all of the group are reached through the same file.
-pub(super) fn is_shared_by(group: &Group) -> bool {
-    group.peers().all(runtime::shares_segment)
-}
-
-fn file() -> BorrowedFd<'static> {
-    runtime::process().job.segment.as_fd()
-}
 
 /// Where a window's memory is: an offset in the file and zero, or else a key, whose id is counted from one.
 pub(super) type Address = [usize; 2];
 
 /// For one member, which shares the address. `len` is a multiple of the page size.
-pub(super) fn allocate(len: usize) -> io::Result<(Mapping, Address, Option<Reservation>)> {
+pub(super) fn allocate(runtime: &'static Runtime, len: usize) -> io::Result<(Mapping, Address, Option<Reservation>)> {
     let used_up = || io::Error::other("the job's windows have used up their address range");
-    let range = Reservation::new(len).ok_or_else(used_up)?;
-    match Mapping::at(file(), range.offset, len) {
+    let range = Reservation::new(runtime, len).ok_or_else(used_up)?;
+    match Mapping::at(runtime.process.job.segment.as_fd(), range.offset, len) {
         Err(cause) if cause.kind() == io::ErrorKind::FileTooLarge => {
             let (mapping, MemoryKey { id, stamp }) = Mapping::without_file(len)?;
             Ok((mapping, [stamp as usize, id as usize + 1], None))
@@ -44,23 +28,24 @@ pub(super) fn allocate(len: usize) -> io::Result<(Mapping, Address, Option<Reser
 }
 
 /// For the other members.
-pub(super) fn map(address: Address, len: usize) -> io::Result<Mapping> {
+pub(super) fn map(runtime: &Runtime, address: Address, len: usize) -> io::Result<Mapping> {
     match address {
-        [offset, 0] => Mapping::at(file(), offset as u64, len),
+        [offset, 0] => Mapping::at(runtime.process.job.segment.as_fd(), offset as u64, len),
         [stamp, id] => Mapping::by_key(MemoryKey { id: (id - 1) as i32, stamp: stamp as u64 }, len),
     }
 }
 
 /// A range that reads as zero at first. Dropping it frees its pages in every process.
 pub(super) struct Reservation {
+    runtime: &'static Runtime,
     offset: u64,
     len: usize,
 }
 
 impl Reservation {
-    fn new(len: usize) -> Option<Self> {
-        let slot = runtime::slot_of(Peer(runtime::process().job.rank as u32))?;
-        let (mut reserved, first) = (RESERVED.lock(), (slot as u64 + 1) * RANGE);
+    fn new(runtime: &'static Runtime, len: usize) -> Option<Self> {
+        let slot = runtime.process.slot_of(runtime.process.me())?;
+        let (mut reserved, first) = (runtime.window_ranges.lock(), (slot as u64 + 1) * RANGE);
         let gap_starts = [first].into_iter().chain(reserved.values().copied());
         let gap_ends = reserved.keys().copied().chain([first + RANGE]);
         // The last gap nearly always fits, which spares a walk past every window.
@@ -68,15 +53,15 @@ impl Reservation {
         let (offset, _) =
             [last_gap].into_iter().chain(gap_starts.zip(gap_ends)).find(|(start, end)| end - start >= len as u64)?;
         reserved.insert(offset, offset + len as u64);
-        Some(Self { offset, len })
+        Some(Self { runtime, offset, len })
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
         // A range that could not be cleared is never handed out again.
-        if ferry_os::discard(file(), self.offset, self.len).is_ok() {
-            RESERVED.lock().remove(&self.offset);
+        if ferry_os::discard(self.runtime.process.job.segment.as_fd(), self.offset, self.len).is_ok() {
+            self.runtime.window_ranges.lock().remove(&self.offset);
         }
     }
 }

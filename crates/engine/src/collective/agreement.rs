@@ -5,7 +5,7 @@
 //! has left, all hold the same proposal, and whoever has not been dismissed still has all lower survivors to turn to.
 //! Without deaths that is three messages for each member, and nobody has duties after leaving.
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Source, Target};
 
 use super::Team;
 use super::transfers::Result;
@@ -21,19 +21,18 @@ pub struct Ballot {
 }
 
 impl Ballot {
-    fn encode(&self) -> Buffer {
+    fn encode(&self) -> Vec<u8> {
         let bits = self.alive.chunks(8).map(|eight| eight.iter().rfold(0, |byte, &bit| byte << 1 | u8::from(bit)));
-        Buffer::from_bytes(&self.bytes.iter().copied().chain(bits).collect::<Vec<_>>())
+        self.bytes.iter().copied().chain(bits).collect()
     }
 
-    fn combine(&mut self, encoded: &Buffer) {
-        let encoded = encoded.to_vec();
+    fn combine(&mut self, encoded: &[u8]) {
         let (bytes, bits) = encoded.split_at(self.bytes.len());
         self.bytes.iter_mut().zip(bytes).for_each(|(own, theirs)| *own &= theirs);
         self.alive.iter_mut().enumerate().for_each(|(rank, alive)| *alive &= bits[rank / 8] >> (rank % 8) & 1 == 1);
     }
 
-    fn adopt(&mut self, encoded: &Buffer) {
+    fn adopt(&mut self, encoded: &[u8]) {
         self.alive.fill(true);
         self.bytes.fill(u8::MAX);
         self.combine(encoded);
@@ -46,14 +45,14 @@ impl Ballot {
 /// Unlike the other algorithms it needs a team in which a death ends only the transfers with that rank, and those only
 /// once its finished sends have been received. A send must finish whether or not it is ever received.
 pub async fn agree(team: &impl Team, mut ballot: Ballot) -> Result<Ballot> {
-    let (vote, incoming, mut proposed) = (ballot.encode(), ballot.encode(), false);
+    let (vote, mut incoming, mut proposed) = (ballot.encode(), ballot.encode(), false);
     let mut dismissed = false;
     for coordinator in 0..team.rank() {
-        unless_dead(team.send(coordinator, &vote).await)?;
-        if unless_dead(team.receive(coordinator, &incoming).await)? {
+        unless_dead(team.send(coordinator, Source::of(&vote)).await)?;
+        if unless_dead(team.receive(coordinator, Target::of(&mut incoming)).await)? {
             ballot.adopt(&incoming);
             proposed = true;
-            dismissed = unless_dead(team.receive(coordinator, &Buffer::empty()).await)?;
+            dismissed = unless_dead(team.receive(coordinator, Target::default()).await)?;
         }
         if dismissed {
             break;
@@ -63,7 +62,7 @@ pub async fn agree(team: &impl Team, mut ballot: Ballot) -> Result<Ballot> {
         coordinate(team, &mut ballot, proposed).await?;
     }
     for dead in (0..team.size()).filter(|&rank| !ballot.alive[rank]) {
-        while unless_dead(team.receive(dead, &incoming).await)? {}
+        while unless_dead(team.receive(dead, Target::of(&mut incoming)).await)? {}
     }
     Ok(ballot)
 }
@@ -73,20 +72,20 @@ async fn coordinate(team: &impl Team, ballot: &mut Ballot, proposed: bool) -> Re
     let higher = team.rank() + 1..team.size();
     if !proposed {
         ballot.alive[..team.rank()].fill(false);
-        let vote = ballot.encode();
+        let mut vote = ballot.encode();
         for from in higher.clone() {
-            match unless_dead(team.receive(from, &vote).await)? {
+            match unless_dead(team.receive(from, Target::of(&mut vote)).await)? {
                 true => ballot.combine(&vote),
                 false => ballot.alive[from] = false,
             }
         }
     }
-    let (proposal, dismissal) = (ballot.encode(), Buffer::empty());
+    let (proposal, dismissal) = (ballot.encode(), Source::default());
     for to in higher.clone() {
-        unless_dead(team.send(to, &proposal).await)?;
+        unless_dead(team.send(to, Source::of(&proposal)).await)?;
     }
     for to in higher.rev() {
-        unless_dead(team.send(to, &dismissal).await)?;
+        unless_dead(team.send(to, dismissal).await)?;
     }
     Ok(())
 }

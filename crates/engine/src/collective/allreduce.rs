@@ -1,116 +1,120 @@
 //! All-reduce. Each item is either computed once and copied, or computed everywhere from the same operands in the
 //! same order, so all ranks get the same bits.
 
-use ferry_datatype::{Buffer, Reduction};
+use ferry_datatype::{Buffer, Reduction, Side, Source, Target};
 
-use super::blocks::{Blocks, Parts, deliver, readable_bytes, writable_bytes};
-use super::combine::{Combine, Side};
+use super::blocks::{Cuts, Packed, even_targets, readable_bytes};
 use super::halving::{Fold, halve};
+use super::partial::{Partial, side_of};
 use super::transfers::{Outcome, Result, distances};
 use super::tuning::{Allreduce, Shape};
 use super::{Team, allgather, bcast, reduce, reduce_scatter};
 use crate::Fault;
 
-pub async fn allreduce(team: &impl Team, send: Option<&Buffer>, receive: &Buffer, reduction: &Reduction) -> Result {
+pub async fn allreduce(
+    team: &impl Team,
+    send: Option<Source<'_>>,
+    receive: Target<'_>,
+    reduction: &Reduction,
+) -> Result {
     run(Shape::of(team).allreduce(receive.len(), reduction), team, send, receive, reduction).await
 }
 
 pub(super) async fn run(
     algorithm: Allreduce,
     team: &impl Team,
-    send: Option<&Buffer>,
-    receive: &Buffer,
+    input: Option<Source<'_>>,
+    out: Target<'_>,
     reduction: &Reduction,
 ) -> Result {
-    let input = send.unwrap_or(receive);
+    let partial = Partial { reduction, input, out };
     match algorithm {
-        _ if team.size() == 1 => send.map_or(Ok(()), |send| deliver(send, receive)),
-        Allreduce::RecursiveDoubling => recursive_doubling(team, input, receive, reduction).await,
-        Allreduce::Gathered => Box::pin(gathered(team, input, receive, reduction)).await,
-        Allreduce::Central => Box::pin(central(team, input, receive, reduction)).await,
-        Allreduce::Tree => Box::pin(tree(team, input, receive, reduction)).await,
-        Allreduce::HalvingDoubling | Allreduce::Ring => {
-            Box::pin(split(algorithm, team, input, receive, reduction)).await
-        }
+        _ if team.size() == 1 => partial.settle(),
+        Allreduce::RecursiveDoubling => recursive_doubling(team, partial).await,
+        Allreduce::Gathered => Box::pin(gathered(team, partial)).await,
+        Allreduce::Central | Allreduce::Tree => Box::pin(up_and_down(algorithm, team, partial)).await,
+        Allreduce::HalvingDoubling | Allreduce::Ring => Box::pin(split(algorithm, team, partial)).await,
     }
 }
 
-async fn split(algorithm: Allreduce, team: &impl Team, input: &Buffer, out: &Buffer, reduction: &Reduction) -> Result {
-    let (input, work) = (readable_bytes(input)?, writable_bytes(out)?);
+async fn split(algorithm: Allreduce, team: &impl Team, Partial { reduction, input, out }: Partial<'_>) -> Result {
+    let (mut copy, mut packed) = (Buffer::default(), Packed::of(out, input.is_none())?);
+    let input = input.map(|input| readable_bytes(input, &mut copy)).transpose()?;
+    let bytes = Partial { reduction, input, out: packed.bytes() };
     let result = match algorithm {
-        Allreduce::Ring => ring(team, &input, &work, reduction).await,
-        _ => halving_doubling(team, &input, &work, reduction).await,
+        Allreduce::Ring => ring(team, bytes).await,
+        _ => halving_doubling(team, bytes).await,
     };
-    out.copy_from(&work);
+    packed.store();
     result
 }
 
-async fn recursive_doubling(team: &impl Team, input: &Buffer, out: &Buffer, reduction: &Reduction) -> Result {
-    let (rank, fold) = (team.rank(), Fold::new(team.size()));
+async fn recursive_doubling(team: &impl Team, mut partial: Partial<'_>) -> Result {
+    let (rank, fold, mut outcome) = (team.rank(), Fold::new(team.size()), Outcome::new());
     let Some(member) = fold.member(rank) else {
-        team.send(rank + 1, input).await?;
-        return team.receive(rank + 1, out).await;
+        team.send(rank + 1, partial.value()).await?;
+        return team.receive(rank + 1, partial.out).await;
     };
-    let (mut own, mut outcome) = (input, Outcome::new());
     if fold.is_paired(rank) {
-        outcome.note(Combine { reduction, from: rank - 1, side: Side::Left, own, out }.run(team).await)?;
-        own = out;
+        outcome.note(partial.add(team, rank - 1, Side::Left).await)?;
     }
     for distance in distances(fold.members) {
         let peer = fold.rank(member ^ distance);
-        let step = Combine { reduction, from: peer, side: Side::of(peer, rank), own, out };
-        outcome.note(step.sending_own(team, peer).await)?;
-        own = out;
+        outcome.note(partial.add_sending_own(team, peer, side_of(peer, rank), peer).await)?;
     }
     if fold.is_paired(rank) {
-        outcome.note(team.send(rank - 1, out).await)?;
+        outcome.note(team.send(rank - 1, partial.value()).await)?;
     }
     outcome.finish()
 }
 
-async fn gathered(team: &impl Team, input: &Buffer, out: &Buffer, reduction: &Reduction) -> Result {
-    let all = Buffer::scratch(team.size() * out.count(), out.datatype()).map_err(|_| Fault::OutOfMemory)?;
-    let (vectors, mut outcome) = (Parts::even(&all, team.size()), Outcome::new());
-    outcome.note(allgather::allgather(team, Some(input), &all).await)?;
-    (1..team.size()).for_each(|rank| reduction.apply(&vectors.block(rank - 1), &vectors.block(rank)));
-    out.copy_from(&vectors.block(team.size() - 1));
+async fn gathered(team: &impl Team, mut partial: Partial<'_>) -> Result {
+    let (model, mut outcome) = (partial.out.source(), Outcome::new());
+    let mut all = Buffer::scratch(team.size() * model.count(), model.datatype()).map_err(|_| Fault::OutOfMemory)?;
+    outcome.note(allgather::allgather(team, Some(partial.value()), all.target()).await)?;
+    let total = even_targets(all.target(), team.size()).into_iter().reduce(|left, mut right| {
+        partial.reduction.apply(left.source(), right.reborrow());
+        right
+    });
+    partial.out.copy_from(total.unwrap_or_default().source());
     outcome.finish()
 }
 
-async fn central(team: &impl Team, input: &Buffer, out: &Buffer, reduction: &Reduction) -> Result {
-    let (mut own, mut outcome) = (input, Outcome::new());
-    if team.rank() == 0 {
-        for from in 1..team.size() {
-            outcome.note(Combine { reduction, from, side: Side::Right, own, out }.run(team).await)?;
-            own = out;
-        }
-    } else {
-        team.send(0, input).await?;
-    }
-    outcome.end(bcast::tree(team, out, 0).await)
-}
-
-async fn tree(team: &impl Team, input: &Buffer, out: &Buffer, reduction: &Reduction) -> Result {
+async fn up_and_down(algorithm: Allreduce, team: &impl Team, mut partial: Partial<'_>) -> Result {
     let mut outcome = Outcome::new();
-    outcome.note(reduce::tree(team, input, Some(out), reduction, 0).await)?;
-    outcome.end(bcast::tree(team, out, 0).await)
+    match algorithm {
+        Allreduce::Tree => outcome.note(reduce::tree(team, &mut partial, 0).await)?,
+        _ if team.rank() > 0 => team.send(0, partial.value()).await?,
+        _ => {
+            for from in 1..team.size() {
+                outcome.note(partial.add(team, from, Side::Right).await)?;
+            }
+        }
+    }
+    outcome.end(bcast::tree(team, partial.out, 0).await)
 }
 
-async fn halving_doubling(team: &impl Team, input: &Buffer, out: &Buffer, reduction: &Reduction) -> Result {
+async fn halving_doubling(team: &impl Team, Partial { reduction, input, mut out }: Partial<'_>) -> Result {
     let (rank, fold) = (team.rank(), Fold::new(team.size()));
-    let (parts, mut outcome) = (Parts::between_values(out, fold.members, reduction), Outcome::new());
-    outcome.note(halve(team, input, parts, reduction).await)?;
+    let (cuts, mut outcome) = (Cuts::between_values(out.len(), fold.members, reduction), Outcome::new());
+    outcome.note(halve(team, Partial { reduction, input, out: out.reborrow() }, cuts).await)?;
     let Some(member) = fold.member(rank) else { return outcome.end(team.receive(rank + 1, out).await) };
-    outcome
-        .note(allgather::recursive_doubling(team, member, fold.members, move |other| fold.rank(other), parts).await)?;
+    let rank_of = move |other| fold.rank(other);
+    outcome.note(allgather::recursive_doubling(team, member, fold.members, rank_of, out.reborrow(), cuts).await)?;
     if fold.is_paired(rank) {
-        outcome.note(team.send(rank - 1, out).await)?;
+        outcome.note(team.send(rank - 1, out.source()).await)?;
     }
     outcome.finish()
 }
 
-async fn ring(team: &impl Team, input: &Buffer, out: &Buffer, reduction: &Reduction) -> Result {
-    let (parts, mut outcome) = (Parts::between_values(out, team.size(), reduction), Outcome::new());
-    outcome.note(reduce_scatter::pairwise(team, parts.over(input), &parts.block(team.rank()), reduction).await)?;
-    outcome.end(allgather::ring(team, &parts).await)
+async fn ring(team: &impl Team, Partial { reduction, input, out }: Partial<'_>) -> Result {
+    let (rank, size) = (team.rank(), team.size());
+    let (cuts, mut outcome) = (Cuts::between_values(out.len(), size, reduction), Outcome::new());
+    let mut blocks = cuts.targets(out, size);
+    let mut own = std::mem::take(&mut blocks[rank]);
+    let partial = Partial { reduction, input: input.map(|input| input.items(cuts.block(rank))), out: own.reborrow() };
+    let theirs = |to: usize| input.map_or(blocks[to].source(), |input| input.items(cuts.block(to)));
+    outcome.note(reduce_scatter::pairwise(team, theirs, partial).await)?;
+    blocks[rank] = own;
+    outcome.end(allgather::ring(team, blocks).await)
 }

@@ -1,6 +1,6 @@
 //! Barrier synchronization.
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Source, Target};
 
 use super::transfers::{Batch, Result, ahead, behind, distances};
 use super::tree::Tree;
@@ -20,40 +20,40 @@ pub(super) async fn run(algorithm: Barrier, team: &impl Team) -> Result {
 }
 
 async fn dissemination(team: &impl Team) -> Result {
-    let (rank, size, nothing) = (team.rank(), team.size(), Buffer::empty());
+    let (rank, size) = (team.rank(), team.size());
     for distance in distances(size) {
-        let sending = team.send(ahead(rank, distance, size), &nothing);
-        team.receive(behind(rank, distance, size), &nothing).await?;
+        let sending = team.send(ahead(rank, distance, size), Source::default());
+        team.receive(behind(rank, distance, size), Target::default()).await?;
         sending.await?;
     }
     Ok(())
 }
 
 async fn one_step(team: &impl Team) -> Result {
-    let (rank, size, nothing) = (team.rank(), team.size(), Buffer::empty());
+    let (rank, size) = (team.rank(), team.size());
     let mut sends = Batch::new(team);
     for step in 1..size {
-        sends.send(ahead(rank, step, size), &nothing)?;
+        sends.send(ahead(rank, step, size), Source::default())?;
     }
     for step in 1..size {
-        team.receive(behind(rank, step, size), &nothing).await?;
+        team.receive(behind(rank, step, size), Target::default()).await?;
     }
     sends.wait().await
 }
 
 async fn tree(team: &impl Team) -> Result {
     arrive(team).await?;
-    bcast::tree(team, &Buffer::empty(), 0).await
+    bcast::tree(team, Target::default(), 0).await
 }
 
 /// Ends on rank 0 only when all have entered.
 pub(super) async fn arrive(team: &impl Team) -> Result {
-    let (tree, nothing) = (Tree::new(team, 0), Buffer::empty());
+    let tree = Tree::new(team, 0);
     for child in tree.children() {
-        team.receive(child.rank, &nothing).await?;
+        team.receive(child.rank, Target::default()).await?;
     }
     match tree.parent {
-        Some(parent) => team.send(parent, &nothing).await,
+        Some(parent) => team.send(parent, Source::default()).await,
         None => Ok(()),
     }
 }

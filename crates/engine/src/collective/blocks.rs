@@ -2,90 +2,81 @@
 
 use std::ops::Range;
 
-use ferry_datatype::{Buffer, Reduction};
+use ferry_datatype::{BYTE, Buffer, Reduction, Source, Target};
+use smallvec::SmallVec;
 
 use super::transfers::Result;
 use crate::Fault;
 
-pub trait Blocks: Sync {
-    fn block(&self, rank: usize) -> Buffer;
+/// Gives the block to read for a rank.
+pub trait Sources<'a>: Fn(usize) -> Source<'a> + Send + Sync {}
+impl<'a, F: Fn(usize) -> Source<'a> + Send + Sync> Sources<'a> for F {}
+
+/// The block to write for each rank.
+pub type Targets<'a> = SmallVec<[Target<'a>; 4]>;
+
+pub fn listed(blocks: &[Buffer]) -> impl Sources<'_> {
+    |rank| blocks[rank].source()
 }
 
-impl Blocks for [Buffer] {
-    fn block(&self, rank: usize) -> Buffer {
-        self[rank].clone()
-    }
+pub fn targets(blocks: &mut [Buffer]) -> Targets<'_> {
+    blocks.iter_mut().map(Buffer::target).collect()
 }
 
-/// One block for everyone.
-pub struct Same<'a>(pub &'a Buffer);
-
-impl Blocks for Same<'_> {
-    fn block(&self, _: usize) -> Buffer {
-        self.0.clone()
-    }
+pub fn even_sources(whole: Source<'_>, blocks: usize) -> impl Sources<'_> {
+    Cuts::even(whole.count(), blocks).sources(whole)
 }
 
-/// A buffer cut between items into consecutive blocks, so that neighbouring blocks can travel as one message.
+pub fn even_targets(whole: Target<'_>, blocks: usize) -> Targets<'_> {
+    Cuts::even(whole.count(), blocks).targets(whole, blocks)
+}
+
+/// Where items are cut into consecutive blocks, so that neighbouring blocks can travel as one message.
 #[derive(Clone, Copy)]
-pub struct Parts<'a> {
-    pub whole: &'a Buffer,
-    cuts: Cuts<'a>,
-}
-
-#[derive(Clone, Copy)]
-enum Cuts<'a> {
+pub enum Cuts<'a> {
     /// The first `longer` blocks have one unit of items more.
-    Even {
-        units: usize,
-        longer: usize,
-        unit: usize,
-    },
+    Even { units: usize, longer: usize, unit: usize },
+    /// Each block's first item, and then the end of the last.
     At(&'a [usize]),
 }
 
-impl<'a> Parts<'a> {
-    pub fn even(whole: &'a Buffer, blocks: usize) -> Self {
-        Self { whole, cuts: Cuts::Even { units: whole.count() / blocks, longer: whole.count() % blocks, unit: 1 } }
+impl Cuts<'_> {
+    pub fn even(items: usize, blocks: usize) -> Self {
+        Self::Even { units: items / blocks, longer: items % blocks, unit: 1 }
     }
 
-    /// Cuts `bytes` between the values of a predefined operation, whatever datatypes the ranks group them into.
-    pub fn between_values(bytes: &'a Buffer, blocks: usize, reduction: &Reduction) -> Self {
+    /// Cuts `len` bytes between the values of a predefined operation, whatever datatypes the ranks group them into.
+    pub fn between_values(len: usize, blocks: usize, reduction: &Reduction) -> Self {
         let unit = reduction.item_size().unwrap_or(1);
-        let values = bytes.len() / unit;
-        Self { whole: bytes, cuts: Cuts::Even { units: values / blocks, longer: values % blocks, unit } }
+        Self::Even { units: len / unit / blocks, longer: len / unit % blocks, unit }
     }
 
-    /// `starts` has each block's first item, and then the end of the last.
-    pub fn at(whole: &'a Buffer, starts: &'a [usize]) -> Self {
-        Self { whole, cuts: Cuts::At(starts) }
-    }
-
-    /// The same cuts in another buffer.
-    pub fn over(self, whole: &'a Buffer) -> Self {
-        Self { whole, ..self }
-    }
-
-    pub fn start(&self, block: usize) -> usize {
-        match self.cuts {
-            Cuts::Even { units, longer, unit } => (block * units + block.min(longer)) * unit,
-            Cuts::At(starts) => starts[block],
+    pub fn start(self, block: usize) -> usize {
+        match self {
+            Self::Even { units, longer, unit } => (block * units + block.min(longer)) * unit,
+            Self::At(starts) => starts[block],
         }
     }
 
-    pub fn span(&self, blocks: Range<usize>) -> Buffer {
-        let first = self.start(blocks.start);
-        self.whole.items(first, self.start(blocks.end) - first)
+    /// The items of these blocks.
+    pub fn span(self, blocks: Range<usize>) -> Range<usize> {
+        self.start(blocks.start)..self.start(blocks.end)
+    }
+
+    pub fn block(self, block: usize) -> Range<usize> {
+        self.span(block..block + 1)
+    }
+
+    pub fn sources<'a>(self, whole: Source<'a>) -> impl Sources<'a> {
+        move |block| whole.items(self.block(block))
+    }
+
+    pub fn targets(self, mut whole: Target<'_>, blocks: usize) -> Targets<'_> {
+        (0..blocks).map(|block| whole.split_off(self.block(block).len())).collect()
     }
 }
 
-impl Blocks for Parts<'_> {
-    fn block(&self, rank: usize) -> Buffer {
-        self.span(rank..rank + 1)
-    }
-}
-
-/// The cuts for [`Parts::at`].
+/// The cuts for [`Cuts::At`].
 pub fn starts(counts: impl Iterator<Item = usize>) -> Vec<usize> {
     let ends = counts.scan(0, |end, count| {
         *end += count;
@@ -106,42 +97,69 @@ impl Staging {
         Ok(Self { bytes: scratch_bytes(starts[blocks.len()])?, starts })
     }
 
-    pub fn parts(&self) -> Parts<'_> {
-        Parts::at(&self.bytes, &self.starts)
+    pub fn parts(&mut self) -> (Target<'_>, Cuts<'_>) {
+        (self.bytes.target(), Cuts::At(&self.starts))
     }
 
-    pub fn unpack(&self, blocks: &[Buffer]) {
-        for (rank, block) in blocks.iter().enumerate() {
-            block.copy_from(&self.parts().block(rank));
-        }
+    pub fn unpack(&self, blocks: &mut [Buffer]) {
+        let staged = Cuts::At(&self.starts).sources(self.bytes.source());
+        blocks.iter_mut().enumerate().for_each(|(rank, block)| block.target().copy_from(staged(rank)));
     }
 }
 
+/// Items as packed bytes: their own if they are dense, and else a copy.
+pub struct Packed<'a> {
+    items: Target<'a>,
+    copy: Option<Buffer>,
+}
+
+impl<'a> Packed<'a> {
+    /// Unless `is_read`, a copy starts with any contents.
+    pub fn of(items: Target<'a>, is_read: bool) -> Result<Self> {
+        let copy = || if is_read { packed_copy(items.source()) } else { scratch_bytes(items.len()) };
+        Ok(Self { copy: (!items.source().is_dense()).then(copy).transpose()?, items })
+    }
+
+    pub fn bytes(&mut self) -> Target<'_> {
+        let len = self.items.len();
+        self.copy.as_mut().map(Buffer::target).or(self.items.reborrow().bytes(0, len)).expect("they are dense")
+    }
+
+    /// Brings the items up to date with the bytes.
+    pub fn store(mut self) {
+        self.copy.inspect(|copy| self.items.copy_from(copy.source()));
+    }
+}
+
+/// The data's own bytes if it is dense, and else a packed copy, which `keeper` holds.
+pub fn readable_bytes<'a>(data: Source<'a>, keeper: &'a mut Buffer) -> Result<Source<'a>> {
+    if let Some(bytes) = data.bytes(0, data.len()) {
+        return Ok(bytes);
+    }
+    *keeper = packed_copy(data)?;
+    Ok(keeper.source())
+}
+
 /// A message from a rank to itself.
-pub fn deliver(data: &Buffer, into: &Buffer) -> Result {
+pub fn deliver(data: Source<'_>, mut into: Target<'_>) -> Result {
     into.copy_from(data);
     if data.len() > into.len() { Err(Fault::Truncated { sent: data.len(), room: into.len() }) } else { Ok(()) }
 }
 
 pub fn scratch_bytes(len: usize) -> Result<Buffer> {
-    Buffer::zeroed(len).map_err(|_| Fault::OutOfMemory)
+    Buffer::scratch(len, BYTE).map_err(|_| Fault::OutOfMemory)
 }
 
 /// Scratch with the layout of `model`, which a user's operation relies on.
-pub fn scratch_like(model: &Buffer) -> Result<Buffer> {
+pub fn scratch_like(model: Source<'_>) -> Result<Buffer> {
     Buffer::scratch(model.count(), model.datatype()).map_err(|_| Fault::OutOfMemory)
 }
 
-/// The buffer's own bytes if it is dense, and else a packed copy.
-pub fn readable_bytes(data: &Buffer) -> Result<Buffer> {
-    data.byte_range(0, data.len()).map_or_else(|| packed_copy(data), Ok)
+/// `scratch_like` where it is needed, and otherwise an empty buffer.
+pub fn scratch_if(is_needed: bool, model: Source<'_>) -> Result<Buffer> {
+    if is_needed { scratch_like(model) } else { Ok(Buffer::default()) }
 }
 
-/// The buffer's own bytes if it is dense, and else scratch. Copy them back afterwards, which is free if it is dense.
-pub fn writable_bytes(data: &Buffer) -> Result<Buffer> {
-    data.byte_range(0, data.len()).map_or_else(|| scratch_bytes(data.len()), Ok)
-}
-
-pub fn packed_copy(data: &Buffer) -> Result<Buffer> {
+pub fn packed_copy(data: Source<'_>) -> Result<Buffer> {
     data.packed_copy().map_err(|_| Fault::OutOfMemory)
 }

@@ -1,77 +1,77 @@
 //! Gather.
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Buffer, Source, Target};
 
 use super::Team;
-use super::blocks::{Blocks, Parts, deliver};
+use super::blocks::{Targets, deliver, even_targets, targets};
 use super::relay::Bundle;
 use super::transfers::{Batch, Outcome, Result, ahead};
 use super::tree::Tree;
 use super::tuning::{Rooted, Shape};
 
 /// `receive` holds the blocks of all ranks, and matters at the root only.
-pub async fn gather(team: &impl Team, send: Option<&Buffer>, receive: &Buffer, root: usize) -> Result {
+pub async fn gather(team: &impl Team, send: Option<Source<'_>>, receive: Target<'_>, root: usize) -> Result {
     run(Shape::of(team).rooted(team.allows_short()), team, send, receive, root).await
 }
 
-pub async fn gatherv(team: &impl Team, send: Option<&Buffer>, receive: &[Buffer], root: usize) -> Result {
-    flat(team, send, receive, root).await
+pub async fn gatherv(team: &impl Team, send: Option<Source<'_>>, receive: &mut [Buffer], root: usize) -> Result {
+    flat(team, send, targets(receive), root).await
 }
 
 pub(super) async fn run(
     algorithm: Rooted,
     team: &impl Team,
-    send: Option<&Buffer>,
-    receive: &Buffer,
+    send: Option<Source<'_>>,
+    receive: Target<'_>,
     root: usize,
 ) -> Result {
-    let receive = Parts::even(receive, team.size());
+    let receive = if team.rank() == root { even_targets(receive, team.size()) } else { Targets::new() };
     match algorithm {
-        Rooted::Flat => flat(team, send, &receive, root).await,
-        Rooted::Tree => Box::pin(tree(team, send, receive, root)).await,
+        Rooted::Flat => flat(team, send, receive, root).await,
+        Rooted::Tree => Box::pin(tree(team, send.unwrap_or_default(), receive, root)).await,
     }
 }
 
-pub(super) async fn flat(
-    team: &impl Team,
-    send: Option<&Buffer>,
-    receive: &(impl Blocks + ?Sized),
-    root: usize,
-) -> Result {
-    if team.rank() != root {
-        return team.send(root, send.unwrap_or(&Buffer::empty())).await;
+async fn flat(team: &impl Team, send: Option<Source<'_>>, receive: Targets<'_>, root: usize) -> Result {
+    if team.rank() == root {
+        collect(team, send, receive).await
+    } else {
+        team.send(root, send.unwrap_or_default()).await
     }
+}
+
+/// The root's part, where every rank sends to it.
+pub(super) async fn collect(team: &impl Team, own: Option<Source<'_>>, mut receive: Targets<'_>) -> Result {
     let (mut batch, mut outcome) = (Batch::new(team), Outcome::new());
-    for from in (0..team.size()).filter(|&from| from != root) {
-        batch.receive(from, &receive.block(from));
+    for from in (0..team.size()).filter(|&from| from != team.rank()) {
+        batch.receive(from, std::mem::take(&mut receive[from]));
     }
-    if let Some(send) = send {
-        outcome.note(deliver(send, &receive.block(root)))?;
-    }
+    outcome.note(deliver(own.unwrap_or_default(), receive[team.rank()].reborrow()))?;
     outcome.end(batch.wait().await)
 }
 
-async fn tree(team: &impl Team, send: Option<&Buffer>, receive: Parts<'_>, root: usize) -> Result {
-    let (tree, mut batch, mut outcome) = (Tree::new(team, root), Batch::new(team), Outcome::new());
-    let rooms = tree.children().map(|child| Bundle::room(child.subtree.len())).collect::<Result<Vec<_>>>()?;
-    tree.children().zip(&rooms).for_each(|(child, room)| batch.receive(child.rank, room));
-    batch.wait().await?;
-    let (own, mut bundle) = (send.cloned().unwrap_or_default(), Bundle::new());
-    bundle.push(&own);
+async fn tree(team: &impl Team, own: Source<'_>, mut receive: Targets<'_>, root: usize) -> Result {
+    let (tree, mut bundle) = (Tree::new(team, root), Bundle::new());
+    let mut rooms: Vec<_> = tree.children().map(|child| Bundle::room(child.subtree.len())).collect();
+    let mut bundles = Batch::new(team);
+    tree.children().zip(&mut rooms).for_each(|(child, room)| bundles.receive(child.rank, Target::of(room)));
+    bundles.wait().await?;
+    bundle.push(own);
     tree.children().zip(&rooms).for_each(|(child, room)| bundle.append(room, child.subtree.len()));
+    let (mut batch, mut outcome) = (Batch::new(team), Outcome::new());
     if let Some(parent) = tree.parent {
-        batch.send(parent, &bundle.message(0..tree.reach))?;
-        if !Bundle::takes(&own) {
-            batch.send(root, &own)?;
+        batch.send(parent, bundle.message(0..tree.reach))?;
+        if !Bundle::takes(own) {
+            batch.send(root, own)?;
         }
         return batch.wait().await;
     }
-    outcome.note(deliver(&own, &receive.block(root)))?;
-    for nth in 1..team.size() {
+    for nth in 0..team.size() {
         let from = ahead(root, nth, team.size());
-        match bundle.block(nth) {
-            Some(block) => outcome.note(deliver(&block, &receive.block(from)))?,
-            None => batch.receive(from, &receive.block(from)),
+        let slot = std::mem::take(&mut receive[from]);
+        match if from == root { Some(own) } else { bundle.block(nth) } {
+            Some(block) => outcome.note(deliver(block, slot))?,
+            None => batch.receive(from, slot),
         }
     }
     outcome.end(batch.wait().await)

@@ -1,11 +1,11 @@
 //! Recursive halving, and the folding of any team into a power of two.
 
-use ferry_datatype::{Buffer, Reduction};
+use ferry_datatype::Side;
 
 use super::Team;
 use super::allgather::aligned;
-use super::blocks::Parts;
-use super::combine::{Combine, Side};
+use super::blocks::Cuts;
+use super::partial::Partial;
 use super::transfers::{Outcome, Result, distances};
 
 /// The lowest ranks pair up, and the even one of each pair hands its vector to the odd one and sits out.
@@ -40,24 +40,21 @@ impl Fold {
     }
 }
 
-/// Reduces `input` so that member m ends with block m of `work`, which has one block per member and may be `input`.
+/// Reduces so that member m ends with block m of the output, which `cuts` gives one block per member.
 /// For commutative operations, in teams of two or more.
-pub async fn halve(team: &impl Team, input: &Buffer, work: Parts<'_>, reduction: &Reduction) -> Result {
-    let (rank, fold) = (team.rank(), Fold::new(team.size()));
-    let Some(member) = fold.member(rank) else { return team.send(rank + 1, input).await };
-    let (mut current, mut outcome) = (work.over(input), Outcome::new());
+pub async fn halve(team: &impl Team, mut whole: Partial<'_>, cuts: Cuts<'_>) -> Result {
+    let (rank, fold, mut outcome) = (team.rank(), Fold::new(team.size()), Outcome::new());
+    let Some(member) = fold.member(rank) else { return team.send(rank + 1, whole.value()).await };
     if fold.is_paired(rank) {
-        outcome.note(
-            Combine { reduction, from: rank - 1, side: Side::Left, own: input, out: work.whole }.run(team).await,
-        )?;
-        current = work;
+        outcome.note(whole.add(team, rank - 1, Side::Left).await)?;
     }
     for distance in distances(fold.members).rev() {
-        let (kept, given) = (aligned(member, distance), current.span(aligned(member ^ distance, distance)));
-        let (own, out, peer) = (&current.span(kept.clone()), &work.span(kept), fold.rank(member ^ distance));
-        outcome
-            .note(Combine { reduction, from: peer, side: Side::Left, own, out }.sending(team, peer, &given).await)?;
-        current = work;
+        let [kept, given] = [member, member ^ distance].map(|member| cuts.span(aligned(member, distance)));
+        let (input, peer) = (whole.input.take(), fold.rank(member ^ distance));
+        let (out, worked) = whole.out.reborrow().two_runs(kept.clone(), given.clone());
+        let given = input.map_or(worked.source(), |input| input.items(given));
+        let mut half = Partial { reduction: whole.reduction, input: input.map(|input| input.items(kept)), out };
+        outcome.note(half.add_sending(team, peer, Side::Left, peer, given).await)?;
     }
     outcome.finish()
 }

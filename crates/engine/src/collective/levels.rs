@@ -1,12 +1,12 @@
 //! Collectives on two levels: within each host, and among one leader from each. Data then crosses the network once a
 //! host. The root leads its own host, and otherwise the lowest rank does.
 
-use ferry_datatype::{Buffer, Reduction};
+use ferry_datatype::{Reduction, Side, Source, Target};
 use rustc_hash::FxHashMap;
 
-use super::blocks::scratch_like;
+use super::blocks::scratch_if;
 use super::transfers::{Outcome, Result};
-use super::{Team, allreduce, barrier, bcast, reduce};
+use super::{Step, Team, allreduce, barrier, bcast, reduce};
 
 type HostOf = Box<dyn Fn(usize) -> usize + Send + Sync>;
 
@@ -71,13 +71,13 @@ impl Hosts {
         if let Some((leaders, _)) = leaders {
             barrier(&leaders).await?;
         }
-        bcast::tree(&local, &Buffer::empty(), 0).await
+        bcast::tree(&local, Target::default(), 0).await
     }
 
-    pub async fn bcast(&self, team: &impl Team, data: &Buffer, root: usize) -> Result {
+    pub async fn bcast(&self, team: &impl Team, mut data: Target<'_>, root: usize) -> Result {
         let (Levels { local: (local, leader), leaders }, mut outcome) = (self.levels(team, root), Outcome::new());
         if let Some((leaders, root)) = leaders {
-            outcome.note(bcast(&leaders, data, root).await)?;
+            outcome.note(bcast(&leaders, data.reborrow(), root).await)?;
         }
         outcome.end(bcast(&local, data, leader).await)
     }
@@ -85,8 +85,8 @@ impl Hosts {
     pub async fn reduce(
         &self,
         team: &impl Team,
-        send: Option<&Buffer>,
-        receive: &Buffer,
+        send: Option<Source<'_>>,
+        mut receive: Target<'_>,
         reduction: &Reduction,
         root: usize,
     ) -> Result {
@@ -95,27 +95,29 @@ impl Hosts {
         }
         let (Levels { local: (local, leader), leaders }, mut outcome) = (self.levels(team, root), Outcome::new());
         let Some((leaders, top)) = leaders else { return reduce(&local, send, receive, reduction, leader).await };
-        let input = send.unwrap_or(receive);
-        let (send, partial) =
-            if team.rank() == root { (send, receive.clone()) } else { (Some(input), scratch_like(input)?) };
-        outcome.note(reduce(&local, send, &partial, reduction, leader).await)?;
-        outcome.end(reduce(&leaders, None, &partial, reduction, top).await)
+        let mut scratch = scratch_if(team.rank() != root, send.unwrap_or(receive.source()))?;
+        let (send, mut partial) = match team.rank() == root {
+            true => (send, receive.reborrow()),
+            false => (send.or(Some(receive.source())), scratch.target()),
+        };
+        outcome.note(reduce(&local, send, partial.reborrow(), reduction, leader).await)?;
+        outcome.end(reduce(&leaders, None, partial, reduction, top).await)
     }
 
     pub async fn allreduce(
         &self,
         team: &impl Team,
-        send: Option<&Buffer>,
-        receive: &Buffer,
+        send: Option<Source<'_>>,
+        mut receive: Target<'_>,
         reduction: &Reduction,
     ) -> Result {
         if !self.in_rank_order && !reduction.is_commutative() {
             return allreduce(team, send, receive, reduction).await;
         }
         let (Levels { local: (local, _), leaders }, mut outcome) = (self.levels(team, 0), Outcome::new());
-        outcome.note(reduce(&local, send, receive, reduction, 0).await)?;
+        outcome.note(reduce(&local, send, receive.reborrow(), reduction, 0).await)?;
         if let Some((leaders, _)) = leaders {
-            outcome.note(allreduce(&leaders, None, receive, reduction).await)?;
+            outcome.note(allreduce(&leaders, None, receive.reborrow(), reduction).await)?;
         }
         outcome.end(bcast(&local, receive, 0).await)
     }
@@ -142,22 +144,22 @@ impl<T: Team> Team for Level<'_, T> {
         self.crowded
     }
 
-    fn send(&self, to: usize, data: &Buffer) -> T::Transfer {
+    fn send<'a>(&self, to: usize, data: Source<'a>) -> Step<'a, T::Transfer> {
         self.team.send(self.member(to), data)
     }
 
-    fn receive(&self, from: usize, into: &Buffer) -> T::Transfer {
+    fn receive<'a>(&self, from: usize, into: Target<'a>) -> Step<'a, T::Transfer> {
         self.team.receive(self.member(from), into)
     }
 
-    fn receive_combined(
+    fn receive_combined<'a>(
         &self,
         from: usize,
         reduction: &Reduction,
-        incoming_is_left: bool,
-        own: &Buffer,
-        out: &Buffer,
-    ) -> T::Transfer {
-        self.team.receive_combined(self.member(from), reduction, incoming_is_left, own, out)
+        side: Side,
+        own: Option<Source<'a>>,
+        out: Target<'a>,
+    ) -> Step<'a, T::Transfer> {
+        self.team.receive_combined(self.member(from), reduction, side, own, out)
     }
 }

@@ -9,17 +9,17 @@ use super::transfers::{Batch, Result};
 pub async fn neighbor_exchange(
     team: &impl Team,
     sends: &[(Option<usize>, Buffer)],
-    receives: &[(Option<usize>, Buffer)],
+    receives: &mut [(Option<usize>, Buffer)],
 ) -> Result {
     let mut batch = Batch::new(team);
     for (to, data) in sends {
         if let Some(to) = to {
-            batch.send(*to, data)?;
+            batch.send(*to, data.source())?;
         }
     }
     for (from, into) in receives {
         if let Some(from) = from {
-            batch.receive(*from, into);
+            batch.receive(*from, into.target());
         }
     }
     batch.wait().await

@@ -1,10 +1,10 @@
 //! Reduce-scatter. In place, `receive` holds the whole input, and the result lands at its start.
 
-use ferry_datatype::{Buffer, Reduction};
+use ferry_datatype::{Buffer, Reduction, Side, Source, Target};
 
-use super::blocks::{Blocks, Parts, deliver, scratch_like, starts};
-use super::combine::{Combine, Side};
+use super::blocks::{Cuts, Sources, deliver, scratch_like, starts};
 use super::halving::{Fold, halve};
+use super::partial::Partial;
 use super::transfers::{Outcome, Result, ahead, behind, exchange};
 use super::tuning::{ReduceScatter, Shape};
 use super::{Team, reduce, scatter};
@@ -12,91 +12,101 @@ use super::{Team, reduce, scatter};
 /// `counts` has the number of items that each rank gets.
 pub async fn reduce_scatter(
     team: &impl Team,
-    send: Option<&Buffer>,
-    receive: &Buffer,
+    send: Option<Source<'_>>,
+    receive: Target<'_>,
     counts: &[usize],
     reduction: &Reduction,
 ) -> Result {
-    let (input, starts) = (send.unwrap_or(receive), starts(counts.iter().copied()));
-    let algorithm = Shape::of(team).reduce_scatter(input.len(), reduction);
-    run(algorithm, team, Parts::at(input, &starts), send.map(|_| receive), reduction).await
+    let algorithm = Shape::of(team).reduce_scatter(send.unwrap_or(receive.source()).len(), reduction);
+    run(algorithm, team, send, receive, Cuts::At(&starts(counts.iter().copied())), reduction).await
 }
 
 pub async fn reduce_scatter_block(
     team: &impl Team,
-    send: Option<&Buffer>,
-    receive: &Buffer,
+    send: Option<Source<'_>>,
+    receive: Target<'_>,
     reduction: &Reduction,
 ) -> Result {
-    let input = send.unwrap_or(receive);
-    let algorithm = Shape::of(team).reduce_scatter(input.len(), reduction);
-    run(algorithm, team, Parts::even(input, team.size()), send.map(|_| receive), reduction).await
+    let input = send.unwrap_or(receive.source());
+    let (algorithm, items) = (Shape::of(team).reduce_scatter(input.len(), reduction), input.count());
+    run(algorithm, team, send, receive, Cuts::even(items, team.size()), reduction).await
 }
 
 pub(super) async fn run(
     algorithm: ReduceScatter,
     team: &impl Team,
-    input: Parts<'_>,
-    receive: Option<&Buffer>,
+    send: Option<Source<'_>>,
+    mut receive: Target<'_>,
+    cuts: Cuts<'_>,
     reduction: &Reduction,
 ) -> Result {
-    let out = receive.map_or_else(|| scratch_like(&input.block(team.rank())), |receive| Ok(receive.clone()))?;
-    let result = match algorithm {
-        _ if team.size() == 1 => deliver(input.whole, &out),
-        ReduceScatter::Pairwise => pairwise(team, input, &out, reduction).await,
-        ReduceScatter::Halving => Box::pin(halving(team, input, &out, reduction)).await,
-        ReduceScatter::Tree => Box::pin(tree(team, input, &out, reduction)).await,
+    let (own, mut apart) = (cuts.block(team.rank()), Buffer::default());
+    let (input, out) = match send {
+        Some(send) => (send, receive.reborrow()),
+        None => {
+            apart = scratch_like(receive.source().items(own.clone()))?;
+            (receive.source(), apart.target())
+        }
     };
-    if receive.is_none() {
-        input.whole.items(0, out.count()).copy_from(&out);
-    }
+    let result = match algorithm {
+        _ if team.size() == 1 => deliver(input, out),
+        ReduceScatter::Pairwise => {
+            pairwise(team, cuts.sources(input), Partial { reduction, input: Some(input.items(own)), out }).await
+        }
+        ReduceScatter::Halving => Box::pin(halving(team, input, cuts, out, reduction)).await,
+        ReduceScatter::Tree => Box::pin(tree(team, input, cuts, out, reduction)).await,
+    };
+    receive.copy_from(apart.source());
     result
 }
 
 /// Vectors arrive from ever lower ranks, and then from the highest down. Where order matters, those from above are
-/// combined apart and joined on the right at the end. `out` may be this rank's block of `input`.
-pub(super) async fn pairwise(team: &impl Team, input: Parts<'_>, out: &Buffer, reduction: &Reduction) -> Result {
-    let (rank, size) = (team.rank(), team.size());
-    let (mine, mut outcome) = (input.block(rank), Outcome::new());
-    let (mut own, mut above) = (&mine, None);
+/// combined apart and joined on the right at the end.
+pub(super) async fn pairwise<'a>(team: &impl Team, theirs: impl Sources<'a>, mut own: Partial<'_>) -> Result {
+    let (rank, size, reduction) = (team.rank(), team.size(), own.reduction);
+    let (mut above, mut outcome) = (None::<Buffer>, Outcome::new());
     for step in 1..size {
-        let (to, from, side) = (ahead(rank, step, size), behind(rank, step, size), Side::Left);
-        let block = input.block(to);
+        let (to, from) = (ahead(rank, step, size), behind(rank, step, size));
         let result = if from < rank || reduction.is_commutative() {
-            let own = std::mem::replace(&mut own, out);
-            Combine { reduction, from, side, own, out }.sending(team, to, &block).await
-        } else if let Some(above) = &above {
-            Combine { reduction, from, side, own: above, out: above }.sending(team, to, &block).await
+            own.add_sending(team, from, Side::Left, to, theirs(to)).await
+        } else if let Some(above) = &mut above {
+            Partial { reduction, input: None, out: above.target() }
+                .add_sending(team, from, Side::Left, to, theirs(to))
+                .await
         } else {
-            exchange(team, to, &block, from, above.insert(scratch_like(out)?)).await
+            exchange(team, to, theirs(to), from, above.insert(scratch_like(own.out.source())?).target()).await
         };
         outcome.note(result)?;
     }
-    if let Some(above) = above {
-        reduction.apply(own, &above);
-        out.copy_from(&above);
+    if let Some(above) = &mut above {
+        own.combine(above.target(), Side::Right);
     }
     outcome.finish()
 }
 
-async fn halving(team: &impl Team, input: Parts<'_>, out: &Buffer, reduction: &Reduction) -> Result {
+async fn halving(
+    team: &impl Team,
+    input: Source<'_>,
+    cuts: Cuts<'_>,
+    out: Target<'_>,
+    reduction: &Reduction,
+) -> Result {
     let (rank, fold) = (team.rank(), Fold::new(team.size()));
-    let work = scratch_like(input.whole)?;
-    let starts: Vec<_> = (0..=fold.members).map(|member| input.start(fold.first_rank(member))).collect();
-    let mut outcome = Outcome::new();
-    outcome.note(halve(team, input.whole, Parts::at(&work, &starts), reduction).await)?;
+    let starts: Vec<_> = (0..=fold.members).map(|member| cuts.start(fold.first_rank(member))).collect();
+    let (mut work, mut outcome) = (scratch_like(input)?, Outcome::new());
+    outcome
+        .note(halve(team, Partial { reduction, input: Some(input), out: work.target() }, Cuts::At(&starts)).await)?;
     if fold.member(rank).is_none() {
         return outcome.end(team.receive(rank + 1, out).await);
     }
     if fold.is_paired(rank) {
-        team.send(rank - 1, &input.over(&work).block(rank - 1)).await?;
+        team.send(rank - 1, work.source().items(cuts.block(rank - 1))).await?;
     }
-    outcome.end(deliver(&input.over(&work).block(rank), out))
+    outcome.end(deliver(work.source().items(cuts.block(rank)), out))
 }
 
-async fn tree(team: &impl Team, input: Parts<'_>, out: &Buffer, reduction: &Reduction) -> Result {
-    let total = (team.rank() == 0).then(|| scratch_like(input.whole)).transpose()?;
-    let mut outcome = Outcome::new();
-    outcome.note(reduce::tree(team, input.whole, total.as_ref(), reduction, 0).await)?;
-    outcome.end(scatter::flat(team, &input.over(total.as_ref().unwrap_or(input.whole)), Some(out), 0).await)
+async fn tree(team: &impl Team, input: Source<'_>, cuts: Cuts<'_>, out: Target<'_>, reduction: &Reduction) -> Result {
+    let ((total, result), mut outcome) = (reduce::tree_in_scratch(team, input, reduction, 0).await, Outcome::new());
+    outcome.note(result)?;
+    outcome.end(scatter::flat(team, cuts.sources(total.source()), Some(out), 0).await)
 }

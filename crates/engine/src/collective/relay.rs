@@ -1,9 +1,7 @@
 //! Blocks that travel through a tree together, though only their senders know their lengths.
 
-use ferry_datatype::Buffer;
+use ferry_datatype::Source;
 
-use super::blocks::scratch_bytes;
-use super::transfers::Result;
 use super::tuning::RELAYED_BLOCK;
 
 const LENGTH_BYTES: usize = size_of::<u16>();
@@ -23,15 +21,15 @@ impl Bundle {
     }
 
     /// Room to receive a bundle of so many blocks.
-    pub fn room(blocks: usize) -> Result<Buffer> {
-        scratch_bytes(blocks * (LENGTH_BYTES + RELAYED_BLOCK))
+    pub fn room(blocks: usize) -> Vec<u8> {
+        vec![0; blocks * (LENGTH_BYTES + RELAYED_BLOCK)]
     }
 
-    pub fn takes(block: &Buffer) -> bool {
+    pub fn takes(block: Source<'_>) -> bool {
         block.len() <= RELAYED_BLOCK
     }
 
-    pub fn push(&mut self, block: &Buffer) {
+    pub fn push(&mut self, block: Source<'_>) {
         self.push_packed(Self::takes(block).then(|| block.to_vec()).as_deref());
     }
 
@@ -41,10 +39,8 @@ impl Bundle {
         self.starts.push(self.bytes.len());
     }
 
-    /// Adds the `blocks` that were received into `room`.
-    pub fn append(&mut self, room: &Buffer, blocks: usize) {
-        let received = room.to_vec();
-        let mut rest = &received[..];
+    /// Adds the `blocks` that were received into a `room`.
+    pub fn append(&mut self, mut rest: &[u8], blocks: usize) {
         for _ in 0..blocks {
             let block = first_block(rest);
             self.push_packed(block);
@@ -53,12 +49,12 @@ impl Bundle {
     }
 
     /// `None` if it travels apart.
-    pub fn block(&self, nth: usize) -> Option<Buffer> {
-        first_block(&self.bytes[self.starts[nth]..]).map(Buffer::from_bytes)
+    pub fn block(&self, nth: usize) -> Option<Source<'_>> {
+        first_block(&self.bytes[self.starts[nth]..]).map(Source::of)
     }
 
-    pub fn message(&self, blocks: std::ops::Range<usize>) -> Buffer {
-        Buffer::from_bytes(&self.bytes[self.starts[blocks.start]..self.starts[blocks.end]])
+    pub fn message(&self, blocks: std::ops::Range<usize>) -> Source<'_> {
+        Source::of(&self.bytes[self.starts[blocks.start]..self.starts[blocks.end]])
     }
 }
 

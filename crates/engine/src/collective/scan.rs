@@ -1,46 +1,41 @@
 //! Inclusive and exclusive scan, by recursive doubling.
 
-use ferry_datatype::{Buffer, Reduction};
+use ferry_datatype::{Reduction, Side, Source, Target};
 
 use super::Team;
-use super::blocks::{deliver, packed_copy};
-use super::combine::{Combine, Side};
+use super::blocks::packed_copy;
+use super::partial::Partial;
 use super::transfers::{Outcome, Result, distances, exchange};
 
-pub async fn scan(team: &impl Team, send: Option<&Buffer>, receive: &Buffer, reduction: &Reduction) -> Result {
-    prefixes(team, 0, send.unwrap_or(receive), receive, reduction).await
+pub async fn scan(team: &impl Team, input: Option<Source<'_>>, out: Target<'_>, reduction: &Reduction) -> Result {
+    prefixes(team, 0, Partial { reduction, input, out }).await
 }
 
-/// Moves every input up one rank and scans those. Rank 0's `receive` is left alone.
-pub async fn exscan(team: &impl Team, send: Option<&Buffer>, receive: &Buffer, reduction: &Reduction) -> Result {
+/// Moves every input up one rank and scans those. Rank 0's `out` is left alone.
+pub async fn exscan(team: &impl Team, send: Option<Source<'_>>, mut out: Target<'_>, reduction: &Reduction) -> Result {
     let (rank, last) = (team.rank(), team.size() - 1);
     let mut outcome = Outcome::new();
     outcome.note(match send {
         _ if last == 0 => return Ok(()),
-        _ if rank == 0 => return team.send(1, send.unwrap_or(receive)).await,
-        _ if rank == last => team.receive(rank - 1, receive).await,
-        Some(send) => exchange(team, rank + 1, send, rank - 1, receive).await,
-        None => exchange(team, rank + 1, &packed_copy(receive)?, rank - 1, receive).await,
+        _ if rank == 0 => return team.send(1, send.unwrap_or(out.source())).await,
+        _ if rank == last => team.receive(rank - 1, out.reborrow()).await,
+        Some(send) => exchange(team, rank + 1, send, rank - 1, out.reborrow()).await,
+        None => exchange(team, rank + 1, packed_copy(out.source())?.source(), rank - 1, out.reborrow()).await,
     })?;
-    outcome.end(prefixes(team, 1, receive, receive, reduction).await)
+    outcome.end(prefixes(team, 1, Partial { reduction, input: None, out }).await)
 }
 
 /// An inclusive scan over the ranks from `first` up.
-async fn prefixes(team: &impl Team, first: usize, input: &Buffer, out: &Buffer, reduction: &Reduction) -> Result {
-    let (rank, size) = (team.rank(), team.size());
-    let (mut own, mut outcome) = (input, Outcome::new());
+async fn prefixes(team: &impl Team, first: usize, mut partial: Partial<'_>) -> Result {
+    let (rank, size, mut outcome) = (team.rank(), team.size(), Outcome::new());
     for distance in distances(size - first) {
         let to = (rank + distance < size).then_some(rank + distance);
-        if rank >= first + distance {
-            let step = Combine { reduction, from: rank - distance, side: Side::Left, own, out };
-            outcome.note(match to {
-                Some(to) => step.sending_own(team, to).await,
-                None => step.run(team).await,
-            })?;
-            own = out;
-        } else if let Some(to) = to {
-            team.send(to, own).await?;
+        match (rank.checked_sub(distance).filter(|&from| from >= first), to) {
+            (Some(from), Some(to)) => outcome.note(partial.add_sending_own(team, from, Side::Left, to).await)?,
+            (Some(from), None) => outcome.note(partial.add(team, from, Side::Left).await)?,
+            (None, Some(to)) => team.send(to, partial.value()).await?,
+            (None, None) => {}
         }
     }
-    outcome.end(if std::ptr::eq(own, out) { Ok(()) } else { deliver(own, out) })
+    outcome.end(partial.settle())
 }

@@ -1,8 +1,11 @@
 //! What an algorithm needs from the layers that move its messages.
 
-use ferry_datatype::{Buffer, Reduction};
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
-use crate::Fault;
+use ferry_datatype::{Borrowing, Reduction, Side, Source, Target};
+
+use crate::{Ending, Fault, Outcome};
 
 /// The members of one collective call. Its messages match no other call's, and arrive in order between each pair.
 ///
@@ -10,8 +13,8 @@ use crate::Fault;
 /// got. So once any member has failed, every transfer of the team must end, whichever peer it names.
 pub trait Team: Sync {
     /// Already under way when it is returned; dropping it unfinished abandons it safely. It advances without being
-    /// polled, and keeps its buffers alive.
-    type Transfer: Future<Output = Result<(), Fault>> + Send + Unpin;
+    /// polled.
+    type Transfer: Future<Output = Outcome> + Send + Unpin;
 
     fn rank(&self) -> usize;
 
@@ -27,18 +30,38 @@ pub trait Team: Sync {
     }
 
     /// May not finish until the receive is posted. Only the neighbourhood exchange sends to its own rank.
-    fn send(&self, to: usize, data: &Buffer) -> Self::Transfer;
+    fn send<'a>(&self, to: usize, data: Source<'a>) -> Step<'a, Self::Transfer>;
 
-    fn receive(&self, from: usize, into: &Buffer) -> Self::Transfer;
+    fn receive<'a>(&self, from: usize, into: Target<'a>) -> Step<'a, Self::Transfer>;
 
-    /// out = incoming op own (or own op incoming), straight out of the transport with no scratch copy. Only where
-    /// `reduction.item_size()` is `Some` and the buffers are dense; `out` may be `own`.
-    fn receive_combined(
+    /// [`Reduction::combine`] straight out of the transport, with no scratch copy. Only for a predefined operation and
+    /// dense buffers.
+    fn receive_combined<'a>(
         &self,
         from: usize,
         reduction: &Reduction,
-        incoming_is_left: bool,
-        own: &Buffer,
-        out: &Buffer,
-    ) -> Self::Transfer;
+        side: Side,
+        own: Option<Source<'a>>,
+        out: Target<'a>,
+    ) -> Step<'a, Self::Transfer>;
+}
+
+/// One message of a collective call.
+pub struct Step<'a, T> {
+    pub transfer: Borrowing<'a, T>,
+    /// The bytes that it must bring.
+    pub due: usize,
+}
+
+impl<T: Future<Output = Outcome> + Unpin> Future for Step<'_, T> {
+    type Output = Result<(), Fault>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(&mut self.transfer).poll(context).map(|outcome| match outcome.ending {
+            Ending::Failed(fault) => Err(fault),
+            Ending::Delivered if outcome.len < self.due => Err(Fault::Truncated { sent: outcome.len, room: self.due }),
+            Ending::Delivered | Ending::Cancelled => Ok(()),
+        })
+    }
 }

@@ -3,10 +3,10 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Source, Target};
 use smallvec::SmallVec;
 
-use super::Team;
+use super::{Step, Team};
 use crate::Fault;
 
 pub type Result<T = ()> = std::result::Result<T, Fault>;
@@ -46,7 +46,7 @@ pub fn finished(transfer: &mut (impl Future<Output = Result> + Unpin)) -> Option
     }
 }
 
-pub async fn exchange(team: &impl Team, to: usize, data: &Buffer, from: usize, into: &Buffer) -> Result {
+pub async fn exchange(team: &impl Team, to: usize, data: Source<'_>, from: usize, into: Target<'_>) -> Result {
     let sending = team.send(to, data);
     let mut outcome = Outcome::new();
     outcome.note(team.receive(from, into).await)?;
@@ -56,7 +56,7 @@ pub async fn exchange(team: &impl Team, to: usize, data: &Buffer, from: usize, i
 /// Transfers that are under way together.
 pub struct Batch<'t, T: Team> {
     team: &'t T,
-    unfinished: SmallVec<[T::Transfer; 2]>,
+    unfinished: SmallVec<[Step<'t, T::Transfer>; 2]>,
 }
 
 impl<'t, T: Team> Batch<'t, T> {
@@ -64,7 +64,7 @@ impl<'t, T: Team> Batch<'t, T> {
         Self { team, unfinished: SmallVec::new() }
     }
 
-    pub fn send(&mut self, to: usize, data: &Buffer) -> Result {
+    pub fn send(&mut self, to: usize, data: Source<'t>) -> Result {
         let mut sending = self.team.send(to, data);
         finished(&mut sending).unwrap_or_else(|| {
             self.unfinished.push(sending);
@@ -72,17 +72,15 @@ impl<'t, T: Team> Batch<'t, T> {
         })
     }
 
-    pub fn receive(&mut self, from: usize, into: &Buffer) {
+    pub fn receive(&mut self, from: usize, into: Target<'t>) {
         self.unfinished.push(self.team.receive(from, into));
     }
 
-    /// Waits for all, and leaves the batch empty.
-    pub async fn wait(&mut self) -> Result {
+    pub async fn wait(mut self) -> Result {
         let mut outcome = Outcome::new();
         for transfer in &mut self.unfinished {
             outcome.note(transfer.await)?;
         }
-        self.unfinished.clear();
         outcome.finish()
     }
 }

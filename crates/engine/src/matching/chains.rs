@@ -26,11 +26,6 @@ pub(super) struct Chains {
 }
 
 impl Chains {
-    #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.ends.is_empty()
-    }
-
     pub fn first(&self, key: &Envelope) -> Option<u32> {
         self.ends.get(key).map(|ends| ends.first)
     }

@@ -5,11 +5,19 @@ use std::collections::VecDeque;
 use super::chains::Chains;
 use super::{Envelope, SCAN_LIMIT, SHAPES};
 
+/// Beyond this many receives, it is quicker to post one more than to compare it with all.
+const MOST_COMPARED: usize = 4;
+
 #[derive(Default)]
-pub(crate) struct Posted {
+pub(super) struct Posted {
     recent: VecDeque<(Envelope, u32)>,
-    index: Chains,
-    indexed_by_shape: [usize; SHAPES],
+    indexed: usize,
+}
+
+#[derive(Default)]
+pub(super) struct PostedIndex {
+    chains: Chains,
+    by_shape: [usize; SHAPES],
     /// By receive: when it was indexed, which decides between patterns of different shapes.
     ages: Vec<u64>,
     clock: u64,
@@ -17,12 +25,8 @@ pub(crate) struct Posted {
 
 impl Posted {
     #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.recent.is_empty() && self.index.is_empty()
-    }
-
-    pub fn depth(&self) -> usize {
-        self.recent.len() + self.indexed_by_shape.iter().sum::<usize>()
+    pub fn len(&self) -> usize {
+        self.recent.len() + self.indexed
     }
 
     #[inline(always)]
@@ -30,28 +34,29 @@ impl Posted {
         self.recent.push_back((pattern, receive));
     }
 
-    /// Removes and returns the oldest receive that accepts the message.
-    #[inline(always)]
-    pub fn take(&mut self, message: &Envelope) -> Option<u32> {
-        self.take_first(message).or_else(|| self.search(message))
+    #[inline]
+    pub fn may_overlap(&self, pattern: &Envelope) -> bool {
+        let is_long = self.indexed > 0 || self.recent.len() > MOST_COMPARED;
+        is_long || self.recent.iter().any(|(posted, _)| posted.overlaps(pattern))
     }
 
-    /// Like `take`, if that needs no search.
     #[inline(always)]
-    pub fn take_first(&mut self, message: &Envelope) -> Option<u32> {
-        let is_first = self.index.is_empty() && self.recent.front()?.0.accepts(message);
-        if is_first { self.recent.pop_front().map(|(_, receive)| receive) } else { None }
+    pub fn take(&mut self, index: &mut PostedIndex, message: Envelope) -> Option<u32> {
+        if self.indexed == 0 && self.recent.front()?.0.accepts(&message) {
+            return self.recent.pop_front().map(|(_, receive)| receive);
+        }
+        self.search(index, message.context, message.source, message.tag)
     }
 
-    /// The receive must be queued, under this pattern.
-    pub fn remove(&mut self, pattern: Envelope, receive: u32) {
-        self.index_recent();
-        self.unindex(pattern, receive);
+    pub fn remove(&mut self, index: &mut PostedIndex, pattern: Envelope, receive: u32) {
+        self.index_recent(index);
+        self.unindex(index, pattern, receive);
     }
 
     #[inline(never)]
-    fn search(&mut self, message: &Envelope) -> Option<u32> {
-        if let Some(receive) = self.take_indexed(message) {
+    fn search(&mut self, index: &mut PostedIndex, context: u64, source: i32, tag: i32) -> Option<u32> {
+        let message = &Envelope { context, source, tag };
+        if let Some(receive) = self.take_indexed(index, message) {
             return Some(receive);
         }
         if let Some(at) = self.recent.iter().take(SCAN_LIMIT).position(|(pattern, _)| pattern.accepts(message)) {
@@ -60,34 +65,36 @@ impl Posted {
         if self.recent.len() <= SCAN_LIMIT {
             return None;
         }
-        self.index_recent();
-        self.take_indexed(message)
+        self.index_recent(index);
+        self.take_indexed(index, message)
     }
 
-    fn take_indexed(&mut self, message: &Envelope) -> Option<u32> {
+    fn take_indexed(&mut self, index: &mut PostedIndex, message: &Envelope) -> Option<u32> {
         let (pattern, receive) = (0..SHAPES)
-            .filter(|&shape| self.indexed_by_shape[shape] > 0)
+            .filter(|&shape| self.indexed > 0 && index.by_shape[shape] > 0)
             .map(|shape| message.widened(shape))
-            .filter_map(|pattern| Some((pattern, self.index.first(&pattern)?)))
-            .min_by_key(|&(_, receive)| self.ages[receive as usize])?;
-        self.unindex(pattern, receive);
+            .filter_map(|pattern| Some((pattern, index.chains.first(&pattern)?)))
+            .min_by_key(|&(_, receive)| index.ages[receive as usize])?;
+        self.unindex(index, pattern, receive);
         Some(receive)
     }
 
-    fn unindex(&mut self, pattern: Envelope, receive: u32) {
-        self.index.remove(pattern, receive);
-        self.indexed_by_shape[pattern.shape()] -= 1;
+    fn unindex(&mut self, index: &mut PostedIndex, pattern: Envelope, receive: u32) {
+        index.chains.remove(pattern, receive);
+        index.by_shape[pattern.shape()] -= 1;
+        self.indexed -= 1;
     }
 
-    fn index_recent(&mut self) {
+    fn index_recent(&mut self, index: &mut PostedIndex) {
+        self.indexed += self.recent.len();
         for (pattern, receive) in self.recent.drain(..) {
-            if self.ages.len() <= receive as usize {
-                self.ages.resize(receive as usize + 1, 0);
+            if index.ages.len() <= receive as usize {
+                index.ages.resize(receive as usize + 1, 0);
             }
-            self.clock += 1;
-            self.ages[receive as usize] = self.clock;
-            self.index.push(pattern, receive);
-            self.indexed_by_shape[pattern.shape()] += 1;
+            index.clock += 1;
+            index.ages[receive as usize] = index.clock;
+            index.chains.push(pattern, receive);
+            index.by_shape[pattern.shape()] += 1;
         }
     }
 }

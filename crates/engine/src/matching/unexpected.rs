@@ -6,13 +6,17 @@ use super::chains::Chains;
 use super::{Envelope, SCAN_LIMIT, SHAPES};
 
 #[derive(Default)]
-pub(crate) struct Unexpected {
+pub(super) struct Unexpected {
     recent: VecDeque<(Envelope, u32)>,
+    indexed: usize,
+}
+
+#[derive(Default)]
+pub(super) struct UnexpectedIndex {
     /// By shape, once a pattern has had it. An indexed message is in one chain of each.
-    index: [Option<Chains>; SHAPES],
+    chains: [Option<Chains>; SHAPES],
     /// By indexed message: when it was indexed, and its envelope.
-    indexed: Vec<Option<(u64, Envelope)>>,
-    indexed_count: usize,
+    messages: Vec<Option<(u64, Envelope)>>,
     clock: u64,
 }
 
@@ -23,41 +27,40 @@ enum Found {
 
 impl Unexpected {
     #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.recent.len() | self.indexed_count == 0
+    pub fn len(&self) -> usize {
+        self.recent.len() + self.indexed
     }
 
     pub fn push(&mut self, envelope: Envelope, message: u32) {
         self.recent.push_back((envelope, message));
     }
 
-    /// The oldest message that the pattern accepts.
-    pub fn first(&mut self, pattern: &Envelope) -> Option<u32> {
-        Some(match self.search(pattern)? {
+    #[inline]
+    pub fn first(&mut self, index: &mut UnexpectedIndex, pattern: &Envelope) -> Option<u32> {
+        Some(match (self.len() > 0).then(|| self.search(index, pattern))?? {
             Found::Recent(at) => self.recent[at].1,
             Found::Indexed(message) => message,
         })
     }
 
-    /// Removes and returns the oldest message that the pattern accepts.
-    pub fn take(&mut self, pattern: &Envelope) -> Option<u32> {
-        match self.search(pattern)? {
+    pub fn take(&mut self, index: &mut UnexpectedIndex, pattern: &Envelope) -> Option<u32> {
+        match self.search(index, pattern)? {
+            Found::Recent(0) => self.recent.pop_front().map(|(_, message)| message),
             Found::Recent(at) => self.recent.remove(at).map(|(_, message)| message),
             Found::Indexed(message) => {
-                self.unindex(message);
+                self.unindex(index, message);
                 Some(message)
             }
         }
     }
 
-    /// The message must be queued.
-    pub fn remove(&mut self, message: u32) {
-        self.index_recent();
-        self.unindex(message);
+    pub fn remove(&mut self, index: &mut UnexpectedIndex, message: u32) {
+        self.index_recent(index);
+        self.unindex(index, message);
     }
 
-    fn search(&mut self, pattern: &Envelope) -> Option<Found> {
-        if let Some(message) = self.first_indexed(pattern) {
+    fn search(&mut self, index: &mut UnexpectedIndex, pattern: &Envelope) -> Option<Found> {
+        if let Some(message) = (self.indexed > 0).then(|| index.first(pattern)).flatten() {
             return Some(Found::Indexed(message));
         }
         if let Some(at) = self.recent.iter().take(SCAN_LIMIT).position(|(envelope, _)| pattern.accepts(envelope)) {
@@ -66,40 +69,37 @@ impl Unexpected {
         if self.recent.len() <= SCAN_LIMIT {
             return None;
         }
-        self.index_recent();
-        self.first_indexed(pattern).map(Found::Indexed)
+        self.index_recent(index);
+        index.first(pattern).map(Found::Indexed)
     }
 
-    fn first_indexed(&mut self, pattern: &Envelope) -> Option<u32> {
-        if self.indexed_count == 0 {
-            return None;
-        }
-        let shape = pattern.shape();
-        self.index[shape].get_or_insert_with(|| chain(&self.indexed, shape)).first(pattern)
+    fn unindex(&mut self, index: &mut UnexpectedIndex, message: u32) {
+        let (_, envelope) = index.messages[message as usize].take().expect("the message is indexed");
+        self.indexed -= 1;
+        index.shapes_in_use().for_each(|(shape, chains)| chains.remove(envelope.widened(shape), message));
     }
 
-    fn shapes_in_use(index: &mut [Option<Chains>]) -> impl Iterator<Item = (usize, &mut Chains)> {
-        index.iter_mut().enumerate().filter_map(|(shape, chains)| Some((shape, chains.as_mut()?)))
-    }
-
-    fn unindex(&mut self, message: u32) {
-        let (_, envelope) = self.indexed[message as usize].take().expect("the message is indexed");
-        self.indexed_count -= 1;
-        Self::shapes_in_use(&mut self.index)
-            .for_each(|(shape, chains)| chains.remove(envelope.widened(shape), message));
-    }
-
-    fn index_recent(&mut self) {
-        self.indexed_count += self.recent.len();
+    fn index_recent(&mut self, index: &mut UnexpectedIndex) {
+        self.indexed += self.recent.len();
         for (envelope, message) in self.recent.drain(..) {
-            if self.indexed.len() <= message as usize {
-                self.indexed.resize(message as usize + 1, None);
+            if index.messages.len() <= message as usize {
+                index.messages.resize(message as usize + 1, None);
             }
-            self.clock += 1;
-            self.indexed[message as usize] = Some((self.clock, envelope));
-            Self::shapes_in_use(&mut self.index)
-                .for_each(|(shape, chains)| chains.push(envelope.widened(shape), message));
+            index.clock += 1;
+            index.messages[message as usize] = Some((index.clock, envelope));
+            index.shapes_in_use().for_each(|(shape, chains)| chains.push(envelope.widened(shape), message));
         }
+    }
+}
+
+impl UnexpectedIndex {
+    fn first(&mut self, pattern: &Envelope) -> Option<u32> {
+        let shape = pattern.shape();
+        self.chains[shape].get_or_insert_with(|| chain(&self.messages, shape)).first(pattern)
+    }
+
+    fn shapes_in_use(&mut self) -> impl Iterator<Item = (usize, &mut Chains)> {
+        self.chains.iter_mut().enumerate().filter_map(|(shape, chains)| Some((shape, chains.as_mut()?)))
     }
 }
 

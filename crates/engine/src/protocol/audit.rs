@@ -2,11 +2,11 @@
 
 use std::hash::Hasher;
 
-use ferry_datatype::{Buffer, Datatype, Predefined};
-use rustc_hash::{FxHashMap, FxHasher};
+use ferry_datatype::{Datatype, Predefined, Source};
+use rustc_hash::FxHasher;
 
-use super::inbound::Body;
 use super::operation::{Manner, Operation, Stage};
+use super::unexpected::Body;
 use super::{Engine, State};
 use crate::{Envelope, Peer};
 
@@ -31,29 +31,11 @@ pub enum Finding {
     BufferChanged,
 }
 
-/// Both are called from within the engine, so they must not enter it.
-#[derive(Clone, Copy)]
-pub struct Auditor {
-    pub covers: fn(&Envelope) -> bool,
-    pub report: fn(Peer, Envelope, Finding),
-}
-
-pub(super) struct Audit {
-    auditor: Auditor,
-    /// By send.
-    checksums: FxHashMap<u32, u64>,
-}
-
-impl<W> Engine<W> {
-    /// Makes the sends that it covers wait for their receives, whose answers bring the type signature that they expect.
-    pub fn audit(&mut self, auditor: Auditor) {
-        self.state.audit = Some(Box::new(Audit { auditor, checksums: FxHashMap::default() }));
-        self.state.sent_at_once_below = 0;
-    }
-
+impl<W, X> Engine<W, X> {
     pub fn unfinished(&self) -> impl Iterator<Item = Outstanding> {
         self.state.operations.unfinished(|_| true).into_iter().map(|id| {
-            let Operation { stage, peer, envelope, .. } = self.state.operations[id];
+            let Operation { stage, peer, envelope, source, tag, .. } = self.state.operations[id];
+            let envelope = if stage == Stage::Receiving { Envelope { source, tag, ..envelope } } else { envelope };
             Outstanding { is_send: !matches!(stage, Stage::Posted | Stage::Receiving), peer, envelope }
         })
     }
@@ -65,35 +47,35 @@ impl<W> Engine<W> {
     }
 }
 
-impl State {
+impl<X> State<X> {
     #[cold]
     pub(super) fn audit_send(&mut self, id: u32) {
-        let (Some(audit), send) = (&mut self.audit, &mut self.operations[id]) else { return };
-        if send.manner != Manner::Unasked && (audit.auditor.covers)(&send.envelope) {
+        let send = &mut self.operations[id];
+        if send.manner != Manner::Unasked && self.observer.audits(&send.envelope) {
             send.manner = Manner::Synchronous;
-            audit.checksums.insert(id, checksum(&send.buffer));
+            self.checksums.insert(id, checksum(send.buffer.source()));
         } else {
-            audit.checksums.remove(&id);
+            self.checksums.remove(&id);
         }
     }
 
     pub(super) fn expected_signature(&self, receive: u32, size: usize) -> u64 {
-        if self.audit.is_some() { signature(self.operations[receive].buffer.datatype(), size) } else { UNTYPED }
+        if self.watch.audit { signature(self.operations[receive].buffer.source().datatype(), size) } else { UNTYPED }
     }
 
     #[cold]
     pub(super) fn audit_acceptance(&mut self, id: u32, size: usize, expected: u64) {
-        let (Some(audit), send) = (&mut self.audit, &self.operations[id]) else { return };
-        let Some(before) = audit.checksums.remove(&id) else { return };
+        let send = &self.operations[id];
+        let Some(before) = self.checksums.remove(&id) else { return };
         let (datatype, report) =
-            (send.buffer.datatype(), |finding| (audit.auditor.report)(send.peer, send.envelope, finding));
+            (send.buffer.source().datatype(), |finding| self.observer.finding(send.peer, send.envelope, finding));
         let own = signature(datatype, size);
         if own != expected && own != UNTYPED && expected != UNTYPED {
             let is_expected = |&basic: &Predefined| signature(&Datatype::predefined(basic), size) == expected;
             let received = Predefined::ALL.iter().copied().find(is_expected);
             report(Finding::TypesDiffer { sent: datatype.uniform(), received });
         }
-        if checksum(&send.buffer) != before {
+        if checksum(send.buffer.source()) != before {
             report(Finding::BufferChanged);
         }
     }
@@ -112,7 +94,7 @@ fn signature(datatype: &Datatype, size: usize) -> u64 {
     }
 }
 
-fn checksum(buffer: &Buffer) -> u64 {
+fn checksum(buffer: Source<'_>) -> u64 {
     let (mut hasher, mut room) = (FxHasher::default(), [0; 4096]);
     for offset in (0..buffer.len()).step_by(room.len()) {
         let part = &mut room[..(buffer.len() - offset).min(4096)];

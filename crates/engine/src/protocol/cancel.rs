@@ -3,13 +3,13 @@
 use ferry_datatype::Buffer;
 
 use super::frame::Frame;
-use super::inbound::{Body, Message};
 use super::operation::Stage;
 use super::outbound::Outgoing;
+use super::unexpected::{Body, Message};
 use super::{Engine, Link, OperationId, State};
 use crate::{Peer, Wire};
 
-impl<W: Wire> Engine<W> {
+impl<W: Wire, X: Default> Engine<W, X> {
     /// Cancels the operation if its data has not begun to move. Its outcome will tell.
     pub fn cancel(&mut self, id: OperationId) {
         self.end_early(id.0, Stage::Cancelled);
@@ -28,8 +28,8 @@ impl<W: Wire> Engine<W> {
         let (peer, pattern) = (state.operations[id].peer, state.operations[id].envelope);
         match state.operations[id].stage {
             Stage::Posted => {
-                state.posted.remove(pattern, id);
-                state.operations.end(id, ending);
+                state.matcher.of(pattern.context).remove_posted(pattern, id);
+                state.fail(id, ending);
             }
             Stage::Queued => {
                 let stand_in = if state.numbering.is_some() { Outgoing::Control(Frame::Unsent) } else { Outgoing::Gap };
@@ -50,11 +50,11 @@ impl<W: Wire> Engine<W> {
         self.end_early(id.0, Stage::Cancelled);
         let operation = &mut self.state.operations[id.0];
         match operation.stage {
-            Stage::Receiving => (operation.buffer, operation.combine) = (Buffer::empty(), None),
+            Stage::Receiving => (operation.buffer, operation.combine) = (Buffer::default(), None),
             Stage::Withdrawing | Stage::Sending => operation.buffer = Buffer::from_bytes(&operation.buffer.to_vec()),
             _ => {}
         }
-        self.detach(id);
+        self.entry(id).detach();
     }
 }
 
@@ -75,20 +75,26 @@ impl Message {
     }
 }
 
-impl State {
+impl<X> State<X> {
+    /// Ends a receive that has matched nothing.
+    pub(super) fn fail(&mut self, receive: u32, ending: Stage) {
+        let operation = &mut self.operations[receive];
+        (operation.source, operation.tag) = (operation.envelope.source, operation.envelope.tag);
+        self.operations.end(receive, ending);
+    }
+
     pub(super) fn on_withdraw(&mut self, from: Peer, send: u32) {
         let (offer, messages) = ((from.index(), send), &self.messages);
         let open = || messages.iter().filter_map(|(id, message)| Some((message.open_offer()?, id as u32))).collect();
         let latest = self.offers.get_or_insert_with(open).remove(&offer);
         if let Some(id) = latest.filter(|&id| messages.get(id as usize).and_then(Message::open_offer) == Some(offer)) {
-            self.unexpected.remove(id);
-            self.messages.remove(id as usize);
+            self.matcher.of(self.messages.remove(id as usize).envelope.context).remove_unexpected(id);
             self.answer(from, Frame::Withdrawn { send });
         }
     }
 
     pub(super) fn on_withdrawn(&mut self, send: u32) {
         let bar = self.failures.bar_on(self.operations[send].envelope.context);
-        self.operations.end(send, bar.map_or(Stage::Cancelled, Stage::Failed));
+        self.operations.end(send, bar.map_or(Stage::Cancelled, Stage::from));
     }
 }

@@ -1,26 +1,27 @@
 //! Reducing a message as it arrives.
 
-use ferry_datatype::{Buffer, Reduction};
+use ferry_datatype::{Buffer, Reduction, Side, Source, Target};
 use smallvec::SmallVec;
 
-/// Makes a receive reduce what arrives with `own`, and store the result.
+/// Makes a receive give what arrives to [`Reduction::combine`].
 pub struct Combine {
     reduction: Reduction,
-    incoming_is_left: bool,
-    own: Buffer,
+    side: Side,
+    own: Option<Buffer>,
     /// The start of the value in which the last piece ended. Transports cut messages anywhere.
     split_value: SmallVec<[u8; 32]>,
 }
 
 impl Combine {
     /// The reduction must be predefined.
-    pub fn new(reduction: Reduction, incoming_is_left: bool, own: Buffer) -> Box<Self> {
-        Box::new(Self { reduction, incoming_is_left, own, split_value: SmallVec::new() })
+    pub fn new(reduction: Reduction, side: Side, own: Option<Buffer>) -> Box<Self> {
+        Box::new(Self { reduction, side, own, split_value: SmallVec::new() })
     }
 
     /// Takes the piece of the message that starts at packed byte `offset`.
-    pub(super) fn take(&mut self, mut piece: &[u8], mut offset: usize, out: &Buffer) {
-        let Self { reduction, incoming_is_left, own, split_value } = self;
+    pub(super) fn take(&mut self, mut piece: &[u8], mut offset: usize, mut out: Target<'_>) {
+        let Self { reduction, side, own, split_value } = self;
+        let own = own.as_ref().map(Buffer::source);
         let value = reduction.item_size().expect("the reduction is predefined");
         if !split_value.is_empty() {
             let (end, rest) = piece.split_at(piece.len().min(value - split_value.len()));
@@ -29,11 +30,11 @@ impl Combine {
             if split_value.len() < value {
                 return;
             }
-            reduction.combine_bytes(split_value, *incoming_is_left, own, out, offset - value);
+            reduction.combine(Source::of(split_value), *side, own, out.reborrow(), offset - value);
             split_value.clear();
         }
         let (whole, start) = piece.split_at(piece.len() - piece.len() % value);
-        reduction.combine_bytes(whole, *incoming_is_left, own, out, offset);
+        reduction.combine(Source::of(whole), *side, own, out, offset);
         split_value.extend_from_slice(start);
     }
 }
@@ -52,8 +53,8 @@ mod tests {
         let (low, high) = (pairs(|_| 0.1, 0), pairs(|nth| f64::from(nth) + 0.3, 1));
         for cut in 1..40 {
             let maxloc = Reduction::builtin(BuiltinOp::Maxloc, &Predefined::DoubleInt.into()).unwrap();
-            let (mut combine, out) = (Combine::new(maxloc, true, Buffer::from_bytes(&low)), Buffer::from_bytes(&low));
-            high.chunks(cut).enumerate().for_each(|(nth, piece)| combine.take(piece, nth * cut, &out));
+            let (mut combine, mut out) = (Combine::new(maxloc, Side::Left, None), Buffer::from_bytes(&low));
+            high.chunks(cut).enumerate().for_each(|(nth, piece)| combine.take(piece, nth * cut, out.target()));
             assert_eq!(out.to_vec(), high, "in pieces of {cut}");
         }
     }

@@ -1,13 +1,13 @@
 //! What a dead peer or a revoked context does to operations, now and later.
 //!
-//! Until either occurs, nothing here is looked at. From then on all sends and receives take their general paths.
+//! Until either occurs, nothing here is looked at. From then on, each send looks its context up.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::frame::Frame;
-use super::inbound::Body;
 use super::operation::{Stage, Waiter};
-use super::{Engine, Link, OperationId, Outcome, State};
+use super::unexpected::Body;
+use super::{Engine, Entry, Link, OperationId, State};
 use crate::{Envelope, Fault, Peer, Wire};
 
 /// Why an operation cannot take place. The later one outranks the earlier.
@@ -38,12 +38,13 @@ struct Damage {
 #[derive(Default)]
 pub(super) struct Failures {
     contexts: FxHashMap<u64, Damage>,
+    pub have_occurred: bool,
     pub revocations: Vec<(Peer, u64)>,
 }
 
 impl Failures {
     pub fn bar_on(&self, context: u64) -> Option<Obstacle> {
-        self.contexts.get(&context)?.bar
+        self.have_occurred.then(|| self.contexts.get(&context))??.bar
     }
 
     /// Why no further message can come for this pattern.
@@ -57,17 +58,17 @@ impl Failures {
     }
 }
 
-impl<W: Wire> Engine<W> {
+impl<W: Wire, X: Default> Engine<W, X> {
     /// Ends every send to the peer and every receive that matched one of its messages. The wire must deliver nothing
     /// more from it. Whole messages that it sent can still be received.
     pub fn peer_failed(&mut self, peer: Peer) {
         let state = &mut self.state;
-        state.leave_fast_paths();
+        state.note_failure();
         let link = &mut state.links[peer.index()];
         *link = Link { failed: true, backlogged: link.backlogged, ..Link::default() };
         state.held_back.retain(|&held| held != peer);
         for id in state.operations.unfinished(|operation| operation.peer == peer && operation.stage != Stage::Posted) {
-            state.operations.end(id, Stage::Failed(Obstacle::PeerFailed));
+            state.operations.end(id, Stage::PeerFailed);
         }
         let mut freed = Vec::new();
         for (_, message) in state.messages.iter_mut().filter(|(_, message)| message.from == peer) {
@@ -105,7 +106,7 @@ impl<W: Wire> Engine<W> {
                 if is_posted { failures.against(envelope) } else { failures.bar_on(envelope.context) },
                 &operation.waiter,
             ) {
-                (Some(obstacle), _) => self.end_early(id, Stage::Failed(obstacle)),
+                (Some(obstacle), _) => self.end_early(id, obstacle.into()),
                 (None, Waiter::Task(waker)) if is_posted && failures.stalls(envelope) => waker.wake_by_ref(),
                 (None, _) => {}
             }
@@ -117,6 +118,7 @@ impl<W: Wire> Engine<W> {
     pub fn forget(&mut self, contexts: impl IntoIterator<Item = u64>) {
         let damaged = |context: &u64| self.state.failures.contexts.remove(context).is_some();
         let forgotten: FxHashSet<u64> = contexts.into_iter().filter(damaged).collect();
+        forgotten.iter().for_each(|&context| self.state.matcher.of(context).set_damaged(false));
         if !forgotten.is_empty() {
             self.state.discard_messages(|_, context| forgotten.contains(&context));
         }
@@ -127,9 +129,9 @@ impl<W: Wire> Engine<W> {
     }
 
     /// Why waiting for a message with this pattern may be in vain.
-    #[inline]
+    #[inline(always)]
     pub fn obstacle_to(&self, pattern: &Envelope) -> Option<Obstacle> {
-        let failures = &self.state.failures;
+        let failures = Some(&self.state.failures).filter(|failures| failures.have_occurred)?;
         failures.against(pattern).or(failures.stalls(pattern).then_some(Obstacle::PeerFailed))
     }
 
@@ -142,16 +144,13 @@ impl<W: Wire> Engine<W> {
             && failures.stalls(&operations[id.0].envelope)
     }
 
-    /// `take_outcome` for a caller that cannot leave a stalled receive pending.
+    /// The entry, for a caller that cannot leave a stalled receive pending.
     #[inline(always)]
-    pub fn take_outcome_or_give_up(&mut self, id: OperationId) -> Option<Outcome> {
-        self.take_outcome(id).or_else(|| self.is_stalled(id).then(|| self.give_up(id))?)
-    }
-
-    #[cold]
-    fn give_up(&mut self, id: OperationId) -> Option<Outcome> {
-        self.end_early(id.0, Stage::Failed(Obstacle::PeerFailed));
-        self.take_outcome(id)
+    pub fn give_up_if_stalled(&mut self, id: OperationId) -> Entry<'_, X> {
+        if self.is_stalled(id) {
+            self.end_early(id.0, Stage::PeerFailed);
+        }
+        self.entry(id)
     }
 
     /// Has the peer's `take_revocation` return this context.
@@ -173,19 +172,15 @@ impl<W: Wire> Engine<W> {
     }
 }
 
-impl State {
+impl<X> State<X> {
     fn damage(&mut self, context: u64) -> &mut Damage {
-        self.leave_fast_paths();
+        self.note_failure();
+        self.matcher.of(context).set_damaged(true);
         self.failures.contexts.entry(context).or_default()
     }
 
-    /// The fast paths already test for a small size and for an empty queue, so these two cost them nothing more.
-    fn leave_fast_paths(&mut self) {
-        self.sent_at_once_below = 0;
-        if !std::mem::replace(&mut self.checks_failures, true) {
-            let unmatchable = Envelope { context: u64::MAX, source: i32::MIN, tag: i32::MIN };
-            self.keep(self.me, unmatchable, 0, Body::Lost);
-        }
+    fn note_failure(&mut self) {
+        (self.failures.have_occurred, self.sent_at_once_below) = (true, 0);
     }
 
     /// Offers stay until their senders withdraw them.
@@ -195,7 +190,7 @@ impl State {
             let is_settled = !message.claimed && (message.is_whole() || matches!(message.body, Body::Lost));
             let goes = is_settled && is_useless(&self.failures, message.envelope.context);
             if goes {
-                self.unexpected.remove(id as u32);
+                self.matcher.of(message.envelope.context).remove_unexpected(id as u32);
                 freed.extend(message.held());
             }
             !goes

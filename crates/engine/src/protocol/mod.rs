@@ -1,4 +1,4 @@
-//! Moves messages over a [`Wire`]: eagerly when they are small, by offer and acceptance otherwise.
+//! Moves messages over a [`Wire`]: eagerly when they are small, by rendezvous otherwise.
 //!
 //! Nothing here waits. A call does what can be done now, and [`Engine::progress`] does the rest.
 
@@ -13,29 +13,34 @@ mod observe;
 mod operation;
 mod outbound;
 mod peers;
+mod receive;
 mod sink;
+mod table;
 #[cfg(test)]
 mod tests;
+mod unexpected;
 
 use std::collections::VecDeque;
-use std::task::Waker;
 
-pub use audit::{Auditor, Finding, Outstanding};
+pub use audit::{Finding, Outstanding};
 pub use combine::Combine;
 pub use failure::Obstacle;
 pub use frame::MAX_SIZE;
-pub use inbound::{Direct, MessageId};
 pub use numbering::Passage;
-pub use observe::{Notice, Statistics, Watch};
-pub use operation::{Ending, OperationId, Outcome};
+pub use observe::{Notice, Observer, Statistics, Watch};
+pub use operation::{Ending, Manner, Outcome};
+pub use receive::{Arrival, MessageId};
 use rustc_hash::FxHashMap;
 use slab::Slab;
+pub use table::{Entry, OperationId};
 
 use self::failure::Failures;
-use self::inbound::{Assembling, Message};
-use self::operation::{Operation, Operations, Stage, Waiter};
+use self::inbound::Assembling;
+use self::operation::{Operation, Stage, Waiter};
 use self::outbound::Outgoing;
-use crate::matching::{Posted, Unexpected};
+use self::table::Operations;
+use self::unexpected::Message;
+use crate::matching::Matcher;
 use crate::{Peer, Wire};
 
 #[derive(Clone, Copy, Debug)]
@@ -46,29 +51,30 @@ pub struct Limits {
     pub unexpected: usize,
 }
 
-pub struct Engine<W> {
+/// Each operation's slot also holds an `X` for the engine's user.
+pub struct Engine<W, X = ()> {
     wire: W,
-    state: State,
+    state: State<X>,
 }
 
 /// All but the wire, so that it can change while the wire lends out a frame.
-struct State {
+struct State<X> {
     me: Peer,
     limits: Limits,
     /// Just above the eager limit, or zero while sends must be counted, audited or checked against `failures`.
     sent_at_once_below: usize,
-    checks_failures: bool,
     failures: Failures,
     tally: observe::Tally,
-    observer: Option<fn(Notice)>,
+    observer: &'static dyn Observer,
+    watch: Watch,
     numbering: Option<Box<numbering::Numbering>>,
-    audit: Option<Box<audit::Audit>>,
+    /// Of the audited sends, by operation.
+    checksums: FxHashMap<u32, u64>,
     links: peers::Links,
     /// The peers with frames that wait for room.
     backlogged: Vec<Peer>,
-    operations: Operations,
-    posted: Posted,
-    unexpected: Unexpected,
+    operations: Operations<X>,
+    matcher: Matcher,
     messages: Slab<Message>,
     /// The message that each (peer, send) last offered. It is kept only once a peer has withdrawn an offer.
     offers: Option<FxHashMap<(usize, u32), u32>>,
@@ -77,9 +83,14 @@ struct State {
     short_bytes: usize,
     /// The peers that were asked to pause.
     held_back: Vec<Peer>,
-    direct_receives: u8,
+    /// Since the last progress.
+    receives_at_once: u8,
+    /// Where a receive from any source looks first.
+    latest_sender: Peer,
     /// Since a transport last asked.
     completed_receive: bool,
+    /// In the context of the latest message that was expected.
+    has_more_posted: bool,
 }
 
 #[derive(Clone, Default)]
@@ -99,91 +110,101 @@ struct Link {
     assembling: Option<Assembling>,
 }
 
-impl<W: Wire> Engine<W> {
-    pub fn new(wire: W, me: Peer, peers: usize, limits: Limits) -> Self {
+impl<W: Wire, X: Default> Engine<W, X> {
+    pub fn new(wire: W, me: Peer, peers: usize, limits: Limits, observer: &'static dyn Observer) -> Self {
         let state = State {
             me,
             limits,
             sent_at_once_below: limits.eager.saturating_add(1),
-            checks_failures: false,
             failures: Failures::default(),
             tally: observe::Tally::default(),
-            observer: None,
+            observer,
+            watch: Watch::default(),
             numbering: None,
-            audit: None,
+            checksums: FxHashMap::default(),
             links: peers::Links::new(peers),
             backlogged: Vec::new(),
             operations: Operations::default(),
-            posted: Posted::default(),
-            unexpected: Unexpected::default(),
+            matcher: Matcher::default(),
             messages: Slab::new(),
             offers: None,
             unexpected_bytes: 0,
             short_bytes: 0,
             held_back: Vec::new(),
-            direct_receives: 0,
+            receives_at_once: 0,
+            latest_sender: me,
+            has_more_posted: false,
             completed_receive: false,
         };
         Self { wire, state }
     }
 
+    #[inline(always)]
     pub fn wire(&mut self) -> &mut W {
         &mut self.wire
     }
 
     /// Takes in what has arrived and sends what now fits. Returns whether anything moved.
-    #[inline]
+    #[inline(always)]
     pub fn progress(&mut self) -> bool {
-        self.state.direct_receives = 0;
+        self.state.receives_at_once = 0;
         let received = self.wire.poll_into(&mut self.state);
         self.flush() | received
     }
 
-    /// The outcome, if the operation has ended.
+    /// `None` if there is no such slot.
     #[inline(always)]
-    pub fn outcome(&self, id: OperationId) -> Option<Outcome> {
-        self.state.operations[id.0].outcome()
+    pub fn find(&mut self, id: OperationId) -> Option<Entry<'_, X>> {
+        self.state.operations.entry(id.0)
     }
 
-    /// The outcome, if the operation has ended; it is then forgotten.
     #[inline(always)]
-    pub fn take_outcome(&mut self, id: OperationId) -> Option<Outcome> {
-        let outcome = self.outcome(id)?;
-        self.state.operations.remove(id.0);
-        Some(outcome)
+    pub fn entry(&mut self, id: OperationId) -> Entry<'_, X> {
+        self.find(id).expect("the operation exists")
     }
 
-    /// The common case of `take_outcome`: source, tag and length, if the operation has ended well.
+    /// The slot that the next operation gets.
     #[inline(always)]
-    pub fn take_delivered(&mut self, id: OperationId) -> Option<(i32, i32, usize)> {
-        let Operation { stage: Stage::Done, size, envelope, ref buffer, .. } = self.state.operations[id.0] else {
-            return None;
-        };
-        (size <= buffer.len()).then(|| self.state.operations.remove(id.0))?;
-        Some((envelope.source, envelope.tag, size))
+    pub fn next_entry(&mut self) -> Entry<'_, X> {
+        self.state.operations.next()
     }
 
-    /// The waker is called from within the engine, so it must not enter it.
-    pub fn wake_when_ended(&mut self, id: OperationId, waker: &Waker) {
-        self.state.operations[id.0].waiter = Waiter::Task(waker.clone());
+    /// An operation that has already ended well.
+    #[inline(always)]
+    pub fn delivered(&mut self, outcome: Outcome) -> OperationId {
+        let (id, operation) = self.state.operations.insert(Stage::Done);
+        operation.set_result(outcome);
+        OperationId(id)
+    }
+
+    /// A slot for a tenant alone.
+    pub fn reserve(&mut self) -> OperationId {
+        OperationId(self.state.operations.insert(Stage::Idle).0)
+    }
+
+    /// Each tenant, with whether its slot is idle, and the context of its operation if that can still fail or has.
+    pub fn tenants(&self) -> impl ExactSizeIterator<Item = (&X, bool, Option<u64>)> {
+        self.state.operations.all().iter().map(|Operation { tenant, stage, envelope, .. }| {
+            (tenant, *stage == Stage::Idle, (*stage != Stage::Vacant).then_some(envelope.context))
+        })
     }
 
     /// Whether a peer could be left waiting if this process made no more progress, though nobody here waits.
     pub fn owes_peers(&self) -> bool {
-        !self.state.backlogged.is_empty() || self.state.operations.any_detached_under_way()
+        let is_owed = |it: &Operation<X>| matches!(it.waiter, Waiter::Gone) && it.stage != Stage::Posted;
+        self.has_backlog() || self.state.operations.all().iter().any(is_owed)
+    }
+
+    /// Whether frames wait for room.
+    #[inline(always)]
+    pub fn has_backlog(&self) -> bool {
+        !self.state.backlogged.is_empty()
     }
 
     /// Whether more progress may be needed of this process. A receive of up to `small` bytes that nothing has matched
     /// does not count.
     pub fn has_work_ahead(&self, small: usize) -> bool {
-        let needs_progress = |operation: &Operation| operation.stage != Stage::Posted || operation.buffer.len() > small;
-        !self.state.backlogged.is_empty() || !self.state.operations.unfinished(needs_progress).is_empty()
-    }
-
-    /// Lets the operation run to its end unobserved.
-    pub fn detach(&mut self, id: OperationId) {
-        if self.take_outcome(id).is_none() {
-            self.state.operations[id.0].waiter = Waiter::Gone;
-        }
+        let needs_progress = |it: &Operation<X>| it.stage != Stage::Posted || it.buffer.len() > small;
+        self.has_backlog() || self.state.operations.all().iter().any(|it| it.is_under_way() && needs_progress(it))
     }
 }

@@ -1,11 +1,11 @@
 //! Reports each message where it is sent and where it is matched, under a number on which both ends agree.
 //!
 //! Each end counts the envelopes between the two, so no number travels. A numbered eager message has a frame of its
-//! own kind, which the receiver's fast paths already pass over: they need no test for this.
+//! own kind, which a receive never takes straight from the wire, so that needs no test for this.
 
 use rustc_hash::FxHashMap;
 
-use super::{Engine, State};
+use super::{Observer, State};
 use crate::{Envelope, Peer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,22 +19,12 @@ pub struct Passage {
 }
 
 pub(super) struct Numbering {
-    report: fn(Passage),
+    observer: &'static dyn Observer,
     /// The latest number given, by peer.
     sent: FxHashMap<Peer, u32>,
     arrived: FxHashMap<Peer, u32>,
     /// By unexpected message.
     kept: FxHashMap<u32, u32>,
-}
-
-impl<W> Engine<W> {
-    /// Call it before the first message. `report` must not enter the engine. The numbers of a peer that does not do
-    /// the same mean nothing.
-    pub fn number_messages(&mut self, report: fn(Passage)) {
-        let (sent, arrived, kept) = Default::default();
-        self.state.numbering = Some(Box::new(Numbering { report, sent, arrived, kept }));
-        self.state.sent_at_once_below = 0;
-    }
 }
 
 fn next(numbers: &mut FxHashMap<Peer, u32>, peer: Peer) -> u32 {
@@ -44,9 +34,14 @@ fn next(numbers: &mut FxHashMap<Peer, u32>, peer: Peer) -> u32 {
 }
 
 impl Numbering {
+    pub fn new(observer: &'static dyn Observer) -> Box<Self> {
+        let (sent, arrived, kept) = Default::default();
+        Box::new(Self { observer, sent, arrived, kept })
+    }
+
     #[cold]
     pub fn queued(&mut self, peer: Peer, envelope: Envelope, size: usize) {
-        (self.report)(Passage { is_send: true, peer, number: next(&mut self.sent, peer), envelope, size });
+        self.observer.passage(Passage { is_send: true, peer, number: next(&mut self.sent, peer), envelope, size });
     }
 
     #[cold]
@@ -57,7 +52,8 @@ impl Numbering {
     /// For a message that a posted receive takes as it comes.
     #[cold]
     pub fn matched(&mut self, peer: Peer, envelope: Envelope, size: usize) {
-        (self.report)(Passage { is_send: false, peer, number: self.arrived(peer), envelope, size });
+        let number = self.arrived(peer);
+        self.observer.passage(Passage { is_send: false, peer, number, envelope, size });
     }
 
     #[cold]
@@ -69,12 +65,12 @@ impl Numbering {
     #[cold]
     pub fn handed_over(&mut self, message: u32, peer: Peer, envelope: Envelope, size: usize) {
         if let Some(number) = self.kept.remove(&message) {
-            (self.report)(Passage { is_send: false, peer, number, envelope, size });
+            self.observer.passage(Passage { is_send: false, peer, number, envelope, size });
         }
     }
 }
 
-impl State {
+impl<X> State<X> {
     #[inline(always)]
     pub(super) fn if_numbering(&mut self, note: impl FnOnce(&mut Numbering)) {
         if let Some(numbering) = &mut self.numbering {

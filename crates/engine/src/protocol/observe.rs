@@ -1,6 +1,7 @@
 //! What tools can learn of the engine. None of it is on the path of a small expected message.
 
-use super::{Engine, Limits, State};
+use super::numbering::Numbering;
+use super::{Engine, Finding, Limits, Passage, State};
 use crate::{Envelope, Peer};
 
 /// Running totals.
@@ -33,12 +34,56 @@ pub enum Notice {
     Paused { sender: Peer, unexpected_bytes: usize },
 }
 
+/// What the observer is told of.
 #[derive(Clone, Copy, Default)]
 pub struct Watch {
-    /// Takes every send the long way, where it is counted.
+    /// Takes every send through the queue, where it is counted.
     pub sends: bool,
-    /// Called from within the engine, so it must not enter it.
-    pub observer: Option<fn(Notice)>,
+    pub notices: bool,
+    /// Only from before the first message. The numbers of a peer that does not do the same mean nothing.
+    pub passages: bool,
+    /// Makes the sends that the observer audits wait for their receives, whose answers bring the type signature that
+    /// they expect.
+    pub audit: bool,
+}
+
+impl Watch {
+    pub(super) fn sees_each_send(self) -> bool {
+        self.sends || self.passages || self.audit
+    }
+}
+
+/// It is called from within the engine, so it must not enter it.
+pub trait Observer: Sync {
+    fn notice(&self, _notice: Notice) {}
+
+    fn passage(&self, _passage: Passage) {}
+
+    fn audits(&self, _envelope: &Envelope) -> bool {
+        false
+    }
+
+    fn finding(&self, _to: Peer, _envelope: Envelope, _finding: Finding) {}
+}
+
+impl Observer for () {}
+
+impl std::ops::Add for Statistics {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let sum = |pick: fn(&Tally) -> Traffic| {
+            let (ours, theirs) = (pick(&self.tally), pick(&other.tally));
+            Traffic { messages: ours.messages + theirs.messages, bytes: ours.bytes.wrapping_add(theirs.bytes) }
+        };
+        let (sent, offered, unexpected) = (sum(|it| it.sent), sum(|it| it.offered), sum(|it| it.unexpected));
+        Self {
+            tally: Tally { sent, offered, unexpected, pauses: self.tally.pauses + other.tally.pauses },
+            posted_receives: self.posted_receives + other.posted_receives,
+            unexpected_messages: self.unexpected_messages + other.unexpected_messages,
+            unexpected_bytes: self.unexpected_bytes + other.unexpected_bytes,
+        }
+    }
 }
 
 impl Traffic {
@@ -48,31 +93,33 @@ impl Traffic {
     }
 }
 
-impl<W> Engine<W> {
+impl<W, X> Engine<W, X> {
     /// Messages that are under way keep their protocol.
     pub fn configure(&mut self, limits: Limits, watch: Watch) {
-        (self.state.limits, self.state.observer) = (limits, watch.observer);
-        let is_watched = watch.sends || self.state.numbering.is_some() || self.state.audit.is_some();
-        self.state.sent_at_once_below =
-            if is_watched || self.state.checks_failures { 0 } else { limits.eager.saturating_add(1) };
+        let state = &mut self.state;
+        (state.limits, state.watch) = (limits, watch);
+        if watch.passages {
+            state.numbering.get_or_insert_with(|| Numbering::new(state.observer));
+        }
+        let is_plain = !watch.sees_each_send() && !state.failures.have_occurred;
+        state.sent_at_once_below = if is_plain { limits.eager.saturating_add(1) } else { 0 };
     }
 
     pub fn statistics(&self) -> Statistics {
-        let State { tally, ref posted, ref messages, unexpected_bytes, .. } = self.state;
-        // Less the one that `leave_fast_paths` has planted.
-        let unexpected_messages = messages.len() - usize::from(self.state.checks_failures);
-        Statistics { tally, posted_receives: posted.depth(), unexpected_messages, unexpected_bytes }
+        let State { tally, ref matcher, ref messages, unexpected_bytes, .. } = self.state;
+        let (posted_receives, unexpected_messages) = (matcher.posted_receives(), messages.len());
+        Statistics { tally, posted_receives, unexpected_messages, unexpected_bytes }
     }
 }
 
-impl State {
+impl<X> State<X> {
     pub(super) fn notify(&mut self, notice: Notice) {
         match notice {
             Notice::Unexpected { size, .. } => self.tally.unexpected.count(size),
             Notice::Paused { .. } => self.tally.pauses += 1,
         }
-        if let Some(observer) = self.observer {
-            observer(notice);
+        if self.watch.notices {
+            self.observer.notice(notice);
         }
     }
 }

@@ -1,6 +1,5 @@
-//! A send or a receive that is under way.
+//! A send or a receive, and the one way in which its end is made known.
 
-use std::mem::{ManuallyDrop, forget, replace};
 use std::task::Waker;
 
 use ferry_datatype::Buffer;
@@ -8,11 +7,7 @@ use ferry_datatype::Buffer;
 use super::{Combine, Obstacle};
 use crate::{Envelope, Fault, Peer};
 
-/// Names an operation until its outcome is taken or it is detached.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct OperationId(pub(super) u32);
-
-/// How an operation ended. Only `ending` means anything for a send.
+/// How an operation ended. A send has [`Envelope::ANY`] for its source and tag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Outcome {
     pub source: i32,
@@ -20,6 +15,10 @@ pub struct Outcome {
     /// The bytes that were stored.
     pub len: usize,
     pub ending: Ending,
+}
+
+impl Outcome {
+    pub const SENT: Outcome = Outcome { source: Envelope::ANY, tag: Envelope::ANY, len: 0, ending: Ending::Delivered };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,21 +41,33 @@ pub(super) enum Stage {
     Posted,
     Receiving,
     Done,
+    Truncated,
     Cancelled,
-    Failed(Obstacle),
+    PeerFailed,
+    Revoked,
+    /// Not started, or not yet again.
+    Idle,
     /// The slot holds no operation.
     Vacant,
 }
 
-/// Whether a send is offered first.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Manner {
+impl From<Obstacle> for Stage {
+    fn from(obstacle: Obstacle) -> Self {
+        if obstacle == Obstacle::Revoked { Stage::Revoked } else { Stage::PeerFailed }
+    }
+}
+
+/// Whether a send goes by rendezvous: it is offered, and its data follows once a receive has accepted it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Manner {
     /// If it is large, or the peer has asked for a pause.
     Standard,
     Synchronous,
+    /// Never, so that it completes even if nothing receives it.
     Unasked,
 }
 
+/// Who is told of the end.
 pub(super) enum Waiter {
     Polls,
     Task(Waker),
@@ -64,152 +75,100 @@ pub(super) enum Waiter {
     Gone,
 }
 
-pub(super) struct Operation {
+pub(super) struct Operation<X> {
     pub buffer: Buffer,
     pub combine: Option<Box<Combine>>,
-    /// For a receive, the pattern until it matches.
+    /// For a receive, its pattern.
     pub envelope: Envelope,
+    /// For a receive, this process until it matches.
     pub peer: Peer,
     pub stage: Stage,
     pub manner: Manner,
-    /// Where a queued send is in its link.
+    /// Where a queued send is in its link. In a vacant slot, the next vacant one.
     pub place: u32,
-    /// The message's size, which for a receive may exceed the buffer's.
+    /// Of the message that a receive has matched, which may be longer than the buffer.
+    pub source: i32,
+    pub tag: i32,
     pub size: usize,
     /// The bytes that travel, and how many of them have.
     pub due: usize,
     pub moved: usize,
     pub waiter: Waiter,
+    pub tenant: X,
 }
 
-impl Operation {
-    fn vacant() -> Self {
+impl<X> Operation<X> {
+    pub fn vacant(next_vacant: u32, tenant: X) -> Self {
         Self {
-            buffer: Buffer::empty(),
+            buffer: Buffer::default(),
             combine: None,
             envelope: Envelope { context: 0, source: 0, tag: 0 },
             peer: Peer(0),
             stage: Stage::Vacant,
             manner: Manner::Standard,
-            place: 0,
+            place: next_vacant,
+            source: 0,
+            tag: 0,
             size: 0,
             due: 0,
             moved: 0,
             waiter: Waiter::Polls,
+            tenant,
         }
     }
 
     /// Takes the next bytes of the message, dropping those beyond the buffer. Returns whether they were the last.
     #[inline(always)]
     pub fn store(&mut self, bytes: &[u8]) -> bool {
-        if self.combine.is_none() && self.moved + bytes.len() <= self.buffer.len() {
-            self.buffer.unpack(self.moved, bytes);
-        } else {
-            self.combine_or_truncate(bytes);
-        }
+        let (offset, mut into) = (self.moved, self.buffer.target());
         self.moved += bytes.len();
+        if self.combine.is_none() && self.moved <= into.len() {
+            into.unpack(offset, bytes);
+        } else {
+            self.combine_or_truncate(offset, bytes);
+        }
         self.moved >= self.due
     }
 
     #[inline(never)]
-    fn combine_or_truncate(&mut self, bytes: &[u8]) {
-        let kept = &bytes[..bytes.len().min(self.buffer.len().saturating_sub(self.moved))];
+    fn combine_or_truncate(&mut self, offset: usize, bytes: &[u8]) {
+        let kept = &bytes[..bytes.len().min(self.buffer.len().saturating_sub(offset))];
         match self.combine.as_deref_mut() {
             _ if kept.is_empty() => {}
-            None => self.buffer.unpack(self.moved, kept),
-            Some(combine) => combine.take(kept, self.moved, &self.buffer),
+            None => self.buffer.target().unpack(offset, kept),
+            Some(combine) => combine.take(kept, offset, self.buffer.target()),
         }
+    }
+
+    /// For a receive that has all its data.
+    #[inline(always)]
+    pub fn last_stage(&self) -> Stage {
+        if self.size <= self.buffer.len() { Stage::Done } else { Stage::Truncated }
+    }
+
+    #[inline(always)]
+    pub fn set_result(&mut self, Outcome { source, tag, len, .. }: Outcome) {
+        (self.source, self.tag, self.size) = (source, tag, len);
+    }
+
+    #[inline(always)]
+    pub fn is_under_way(&self) -> bool {
+        (self.stage as u8) < Stage::Done as u8
     }
 
     #[inline(always)]
     pub fn outcome(&self) -> Option<Outcome> {
-        let (room, Envelope { source, tag, .. }) = (self.buffer.len(), self.envelope);
         let (len, ending) = match self.stage {
-            Stage::Done if self.size <= room => (self.size, Ending::Delivered),
-            Stage::Done => (room, Ending::Failed(Fault::Truncated { sent: self.size, room })),
+            Stage::Done => (self.size, Ending::Delivered),
+            Stage::Truncated => {
+                let room = self.buffer.len();
+                (room, Ending::Failed(Fault::Truncated { sent: self.size, room }))
+            }
             Stage::Cancelled => (0, Ending::Cancelled),
-            Stage::Failed(obstacle) => (0, Ending::Failed(obstacle.into())),
+            Stage::PeerFailed => (0, Ending::Failed(Fault::PeerFailed)),
+            Stage::Revoked => (0, Ending::Failed(Fault::Revoked)),
             _ => return None,
         };
-        Some(Outcome { source, tag, len, ending })
-    }
-}
-
-/// A slab whose slots are filled and emptied in place, which spares a small message two moves of the whole struct.
-/// A vacant slot owns nothing.
-#[derive(Default)]
-pub(super) struct Operations {
-    slots: Vec<Operation>,
-    free: Vec<u32>,
-}
-
-impl Operations {
-    /// The caller sets `size` and `due`, and for a send `manner`.
-    #[inline(always)]
-    pub fn insert(&mut self, stage: Stage, peer: Peer, envelope: Envelope, buffer: Buffer) -> (u32, &mut Operation) {
-        // With no clean-up on unwinding, the buffer stays in registers.
-        let buffer = ManuallyDrop::new(buffer);
-        let id = self.free.pop().unwrap_or_else(|| self.grow());
-        let slot = &mut self[id];
-        forget(replace(&mut slot.buffer, ManuallyDrop::into_inner(buffer)));
-        (slot.stage, slot.peer, slot.envelope, slot.moved) = (stage, peer, envelope, 0);
-        (id, slot)
-    }
-
-    pub fn any_detached_under_way(&self) -> bool {
-        self.slots.iter().any(|slot| matches!(slot.waiter, Waiter::Gone) && slot.stage != Stage::Posted)
-    }
-
-    #[cold]
-    fn grow(&mut self) -> u32 {
-        self.slots.push(Operation::vacant());
-        self.slots.len() as u32 - 1
-    }
-
-    #[inline(always)]
-    pub fn remove(&mut self, id: u32) {
-        let slot = &mut self[id];
-        slot.stage = Stage::Vacant;
-        if slot.buffer.holds_references() || slot.combine.is_some() || !matches!(slot.waiter, Waiter::Polls) {
-            Self::clear(slot);
-        }
-        self.free.push(id);
-    }
-
-    pub fn unfinished(&self, wanted: impl Fn(&Operation) -> bool) -> Vec<u32> {
-        let is_unfinished = |operation: &Operation| operation.stage != Stage::Vacant && operation.outcome().is_none();
-        (0..self.slots.len() as u32).filter(|&id| is_unfinished(&self[id]) && wanted(&self[id])).collect()
-    }
-
-    #[inline(never)]
-    fn clear(slot: &mut Operation) {
-        *slot = Operation::vacant();
-    }
-
-    #[inline(always)]
-    pub fn end(&mut self, id: u32, stage: Stage) {
-        let operation = &mut self[id];
-        operation.stage = stage;
-        match &operation.waiter {
-            Waiter::Polls => {}
-            Waiter::Task(waker) => waker.wake_by_ref(),
-            Waiter::Gone => self.remove(id),
-        }
-    }
-}
-
-impl std::ops::Index<u32> for Operations {
-    type Output = Operation;
-
-    #[inline(always)]
-    fn index(&self, id: u32) -> &Operation {
-        &self.slots[id as usize]
-    }
-}
-
-impl std::ops::IndexMut<u32> for Operations {
-    #[inline(always)]
-    fn index_mut(&mut self, id: u32) -> &mut Operation {
-        &mut self.slots[id as usize]
+        Some(Outcome { source: self.source, tag: self.tag, len, ending })
     }
 }

@@ -1,10 +1,11 @@
 //! The sending side.
 
-use ferry_datatype::{Buffer, Bytes};
+use ferry_datatype::{Buffer, Loan, Source};
 
 use super::frame::Frame;
-use super::operation::{Manner, Operation, Operations, Stage};
-use super::{Engine, Link, Obstacle, OperationId, State};
+use super::operation::{Manner, Operation, Stage};
+use super::table::Operations;
+use super::{Engine, Link, Obstacle, OperationId, Outcome, State};
 use crate::{Envelope, Peer, Wire};
 
 /// Frames sent to one peer in one go, so that a long send leaves time to receive.
@@ -18,66 +19,69 @@ pub(super) enum Outgoing {
     Gap,
 }
 
-impl<W: Wire> Engine<W> {
+impl<W: Wire, X: Default> Engine<W, X> {
     /// Starts a send. `None` means that it is already complete.
     #[inline(always)]
-    pub fn send(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> Option<OperationId> {
-        let (size, mut sent) = (data.len(), None);
-        if self.state.sends_at_once(to, size) {
-            sent = self.wire.send_from(to, Frame::Eager { envelope, size }.encode(), data, 0, size);
-            if sent == Some(size) && self.wire.has_departed(to) {
-                return None;
-            }
-        }
-        Some(self.queue_send(to, envelope.context, (envelope.source, envelope.tag), data, sent, Manner::Standard))
+    pub fn send(&mut self, to: Peer, envelope: Envelope, data: Loan<'_>, manner: Manner) -> Option<OperationId> {
+        let sent = self.state.send_at_once(&mut self.wire, to, envelope, data.source(), manner).err()?;
+        std::hint::cold_path();
+        let id = self.prepare_send(to, envelope, data.keep(), manner);
+        self.queue_send(id.0, sent);
+        Some(id)
     }
 
-    /// The common case of `send`. `None` means that nothing was done.
+    /// Like `send`, and drops the buffer when it is done with it.
+    pub fn send_owned(&mut self, to: Peer, envelope: Envelope, data: Buffer, manner: Manner) -> Option<OperationId> {
+        let sent = self.state.send_at_once(&mut self.wire, to, envelope, data.source(), manner).err()?;
+        let id = self.prepare_send(to, envelope, data, manner);
+        self.queue_send(id.0, sent);
+        Some(id)
+    }
+
+    /// An idle send.
     #[inline(always)]
-    pub fn try_send(&mut self, to: Peer, envelope: Envelope, data: Bytes<'_>) -> Option<()> {
-        let header = Frame::Eager { envelope, size: data.size() }.encode();
-        if self.state.sends_at_once(to, data.size()) { self.wire.try_send(to, header, data) } else { None }
-    }
-
-    /// Starts a send that completes only once it is matched.
-    pub fn send_synchronous(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> OperationId {
-        self.queue_send(to, envelope.context, (envelope.source, envelope.tag), data, None, Manner::Synchronous)
-    }
-
-    /// Starts a send that completes even if it is never matched.
-    pub fn send_unasked(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> OperationId {
-        self.queue_send(to, envelope.context, (envelope.source, envelope.tag), data, None, Manner::Unasked)
-    }
-
-    /// Takes the envelope in parts, so that `send` keeps it in registers.
-    #[inline(never)]
-    fn queue_send(
-        &mut self,
-        to: Peer,
-        context: u64,
-        (source, tag): (i32, i32),
-        data: &Buffer,
-        sent: Option<usize>,
-        manner: Manner,
-    ) -> OperationId {
-        self.state.tally.sent.count(data.len());
-        let stage = if sent.is_some() { Stage::Sending } else { Stage::Queued };
-        let (size, envelope) = (data.len(), Envelope { context, source, tag });
-        let (id, send) = self.state.operations.insert(stage, to, envelope, data.clone());
-        (send.size, send.due, send.moved, send.manner) = (size, size, sent.unwrap_or(0), manner);
-        let link = &self.state.links[to.index()];
-        send.place = link.first_place.wrapping_add(link.ordered.len() as u32);
-        if let Some(obstacle) = self.state.failures.bar_on(context).or(link.failed.then_some(Obstacle::PeerFailed)) {
-            send.stage = Stage::Failed(obstacle);
-        } else {
-            self.state.if_numbering(|numbering| numbering.queued(to, envelope, size));
-            if self.state.audit.is_some() {
-                self.state.audit_send(id);
-            }
-            self.state.enqueue(to, Outgoing::Send(id));
-            self.flush_link(to);
-        }
+    pub fn prepare_send(&mut self, to: Peer, envelope: Envelope, data: Buffer, manner: Manner) -> OperationId {
+        let (id, send) = self.state.operations.insert_with(Stage::Idle, data);
+        (send.peer, send.envelope, send.manner) = (to, envelope, manner);
+        send.set_result(Outcome::SENT);
         OperationId(id)
+    }
+
+    /// Starts an idle send. Returns whether it is still under way.
+    #[inline(always)]
+    pub fn start_send(&mut self, OperationId(id): OperationId) -> bool {
+        let Operation { peer, envelope, ref buffer, manner, .. } = self.state.operations[id];
+        let sent = self.state.send_at_once(&mut self.wire, peer, envelope, buffer.source(), manner);
+        match sent {
+            Ok(()) => self.state.operations[id].stage = Stage::Done,
+            Err(sent) => self.queue_send(id, sent),
+        }
+        sent.is_err()
+    }
+
+    /// `sent` is what a first frame has taken, if there was one.
+    #[inline(never)]
+    fn queue_send(&mut self, id: u32, sent: Option<usize>) {
+        let state = &mut self.state;
+        let send = &mut state.operations[id];
+        let (to, envelope, size) = (send.peer, send.envelope, send.buffer.len());
+        let link = &state.links[to.index()];
+        state.tally.sent.count(size);
+        send.stage = if sent.is_some() { Stage::Sending } else { Stage::Queued };
+        (send.due, send.moved) = (size, sent.unwrap_or(0));
+        send.place = link.first_place.wrapping_add(link.ordered.len() as u32);
+        if let Some(obstacle) = state.failures.bar_on(envelope.context).or(link.failed.then_some(Obstacle::PeerFailed))
+        {
+            send.stage = obstacle.into();
+            return;
+        }
+        state.if_numbering(|numbering| numbering.queued(to, envelope, size));
+        if state.watch.audit {
+            state.audit_send(id);
+        }
+        state.enqueue(to, Outgoing::Send(id));
+        self.flush_link(to);
+        self.state.note_if_drained(to);
     }
 
     /// Sends what now fits. Returns whether anything went.
@@ -120,7 +124,7 @@ impl<W: Wire> Engine<W> {
             Outgoing::Control(frame) => self.wire.send(to, frame.encode(), 0, |_| {}).map(|_| true)?,
             Outgoing::Gap => true,
             Outgoing::Send(id) => {
-                let Operation { envelope, size, stage, manner, .. } = operations[id];
+                let Operation { envelope, due: size, stage, manner, .. } = operations[id];
                 if stage == Stage::Sending {
                     send_piece(&mut self.wire, operations, id, Frame::More)?
                 } else if manner == Manner::Synchronous
@@ -156,10 +160,11 @@ impl<W: Wire> Engine<W> {
 }
 
 /// Sends the next part of the operation's data. Returns whether that completed it, or `None` if there was no room.
-fn send_piece(wire: &mut impl Wire, operations: &mut Operations, id: u32, frame: Frame) -> Option<bool> {
+fn send_piece<X>(wire: &mut impl Wire, operations: &mut Operations<X>, id: u32, frame: Frame) -> Option<bool> {
     let send = &mut operations[id];
     if send.stage != Stage::Sending || send.moved < send.due {
-        send.moved += wire.send_from(send.peer, frame.encode(), &send.buffer, send.moved, send.due - send.moved)?;
+        send.moved +=
+            wire.send_from(send.peer, frame.encode(), send.buffer.source(), send.moved, send.due - send.moved)?;
         send.stage = Stage::Sending;
     }
     let finished = send.moved == send.due;
@@ -177,11 +182,41 @@ impl Link {
     }
 }
 
-impl State {
+impl<X> State<X> {
+    /// Sends a short message in one frame, if nothing has to go before it. Otherwise it tells what a first frame took.
     #[inline(always)]
-    fn sends_at_once(&self, to: Peer, size: usize) -> bool {
-        self.links.made(to).is_none_or(|link| !link.backlogged && !link.is_paused_for(size))
-            && size < self.sent_at_once_below
+    fn send_at_once(
+        &self,
+        wire: &mut impl Wire,
+        to: Peer,
+        envelope: Envelope,
+        data: Source<'_>,
+        manner: Manner,
+    ) -> Result<(), Option<usize>> {
+        let size = data.len();
+        let is_allowed = size < self.sent_at_once_below || self.is_unharmed(to, envelope.context, size);
+        let is_clear = self.links.made(to).is_none_or(|link| !link.backlogged && !link.is_paused_for(size));
+        if !is_allowed || !is_clear || manner == Manner::Synchronous {
+            return Err(None);
+        }
+        let sent = wire.send_from(to, Frame::Eager { envelope, size }.encode(), data, 0, size);
+        if sent == Some(size) && wire.has_departed(to) { Ok(()) } else { Err(sent) }
+    }
+
+    /// Whether only failures that do not concern this send have closed the way.
+    #[cold]
+    #[inline(never)]
+    fn is_unharmed(&self, to: Peer, context: u64, size: usize) -> bool {
+        let is_harmed = || self.links[to.index()].failed || self.failures.bar_on(context).is_some();
+        size <= self.limits.eager && !self.watch.sees_each_send() && !is_harmed()
+    }
+
+    /// Spares the next send a place in the queue, where the link was the last to get a backlog.
+    fn note_if_drained(&mut self, peer: Peer) {
+        let link = &mut self.links[peer.index()];
+        if link.ordered.is_empty() && link.bulk.is_empty() && self.backlogged.pop_if(|last| *last == peer).is_some() {
+            link.backlogged = false;
+        }
     }
 
     pub(super) fn enqueue(&mut self, to: Peer, outgoing: Outgoing) {

@@ -48,7 +48,7 @@ impl IndexMut<usize> for Links {
     }
 }
 
-impl<W: Wire> Engine<W> {
+impl<W: Wire, X> Engine<W, X> {
     /// Makes room for the peers numbered below `peers`.
     pub fn grow_to(&mut self, peers: usize) {
         self.state.links.0.resize(peers.max(self.state.links.0.len()), None);

@@ -1,6 +1,6 @@
 //! Lets a transport write accepted data straight into the receive buffer.
 
-use ferry_datatype::Buffer;
+use ferry_datatype::Target;
 
 use super::State;
 use super::frame::Frame;
@@ -10,7 +10,7 @@ use crate::{Header, Peer, Sink};
 /// Copying this many bytes costs more than one more poll.
 const WORTH_A_POLL: usize = 2048;
 
-impl Sink for State {
+impl<X> Sink for State<X> {
     #[inline(always)]
     fn deliver(&mut self, from: Peer, header: &Header, payload: &[u8]) {
         State::deliver(self, from, header, payload);
@@ -18,14 +18,14 @@ impl Sink for State {
 
     #[inline(always)]
     fn is_sated(&mut self, len: usize) -> bool {
-        std::mem::take(&mut self.completed_receive) && (len > WORTH_A_POLL || self.posted.is_empty())
+        std::mem::take(&mut self.completed_receive) && (len > WORTH_A_POLL || !self.has_more_posted)
     }
 
-    fn destination(&mut self, header: &Header, len: usize) -> Option<Buffer> {
+    fn destination(&mut self, header: &Header, len: usize) -> Option<Target<'_>> {
         let Some(Frame::Data { receive }) = Frame::decode(header) else { return None };
-        let receive = &self.operations[receive];
+        let receive = &mut self.operations[receive];
         let only_stores = receive.stage == Stage::Receiving && receive.combine.is_none();
-        receive.buffer.byte_range(receive.moved, len).filter(|_| only_stores)
+        receive.buffer.target().bytes(receive.moved, len).filter(|_| only_stores)
     }
 
     fn stored(&mut self, header: &Header, len: usize) {
@@ -33,7 +33,7 @@ impl Sink for State {
         let receive = &mut self.operations[id];
         receive.moved += len;
         if receive.moved >= receive.due {
-            self.operations.end(id, Stage::Done);
+            self.operations.end(id, self.operations[id].last_stage());
         }
     }
 }

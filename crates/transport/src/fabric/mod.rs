@@ -55,7 +55,7 @@ pub struct Owner {
     /// Gives that rank's [`Fabric::address`]. Asked on first use.
     pub address_of_rank: Box<dyn Fn(usize) -> io::Result<String> + Send>,
     /// Called within a poll. Frames for the peer are dropped from then on.
-    pub on_loss: fn(Peer, &str),
+    pub on_loss: &'static (dyn Fn(Peer, &str) + Sync),
 }
 
 #[derive(Clone)]

@@ -6,7 +6,7 @@ use super::frame::Prefix;
 use super::provider::Offer;
 use super::window::{Incoming, Outgoing, WINDOW};
 use super::*;
-use crate::SharedMemory;
+use crate::Host;
 
 const SECRET: u128 = 77;
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -110,14 +110,14 @@ fn owner(rank: u32, secret: u128, patience: Duration, book: &Arc<Mutex<Vec<Strin
         me: Peer(rank),
         secret,
         job_size: 2,
-        doorbell: SharedMemory::join(ferry_os::memory_file("test").unwrap().as_fd(), 0, &[0], 1).unwrap().doorbell(),
+        doorbell: Host::join(ferry_os::memory_file("test").unwrap().as_fd(), 0, &[0], 1).unwrap().doorbell(),
         library: std::env::var_os("FERRY_FABRIC_LIBRARY").unwrap_or("libfabric.so.1".into()),
         reach: Reach::ThisHost,
         preferred: Vec::new(),
         patience,
         survives_deaths: false,
         address_of_rank: Box::new(move |rank| Ok(book.lock().unwrap()[rank].clone())),
-        on_loss: |_, cause| LOSSES.with_borrow_mut(|losses| losses.push(cause.into())),
+        on_loss: &|_, cause| LOSSES.with_borrow_mut(|losses| losses.push(cause.into())),
     }
 }
 

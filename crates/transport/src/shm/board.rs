@@ -7,7 +7,7 @@ use std::cell::UnsafeCell;
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
-use ferry_datatype::Bytes;
+use ferry_datatype::{Source, Target};
 
 use super::distance::Distance;
 use super::mailbox::Doorbell;
@@ -44,9 +44,9 @@ unsafe impl Sync for Notice {}
 
 impl Notice {
     #[inline(always)]
-    fn data(&self, len: usize) -> Bytes<'_> {
-        // SAFETY: the bytes are in the segment, which stays mapped.
-        unsafe { Bytes::from_raw(self.data.get().cast(), NOTICE_BYTES) }.part(0, len)
+    fn data(&self, len: usize) -> Target<'_> {
+        // SAFETY: the bytes are in the segment, which stays mapped, and the stamps say whose turn it is.
+        unsafe { Target::from_raw(self.data.get().cast(), NOTICE_BYTES) }.items(0..len)
     }
 }
 
@@ -143,12 +143,12 @@ impl Board {
     /// The member writes it before it posts for the round. The others read it when they may read its `data`. In a pair,
     /// it is the memory that the other wrote in the round before: so read that before writing, and never read your own.
     #[inline(always)]
-    pub fn stage(&self, member: usize, round: u32) -> Bytes<'_> {
+    pub fn stage(&self, member: usize, round: u32) -> Target<'_> {
         let turn = round as usize % 2;
         let (owner, nth) = if self.swaps_stages() { (member ^ turn, 0) } else { (member, turn) };
         let stage = &self.members[owner].stages.expect("the board has stages")[nth];
-        // SAFETY: the bytes are in the segment, which stays mapped.
-        unsafe { Bytes::from_raw(stage.0.get().cast(), STAGE_BYTES) }
+        // SAFETY: the bytes are in the segment, which stays mapped, and the stamps say whose turn it is.
+        unsafe { Target::from_raw(stage.0.get().cast(), STAGE_BYTES) }
     }
 
     /// In a pair, each writes to the stage that it has just read, which is still in its cache.
@@ -180,9 +180,9 @@ impl Board {
 
     /// Rounds count from 1. All must have posted for the round before.
     #[inline(always)]
-    pub fn post(&self, round: u32, label: u32, data: Bytes<'_>) {
+    pub fn post(&self, round: u32, label: u32, data: Source<'_>) {
         let notice = &self.own.notices[round as usize % 2];
-        notice.data(data.size()).copy_from(data);
+        notice.data(data.len()).copy_from(data);
         notice.stamp.store(u64::from(round) << 32 | u64::from(label), Release); // Partner: `label`.
     }
 
@@ -195,8 +195,8 @@ impl Board {
 
     /// For reading, after `label` has given a value and until the next `post`.
     #[inline(always)]
-    pub fn data(&self, member: usize, round: u32, len: usize) -> Bytes<'_> {
-        self.members[member].seat.notices[round as usize % 2].data(len)
+    pub fn data(&self, member: usize, round: u32, len: usize) -> Source<'_> {
+        self.members[member].seat.notices[round as usize % 2].data(len).into_source()
     }
 
     /// Call it on seeing the round complete. The last to post is awake, so somebody does. A member that already sleeps in

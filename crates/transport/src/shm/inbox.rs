@@ -9,10 +9,11 @@ use std::ptr::NonNull;
 use ferry_engine::{Header, Peer, Sink};
 
 use super::block::POOL_BYTES;
-use super::mailbox::{Doorbell, Mailbox};
+use super::mailbox::{Announcements, Doorbell, Mailbox};
 use super::pool::Pool;
 use super::ring::{Consumer, INLINE};
 use super::segment::Segment;
+use crate::sync::{SeqCst, fence};
 
 const MOST_WATCHED: usize = 12;
 /// Frames taken from one ring in one poll.
@@ -22,6 +23,9 @@ const SWEEP_INTERVAL: u32 = 1 << 14;
 
 pub struct Inbox {
     mailbox: &'static Mailbox,
+    doorbell: Doorbell,
+    /// The latest sleep that a frame has to end. No ring is watched while that lasts.
+    armed_for: Option<u32>,
     links: Vec<Link>,
     watched: Vec<usize>,
     ever_watched: Vec<usize>,
@@ -47,39 +51,36 @@ struct Link {
 impl Inbox {
     /// # Safety
     /// No other process or inbox receives as `me` in this segment.
-    pub unsafe fn new(segment: &Segment, me: usize, members: &[usize]) -> Self {
+    pub unsafe fn new(segment: &Segment, first: &Segment, me: usize, members: &[usize]) -> Self {
         let link = |from: usize| Link {
             peer: Peer(members[from] as u32),
             // SAFETY: only `me` reads its rings, by the caller's promise.
             ring: unsafe { Consumer::new(segment.ring(from, me)) },
             pools: [segment.pool(from), segment.pool(me)],
-            doorbell: Doorbell(segment.mailbox(from)),
+            doorbell: Doorbell(first.mailbox(from)),
             consumed_at_sweep: 0,
             watched: false,
             ever_watched: false,
             closed: false,
         };
         let (mailbox, links) = (segment.mailbox(me), (0..members.len()).map(link).collect());
-        Self { mailbox, links, watched: Vec::new(), ever_watched: Vec::new(), polls_to_sweep: SWEEP_INTERVAL }
+        let (doorbell, watched, ever_watched) = (Doorbell(first.mailbox(me)), Vec::new(), Vec::new());
+        Self { mailbox, doorbell, armed_for: None, links, watched, ever_watched, polls_to_sweep: SWEEP_INTERVAL }
     }
 
-    pub fn doorbell_of(&self, rank: usize) -> Doorbell {
-        self.links[rank].doorbell
+    pub fn announcements(&self) -> Announcements {
+        Announcements(self.mailbox)
     }
 
-    pub fn doorbell(&self) -> Doorbell {
-        Doorbell(self.mailbox)
+    #[inline(always)]
+    pub fn is_armed(&self) -> bool {
+        self.armed_for.is_some_and(|epoch| self.doorbell.is_armed_for(epoch))
     }
 
     #[inline(always)]
     pub fn peek(&mut self, from: usize, take: impl FnOnce(&Header, &[u8]) -> bool, pool: &mut Pool) -> Option<bool> {
         let link = &mut self.links[from];
         if link.watched { link.pop_if(pool, take) } else { Some(false) }
-    }
-
-    #[inline(always)]
-    pub fn is_well_ahead(&self, from: usize) -> bool {
-        self.links[from].ring.has_many_frames()
     }
 
     #[inline(always)]
@@ -119,8 +120,8 @@ impl Inbox {
     }
 
     fn watch(&mut self, from: usize) {
-        let link = &mut self.links[from];
-        if link.watched || self.watched.len() == MOST_WATCHED || self.mailbox.is_armed() {
+        let (is_armed, link) = (self.is_armed(), &mut self.links[from]);
+        if link.watched || self.watched.len() == MOST_WATCHED || is_armed {
             return;
         }
         link.set_watched(true);
@@ -143,14 +144,14 @@ impl Inbox {
         self.announce_unwatched_frames();
     }
 
-    /// Ends every watch, so that any new frame rings the doorbell. Returns the epoch to sleep on.
-    pub fn arm(&mut self) -> u32 {
+    /// Ends every watch, so that any new frame is announced, and ends the sleep of this epoch.
+    pub fn stop_watching(&mut self, epoch: Option<u32>) {
         for from in self.watched.drain(..) {
             self.links[from].set_watched(false);
         }
-        let epoch = self.mailbox.arm();
+        self.armed_for = epoch.or(self.armed_for);
+        fence(SeqCst); // Keeps the stores above from waiting behind the looks below, which would let more slip past.
         self.announce_unwatched_frames();
-        epoch
     }
 
     pub fn close_if_drained(&mut self, from: usize) -> bool {

@@ -2,9 +2,12 @@
 
 use crate::sync::{Acquire, AtomicU32, AtomicU64, Relaxed, Release, SeqCst, fence};
 
+/// The most sets of rings that a host's ranks can have.
+pub const MAX_CHANNELS: usize = 64;
 /// The most ranks on one host.
 pub const MAX_RANKS: usize = 64 * 64;
 
+/// A rank has one in each channel. Only the first channel's is slept on, and says anything of the others.
 #[repr(C, align(128))]
 pub struct Mailbox {
     /// Odd while a thread sleeps or is about to. Sleepers wait on this word.
@@ -12,7 +15,11 @@ pub struct Mailbox {
     claimed: AtomicU32,
     /// A bit for each word of `senders` that may be non-zero, so that polling reads one word at any job size.
     summary: AtomicU64,
+    /// A bit for each channel, but the first, that this rank or a sender to it has used.
+    channels_in_use: AtomicU64,
     senders: [AtomicU64; MAX_RANKS / 64],
+    /// For the host's first rank: how many channels all may use, or zero until one has joined.
+    channels: AtomicU32,
 }
 
 // The launcher wakes ranks through their epochs.
@@ -24,6 +31,13 @@ impl Mailbox {
     /// True for the first process that asks.
     pub fn claim(&self) -> bool {
         self.claimed.swap(1, Relaxed) == 0
+    }
+
+    /// The first rank to ask decides for all.
+    pub fn agree_on_channels(&self, wanted: usize) -> usize {
+        self.channels
+            .compare_exchange(0, wanted as u32, Relaxed, Relaxed)
+            .map_or_else(|agreed| agreed as usize, |_| wanted)
     }
 
     /// Says that `sender`'s ring has frames. Call `rouse` next.
@@ -52,7 +66,7 @@ impl Mailbox {
     }
 
     #[inline(always)]
-    pub fn is_armed(&self) -> bool {
+    fn is_armed(&self) -> bool {
         self.epoch.load(Relaxed) & 1 == 1
     }
 
@@ -70,6 +84,16 @@ fn bits(mut word: u64) -> impl Iterator<Item = usize> {
         word &= word.wrapping_sub(1);
         bit
     })
+}
+
+/// Tells, with no lock, whether a channel has frames in rings that are not watched.
+#[derive(Clone, Copy)]
+pub struct Announcements(pub(super) &'static Mailbox);
+
+impl Announcements {
+    pub fn any(self) -> bool {
+        self.0.has_announcements()
+    }
 }
 
 /// Lets threads sleep until a process's mailbox is roused.
@@ -90,7 +114,32 @@ impl Doorbell {
         self.0.is_armed()
     }
 
-    /// `epoch` comes from `SharedMemory::prepare_to_sleep`.
+    /// See [`Mailbox::arm`].
+    pub fn arm(self) -> u32 {
+        self.0.arm()
+    }
+
+    /// Whether the sleep for which `arm` gave this epoch goes on.
+    #[inline(always)]
+    pub fn is_armed_for(self, epoch: u32) -> bool {
+        self.0.epoch.load(Relaxed) == epoch
+    }
+
+    /// Call `ring` next, if the rank has to act on it.
+    pub fn note_channel(self, channel: usize) {
+        let bit = 1 << channel & !1;
+        if self.channels_in_use() & bit != bit {
+            self.0.channels_in_use.fetch_or(bit, Relaxed);
+        }
+    }
+
+    /// A bit for each but the first.
+    #[inline(always)]
+    pub fn channels_in_use(self) -> u64 {
+        self.0.channels_in_use.load(Relaxed)
+    }
+
+    /// `epoch` comes from `arm`.
     #[cfg(not(loom))]
     pub fn sleep(self, epoch: u32, limit: std::time::Duration) {
         ferry_os::futex::wait(&self.0.epoch, epoch, limit);
@@ -109,7 +158,9 @@ mod tests {
             epoch: AtomicU32::new(0),
             claimed: AtomicU32::new(0),
             summary: AtomicU64::new(0),
+            channels_in_use: AtomicU64::new(0),
             senders,
+            channels: AtomicU32::new(0),
         }))
     }
 

@@ -1,4 +1,6 @@
 //! Frames between the processes of one host. A new segment is all zero and ready, so joining needs no barrier.
+//!
+//! A *channel* is one set of rings and pools. A rank's channels share nothing but its doorbell.
 
 mod block;
 mod board;
@@ -13,65 +15,96 @@ mod spares;
 
 use std::io;
 use std::os::fd::BorrowedFd;
+use std::sync::Arc;
 
 pub use board::{Board, NOTICE_BYTES, STAGE_BYTES, Seating};
 pub use distance::SHORTEST_UNCACHED;
-use ferry_datatype::{Buffer, Bytes};
+use ferry_datatype::{Source, Target};
 use ferry_engine::{Header, Peer, Sink, Wire};
 use ferry_os::obituary::Obituary;
-pub use mailbox::{Doorbell, MAX_RANKS};
+pub use mailbox::{Announcements, Doorbell, MAX_CHANNELS, MAX_RANKS};
 
 use self::board::Row;
 use self::inbox::Inbox;
 use self::outbox::Outbox;
 use self::segment::Segment;
 
+/// A rank's place in its host's shared memory.
+pub struct Host {
+    first: Segment,
+    /// The job's ranks on this host, in rising order. A rank's place among them is its *slot*, by which it is sent to.
+    members: Arc<[usize]>,
+    me: usize,
+    job_size: usize,
+    pub seating: &'static Seating,
+}
+
+/// One channel.
 pub struct SharedMemory {
     outbox: Outbox,
     inbox: Inbox,
-    members: Box<[usize]>,
-    seating: &'static Seating,
+    members: Arc<[usize]>,
     obituary: Option<Obituary>,
 }
 
-impl SharedMemory {
-    /// Joins the segment in `file` as rank `me`, which only one process can ever do. `members` are the job's ranks on
-    /// this host, in rising order. A rank's place among them is its *slot*, by which it is sent to.
-    pub fn join(file: BorrowedFd<'_>, me: usize, members: &[usize], job_size: usize) -> io::Result<Self> {
-        let (rank, ranks) = (me, members.len());
+impl Host {
+    pub fn join(file: BorrowedFd<'_>, rank: usize, members: &[usize], job_size: usize) -> io::Result<Self> {
+        let ranks = members.len();
         let me = members.binary_search(&rank).map_err(|_| io::Error::other("this rank is not on this host"))?;
         if ranks > MAX_RANKS {
             return Err(io::Error::other(format!("{ranks} ranks on one host exceed the limit of {MAX_RANKS}")));
         }
-        let segment = Segment::map(file, ranks, job_size)?;
-        if !segment.mailbox(me).claim() {
-            return Err(io::Error::other(format!("another process has already been rank {rank} of this job")));
-        }
+        let first = Segment::map(file, 0, ranks, job_size)?;
         let row = |rank| Row {
-            seats: segment.seats(rank),
-            stages: segment.stages(rank),
-            doorbell: Doorbell(segment.mailbox(rank)),
+            seats: first.seats(rank),
+            stages: first.stages(rank),
+            doorbell: Doorbell(first.mailbox(rank)),
         };
         let seating = Box::leak(Box::new(Seating::new((0..ranks).map(row).collect(), me)));
-        // SAFETY: the claim makes this the only user of the rank's rings and pool.
-        Ok(unsafe {
-            Self {
-                outbox: Outbox::new(&segment, me, ranks),
-                inbox: Inbox::new(&segment, me, members),
-                members: members.into(),
-                seating,
-                obituary: segment.obituary(),
-            }
-        })
+        Ok(Self { first, members: members.into(), me, job_size, seating })
     }
 
+    /// How many channels the host's ranks use. The first of them to ask decides.
+    pub fn agree_on_channels(&self, wanted: usize) -> usize {
+        self.first.mailbox(0).agree_on_channels(wanted)
+    }
+
+    /// Only one process can ever open a rank's channel, and only once.
+    pub fn open(&self, file: BorrowedFd<'_>, channel: usize) -> io::Result<SharedMemory> {
+        let Self { first, members, me, job_size, .. } = self;
+        let segment = if channel == 0 { *first } else { Segment::map(file, channel, members.len(), *job_size)? };
+        if !segment.mailbox(*me).claim() {
+            return Err(io::Error::other(format!(
+                "another process has already been rank {} of this job",
+                members[*me]
+            )));
+        }
+        self.doorbell().note_channel(channel);
+        // SAFETY: the claim makes this the only user of the rank's rings and pool.
+        let (outbox, inbox) = unsafe {
+            (Outbox::new(&segment, first, channel, *me, members.len()), Inbox::new(&segment, first, *me, members))
+        };
+        Ok(SharedMemory { outbox, inbox, members: members.clone(), obituary: self.obituary() })
+    }
+
+    pub fn doorbell(&self) -> Doorbell {
+        self.doorbell_of(self.me)
+    }
+
+    pub fn doorbell_of(&self, slot: usize) -> Doorbell {
+        Doorbell(self.first.mailbox(slot))
+    }
+
+    /// `None` if a rank's death ends the job.
+    pub fn obituary(&self) -> Option<Obituary> {
+        self.first.obituary()
+    }
+}
+
+impl SharedMemory {
     /// Says that ranks outnumber cores.
     pub fn share_caches(&mut self) {
         self.outbox.share_caches();
-    }
-
-    pub fn seating(&self) -> &'static Seating {
-        self.seating
     }
 
     /// `None` if a rank's death ends the job.
@@ -91,23 +124,25 @@ impl SharedMemory {
         is_drained
     }
 
-    pub fn doorbell_of(&self, peer: Peer) -> Doorbell {
-        self.inbox.doorbell_of(self.slot_of(peer).expect("the peer is on this host").index())
-    }
-
     pub fn slot_of(&self, peer: Peer) -> Option<Peer> {
         self.members.binary_search(&peer.index()).ok().map(|slot| Peer(slot as u32))
     }
 
-    pub fn doorbell(&self) -> Doorbell {
-        self.inbox.doorbell()
+    pub fn announcements(&self) -> Announcements {
+        self.inbox.announcements()
     }
 
-    /// From now on a new frame, or new room for ours, rings the doorbell. Poll once more, then sleep on the epoch
-    /// returned. Either may slip past in this very instant, and then waits out the first nap.
-    pub fn prepare_to_sleep(&mut self) -> u32 {
+    /// Whether a thread sleeps that has to hear of what happens here.
+    #[inline(always)]
+    pub fn is_armed(&self) -> bool {
+        self.inbox.is_armed()
+    }
+
+    /// From now on a new frame is announced, and it or new room for ours rings the doorbell. Poll once more before
+    /// sleeping on `epoch`. Either may slip past in this very instant, and then waits out the first nap.
+    pub fn stop_watching(&mut self, epoch: Option<u32>) {
         self.outbox.ask_for_room();
-        self.inbox.arm()
+        self.inbox.stop_watching(epoch)
     }
 }
 
@@ -125,7 +160,7 @@ impl Wire for SharedMemory {
     }
 
     #[inline(always)]
-    fn send_from(&mut self, to: Peer, header: Header, data: &Buffer, offset: usize, len: usize) -> Option<usize> {
+    fn send_from(&mut self, to: Peer, header: Header, data: Source<'_>, offset: usize, len: usize) -> Option<usize> {
         self.outbox.send(
             to.index(),
             header,
@@ -133,23 +168,9 @@ impl Wire for SharedMemory {
             data.len(),
             #[inline(always)]
             |out, uncached| {
-                if uncached { data.pack_uncached(offset, out) } else { data.pack(offset, out) }
+                if uncached { data.pack_uncached_into(offset, Target::of(out)) } else { data.pack(offset, out) }
             },
         )
-    }
-
-    #[inline(always)]
-    fn try_send(&mut self, to: Peer, header: Header, data: Bytes<'_>) -> Option<()> {
-        let len = Some(data.size()).filter(|&len| len <= ring::INLINE)?;
-        self.outbox
-            .send_inline(
-                to.index(),
-                header,
-                len,
-                #[inline(always)]
-                |out, _| Bytes::from(out).copy_from(data),
-            )
-            .map(drop)
     }
 
     fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {
@@ -165,11 +186,6 @@ impl Wire for SharedMemory {
     fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
         self.inbox.peek(from.index(), take, self.outbox.pool())
     }
-
-    #[inline(always)]
-    fn is_well_ahead(&self, from: Peer) -> bool {
-        self.inbox.is_well_ahead(from.index())
-    }
 }
 
 #[cfg(all(test, not(loom)))]
@@ -181,9 +197,22 @@ mod tests {
     fn job(ranks: usize) -> Vec<SharedMemory> {
         let file = ferry_os::memory_file("test").unwrap();
         let all = Vec::from_iter(0..ranks);
-        let job = (0..ranks).map(|me| SharedMemory::join(file.as_fd(), me, &all, ranks).unwrap()).collect();
-        assert!(SharedMemory::join(file.as_fd(), 0, &all, ranks).is_err(), "a rank joins once");
+        let join = |me| Host::join(file.as_fd(), me, &all, ranks).unwrap().open(file.as_fd(), 0);
+        let job = (0..ranks).map(|me| join(me).unwrap()).collect();
+        assert!(join(0).is_err(), "a rank joins once");
         job
+    }
+
+    #[test]
+    fn channels_share_only_the_doorbell() {
+        let file = ferry_os::memory_file("test").unwrap();
+        let [sender, receiver] = [0, 1].map(|me| Host::join(file.as_fd(), me, &[0, 1], 2).unwrap());
+        assert_eq!([sender.agree_on_channels(8), receiver.agree_on_channels(1)], [8, 8]);
+        let epoch = receiver.doorbell().arm();
+        sender.open(file.as_fd(), 5).unwrap().send(Peer(1), [7, 0, 0], 0, |_| {}).unwrap();
+        assert!(!receiver.doorbell().is_armed_for(epoch) && receiver.doorbell().channels_in_use() == 1 << 5);
+        let heard = [0, 5].map(|channel| receiver.open(file.as_fd(), channel).unwrap().poll(|_, _, _| {}));
+        assert_eq!(heard, [false, true]);
     }
 
     #[test]
@@ -223,16 +252,6 @@ mod tests {
     }
 
     #[test]
-    fn a_sender_is_well_ahead_only_while_many_frames_wait() {
-        let mut job = job(2);
-        for frames in [0, 1, 8, 60].repeat(10) {
-            (0..frames).for_each(|_| assert!(send_bytes(&mut job[0], 1, 8, 1).is_some()));
-            assert_eq!(job[1].is_well_ahead(Peer(0)), frames == 60);
-            while job[1].poll(|_, _, _| {}) {}
-        }
-    }
-
-    #[test]
     fn no_block_is_lost_or_used_twice_in_any_traffic() {
         let (mut job, mut random) = (job(4), fastrand::Rng::with_seed(1));
         job[3].share_caches();
@@ -265,7 +284,7 @@ mod tests {
                 sender.send(Peer(0), [round, 0, 0], 0, |_| {}).unwrap();
             }
             if round % 7 == 0 {
-                job[0].prepare_to_sleep();
+                job[0].stop_watching(None);
             }
             job[0].poll(|from, header, _| {
                 assert_eq!(header[0], heard[from.index()]);

@@ -22,8 +22,14 @@ const LONGEST_IN_SPARES: usize = 512 << 10;
 pub trait Fill: FnOnce(&mut [u8], bool) {}
 impl<F: FnOnce(&mut [u8], bool)> Fill for F {}
 
+#[derive(Clone, Copy)]
+struct Sender {
+    slot: usize,
+    channel: usize,
+}
+
 pub struct Outbox {
-    me: usize,
+    me: Sender,
     links: Vec<Link>,
     pool: Pool,
     pool_start: NonNull<u8>,
@@ -41,6 +47,7 @@ unsafe impl Send for Outbox {}
 struct Link {
     ring: Producer,
     mailbox: &'static Mailbox,
+    doorbell: Doorbell,
     loans: Loans,
     /// The start of the receiver's pool, and the blocks of it that we have read.
     their_pool: NonNull<u8>,
@@ -53,11 +60,12 @@ struct Link {
 impl Outbox {
     /// # Safety
     /// No other process or outbox sends as `me` in this segment.
-    pub unsafe fn new(segment: &Segment, me: usize, ranks: usize) -> Self {
+    pub unsafe fn new(segment: &Segment, first: &Segment, channel: usize, me: usize, ranks: usize) -> Self {
         let link = |to| Link {
             // SAFETY: only `me` writes to its rings, by the caller's promise.
             ring: unsafe { Producer::new(segment.ring(me, to)) },
             mailbox: segment.mailbox(to),
+            doorbell: Doorbell(first.mailbox(to)),
             loans: Loans::default(),
             their_pool: segment.pool(to),
             their_spares: segment.ring(to, me).spares(),
@@ -66,7 +74,7 @@ impl Outbox {
             congested: false,
         };
         let (links, pool_start) = ((0..ranks).map(link).collect(), segment.pool(me));
-        let trades_spares = segment.obituary().is_none();
+        let (me, trades_spares) = (Sender { slot: me, channel }, first.obituary().is_none());
         Self { me, links, pool: Pool::new(), pool_start, trades_spares, borrowers: Vec::new(), congested: Vec::new() }
     }
 
@@ -92,7 +100,7 @@ impl Outbox {
         if !pushed {
             return self.no_room(to);
         }
-        link.notify(self.me);
+        link.notify(&self.me);
         Some(len)
     }
 
@@ -131,7 +139,7 @@ impl Outbox {
         let out = unsafe { std::slice::from_raw_parts_mut(pool_start.as_ptr().add(block.offset()), len) };
         fill(out, is_far && warm.is_none());
         link.ring.push(|frame| (frame.len, frame.ticket, frame.header) = (len as u16, ticket, header));
-        link.notify(self.me);
+        link.notify(&self.me);
         if is_short && !is_far && warm.is_none() && !self.pool.reuses_at_once {
             self.claim_successor(block, len);
         }
@@ -239,15 +247,16 @@ impl Link {
     }
 
     #[inline(always)]
-    fn notify(&self, me: usize) {
+    fn notify(&self, me: &Sender) {
         if !self.ring.is_watched() {
             self.ring_doorbell(me);
         }
     }
 
     #[cold]
-    fn ring_doorbell(&self, me: usize) {
-        self.mailbox.announce(me);
-        Doorbell(self.mailbox).ring();
+    fn ring_doorbell(&self, me: &Sender) {
+        self.mailbox.announce(me.slot);
+        self.doorbell.note_channel(me.channel);
+        self.doorbell.ring();
     }
 }

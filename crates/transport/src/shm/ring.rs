@@ -19,9 +19,6 @@ const INLINE_IN_FIRST_LINE: usize = 32;
 /// cells in a row wait together.
 const CLAIMED_AT_ONCE: u32 = 8;
 
-/// A receiver that follows more closely than this many cells takes their lines from the sender as it writes them.
-const WELL_AHEAD: u32 = 3 * CLAIMED_AT_ONCE;
-
 /// While a payload this long is copied, the next cell can be on its way.
 const LONG_COPY: usize = 8192;
 
@@ -192,13 +189,6 @@ impl Consumer {
     #[inline(always)]
     pub fn has_frame(&self) -> bool {
         self.next_cell().is_some()
-    }
-
-    /// Only a hint, and always false for a short ring.
-    #[inline(always)]
-    pub fn has_many_frames(&self) -> bool {
-        let later = self.consumed.wrapping_add(WELL_AHEAD);
-        self.ring.cell(later).stamp.load(Relaxed) == later.wrapping_add(1)
     }
 
     /// With the count after it.

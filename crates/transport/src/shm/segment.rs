@@ -1,4 +1,6 @@
 //! Where things lie in the job's shared memory: the obituary, all mailboxes, seats and pools, rings by receiver, stages.
+//!
+//! Each further channel has a segment of its own, without stages, which is mapped when it is first used.
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -13,11 +15,14 @@ use super::mailbox::Mailbox;
 use super::ring::{Cell, Control, Ring};
 
 const PAGE: usize = 4096;
+/// Between channels in the file. All lie below the windows.
+const CHANNEL_DISTANCE: u64 = 1 << 43;
 
 /// A leak checker in the program would report a mapping that nothing points to.
 static KEPT: std::sync::Mutex<Vec<&'static Mapping>> = std::sync::Mutex::new(Vec::new());
 
 /// Mapped for the life of the process, since peers may look at it at any time.
+#[derive(Clone, Copy)]
 pub struct Segment {
     mapping: &'static Mapping,
     ranks: usize,
@@ -26,11 +31,11 @@ pub struct Segment {
 }
 
 impl Segment {
-    pub fn map(file: BorrowedFd<'_>, ranks: usize, job_size: usize) -> io::Result<Self> {
+    pub fn map(file: BorrowedFd<'_>, channel: usize, ranks: usize, job_size: usize) -> io::Result<Self> {
         // Stages only add speed, and would take most of the address space.
-        let staged_seats = if ferry_os::limits_mappings() { 0 } else { STAGED_SEATS };
+        let staged_seats = if channel > 0 || ferry_os::limits_mappings() { 0 } else { STAGED_SEATS };
         let len = stages_offset(ranks, job_size) + ranks * staged_seats * size_of::<[Stage; 2]>();
-        let mapping = &*Box::leak(Box::new(Mapping::new(file, len)?));
+        let mapping = &*Box::leak(Box::new(Mapping::at(file, channel as u64 * CHANNEL_DISTANCE, len)?));
         KEPT.lock().unwrap_or_else(std::sync::PoisonError::into_inner).push(mapping);
         Ok(Self { mapping, ranks, job_size, staged_seats })
     }

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
 
-use ferry_datatype::Buffer;
+use ferry_datatype::Source;
 use ferry_engine::{Header, Peer, Sink};
 
 use super::socket;
@@ -100,7 +100,7 @@ impl Bytes {
     }
 
     /// With nothing held: writes a frame straight from a dense buffer, and keeps what did not fit. False if none did.
-    pub fn write_through(&mut self, socket: &OwnedFd, header: &Header, payload: &Buffer) -> bool {
+    pub fn write_through(&mut self, socket: &OwnedFd, header: &Header, payload: Source<'_>) -> bool {
         let head = prefix(Kind::Engine, header, payload.len());
         let Ok(written @ 1..) = socket::write_both(socket, &head, payload) else { return false };
         let (head, done) = (&head[written.min(PREFIX)..], written.saturating_sub(PREFIX));
@@ -143,7 +143,7 @@ impl Reader {
     fn read(&mut self, socket: &OwnedFd, sink: &mut dyn Sink) -> io::Result<(usize, usize)> {
         if let Some((header, left)) = self.landing.take() {
             if let Some(destination) = sink.destination(&header, left) {
-                let len = socket::read_both(socket, &destination, self.bytes.room(PREFIX))?;
+                let len = socket::read_both(socket, destination, self.bytes.room(PREFIX))?;
                 sink.stored(&header, len.min(left));
                 self.landing = (len < left).then(|| (header, left - len));
                 self.bytes.end += len.saturating_sub(left);

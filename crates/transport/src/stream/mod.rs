@@ -24,7 +24,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use contact::{Address, Contact, Name};
-use ferry_datatype::Buffer;
+use ferry_datatype::Source;
 use ferry_engine::{Header, Peer, Sink};
 pub use port::{Port, PortName};
 use rustc_hash::FxHashMap;
@@ -50,7 +50,7 @@ pub struct Owner {
     /// Asked when a rank of the job is first called.
     pub contact_of_rank: Box<dyn Fn(usize) -> io::Result<Contact> + Send>,
     /// Called within a poll, when a peer that is needed is lost. Frames for it are dropped from then on.
-    pub on_loss: fn(Peer, &str),
+    pub on_loss: &'static (dyn Fn(Peer, &str) + Sync),
 }
 
 #[derive(Clone)]
@@ -261,7 +261,7 @@ impl Streams {
         self.hub().send(to, &header, len, fill)
     }
 
-    pub(crate) fn send_from(&self, to: Peer, header: Header, data: &Buffer, at: usize, len: usize) -> Option<usize> {
+    pub(crate) fn send_from(&self, to: Peer, header: Header, data: Source<'_>, at: usize, len: usize) -> Option<usize> {
         self.hub().send_from(to, &header, data, at, len)
     }
 

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Source, Target};
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SendFlags, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType, sockopt};
 
@@ -137,7 +137,7 @@ pub fn write(socket: &OwnedFd, bytes: &[u8]) -> io::Result<usize> {
 }
 
 /// Like `write`, for `head` and then a dense buffer.
-pub fn write_both(socket: &OwnedFd, head: &[u8], dense: &Buffer) -> io::Result<usize> {
+pub fn write_both(socket: &OwnedFd, head: &[u8], dense: Source<'_>) -> io::Result<usize> {
     let mut parts = [libc::iovec { iov_base: head.as_ptr().cast_mut().cast(), iov_len: head.len() }, part_of(dense)];
     // SAFETY: all zero is an empty message, and both parts are readable for their lengths.
     let written = unsafe {
@@ -154,15 +154,15 @@ pub fn read(socket: &OwnedFd, into: &mut [u8]) -> io::Result<usize> {
 }
 
 /// Like `read`, into a dense buffer and then `tail`.
-pub fn read_both(socket: &OwnedFd, dense: &Buffer, tail: &mut [u8]) -> io::Result<usize> {
-    let parts = [part_of(dense), libc::iovec { iov_base: tail.as_mut_ptr().cast(), iov_len: tail.len() }];
+pub fn read_both(socket: &OwnedFd, dense: Target<'_>, tail: &mut [u8]) -> io::Result<usize> {
+    let parts = [part_of(dense.source()), libc::iovec { iov_base: tail.as_mut_ptr().cast(), iov_len: tail.len() }];
     // SAFETY: both parts are writable for their lengths.
     let len = unsafe { libc::readv(socket.as_raw_fd(), parts.as_ptr(), 2) };
     unless_ended(usize::try_from(len).map_err(|_| io::Error::last_os_error()))
 }
 
-fn part_of(dense: &Buffer) -> libc::iovec {
-    libc::iovec { iov_base: dense.dense_start().expect("the buffer is dense").cast(), iov_len: dense.len() }
+fn part_of(dense: Source<'_>) -> libc::iovec {
+    libc::iovec { iov_base: dense.dense_start().expect("the buffer is dense").cast_mut().cast(), iov_len: dense.len() }
 }
 
 fn unless_blocked(result: io::Result<usize>) -> io::Result<usize> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::framing::{IN_PLACE, Kind, LONGEST};
 use super::*;
-use crate::SharedMemory;
+use crate::Host;
 
 const SECRET: u128 = 77;
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -19,13 +19,13 @@ struct Collector {
 
 impl Sink for Collector {
     fn deliver(&mut self, _: Peer, _: &Header, payload: &[u8]) {
-        self.all.unpack(self.len, payload);
+        self.all.target().unpack(self.len, payload);
         self.len += payload.len();
     }
 
-    fn destination(&mut self, header: &Header, len: usize) -> Option<Buffer> {
+    fn destination(&mut self, header: &Header, len: usize) -> Option<ferry_datatype::Target<'_>> {
         // Refusing now and then stands for a receive that is given up.
-        self.all.byte_range(self.len, len).filter(|_| header[0] == 1 && self.len % 5 != 4)
+        self.all.target().bytes(self.len, len).filter(|_| header[0] == 1 && self.len % 5 != 4)
     }
 
     fn stored(&mut self, _: &Header, len: usize) {
@@ -87,8 +87,7 @@ thread_local!(static LOSSES: std::cell::RefCell<Vec<String>> = const { std::cell
 fn pair(interface: IpAddr, tell: fn(&mut Contact)) -> Option<([Streams; 2], Vec<SocketAddr>)> {
     let (job, addresses) = (fastrand::u64(..), Arc::new(Mutex::new(Vec::<SocketAddr>::new())));
     let both = [0, 1].map(|rank| {
-        let doorbell =
-            SharedMemory::join(ferry_os::memory_file("test").unwrap().as_fd(), 0, &[0], 1).unwrap().doorbell();
+        let doorbell = Host::join(ferry_os::memory_file("test").unwrap().as_fd(), 0, &[0], 1).unwrap().doorbell();
         let addresses = addresses.clone();
         let contact_of_rank = Box::new(move |rank: usize| {
             let addresses = vec![Address::Tcp(addresses.lock().unwrap()[rank])];
@@ -96,7 +95,7 @@ fn pair(interface: IpAddr, tell: fn(&mut Contact)) -> Option<([Streams; 2], Vec<
             tell(&mut contact);
             Ok(contact)
         });
-        let on_loss = |_, cause: &str| LOSSES.with_borrow_mut(|losses| losses.push(cause.into()));
+        let on_loss = &|_, cause: &str| LOSSES.with_borrow_mut(|losses| losses.push(cause.into()));
         let owner = Owner {
             name: Name { job, rank },
             secret: SECRET,

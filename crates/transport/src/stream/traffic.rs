@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
-use ferry_datatype::Buffer;
+use ferry_datatype::Source;
 use ferry_engine::{Header, Peer, Sink};
 
 use super::attendant::Event;
@@ -43,13 +43,20 @@ impl Hub {
         Some(piece)
     }
 
-    pub fn send_from(&mut self, to: Peer, header: &Header, data: &Buffer, offset: usize, len: usize) -> Option<usize> {
+    pub fn send_from(
+        &mut self,
+        to: Peer,
+        header: &Header,
+        data: Source<'_>,
+        offset: usize,
+        len: usize,
+    ) -> Option<usize> {
         if len >= IN_PLACE
-            && let Some(payload) = data.byte_range(offset, len.min(LONGEST))
+            && let Some(payload) = data.bytes(offset, len.min(LONGEST))
             && let Some(Connection { socket, unwritten, said_bye: false, .. }) = self.connection(to)
         {
             unwritten.flush(socket);
-            if unwritten.is_empty() && unwritten.write_through(socket, header, &payload) {
+            if unwritten.is_empty() && unwritten.write_through(socket, header, payload) {
                 self.flush_later(to);
                 return Some(payload.len());
             }

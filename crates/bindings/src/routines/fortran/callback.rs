@@ -1,7 +1,5 @@
 //! Callbacks, to which Fortran passes everything by address, handles as integers, and last a place for the error code.
 
-use ferry_core::request::Generalized;
-
 use crate::handle;
 use crate::raise::Owns;
 use crate::routines::generalized::Functions;
@@ -44,7 +42,7 @@ pub fn grequest_start(query: Query, free: Free, cancel: Cancel, state: Address, 
             cancel: Box::new(move |mut complete| ierror_of(|ierror| cancel(state, &mut complete, ierror))),
         }
     };
-    request.write(Generalized::start(functions)?)
+    request.write(runtime().requests.start_generalized(functions)?)
 }
 
 pub fn register_datarep(

@@ -10,7 +10,7 @@ mod send;
 
 use std::sync::Arc;
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Buffer, Loan, Source};
 pub use receive::PartitionedReceive;
 pub use send::PartitionedSend;
 
@@ -44,8 +44,16 @@ fn message_of<const N: usize>(words: [usize; N]) -> Buffer {
 
 fn words_in<const N: usize>(message: &Buffer) -> [usize; N] {
     let mut words = [[0; _]; N];
-    message.pack(0, words.as_flattened_mut());
+    message.source().pack(0, words.as_flattened_mut());
     words.map(usize::from_le_bytes)
+}
+
+/// # Safety
+/// `part` must be some partitions of a request's buffer, which only the transfer that gets the loan touches in this round.
+#[allow(unsafe_code)]
+unsafe fn lend(part: Source<'_>) -> Loan<'_> {
+    // SAFETY: the program has lent the buffer until the round ends, and that comes after the transfer's end.
+    unsafe { Loan::from_raw(part.base().cast_mut(), part.count(), part.datatype()) }
 }
 
 fn index_of(partition: i64, partitions: usize) -> Result<usize> {

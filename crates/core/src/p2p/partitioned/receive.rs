@@ -4,22 +4,23 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::ops::Range;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, ready};
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Buffer, Loan, Source};
 use ferry_engine::{Ending, Envelope, Fault, Outcome};
 
-use super::{Plan, cannot_be_cancelled, index_of, message_of, one_for_each, words_in};
-use crate::comm::{Comm, Lane};
+use super::{Plan, cannot_be_cancelled, index_of, lend, message_of, one_for_each, words_in};
+use crate::comm::Comm;
+use crate::context::Lane;
+use crate::ensure;
 use crate::error::{Error, Result};
-use crate::p2p::{Selector, Transfer};
-use crate::request::{Activity, Persistent, Request};
+use crate::p2p::Selector;
+use crate::progress::{Activity, Persistent, Runner, Task};
+use crate::request::Request;
 use crate::status::{Completion, Rank, Status, Tag};
-use crate::task::{self, Task};
-use crate::{ensure, progress};
 
 pub struct PartitionedReceive {
     comm: Arc<Comm>,
@@ -35,7 +36,7 @@ struct Sender {
     pattern: Envelope,
     /// Receives `plan`. It outlives a request that is freed unused, so that later ones still pair up in order.
     matched: Arc<Task>,
-    plan: Buffer,
+    plan: Arc<OnceLock<Plan>>,
 }
 
 impl PartitionedReceive {
@@ -45,17 +46,25 @@ impl PartitionedReceive {
         let missing = one_for_each(partitions)?;
         let sender = comm.selector(source, tag)?.map(|Selector { pattern, .. }| {
             let pattern = Envelope { context: comm.context().lane(Lane::Partitioned), ..pattern };
-            let plan = Plan { tag: 0, partitions: 0, partition_bytes: 0 }.encode();
-            Sender { pattern, matched: task::spawn(Transfer::receive(pattern, plan.clone(), None)), plan }
+            let receive =
+                comm.endpoint().receive_owned(pattern, Plan { tag: 0, partitions: 0, partition_bytes: 0 }.encode());
+            let plan = Arc::<OnceLock<_>>::default();
+            let place = plan.clone();
+            let matched = comm.endpoint().spawn(Runner::AnyThread, async move {
+                let (outcome, message) = receive.with_buffer().await;
+                place.get_or_init(|| Plan::decode(&message));
+                outcome
+            });
+            Sender { pattern, matched, plan }
         });
-        Request::persistent(Arc::new(Self { comm, sender, into, missing }))
+        comm.clone().persistent_request(Arc::new(Self { comm, sender, into, missing }))
     }
 
     pub fn has_arrived(&self, partition: i64) -> Result<bool> {
         let index = index_of(partition, self.missing.len()).map_err(|error| error.raised_on(self.comm.clone()))?;
         let is_whole = || self.missing[index].load(Acquire) == 0; // Partners: `count_arrived` and `receive_round`.
         if !is_whole() {
-            progress::advance_politely();
+            self.comm.endpoint().advance_politely();
         }
         Ok(is_whole())
     }
@@ -79,13 +88,12 @@ impl PartitionedReceive {
     /// Returns the size of the message that was sent.
     async fn receive_all(&self, sender: &Sender) -> Result<usize> {
         sender.matched.join().await.into_result()?;
-        let plan = Plan::decode(&sender.plan);
+        let plan = *sender.plan.get().expect("the plan has come");
         let mut round = Round {
             receive: self,
             plan,
             pattern: Envelope { tag: plan.tag, ..sender.pattern },
             unannounced: plan.partitions,
-            announcement: message_of([0, 0]),
             listening: None,
             runs: VecDeque::new(),
         };
@@ -94,12 +102,19 @@ impl PartitionedReceive {
     }
 
     /// That part of the buffer, unless it begins or ends within an item that has gaps.
-    fn part(&self, bytes: &Range<usize>) -> Option<Buffer> {
-        let item = self.into.datatype().size();
-        self.into.byte_range(bytes.start, bytes.len()).or_else(|| {
+    fn part(&self, bytes: &Range<usize>) -> Option<Source<'_>> {
+        let (whole, item) = (self.into.source(), self.into.source().datatype().size());
+        whole.bytes(bytes.start, bytes.len()).or_else(|| {
             let is_whole_items = bytes.start.is_multiple_of(item) && bytes.end.is_multiple_of(item);
-            is_whole_items.then(|| self.into.items(bytes.start / item, bytes.len() / item))
+            is_whole_items.then(|| whole.items(bytes.start / item..bytes.end / item))
         })
+    }
+
+    /// For writing one run's bytes.
+    #[allow(unsafe_code)]
+    fn lend<'a>(&self, part: Source<'a>) -> Loan<'a> {
+        // SAFETY: the sender puts each partition in one run of a round.
+        unsafe { lend(part) }
     }
 
     fn count_arrived(&self, mut bytes: Range<usize>) {
@@ -118,7 +133,7 @@ impl Persistent for PartitionedReceive {
         let Some(sender) = self.sender.clone() else { return Ok(Activity::FromNull) };
         // Empty partitions arrive when the round ends.
         self.missing.iter().for_each(|missing| missing.store(self.partition_bytes().max(1), Relaxed));
-        Ok(task::spawn(self.receive_round(sender)).into())
+        Ok(self.comm.endpoint().spawn(Runner::AnyThread, self.receive_round(sender)).into())
     }
 
     fn check_cancellable(&self) -> Result<()> {
@@ -132,19 +147,20 @@ struct Round<'a> {
     pattern: Envelope,
     /// How many of the sender's partitions are in no run so far.
     unannounced: usize,
-    announcement: Buffer,
-    listening: Option<Transfer>,
+    listening: Option<Receiving>,
     runs: VecDeque<Run>,
 }
 
 /// Some of the sender's partitions, on their way.
 struct Run {
-    transfer: Transfer,
+    transfer: Receiving,
     /// Where they go. Any that lie beyond the buffer are cut off.
     bytes: Range<usize>,
-    /// Where they are received first, if not in place.
-    stage: Option<Buffer>,
+    /// Whether they are received into a buffer of their own first.
+    is_staged: bool,
 }
+
+type Receiving = Pin<Box<dyn Future<Output = (Outcome, Buffer)> + Send>>;
 
 impl Round<'_> {
     fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<()>> {
@@ -156,10 +172,13 @@ impl Round<'_> {
     /// Posts a receive for each run that is announced.
     fn post_runs(&mut self, context: &mut Context<'_>) -> Poll<Result<()>> {
         while self.unannounced > 0 {
-            let listen = || Transfer::receive(self.pattern, self.announcement.clone(), None);
-            check(ready!(Pin::new(self.listening.get_or_insert_with(listen)).poll(context)))?;
-            self.listening = None;
-            let [first, count] = words_in(&self.announcement);
+            let mut listening = self.listening.take().unwrap_or_else(|| self.receive_into(message_of([0, 0])));
+            let Poll::Ready((outcome, announcement)) = listening.as_mut().poll(context) else {
+                self.listening = Some(listening);
+                return Poll::Pending;
+            };
+            check(outcome)?;
+            let [first, count] = words_in(&announcement);
             self.unannounced -= count;
             self.post(first..first + count)?;
         }
@@ -169,20 +188,23 @@ impl Round<'_> {
     fn post(&mut self, partitions: Range<usize>) -> Result<()> {
         let offset = |partition| self.receive.into.len().min(partition * self.plan.partition_bytes);
         let bytes = offset(partitions.start)..offset(partitions.end);
-        let (into, stage) = match self.receive.part(&bytes) {
-            Some(part) => (part, None),
-            None => Buffer::zeroed(bytes.len()).map(|stage| (stage.clone(), Some(stage)))?,
-        };
-        self.runs.push_back(Run { transfer: Transfer::receive(self.pattern, into, None), bytes, stage });
+        let part = self.receive.part(&bytes);
+        let into = part.map_or_else(|| Buffer::zeroed(bytes.len()), |part| Ok(self.receive.lend(part).keep()))?;
+        self.runs.push_back(Run { transfer: self.receive_into(into), bytes, is_staged: part.is_none() });
         Ok(())
+    }
+
+    fn receive_into(&self, buffer: Buffer) -> Receiving {
+        Box::pin(self.receive.comm.endpoint().receive_owned(self.pattern, buffer).with_buffer())
     }
 
     /// Counts the runs that have arrived, oldest first.
     fn land_runs(&mut self, context: &mut Context<'_>) -> Poll<Result<()>> {
         while let Some(run) = self.runs.front_mut() {
-            check(ready!(Pin::new(&mut run.transfer).poll(context)))?;
-            if let Some(stage) = &run.stage {
-                self.receive.into.unpack(run.bytes.start, &stage.to_vec());
+            let (outcome, buffer) = ready!(run.transfer.as_mut().poll(context));
+            check(outcome)?;
+            if run.is_staged {
+                self.receive.lend(self.receive.into.source()).target().unpack_from(run.bytes.start, buffer.source());
             }
             self.receive.count_arrived(run.bytes.clone());
             self.runs.pop_front();

@@ -3,21 +3,21 @@
 use std::future::poll_fn;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Poll, Waker};
 
 use ferry_datatype::Buffer;
-use ferry_engine::Envelope;
+use ferry_engine::{Envelope, Manner};
 
-use super::{Plan, cannot_be_cancelled, index_of, message_of, one_for_each};
-use crate::comm::{Comm, Lane};
+use super::{Plan, cannot_be_cancelled, index_of, lend, message_of, one_for_each};
+use crate::comm::Comm;
+use crate::context::Lane;
 use crate::error::Result;
-use crate::p2p::{Route, Transfer};
-use crate::request::{Activity, Persistent, Request};
+use crate::progress::{Activity, Persistent, Route, Runner, Transfer};
+use crate::request::Request;
 use crate::status::{Completion, Rank, Tag};
 use crate::sync::Mutex;
-use crate::{background, ensure, error, progress, task};
+use crate::{ensure, error};
 
 pub struct PartitionedSend {
     comm: Arc<Comm>,
@@ -42,22 +42,23 @@ struct Round {
 impl PartitionedSend {
     pub fn init(comm: Arc<Comm>, dest: Rank, tag: Tag, data: Buffer, partitions: usize) -> Result<Request> {
         let round = Mutex::new(Round { awaited: one_for_each(partitions)?, ..Round::default() });
-        let route = comm.route(dest, tag)?.map(|Route { peer, envelope }| {
+        let route = comm.route(dest, tag)?.map(|Route { peer, envelope, .. }| {
+            let endpoint = comm.endpoint();
             let envelope = Envelope { context: comm.context().lane(Lane::Partitioned), ..envelope };
             let partition_bytes = data.len().checked_div(partitions).unwrap_or(0);
-            let plan = Plan { tag: unused_tag(), partitions, partition_bytes };
-            task::spawn(Transfer::send(Route { peer, envelope }, &plan.encode()));
-            Route { peer, envelope: Envelope { tag: plan.tag, ..envelope } }
+            let plan = Plan { tag: unused_tag(&comm), partitions, partition_bytes };
+            endpoint.spawn(Runner::AnyThread, Route { endpoint, peer, envelope }.send_owned(plan.encode()));
+            Route { endpoint, peer, envelope: Envelope { tag: plan.tag, ..envelope } }
         });
-        Request::persistent(Arc::new(Self { comm, route, data, partitions, round }))
+        comm.clone().persistent_request(Arc::new(Self { comm, route, data, partitions, round }))
     }
 
     /// Sends runs of partitions, each given by its first and its last. After an error, none has been marked.
     pub fn mark_ready(&self, runs: &[(i64, i64)]) -> Result<()> {
         self.send_runs(runs).map_err(|error| error.raised_on(self.comm.clone()))?;
         // Earlier partitions may have been accepted by now.
-        progress::advance();
-        background::wanted();
+        self.comm.endpoint().advance();
+        self.comm.runtime.progress.want_background();
         Ok(())
     }
 
@@ -67,15 +68,18 @@ impl PartitionedSend {
         let mut round = self.round.lock();
         round.mark(runs.iter().cloned().flatten())?;
         for run in runs {
-            let items = self.data.count() / self.partitions;
-            round.transfers.push(Transfer::send(route, &message_of([run.start, run.len()])));
-            round.transfers.push(Transfer::send(route, &self.data.items(run.start * items, run.len() * items)));
+            let items = self.data.source().count() / self.partitions;
+            round.transfers.push(route.send_owned(message_of([run.start, run.len()])));
+            // SAFETY: marking has shown that no other run holds these partitions.
+            #[allow(unsafe_code)]
+            let part = unsafe { lend(self.data.source().items(run.start * items..run.end * items)) };
+            round.transfers.push(route.send_lent(part, Manner::Standard));
         }
         if round.awaited_count == 0
             && let Some(waker) = round.waker.take()
         {
             waker.wake();
-            progress::wake_waiters();
+            self.comm.runtime.progress.wake_waiters();
         }
         Ok(())
     }
@@ -125,7 +129,7 @@ impl Persistent for PartitionedSend {
         round.awaited.fill(true);
         round.awaited_count = self.partitions;
         drop(round);
-        Ok(task::spawn(self.finish_round()).into())
+        Ok(self.comm.endpoint().spawn(Runner::AnyThread, self.finish_round()).into())
     }
 
     fn check_cancellable(&self) -> Result<()> {
@@ -134,7 +138,6 @@ impl Persistent for PartitionedSend {
 }
 
 /// One comes round again only after two billion others.
-fn unused_tag() -> i32 {
-    static MADE: AtomicU32 = AtomicU32::new(0);
-    Envelope::ANY - 1 - (MADE.fetch_add(1, Relaxed) % i32::MAX as u32) as i32
+fn unused_tag(comm: &Comm) -> i32 {
+    Envelope::ANY - 1 - (comm.partitioned_sends.fetch_add(1, Relaxed) % i32::MAX as u32) as i32
 }

@@ -1,6 +1,6 @@
 //! What agents send each other. A message is a header, then the strips of target memory, then packed data.
 
-use ferry_datatype::{Buffer, BuiltinOp, Predefined, Run};
+use ferry_datatype::{Buffer, BuiltinOp, Predefined, Run, Source};
 use smallvec::SmallVec;
 
 use crate::window::LockType;
@@ -110,17 +110,17 @@ impl Header {
 
     /// A message with room for `data` bytes.
     pub fn write(&self, data: usize) -> Buffer {
-        let message = super::bytes(self.len() + data);
+        let mut message = super::bytes(self.len() + data);
         let ([kind, op, element], [low, high]) = (self.action.encode(), (self.strips.len() as u16).to_le_bytes());
-        message.unpack(0, &[kind, op, element, self.wants_answer.into(), self.fetches.into(), 0, low, high]);
+        message.target().unpack(0, &[kind, op, element, self.wants_answer.into(), self.fetches.into(), 0, low, high]);
         for (nth, strip) in self.strips.iter().enumerate() {
             let words = [strip.offset as u64, strip.stride as u64, u64::from(strip.len) << 32 | u64::from(strip.count)];
-            message.unpack(HEADER + nth * STRIP, words.map(u64::to_le_bytes).as_flattened());
+            message.target().unpack(HEADER + nth * STRIP, words.map(u64::to_le_bytes).as_flattened());
         }
         message
     }
 
-    pub fn read(message: &Buffer) -> Self {
+    pub fn read(message: Source<'_>) -> Self {
         let mut fixed = [0; HEADER];
         message.pack(0, &mut fixed);
         let [kind, op, element, wants_answer, fetches, _, low, high] = fixed;

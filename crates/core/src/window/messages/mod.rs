@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Acquire;
 use std::sync::atomic::fence;
 use std::sync::{Arc, OnceLock};
 
-use ferry_datatype::{Buffer, Predefined, Run};
+use ferry_datatype::{Buffer, Predefined, Run, Shared, Source};
 use ferry_engine::Envelope;
 pub(super) use format::Action;
 pub(super) use origin::Operation;
@@ -24,12 +24,11 @@ use self::target::{LockQueue, Regions};
 use super::{AGENT, Path, Window};
 use crate::comm::Comm;
 use crate::error::{Error, Result};
-use crate::p2p::Transfer;
-use crate::request::{Activity, Pending};
+use crate::progress::{Activity, Pending, Task};
+use crate::request::Request;
 use crate::status::Completion;
 use crate::sync::Mutex;
-use crate::task::{self, Task};
-use crate::{ensure, error, progress};
+use crate::{ensure, error};
 
 /// Where operations must be complete.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,20 +58,20 @@ pub(super) struct Agent {
 type Strays = FxHashMap<usize, Run>;
 
 impl Agent {
-    pub fn spawn(comm: Arc<Comm>, memory: Option<Buffer>) -> Result<Arc<Agent>> {
+    pub fn spawn(comm: Arc<Comm>, memory: Option<Shared>) -> Result<Arc<Agent>> {
         let mut regions = Regions::default();
         memory.map_or(Ok(()), |memory| regions.attach(0, memory))?;
         let (links, task) = Default::default();
         let agent = Arc::new(Agent { comm, regions: Mutex::new(regions), links, task });
-        agent.task.get_or_init(|| task::spawn_service(agent.clone().run()));
+        agent.task.get_or_init(|| agent.comm.endpoint().spawn_service(agent.clone().run()));
         Ok(agent)
     }
 
     /// No member may have an operation under way.
     pub fn stop(&self) -> Result<()> {
         let Some(task) = self.task.get().filter(|task| !task.is_complete()).cloned() else { return Ok(()) };
-        self.send(self.comm.rank(), &Header::plain(Action::Stop).write(0));
-        Activity::from(task).wait().into_result().map(drop)
+        self.send(self.comm.rank(), Header::plain(Action::Stop).write(0));
+        task.wait().into_result().map(drop)
     }
 
     /// Whether waiting for the goal is over, for better or worse.
@@ -81,46 +80,49 @@ impl Agent {
     }
 
     async fn run(self: Arc<Self>) -> Result<()> {
-        let (inbox, mut lock, mut strays) = (bytes(LONGEST), LockQueue::default(), Strays::default());
+        let (mut inbox, mut lock, mut strays) = (bytes(LONGEST), LockQueue::default(), Strays::default());
         loop {
-            let outcome =
-                Transfer::receive(super::envelope(&self.comm, Envelope::ANY, AGENT), inbox.clone(), None).await;
+            let outcome = self
+                .comm
+                .endpoint()
+                .receive(None, super::envelope(&self.comm, Envelope::ANY, AGENT), inbox.target())
+                .await;
             Completion::from(outcome).into_result()?;
-            let (from, header) = (outcome.source as usize, Header::read(&inbox));
-            let data = inbox.byte_range(header.len(), outcome.len - header.len()).expect("the message is in the inbox");
+            let (from, header) = (outcome.source as usize, Header::read(inbox.source()));
+            let data = inbox.source().items(header.len()..outcome.len);
             match header.action {
                 Action::Stop => return Ok(()),
-                Action::Answer => self.with_link(from, |link| link.take_answer(&header, &data)),
+                Action::Answer => self.with_link(from, |link| link.take_answer(&header, data)),
                 Action::Lock(lock_type) => lock.ask(from, lock_type),
                 Action::Unlock => {
                     lock.release();
-                    self.serve(from, &header, &data, &mut strays);
+                    self.serve(from, &header, data, &mut strays);
                 }
-                Action::Update { .. } | Action::Swap | Action::Flush => self.serve(from, &header, &data, &mut strays),
+                Action::Update { .. } | Action::Swap | Action::Flush => self.serve(from, &header, data, &mut strays),
             }
             while let Some(origin) = lock.grant() {
-                self.send(origin, &Header::plain(Action::Answer).write(0));
+                self.send(origin, Header::plain(Action::Answer).write(0));
             }
         }
     }
 
-    fn serve(&self, origin: usize, request: &Header, data: &Buffer, strays: &mut Strays) {
+    fn serve(&self, origin: usize, request: &Header, data: Source<'_>, strays: &mut Strays) {
         let regions = self.regions.lock();
         let parts = regions.resolve(&request.strips).map_err(|run| strays.entry(origin).or_insert(run)).ok();
         let answer = request.wants_answer.then(|| {
             let strips = strays.remove(&origin).map(Strip::of).into_iter().collect();
             let (header, fetched) = (Header { strips, ..Header::plain(Action::Answer) }, parts.as_ref());
             let fetched = fetched.filter(|_| request.fetches);
-            let answer = header.write(fetched.map_or(0, |parts| parts.len));
-            fetched.inspect(|parts| parts.gather(&answer, header.len()));
+            let mut answer = header.write(fetched.map_or(0, |parts| parts.len));
+            fetched.inspect(|parts| parts.gather(answer.target(), header.len()));
             answer
         });
         parts.inspect(|parts| parts.apply(request.action, data));
-        answer.inspect(|answer| self.send(origin, answer));
+        answer.into_iter().for_each(|answer| self.send(origin, answer));
     }
 
-    fn send(&self, rank: usize, message: &Buffer) {
-        Transfer::send(super::route(&self.comm, rank, AGENT), message).detach();
+    fn send(&self, rank: usize, message: Buffer) {
+        super::route(&self.comm, rank, AGENT).send_detached(message);
     }
 
     /// Changes a link, then sends what it can.
@@ -134,7 +136,7 @@ impl Agent {
 
     fn drain(&self, rank: usize, link: &mut Link) {
         while let Some(message) = link.next_message() {
-            self.send(rank, &message);
+            self.send(rank, message);
         }
     }
 
@@ -165,7 +167,7 @@ impl Agent {
         }
         let mut outcome = Ok(());
         for (rank, marks, goal) in goals {
-            progress::wait_until(|| self.is_settled(&marks, goal).then_some(()));
+            self.comm.endpoint().wait_until(|| self.is_settled(&marks, goal).then_some(()));
             outcome = outcome.and(self.take_error(rank, marks.reached(goal)));
         }
         outcome
@@ -191,8 +193,12 @@ fn bytes(len: usize) -> Buffer {
 }
 
 impl Window {
-    /// What the request of a request-based call stands for.
-    pub fn activity(self: &Arc<Self>, ticket: Option<Ticket>) -> Activity {
+    /// For a request-based call.
+    pub fn request(self: &Arc<Self>, ticket: Option<Ticket>) -> Result<Request> {
+        self.comm.request(self.activity(ticket))
+    }
+
+    fn activity(self: &Arc<Self>, ticket: Option<Ticket>) -> Activity {
         let (Some(ticket), Path::Messages(agent)) = (ticket, &self.path) else {
             fence(Acquire); // Nothing later may overtake the loads of a get that is complete. Partner: a flush.
             return Activity::Done;

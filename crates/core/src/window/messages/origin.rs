@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use ferry_datatype::{Buffer, Datatype, Predefined, Run};
+use ferry_datatype::{Buffer, Datatype, Predefined, Run, Source};
 
 use super::format::{Action, Header, PIECE, STRIPS, Strip};
 use crate::window::access::Located;
@@ -24,23 +24,25 @@ pub(in crate::window) struct Operation {
     len: usize,
     done: usize,
     data: Buffer,
+    fetches: bool,
+    /// Until the first piece is asked for.
     result: Option<Buffer>,
 }
 
 impl Operation {
-    pub fn new(action: Action, target: &Located<'_>, data: Option<&Buffer>, result: Option<&Buffer>) -> Self {
-        let (data, result, datatype) = (data.cloned().unwrap_or_default(), result.cloned(), target.datatype.clone());
-        let len = if result.is_some() { target.len } else { data.len() };
-        Self { action, base: target.base, count: target.count, datatype, len, done: 0, data, result }
+    pub fn new(action: Action, target: Located<'_>, data: Option<Buffer>, result: Option<Buffer>) -> Self {
+        let (data, fetches, datatype) = (data.unwrap_or_default(), result.is_some(), target.datatype.clone());
+        let len = if fetches { target.len } else { data.len() };
+        Self { action, base: target.base, count: target.count, datatype, len, done: 0, data, fetches, result }
     }
 
     pub(super) fn plain(action: Action) -> Self {
-        let (datatype, data) = (Predefined::Byte.into(), Buffer::empty());
-        Self { action, base: 0, count: 0, datatype, len: 0, done: 0, data, result: None }
+        let (datatype, data) = (Predefined::Byte.into(), Buffer::default());
+        Self { action, base: 0, count: 0, datatype, len: 0, done: 0, data, fetches: false, result: None }
     }
 
     fn is_answered(&self) -> bool {
-        self.result.is_some() || !matches!(self.action, Action::Update { .. })
+        self.fetches || !matches!(self.action, Action::Update { .. })
     }
 
     /// The header of the next piece, and the target bytes in it. No element is split, so each stays atomic.
@@ -65,7 +67,7 @@ impl Operation {
     }
 }
 
-/// How many of a link's operations have got how far. Requests read these under the engine's lock.
+/// How many of a link's operations have got how far. Requests read these under an endpoint's lock.
 #[derive(Default)]
 pub(super) struct Marks {
     /// Their data has left the program's buffers.
@@ -93,8 +95,8 @@ struct Awaited {
     /// Its own, and that of the unanswered pieces before it.
     cost: usize,
     confirms: u64,
-    result: Option<Buffer>,
-    offset: usize,
+    /// Where in the oldest result its data goes, and whether that is the last of it.
+    fetched: Option<(usize, bool)>,
 }
 
 #[derive(Default)]
@@ -106,6 +108,7 @@ pub(super) struct Link {
     pub stray: Option<isize>,
     backlog: VecDeque<Operation>,
     awaited: VecDeque<Awaited>,
+    results: VecDeque<Buffer>,
     in_flight: usize,
     unanswered: usize,
 }
@@ -129,16 +132,18 @@ impl Link {
         let data = if operation.action == Action::Swap { data } else { data.min(len) };
         let cost = OVERHEAD + header.len() + len;
         (self.in_flight, self.unanswered) = (self.in_flight + cost, self.unanswered + cost);
-        header.fetches = operation.result.is_some();
+        header.fetches = operation.fetches;
+        self.results.extend(operation.result.take());
         header.wants_answer = operation.is_answered() || self.unanswered >= CREDIT / 4;
-        let message = header.write(data);
-        operation.data.pack_into(offset.min(operation.data.len()), &message, header.len(), data);
+        let mut message = header.write(data);
+        let room = message.target().items(header.len()..header.len() + data);
+        operation.data.source().pack_into(offset.min(operation.data.len()), room);
 
         operation.done += len;
         let is_last = operation.done == operation.len;
         if header.wants_answer {
             let (cost, confirms) = (std::mem::take(&mut self.unanswered), number - u64::from(!is_last));
-            self.awaited.push_back(Awaited { cost, confirms, result: operation.result.clone(), offset });
+            self.awaited.push_back(Awaited { cost, confirms, fetched: operation.fetches.then_some((offset, is_last)) });
         }
         if is_last {
             self.backlog.pop_front();
@@ -147,10 +152,11 @@ impl Link {
         Some(message)
     }
 
-    pub fn take_answer(&mut self, header: &Header, data: &Buffer) {
-        let Awaited { cost, confirms, result, offset } = self.awaited.pop_front().expect("an answer was asked for");
-        if let Some(result) = result {
-            result.unpack_from(offset, data, 0, data.len());
+    pub fn take_answer(&mut self, header: &Header, data: Source<'_>) {
+        let Awaited { cost, confirms, fetched } = self.awaited.pop_front().expect("an answer was asked for");
+        if let Some((offset, is_last)) = fetched {
+            self.results[0].target().unpack_from(offset, data);
+            self.results.pop_front_if(|_| is_last);
         }
         self.stray = self.stray.or(header.strips.first().map(|strip| strip.offset));
         self.in_flight -= cost;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use ferry_datatype::{Buffer, BuiltinOp, Reduction, Run};
+use ferry_datatype::{Buffer, BuiltinOp, Reduction, Run, Shared, Side, Source, Target};
 use smallvec::SmallVec;
 
 use super::format::{Action, Strip};
@@ -12,20 +12,20 @@ use crate::window::LockType;
 
 #[derive(Default)]
 pub(in crate::window) struct Regions {
-    /// Dense buffers that do not overlap, by displacement. Only a dynamic window has more than one.
-    filled: BTreeMap<usize, Buffer>,
+    /// They do not overlap. By displacement. Only a dynamic window has more than one.
+    filled: BTreeMap<usize, Shared>,
     /// How often no bytes are attached at a displacement, which may be within other memory.
     empty: BTreeMap<usize, usize>,
 }
 
 impl Regions {
-    pub fn attach(&mut self, start: usize, memory: Buffer) -> Result<()> {
-        if memory.is_empty() {
+    pub fn attach(&mut self, start: usize, memory: Shared) -> Result<()> {
+        if memory.size() == 0 {
             *self.empty.entry(start).or_default() += 1;
             return Ok(());
         }
-        if let Some((&other, region)) = self.filled.range(..start.saturating_add(memory.len())).next_back() {
-            let apart = other + region.len() <= start;
+        if let Some((&other, region)) = self.filled.range(..start.saturating_add(memory.size())).next_back() {
+            let apart = other + region.size() <= start;
             ensure!(apart, RmaAttach, "base is {start:#x}: it overlaps the memory attached at {other:#x}");
         }
         self.filled.insert(start, memory);
@@ -51,7 +51,7 @@ impl Regions {
             while run.len > 0 {
                 let (start, region) = self.filled.range(..=run.offset as usize).next_back().ok_or(run)?;
                 let at = run.offset as usize - start;
-                let len = region.len().checked_sub(at).filter(|&left| left > 0).ok_or(run)?.min(run.len);
+                let len = region.size().checked_sub(at).filter(|&left| left > 0).ok_or(run)?.min(run.len);
                 parts.list.push((region, at, len));
                 (parts.len, run) = (parts.len + len, Run { offset: run.offset + len as isize, len: run.len - len });
             }
@@ -63,28 +63,28 @@ impl Regions {
 /// Ranges of regions, in the order of their packed data.
 #[derive(Default)]
 pub(super) struct Parts<'a> {
-    list: SmallVec<[(&'a Buffer, usize, usize); 1]>,
+    list: SmallVec<[(&'a Shared, usize, usize); 1]>,
     pub len: usize,
 }
 
 impl Parts<'_> {
-    pub fn gather(&self, into: &Buffer, mut offset: usize) {
+    pub fn gather(&self, mut into: Target<'_>, mut offset: usize) {
         for &(region, at, len) in &self.list {
-            into.unpack_from(offset, region, at, len);
+            into.unpack_from(offset, region.source().items(at..at + len));
             offset += len;
         }
     }
 
-    fn scatter(&self, data: &Buffer) {
+    fn scatter(&self, data: Source<'_>) {
         let mut offset = 0;
         for &(region, at, len) in &self.list {
             let len = len.min(data.len() - offset);
-            data.pack_into(offset, region, at, len);
+            data.pack_into(offset, region.target().items(at..at + len));
             offset += len;
         }
     }
 
-    pub fn apply(&self, action: Action, data: &Buffer) {
+    pub fn apply(&self, action: Action, data: Source<'_>) {
         match action {
             _ if data.is_empty() => {}
             Action::Update { op: BuiltinOp::Replace, .. } => self.scatter(data),
@@ -100,19 +100,19 @@ impl Parts<'_> {
         }
     }
 
-    fn combine(&self, reduction: &Reduction, data: &Buffer) {
+    fn combine(&self, reduction: &Reduction, data: Source<'_>) {
         if let [(region, at, _)] = self.list[..] {
-            return reduction.apply_at(data, region, at);
+            return reduction.combine(data, Side::Left, None, region.target(), at);
         }
         // A run can end within an element, such as a pair with padding.
-        let values = self.copy();
-        reduction.apply_at(data, &values, 0);
-        self.scatter(&values);
+        let mut values = self.copy();
+        reduction.combine(data, Side::Left, None, values.target(), 0);
+        self.scatter(values.source());
     }
 
     fn copy(&self) -> Buffer {
-        let values = super::bytes(self.len);
-        self.gather(&values, 0);
+        let mut values = super::bytes(self.len);
+        self.gather(values.target(), 0);
         values
     }
 }

@@ -1,0 +1,220 @@
+//! A process's endpoints, and the threads that move them along.
+
+mod activity;
+mod background;
+mod endpoint;
+mod helping;
+mod observer;
+mod task;
+mod transfer;
+mod waiting;
+mod yielding;
+
+use std::os::fd::AsFd;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub use activity::{Activity, Pending, Persistent};
+pub(crate) use activity::{Role, Slot};
+pub(crate) use background::LARGE_RECEIVE;
+pub use endpoint::Endpoint;
+pub(crate) use endpoint::{Engine, Local};
+use ferry_engine::{Limits, Peer};
+use ferry_pmi::Job;
+use ferry_transport::{Doorbell, Host, MAX_CHANNELS, Transport};
+pub use observer::{Awaited, Observer, Outside};
+pub use task::{Runner, Task};
+pub use transfer::{Route, Transfer};
+
+use self::background::Background;
+use self::helping::Sweeps;
+use crate::error;
+use crate::error::{Error, Result};
+use crate::launcher::Launcher;
+
+/// For each core of a rank's. More than one, so that threads seldom meet by chance.
+const ENDPOINTS_PER_CORE: usize = 4;
+
+pub struct Progress {
+    /// Each is made when it is first used, here or by a sender. Only the first reaches beyond this host.
+    endpoints: [OnceLock<&'static Endpoint>; MAX_CHANNELS],
+    /// A power of two, and the same on all ranks of the host.
+    endpoint_count: usize,
+    job: &'static Job,
+    pub(crate) host: Host,
+    /// The job's ranks on this host, in rising order.
+    pub(crate) locals: Vec<usize>,
+    /// Those of them that messages reach through shared memory.
+    pub(crate) sharing: Vec<usize>,
+    pub(crate) doorbell: Doorbell,
+    launcher: &'static Launcher,
+    pub(crate) observer: &'static dyn Observer,
+    on_failure: OnceLock<Box<dyn Fn() + Send + Sync>>,
+    is_crowded: AtomicBool,
+    has_threads: AtomicBool,
+    background: Background,
+    sweeps: Sweeps,
+}
+
+/// Some endpoints of one process.
+#[derive(Clone, Copy)]
+pub struct Endpoints {
+    progress: &'static Progress,
+    bits: u64,
+}
+
+impl Progress {
+    /// With `shares_memory` off, only messages to this process itself go through shared memory.
+    pub(crate) fn start(
+        job: &'static Job,
+        shares_memory: bool,
+        has_threads: bool,
+        launcher: &'static Launcher,
+        observer: &'static dyn Observer,
+    ) -> Result<&'static Self> {
+        let locals = job.layout.ranks_on(job.layout.host_of(job.rank));
+        let host = Host::join(job.segment.as_fd(), job.rank, &locals, job.size).map_err(no_shared_memory)?;
+        // Recording numbers the messages between two processes, and a death is met once, so both need one endpoint.
+        let may_have_several = has_threads && !observer.watch().passages && host.obituary().is_none();
+        let cores = ferry_os::pretence::cpus_or(job.cores).div_ceil(locals.len());
+        let wanted = (cores * ENDPOINTS_PER_CORE).next_power_of_two().clamp(1, MAX_CHANNELS);
+        let progress = &*Box::leak(Box::new(Self {
+            endpoints: [const { OnceLock::new() }; _],
+            endpoint_count: host.agree_on_channels(if may_have_several && !ferry_os::limits_mappings() {
+                wanted
+            } else {
+                1
+            }),
+            job,
+            doorbell: host.doorbell(),
+            host,
+            sharing: if shares_memory { locals.clone() } else { vec![job.rank] },
+            is_crowded: AtomicBool::new(locals.len() > job.cores),
+            locals,
+            launcher,
+            observer,
+            on_failure: OnceLock::new(),
+            has_threads: AtomicBool::new(has_threads),
+            background: Background::default(),
+            sweeps: Sweeps::default(),
+        }));
+        let first = progress.open(0)?;
+        progress.endpoints[0].get_or_init(|| first);
+        Ok(progress)
+    }
+
+    fn open(&'static self, number: usize) -> Result<&'static Endpoint> {
+        let mut channel = self.host.open(self.job.segment.as_fd(), number).map_err(no_shared_memory)?;
+        if self.shares_cores() {
+            channel.share_caches();
+        }
+        let (announcements, wire) = (channel.announcements(), Transport::new(channel, &self.sharing));
+        let mut engine = Engine::new(wire, Peer(self.job.rank as u32), self.job.size, limits(), self.observer);
+        engine.configure(limits(), self.observer.watch());
+        Ok(Box::leak(Box::new(Endpoint::new(self, number, engine, announcements))))
+    }
+
+    /// Any number stands for one.
+    #[inline(always)]
+    pub(crate) fn endpoint(&'static self, number: usize) -> &'static Endpoint {
+        let number = number & (self.endpoint_count - 1) & (MAX_CHANNELS - 1);
+        self.endpoints[number].get_or_init(|| self.open(number).unwrap_or_else(|error| self.launcher.die(1, error)))
+    }
+
+    /// The one for other hosts and other jobs, and for what belongs to no communicator.
+    pub fn first_endpoint(&'static self) -> &'static Endpoint {
+        self.endpoint(0)
+    }
+
+    pub(crate) fn endpoint_count(&self) -> usize {
+        self.endpoint_count
+    }
+
+    #[inline]
+    pub fn endpoints_in_use(&'static self) -> Endpoints {
+        Endpoints { progress: self, bits: self.doorbell.channels_in_use() | 1 }
+    }
+
+    pub fn no_endpoints(&'static self) -> Endpoints {
+        Endpoints { progress: self, bits: 0 }
+    }
+
+    /// Tells the engines that a setting, or what the observer watches, has changed. Call it with no lock held.
+    pub(crate) fn reconfigure(&'static self) {
+        self.endpoints_in_use()
+            .iter()
+            .for_each(|endpoint| endpoint.lock().engine.configure(limits(), self.observer.watch()));
+    }
+
+    /// `attend` is called, with no lock held, when a death or a revocation is news to an endpoint.
+    pub(crate) fn on_failure(&self, attend: impl Fn() + Send + Sync + 'static) {
+        self.on_failure.get_or_init(|| Box::new(attend));
+    }
+
+    /// Whether processes outnumber cores, so that one that spins keeps another from running. It counts those of connected
+    /// jobs, so it changes with time and differs between ranks.
+    #[inline(always)]
+    pub fn is_crowded(&self) -> bool {
+        self.is_crowded.load(Relaxed)
+    }
+
+    pub(crate) fn set_guests(&self, guests: usize) {
+        self.is_crowded.store(self.locals.len().saturating_add(guests) > self.job.cores, Relaxed);
+    }
+
+    fn shares_cores(&self) -> bool {
+        self.locals.len() > self.job.cores
+    }
+
+    /// Whether one thread may call MPI while another is in it.
+    pub(crate) fn has_threads(&self) -> bool {
+        self.has_threads.load(Relaxed)
+    }
+
+    pub(crate) fn allow_threads(&self) {
+        self.has_threads.store(true, Relaxed);
+    }
+
+    /// Call this after changing, outside of an endpoint's progress, something that another thread may be waiting for.
+    pub fn wake_waiters(&self) {
+        self.doorbell.ring();
+    }
+}
+
+impl Endpoints {
+    #[inline(always)]
+    pub fn iter(self) -> impl Iterator<Item = &'static Endpoint> {
+        let mut bits = self.bits;
+        std::iter::from_fn(move || {
+            let number = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
+            bits &= bits - 1;
+            Some(self.progress.endpoint(number))
+        })
+    }
+
+    #[inline(always)]
+    pub fn with(self, endpoint: &Endpoint) -> Self {
+        Self { bits: self.bits | endpoint.bit(), ..self }
+    }
+
+    fn without(self, others: Self) -> Self {
+        Self { bits: self.bits & !others.bits, ..self }
+    }
+
+    fn filter(self, keep: impl Fn(&Endpoint) -> bool) -> Self {
+        self.iter().filter(|endpoint| keep(endpoint)).fold(self.progress.no_endpoints(), Self::with)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.bits == 0
+    }
+}
+
+fn limits() -> Limits {
+    Limits { eager: ferry_settings::EAGER_LIMIT.get(), unexpected: ferry_settings::UNEXPECTED_LIMIT.get() }
+}
+
+pub(crate) fn no_shared_memory(cause: std::io::Error) -> Error {
+    error!(NoMem, "cannot map the job's shared memory: {cause}")
+}

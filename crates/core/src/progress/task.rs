@@ -1,0 +1,188 @@
+//! Operations of several steps are futures. A blocking call polls one in place; a nonblocking call makes it a task,
+//! which whichever thread makes progress polls, outside the endpoint's lock.
+
+use std::pin::Pin;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, Wake, Waker};
+
+use ferry_os::{Job, RunQueue, RunState};
+
+use super::{Activity, Endpoint, Pending};
+use crate::status::Completion;
+use crate::sync::Mutex;
+
+/// Who may run a task, or who is running tasks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Runner {
+    AnyThread,
+    /// One of the program's own threads, since the task may call the program back.
+    Program,
+}
+
+#[repr(align(128))]
+pub(super) struct Executor {
+    /// By runner.
+    woken: [RunQueue<Scheduled>; 2],
+    unfinished: AtomicUsize,
+}
+
+impl Default for Executor {
+    fn default() -> Self {
+        Self { woken: [RunQueue::empty(), RunQueue::empty()], unfinished: AtomicUsize::new(0) }
+    }
+}
+
+impl Executor {
+    /// Between two of its steps, a task may have nothing pending in the engine.
+    pub fn any_unfinished(&self) -> bool {
+        self.unfinished.load(Relaxed) > 0
+    }
+
+    #[inline(always)]
+    pub fn has_woken(&self, runner: Runner) -> bool {
+        self.woken[0].has_woken() | (runner == Runner::Program && self.woken[1].has_woken())
+    }
+
+    /// Returns whether there were any.
+    pub fn run_woken(&self, runner: Runner) -> bool {
+        self.woken[..=runner as usize].iter().fold(false, |ran, queue| queue.run_woken() | ran)
+    }
+}
+
+impl Endpoint {
+    /// Runs the future as far as it goes now, and the rest during later progress, whether or not the task is kept.
+    pub fn spawn(
+        &'static self,
+        runner: Runner,
+        future: impl Future<Output: Into<Completion>> + Send + 'static,
+    ) -> Arc<Task> {
+        let task = self.start_task(if self.progress.has_threads() { Runner::AnyThread } else { runner }, future);
+        if !task.is_complete() {
+            self.progress.want_background();
+        }
+        task
+    }
+
+    /// Like `spawn`, for a future that never calls the program. It does not itself start the progress thread.
+    pub(crate) fn spawn_service(
+        &'static self,
+        future: impl Future<Output: Into<Completion>> + Send + 'static,
+    ) -> Arc<Task> {
+        self.start_task(Runner::AnyThread, future)
+    }
+
+    /// Polls `listen` now and whenever it is woken, for ever, on the program's own threads. It is no pending work.
+    pub(crate) fn spawn_listener(&'static self, mut listen: impl FnMut(&Waker) + Send + 'static) {
+        let future = std::future::poll_fn(move |context| {
+            listen(context.waker());
+            Poll::<Completion>::Pending
+        });
+        self.start_task(Runner::Program, future);
+        self.executor.unfinished.fetch_sub(1, Relaxed);
+    }
+
+    fn start_task(
+        &'static self,
+        runner: Runner,
+        future: impl Future<Output: Into<Completion>> + Send + 'static,
+    ) -> Arc<Task> {
+        self.executor.unfinished.fetch_add(1, Relaxed);
+        let job = Scheduled(Arc::new(Task {
+            endpoint: self,
+            queue: &self.executor.woken[runner as usize],
+            future: Mutex::new(Some(Box::pin(async { future.await.into() }))),
+            state: RunState::default(),
+            completion: OnceLock::new(),
+            joiners: Mutex::default(),
+        }));
+        if job.0.queue.run(&job) {
+            self.progress.wake_waiters();
+        }
+        job.0
+    }
+}
+
+pub struct Task {
+    future: Mutex<Option<Pin<Box<dyn Future<Output = Completion> + Send>>>>,
+    endpoint: &'static Endpoint,
+    queue: &'static RunQueue<Scheduled>,
+    state: RunState,
+    completion: OnceLock<Completion>,
+    joiners: Mutex<Vec<Waker>>,
+}
+
+#[derive(Clone)]
+struct Scheduled(Arc<Task>);
+
+impl Job for Scheduled {
+    fn state(&self) -> &RunState {
+        &self.0.state
+    }
+
+    fn step(&self) {
+        self.0.poll();
+    }
+}
+
+impl Task {
+    fn poll(self: &Arc<Self>) {
+        let mut slot = self.future.lock();
+        let Some(future) = slot.as_mut() else { return };
+        if let Poll::Ready(completion) = future.as_mut().poll(&mut Context::from_waker(&self.clone().into())) {
+            *slot = None;
+            self.endpoint.executor.unfinished.fetch_sub(1, Relaxed);
+            self.completion.get_or_init(|| completion);
+            std::mem::take(&mut *self.joiners.lock()).into_iter().for_each(Waker::wake);
+            self.endpoint.progress.wake_waiters();
+        }
+    }
+
+    /// Makes progress until it has ended.
+    pub fn wait(&self) -> Completion {
+        self.endpoint.wait_until(|| self.completion.get()).clone()
+    }
+
+    /// Any number of callers can await the same task.
+    pub async fn join(&self) -> Completion {
+        std::future::poll_fn(|context| {
+            let mut joiners = self.joiners.lock();
+            if let Some(completion) = self.completion.get() {
+                return Poll::Ready(completion.clone());
+            }
+            if !joiners.iter().any(|known| known.will_wake(context.waker())) {
+                joiners.push(context.waker().clone());
+            }
+            Poll::Pending
+        })
+        .await
+    }
+}
+
+/// Outside of an endpoint's progress, call `Progress::wake_waiters` next.
+impl Wake for Task {
+    fn wake(self: Arc<Self>) {
+        self.queue.wake(&Scheduled(self));
+    }
+}
+
+impl Pending for Task {
+    fn is_complete(&self) -> bool {
+        self.completion.get().is_some()
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.completion.get().and_then(|ended| ended.error.as_ref()).is_some_and(|error| error.comes_from_failure())
+    }
+
+    fn completion(&self) -> Completion {
+        self.completion.get().expect("the task is complete").clone()
+    }
+}
+
+impl From<Arc<Task>> for Activity {
+    fn from(task: Arc<Task>) -> Self {
+        Activity::Other(task)
+    }
+}

@@ -1,0 +1,156 @@
+//! Waiting: spin, then yield, then sleep. No thread waits while it holds a lock.
+
+use std::ops::ControlFlow;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use super::task::Runner;
+use super::{Endpoint, Endpoints, Local, Progress};
+
+/// Polls before the first yield: some tens of microseconds.
+const SPINS: u32 = 2000;
+const CROWDED_YIELDS: u32 = 48;
+/// Short, since a frame can slip past the doorbell just as the first nap begins.
+const FIRST_NAP: Duration = Duration::from_millis(1);
+/// Where ranks share a core, a nap lasts at least this long for each, or all would wake while they await their turns.
+/// That costs more than the rare frame that slips past and waits as long.
+const NAP_PER_SHARER: Duration = Duration::from_micros(100);
+const LONGEST_NAP: Duration = Duration::from_millis(500);
+
+impl Progress {
+    /// Makes progress until `look` gives a value. Until then it gives the endpoints that the value depends on.
+    #[inline(always)]
+    pub fn wait<T>(&self, mut look: impl FnMut() -> ControlFlow<T, Endpoints>) -> T {
+        let mut patience = Patience::Polling(0);
+        loop {
+            match look() {
+                ControlFlow::Break(value) => return value,
+                ControlFlow::Continue(endpoints) => patience.step(endpoints),
+            }
+        }
+    }
+
+    /// For what may depend on any endpoint.
+    pub fn wait_until<T>(&'static self, mut ready: impl FnMut() -> Option<T>) -> T {
+        self.wait(|| ready().map_or(ControlFlow::Continue(self.endpoints_in_use()), ControlFlow::Break))
+    }
+}
+
+impl Endpoint {
+    /// Makes progress until `ready` gives a value.
+    #[inline(always)]
+    pub fn wait_until<T>(&self, mut ready: impl FnMut() -> Option<T>) -> T {
+        self.progress.wait(|| ready().map_or(ControlFlow::Continue(self.alone()), ControlFlow::Break))
+    }
+
+    /// `wait_until` for something under the lock, which is known not to be ready without progress.
+    #[inline(always)]
+    pub(crate) fn wait_for<T>(&self, mut ready: impl FnMut(&mut Local) -> Option<T>) -> T {
+        self.advance_and(&mut ready).1.unwrap_or_else(|| self.wait_until(|| ready(&mut self.lock())))
+    }
+
+    /// Polls an operation of several steps in place.
+    #[inline]
+    pub fn block_on<F: Future>(&self, future: F) -> F::Output {
+        let mut future = pin!(future);
+        self.wait_until(|| match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(output) => Some(output),
+            Poll::Pending => None,
+        })
+    }
+}
+
+enum Patience {
+    /// How many polls have found nothing.
+    Polling(u32),
+    Yielding {
+        since: Instant,
+    },
+    /// The doorbell is armed. If one more look finds nothing, the thread sleeps.
+    Armed(Sleep),
+    Woken(Sleep),
+}
+
+#[derive(Clone, Copy)]
+struct Sleep {
+    epoch: u32,
+    nap: Duration,
+    /// When the latest first nap began.
+    since: Instant,
+    /// Those whose frames ring the doorbell: all but those that other threads are using.
+    armed: Endpoints,
+    foreign_beats: u32,
+}
+
+impl Patience {
+    #[inline(never)]
+    fn step(&mut self, own: Endpoints) {
+        let moved = match self {
+            Patience::Polling(_) | Patience::Yielding { .. } => own.advance(),
+            Patience::Armed(sleep) | Patience::Woken(sleep) => sleep.poll(own),
+        };
+        if moved { *self = Patience::Polling(0) } else { self.relax(own) }
+    }
+
+    #[inline(always)]
+    fn relax(&mut self, own: Endpoints) {
+        let (progress, home) = (own.progress, own.progress.endpoint(own.bits.trailing_zeros() as usize));
+        let try_yield = || home.attention.yielding.try_yield(progress);
+        *self = match *self {
+            Patience::Polling(polls) if progress.is_crowded() => match polls < CROWDED_YIELDS && try_yield() {
+                true => Patience::Polling(polls + 1),
+                false => Patience::Armed(Sleep::arm(own, None)),
+            },
+            Patience::Polling(polls) if polls < SPINS && !home.local.is_contended() => Patience::Polling(polls + 1),
+            Patience::Polling(_) => Patience::Yielding { since: Instant::now() },
+            Patience::Yielding { since } if since.elapsed() < ferry_settings::SPIN_TIME.get() && try_yield() => return,
+            Patience::Yielding { .. } => Patience::Armed(Sleep::arm(own, None)),
+            Patience::Armed(sleep) => Patience::Woken(sleep.nap()),
+            Patience::Woken(sleep) => Patience::Armed(Sleep::arm(own, Some(sleep))),
+        }
+    }
+}
+
+impl Sleep {
+    /// Naps grow only while nobody rings, and no other thread polls. Otherwise a frame can slip past again.
+    #[inline(never)]
+    fn arm(own: Endpoints, last: Option<Sleep>) -> Self {
+        let (epoch, all) = (own.progress.doorbell.arm(), own.progress.endpoints_in_use());
+        let foreign = all.without(own).filter(|endpoint| !endpoint.local.is_own());
+        let foreign_beats = foreign.beats();
+        let quiet = last.filter(|last| last.foreign_beats == foreign_beats);
+        let armed = if quiet.is_some() { all } else { all.without(foreign) };
+        armed.iter().for_each(|it| Self::reach(own, it, || it.lock().engine.wire().stop_watching(Some(epoch))));
+        match quiet.filter(|last| last.epoch == epoch && last.armed.bits == armed.bits) {
+            Some(last) => Self { nap: LONGEST_NAP.min(last.nap * 8), ..last },
+            None => Self { epoch, nap: FIRST_NAP, since: Instant::now(), armed, foreign_beats },
+        }
+    }
+
+    fn reach<R>(own: Endpoints, endpoint: &Endpoint, work: impl FnOnce() -> R) -> R {
+        if own.bits & endpoint.bit() != 0 { work() } else { endpoint.visit(work) }
+    }
+
+    #[inline(never)]
+    fn poll(self, own: Endpoints) -> bool {
+        let poll = |moved, it: &Endpoint| Self::reach(own, it, || it.poll(Runner::Program)) | moved;
+        self.armed.iter().fold(false, poll)
+            | (self.armed.bits != own.progress.endpoints_in_use().bits && own.progress.sweep())
+    }
+
+    #[inline(never)]
+    fn nap(self) -> Self {
+        let Progress { observer, locals, job, doorbell, .. } = self.armed.progress;
+        if self.nap == FIRST_NAP {
+            observer.note_activity();
+        }
+        let shortest = NAP_PER_SHARER * (locals.len() / job.cores.max(1)) as u32;
+        let is_long = self.nap == LONGEST_NAP;
+        doorbell.sleep(
+            self.epoch,
+            if is_long { observer.nap_length(self.nap, self.since.elapsed()) } else { self.nap.max(shortest) },
+        );
+        self
+    }
+}

@@ -1,0 +1,84 @@
+//! Yielding the core, for as long as that is cheap.
+//!
+//! Among ranks that wait for each other, a yield comes back in microseconds. Beside a process that computes, it gives
+//! away a whole time slice, whereas a sleeper that is woken runs at once. So a slow yield stops yielding for a while.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Progress;
+
+/// All times are in microseconds.
+const SLOW: u64 = 1000;
+const SHORTEST_PAUSE: u64 = 2000;
+const LONGEST_PAUSE: u64 = 500_000;
+const HOMING_INTERVAL: u64 = 50_000;
+/// So many quick yields in a row show that nothing else wants the core. Any machine has a slow one now and then.
+const ALL_CLEAR: u64 = 16;
+
+#[derive(Default)]
+pub(super) struct Yielding {
+    resume_at: AtomicU64,
+    pause: AtomicU64,
+    quick_yields: AtomicU64,
+    next_homing: AtomicU64,
+}
+
+impl Yielding {
+    /// Returns false if the caller had better sleep.
+    pub fn try_yield(&self, progress: &Progress) -> bool {
+        let before = microseconds();
+        if before < self.resume_at.load(Relaxed) {
+            return false;
+        }
+        if before > self.next_homing.load(Relaxed) {
+            self.next_homing.store(before + HOMING_INTERVAL, Relaxed);
+            go_home(progress);
+            return true;
+        }
+        std::thread::yield_now();
+        let after = microseconds();
+        if after - before > SLOW {
+            let pause = next_pause(self.pause.load(Relaxed), self.quick_yields.swap(0, Relaxed));
+            self.pause.store(pause, Relaxed);
+            self.resume_at.store(after + pause, Relaxed);
+        } else {
+            self.quick_yields.store(self.quick_yields.load(Relaxed) + 1, Relaxed);
+        }
+        true
+    }
+}
+
+/// After a slow yield, with so many quick ones since the last pause.
+fn next_pause(last: u64, quick_yields: u64) -> u64 {
+    if quick_yields < ALL_CLEAR { (4 * last).clamp(SHORTEST_PAUSE, LONGEST_PAUSE) } else { SHORTEST_PAUSE }
+}
+
+/// Where ranks share cores, neighbours do best on the same one, whose cache then holds their messages. Ranks are not
+/// bound, so that the kernel can still even out unequal work; one that waits just returns now and then. Only a node
+/// with more ranks than cores comes here, and the more cores it has, the more the kernel scatters neighbours.
+#[cold]
+fn go_home(progress: &Progress) {
+    if let (Ok(slot), true) = (progress.locals.binary_search(&progress.job.rank), progress.shares_cores()) {
+        ferry_os::topology::move_to_share(slot, progress.locals.len());
+    }
+}
+
+pub(super) fn microseconds() -> u64 {
+    (ferry_os::monotonic_seconds() * 1e6) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pauses_grow_only_while_yields_stay_slow() {
+        let mut pause = 0;
+        let milliseconds = [0, 1, 0, 3, 0, 0, 1000, 0].map(|quick_yields| {
+            pause = next_pause(pause, quick_yields);
+            pause / 1000
+        });
+        assert_eq!(milliseconds, [2, 8, 32, 128, 500, 500, 2, 8]);
+    }
+}

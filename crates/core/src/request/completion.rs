@@ -1,0 +1,156 @@
+//! Finding out whether a request has ended, and completing it.
+
+use ferry_engine::{Ending, Entry, Fault, OperationId};
+
+use super::{Request, Requests};
+use crate::error;
+use crate::error::{Error, Result};
+use crate::progress::{Activity, Endpoint, Local, Role, Slot};
+use crate::status::{Completion, Status};
+
+#[derive(Clone, Copy)]
+pub enum State {
+    Inactive,
+    /// Its endpoint has to make progress.
+    Pending(&'static Endpoint),
+    /// Or stalled.
+    Complete,
+}
+
+/// What testing a request found.
+pub enum Tested {
+    Inactive,
+    Pending,
+    /// A receive from any source stays pending, but a possible sender has failed.
+    Stalled(Error),
+    /// The request is gone, unless it is persistent.
+    Complete {
+        completion: Completion,
+        freed: bool,
+    },
+}
+
+impl Request {
+    /// `None` for a stale handle.
+    #[inline(always)]
+    fn state(self, endpoint: &'static Endpoint, local: &mut Local, id: OperationId) -> Option<State> {
+        let mut entry = self.find(local, id)?;
+        let is_complete = match (entry.is_under_way(), entry.is_idle()) {
+            (true, _) => local.engine.is_stalled(id),
+            (false, false) => true,
+            (false, true) => match &entry.tenant().activity {
+                Some(activity) => activity.is_complete(),
+                None => return Some(State::Inactive),
+            },
+        };
+        Some(if is_complete { State::Complete } else { State::Pending(endpoint) })
+    }
+
+    /// Ends a request whose operation has. Returns whether that freed it.
+    #[inline(always)]
+    fn conclude(self, mut entry: Entry<'_, Slot>, is_persistent: bool) -> bool {
+        if is_persistent {
+            entry.rest();
+        } else {
+            self.retire(entry.tenant());
+            entry.remove();
+        }
+        !is_persistent
+    }
+}
+
+impl Requests {
+    /// Makes no progress, and changes nothing.
+    #[inline]
+    pub fn state(&self, request: Request) -> Result<State> {
+        let (endpoint, id) = self.locate(request);
+        request.state(endpoint, &mut endpoint.lock(), id).ok_or_else(|| request.stale())
+    }
+
+    /// Makes progress until the request is not pending.
+    #[inline(never)]
+    pub fn settle(&self, request: Request) {
+        let (endpoint, id) = self.locate(request);
+        endpoint.wait_for(
+            #[inline(always)]
+            |local| (!matches!(request.state(endpoint, local, id), Some(State::Pending(_)))).then_some(()),
+        );
+    }
+
+    /// The first step of `test`: completes the request of a message that has ended well. It also tells whether that freed it.
+    #[inline(always)]
+    pub fn take_delivered(&self, request: Request) -> Option<(Status, bool)> {
+        let (endpoint, id) = self.locate(request);
+        let mut local = endpoint.lock();
+        let mut entry = request.find(&mut local, id)?;
+        let (outcome, is_persistent) = (entry.delivery()?, entry.tenant().role != Role::Message);
+        Some((outcome.into(), request.conclude(entry, is_persistent)))
+    }
+
+    /// Makes progress until the request is not pending, and completes it.
+    pub fn wait(&self, request: Request) -> Result<Tested> {
+        loop {
+            match self.test(request)? {
+                // It may also be that another thread has acknowledged the failure that stalled it.
+                Tested::Pending => self.settle(request),
+                settled => return Ok(settled),
+            }
+        }
+    }
+
+    /// Completes the request if its operation has ended. Makes no progress.
+    pub fn test(&self, request: Request) -> Result<Tested> {
+        match self.take_delivered(request) {
+            Some((status, freed)) => Ok(Tested::Complete { completion: status.into(), freed }),
+            None => self.examine(request, true),
+        }
+    }
+
+    /// Like `test`, and leaves the request as it is.
+    pub fn peek(&self, request: Request) -> Result<Tested> {
+        self.examine(request, false)
+    }
+
+    fn examine(&self, request: Request, completes: bool) -> Result<Tested> {
+        let (endpoint, id) = self.locate(request);
+        let mut local = endpoint.lock();
+        match request.state(endpoint, &mut local, id).ok_or_else(|| request.stale())? {
+            State::Inactive => return Ok(Tested::Inactive),
+            State::Pending(_) => return Ok(Tested::Pending),
+            State::Complete => {}
+        }
+        let mut entry = local.engine.entry(id);
+        let (outcome, context, slot) = (entry.outcome(), entry.context(), entry.tenant());
+        let is_persistent = slot.persistent.is_some() || !matches!(slot.role, Role::Message | Role::Other);
+        let activity = if completes { slot.activity.take() } else { slot.activity.clone() };
+        let freed = completes && (outcome.is_some() || activity.is_some()) && request.conclude(entry, is_persistent);
+        drop(local);
+        let completion = match (outcome.map(Completion::from), activity) {
+            (Some(Completion { status, error }), _) => {
+                Completion { status, error: error.map(|error| self.raised_in(context, error)) }
+            }
+            (None, Some(activity)) => {
+                let Completion { status, error } = activity.completion();
+                let released = activity.pending().filter(|_| completes).and_then(|pending| pending.release().err());
+                Completion { status, error: error.or(released) }
+            }
+            (None, None) => {
+                let error =
+                    error!(ProcFailedPending, "a process that could send to this receive from any source has failed");
+                return Ok(Tested::Stalled(self.raised_in(context, error)));
+            }
+        };
+        Ok(Tested::Complete { completion, freed })
+    }
+
+    /// Whether a failure or a revocation has ended or stalled the operation.
+    pub fn is_interrupted(&self, request: Request) -> bool {
+        let (endpoint, id) = self.locate(request);
+        let mut local = endpoint.lock();
+        let Some(mut entry) = request.find(&mut local, id) else { return false };
+        let ending = entry.outcome().map(|outcome| outcome.ending);
+        matches!(ending, Some(Ending::Failed(Fault::PeerFailed | Fault::Revoked)))
+            || entry.tenant().activity.as_ref().and_then(Activity::pending).is_some_and(|it| it.is_interrupted())
+            || local.engine.is_stalled(id)
+    }
+}

@@ -1,0 +1,94 @@
+//! The step that all reductions are made of: receive a vector and combine it with one's own.
+
+use ferry_datatype::{Reduction, Side, Source, Target};
+
+use super::Team;
+use super::blocks::{deliver, scratch_like};
+use super::transfers::{Outcome, Result, finished};
+
+/// Lower ranks go on the left.
+pub fn side_of(from: usize, rank: usize) -> Side {
+    if from < rank { Side::Left } else { Side::Right }
+}
+
+/// A rank's result so far.
+pub struct Partial<'a> {
+    pub reduction: &'a Reduction,
+    /// Where it is until the first step. After that, or if this is `None`, it is in `out`.
+    pub input: Option<Source<'a>>,
+    pub out: Target<'a>,
+}
+
+impl Partial<'_> {
+    pub fn value(&self) -> Source<'_> {
+        self.input.unwrap_or(self.out.source())
+    }
+
+    /// Puts the result in `out`, even if there has been no step.
+    pub fn settle(self) -> Result {
+        self.input.map_or(Ok(()), |input| deliver(input, self.out))
+    }
+
+    /// Combines with the vector of `from`, which takes this side of the operation.
+    pub async fn add(&mut self, team: &impl Team, from: usize, side: Side) -> Result {
+        if self.reduction.is_builtin() && self.value().is_dense() && self.out.source().is_dense() {
+            team.receive_combined(from, self.reduction, side, self.input.take(), self.out.reborrow()).await
+        } else {
+            Box::pin(self.add_through_scratch(team, from, side)).await
+        }
+    }
+
+    /// Also sends `data`.
+    pub async fn add_sending(
+        &mut self,
+        team: &impl Team,
+        from: usize,
+        side: Side,
+        to: usize,
+        data: Source<'_>,
+    ) -> Result {
+        let sending = team.send(to, data);
+        let mut outcome = Outcome::new();
+        outcome.note(self.add(team, from, side).await)?;
+        outcome.end(sending.await)
+    }
+
+    /// Also sends the result as it was, which must not change while the send reads it.
+    pub async fn add_sending_own(&mut self, team: &impl Team, from: usize, side: Side, to: usize) -> Result {
+        if let Some(input) = self.input {
+            return self.add_sending(team, from, side, to, input).await;
+        }
+        let mut sending = team.send(to, self.out.source());
+        if let Some(sent) = finished(&mut sending) {
+            drop(sending);
+            sent?;
+            return self.add(team, from, side).await;
+        }
+        let (mut incoming, mut outcome) = (scratch_like(self.out.source())?, Outcome::new());
+        outcome.note(team.receive(from, incoming.target()).await)?;
+        sending.await?;
+        self.combine(incoming.target(), side);
+        outcome.finish()
+    }
+
+    async fn add_through_scratch(&mut self, team: &impl Team, from: usize, side: Side) -> Result {
+        let (mut incoming, mut outcome) = (scratch_like(self.out.source())?, Outcome::new());
+        outcome.note(team.receive(from, incoming.target()).await)?;
+        self.combine(incoming.target(), side);
+        outcome.finish()
+    }
+
+    /// It may overwrite `other`.
+    pub fn combine(&mut self, mut other: Target<'_>, side: Side) {
+        if self.reduction.is_builtin() {
+            self.reduction.combine(other.source(), side, self.input.take(), self.out.reborrow(), 0);
+        } else if side == Side::Left {
+            self.input.take().inspect(|&input| self.out.copy_from(input));
+            self.reduction.apply(other.source(), self.out.reborrow());
+        } else {
+            self.reduction.apply(self.value(), other.reborrow());
+            self.out.copy_from(other.source());
+            self.input = None;
+        }
+    }
+}

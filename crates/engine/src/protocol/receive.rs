@@ -1,0 +1,120 @@
+//! Starting receives, and probing.
+
+use ferry_datatype::{Buffer, Target};
+
+use super::frame::Frame;
+use super::operation::Stage;
+use super::{Combine, Ending, Engine, OperationId, Outcome};
+use crate::{Envelope, Peer, Wire};
+
+/// A message that a matched probe has claimed.
+#[derive(Debug, PartialEq, Eq)]
+pub struct MessageId(u32);
+
+/// What a receive found at once.
+pub enum Arrival {
+    Delivered(Outcome),
+    /// Nothing has come from the sender yet.
+    NotYet,
+    /// The receive has to take its place in the queues.
+    MustPost,
+}
+
+impl<W: Wire, X: Default> Engine<W, X> {
+    /// Takes the sender's next frame straight from the wire, if that is a whole message and matching would give it to
+    /// this receive. With no sender named, it tries the latest.
+    #[inline(always)]
+    pub fn receive_at_once(&mut self, from: Option<Peer>, pattern: Envelope, mut into: Target<'_>) -> Arrival {
+        let state = &mut self.state;
+        if !state.matcher.of(pattern.context).is_first_in_line(pattern) {
+            return Arrival::MustPost;
+        }
+        let mut arrival = Arrival::MustPost;
+        let taken = self.wire.peek(
+            from.unwrap_or(state.latest_sender),
+            #[inline(always)]
+            |header, payload| {
+                // Equality comes first only because it takes fewer instructions.
+                let is_wanted = |sent: &Envelope| pattern == *sent || pattern.accepts(sent);
+                let sent = Frame::whole_message(header, payload).filter(is_wanted);
+                // Progress is due now and then, so that a steady stream from one peer does not starve the others.
+                let (Some(Envelope { source, tag, .. }), Some(count), true) =
+                    (sent, state.receives_at_once.checked_add(1), payload.len() <= into.len())
+                else {
+                    return false;
+                };
+                state.receives_at_once = count;
+                into.unpack(0, payload);
+                arrival = Arrival::Delivered(Outcome { source, tag, len: payload.len(), ending: Ending::Delivered });
+                true
+            },
+        );
+        if taken.is_none() && from.is_some() && !self.has_backlog() { Arrival::NotYet } else { arrival }
+    }
+
+    #[inline(always)]
+    pub fn receive(&mut self, pattern: Envelope, into: Buffer, combine: Option<Box<Combine>>) -> OperationId {
+        let id = self.prepare_receive(pattern, into);
+        if combine.is_some() {
+            self.state.operations[id.0].combine = combine;
+        }
+        self.start_receive(id);
+        id
+    }
+
+    /// An idle receive.
+    #[inline(always)]
+    pub fn prepare_receive(&mut self, pattern: Envelope, into: Buffer) -> OperationId {
+        let (id, receive) = self.state.operations.insert_with(Stage::Idle, into);
+        receive.envelope = pattern;
+        OperationId(id)
+    }
+
+    /// Starts an idle receive.
+    #[inline(always)]
+    pub fn start_receive(&mut self, OperationId(id): OperationId) {
+        let receive = &mut self.state.operations[id];
+        (receive.stage, receive.peer) = (Stage::Posted, self.state.me);
+        let mut context = self.state.matcher.of(receive.envelope.context);
+        if context.has_nothing_for_receives() { context.post(receive.envelope, id) } else { self.match_or_post(id) }
+    }
+
+    #[inline(never)]
+    fn match_or_post(&mut self, receive: u32) {
+        let state = &mut self.state;
+        let pattern = state.operations[receive].envelope;
+        let mut context = state.matcher.of(pattern.context);
+        let obstacle = context.is_damaged().then(|| state.failures.against(&pattern)).flatten();
+        let is_barred = obstacle.is_some() && state.failures.bar_on(pattern.context).is_some();
+        match (if is_barred { None } else { context.take_unexpected(&pattern) }, obstacle) {
+            (Some(message), _) => {
+                state.hand_over(message, receive);
+                self.flush();
+            }
+            (None, Some(obstacle)) => state.fail(receive, obstacle.into()),
+            (None, None) => context.post(pattern, receive),
+        }
+    }
+
+    /// The envelope and size of the message that a receive with this pattern would get.
+    #[inline(always)]
+    pub fn probe(&mut self, pattern: &Envelope) -> Option<(Envelope, usize)> {
+        let message = &self.state.messages[self.state.matcher.of(pattern.context).first_unexpected(pattern)? as usize];
+        Some((message.envelope, message.size))
+    }
+
+    /// Like `probe`, and keeps the message for `receive_claimed`.
+    pub fn claim(&mut self, pattern: &Envelope) -> Option<(Envelope, usize, MessageId)> {
+        let id = self.state.matcher.of(pattern.context).take_unexpected(pattern)?;
+        let message = &mut self.state.messages[id as usize];
+        message.claimed = true;
+        Some((message.envelope, message.size, MessageId(id)))
+    }
+
+    pub fn receive_claimed(&mut self, message: MessageId, into: Buffer) -> OperationId {
+        let id = self.prepare_receive(self.state.messages[message.0 as usize].envelope, into);
+        self.state.hand_over(message.0, id.0);
+        self.flush();
+        id
+    }
+}
