@@ -4,7 +4,7 @@
 
 use std::cell::RefCell;
 
-use ferry_core::error::{Class, Code, Error, Result, added};
+use ferry_core::error::{Class, Code, Error, Result};
 
 use crate::abi::{Constant, c};
 use crate::argument::{Decode, Encode};
@@ -58,7 +58,7 @@ pub fn describe(code: Code) -> String {
         Code::Class(class) => format!("{}: {}", class.name(), class.meaning()),
         Code::Added(_) | Code::Unknown(_) => {
             let own = format!("the program's own error code {}", number(code));
-            match added::string_of(code).unwrap_or_default().as_slice() {
+            match crate::LIBRARY.errors.string_of(code).unwrap_or_default().as_slice() {
                 [] => own,
                 string => format!("{own}: {}", String::from_utf8_lossy(string)),
             }

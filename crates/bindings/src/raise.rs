@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ferry_core::comm::Comm;
 use ferry_core::error::{Action, Class, Code, Errhandler, Error, Raises, Target};
-use ferry_core::file::{File, NO_FILE};
+use ferry_core::file::File;
 
 use crate::LIBRARY;
 use crate::abi::{Constant, c};
@@ -48,7 +48,7 @@ impl Owns for File {
     const TARGET: Target = Target::File;
 
     fn stand_in() -> Option<Arc<dyn Raises>> {
-        Some(NO_FILE.clone())
+        Some(LIBRARY.no_file.clone())
     }
 }
 

@@ -63,6 +63,7 @@ pub type DeleteCallback<T> = Box<dyn Fn(&Arc<T>, Key, &Value) -> Result<()> + Se
 
 /// It stays valid until the program has freed it and no attribute uses it.
 pub struct Keyval<T> {
+    keyvals: &'static Keyvals,
     key: Key,
     copy: CopyCallback<T>,
     delete: DeleteCallback<T>,
@@ -79,35 +80,62 @@ struct Registry {
 /// No ABI has a predefined key in here.
 const KEYS: std::ops::Range<Key> = 0x1000_0000..0x2000_0000;
 
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry { latest: KEYS.start, alive: BTreeMap::new() });
+/// All that the program has made, for any kind of object.
+pub struct Keyvals(Mutex<Registry>);
 
-impl<T: Cached> Keyval<T> {
-    pub fn create(copy: CopyCallback<T>, delete: DeleteCallback<T>) -> Result<Key> {
-        let mut registry = REGISTRY.lock();
+impl Keyvals {
+    pub(crate) const fn none() -> Self {
+        Self(Mutex::new(Registry { latest: KEYS.start, alive: BTreeMap::new() }))
+    }
+
+    pub fn create<T: Cached>(&'static self, copy: CopyCallback<T>, delete: DeleteCallback<T>) -> Result<Key> {
+        let mut registry = self.0.lock();
         let mut candidates = (registry.latest + 1..KEYS.end).chain(KEYS);
         let unused = candidates.find(|key| !registry.alive.contains_key(key));
         let key = unused.ok_or_else(|| error!(NoMem, "{} keyvals are alive, which is the limit", KEYS.len()))?;
-        let keyval: Arc<AnyKeyval> = Arc::new(Keyval { key, copy, delete });
+        let keyval: Arc<AnyKeyval> = Arc::new(Keyval { keyvals: self, key, copy, delete });
         registry.latest = key;
         registry.alive.insert(key, (Arc::downgrade(&keyval), Some(keyval)));
         Ok(key)
     }
 
-    pub fn find(key: Key) -> Result<Arc<Self>> {
-        let found = REGISTRY.lock().alive.get(&key).and_then(|(keyval, _)| keyval.upgrade());
+    pub fn find<T: Cached>(&self, key: Key) -> Result<Arc<Keyval<T>>> {
+        let found = self.0.lock().alive.get(&key).and_then(|(keyval, _)| keyval.upgrade());
         let found = found.ok_or_else(|| error!(Keyval, "keyval is {key}: it was freed, or never made"))?;
         found.downcast().map_err(|_| error!(Keyval, "keyval is {key}: it was made for another kind of object"))
     }
 
+    pub fn get<T: Cached>(&self, object: &T, key: Key) -> Result<Option<Value>> {
+        let value = object.attributes().with(|table| table.set.get(&key).map(|attribute| attribute.value.clone()));
+        if value.is_none() {
+            self.find::<T>(key)?;
+        }
+        Ok(value)
+    }
+
+    pub fn set<T: Cached>(&self, object: &Arc<T>, key: Key, value: Value) -> Result<()> {
+        let keyval = self.find(key)?;
+        remove(object, key)?;
+        object.attributes().insert(keyval, value);
+        Ok(())
+    }
+
+    pub fn delete<T: Cached>(&self, object: &Arc<T>, key: Key) -> Result<()> {
+        self.find::<T>(key)?;
+        remove(object, key)
+    }
+}
+
+impl<T> Keyval<T> {
     /// Libraries free a keyval from its delete callback, once for each attribute, so doing it again is harmless.
     pub fn free(self: Arc<Self>) {
-        let _programs = REGISTRY.lock().alive.get_mut(&self.key).and_then(|(_, programs)| programs.take());
+        let _programs = self.keyvals.0.lock().alive.get_mut(&self.key).and_then(|(_, programs)| programs.take());
     }
 }
 
 impl<T> Drop for Keyval<T> {
     fn drop(&mut self) {
-        REGISTRY.lock().alive.remove(&self.key);
+        self.keyvals.0.lock().alive.remove(&self.key);
     }
 }
 
@@ -176,26 +204,6 @@ impl<T> Attributes<T> {
         ages.sort_unstable();
         ages.into_iter().map(|(_, key)| key).collect()
     }
-}
-
-pub fn get<T: Cached>(object: &T, key: Key) -> Result<Option<Value>> {
-    let value = object.attributes().with(|table| table.set.get(&key).map(|attribute| attribute.value.clone()));
-    if value.is_none() {
-        Keyval::<T>::find(key)?;
-    }
-    Ok(value)
-}
-
-pub fn set<T: Cached>(object: &Arc<T>, key: Key, value: Value) -> Result<()> {
-    let keyval = Keyval::find(key)?;
-    remove(object, key)?;
-    object.attributes().insert(keyval, value);
-    Ok(())
-}
-
-pub fn delete<T: Cached>(object: &Arc<T>, key: Key) -> Result<()> {
-    Keyval::<T>::find(key)?;
-    remove(object, key)
 }
 
 /// The attribute stays if its callback fails.

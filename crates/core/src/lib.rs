@@ -31,3 +31,6 @@ pub mod tools;
 pub mod topology;
 pub mod types;
 pub mod window;
+
+#[cfg(test)]
+mod tests;

@@ -5,19 +5,22 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use ferry_pmi::Client;
 
+use crate::attribute::Keyvals;
 use crate::comm::Comm;
 use crate::dynamic::{ParentSlot, Ports};
-use crate::error::{Errhandler, Error, Result};
+use crate::error::{AddedErrors, Errhandler, Error, Result};
+use crate::file::{Datareps, NoFile};
 use crate::info::Info;
 use crate::launcher::Launcher;
 use crate::runtime::Runtime;
 use crate::session::{Session, ThreadLevel};
 use crate::sync::Mutex;
 use crate::tools::Tools;
+use crate::types::FortranKinds;
 use crate::{attribute, ensure, error, process};
 
 /// What a process has of MPI even while that is not running.
@@ -32,6 +35,11 @@ pub struct Library {
     pub tools: Tools,
     pub ports: Ports,
     pub parent: ParentSlot,
+    pub keyvals: Keyvals,
+    pub errors: AddedErrors,
+    pub datareps: Datareps,
+    pub fortran_kinds: FortranKinds,
+    pub no_file: LazyLock<Arc<NoFile>>,
 }
 
 /// What `MPI_Init` sets up.
@@ -65,6 +73,11 @@ impl Library {
             tools: Tools::new(comms),
             ports: Ports::none(),
             parent: ParentSlot::empty(),
+            keyvals: Keyvals::none(),
+            errors: AddedErrors::none(),
+            datareps: Datareps::none(),
+            fortran_kinds: FortranKinds::none(),
+            no_file: LazyLock::new(NoFile::new),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Attributes and their keyvals, for every kind of object that has them.
 
-use ferry_core::attribute::{self, Attributes, Cached, CopyCallback, DeleteCallback, Key, Keyval, Value};
+use ferry_core::attribute::{Attributes, Cached, CopyCallback, DeleteCallback, Key, Value};
 
 use super::prelude::*;
 use crate::abi::Constant;
@@ -33,7 +33,7 @@ impl Caches for Comm {
             c::APPNUM => job.appnum? as i32,
             c::UNIVERSE_SIZE => job.universe_size? as i32,
             c::MPIX_FT => runtime().failures.are_tolerated().into(),
-            _ => error::last_used_code().map_or(c::ERR_LASTCODE.value() as i32, codes::number),
+            _ => LIBRARY.errors.last_used_code().map_or(c::ERR_LASTCODE.value() as i32, codes::number),
         };
         Some(OF_ALL.keep(key.value() as Key, Value::int(value)))
     }
@@ -81,7 +81,7 @@ pub fn own_key(key: Key) -> Result<Key> {
 pub fn value_of<T: Caches>(object: &T, keyval: Key) -> Result<Option<Value>> {
     match T::PREDEFINED_KEYS.iter().find(|key| key.value() == keyval.into()) {
         Some(&key) => Ok(object.predefined_attribute(key)),
-        None => attribute::get(object, own_key(keyval)?),
+        None => LIBRARY.keyvals.get(object, own_key(keyval)?),
     }
 }
 
@@ -92,16 +92,16 @@ pub fn create_keyval<T: Caches>(
     extra_state: Address,
 ) -> Result<()> {
     let extra_state = extra_state.get();
-    keyval.write(Keyval::<T>::create(copy_callback(copy, extra_state), delete_callback(delete, extra_state))?)
+    keyval.write(LIBRARY.keyvals.create::<T>(copy_callback(copy, extra_state), delete_callback(delete, extra_state))?)
 }
 
 pub fn free_keyval<T: Caches>(keyval: InOut<Key>) -> Result<()> {
-    Keyval::<T>::find(own_key(keyval.read()?)?)?.free();
+    LIBRARY.keyvals.find::<T>(own_key(keyval.read()?)?)?.free();
     keyval.write(c::KEYVAL_INVALID.value())
 }
 
 pub fn set<T: Caches>(object: Ref<T>, keyval: Key, attribute_val: Address) -> Result<()> {
-    attribute::set(&object.share(), own_key(keyval)?, Value::Address(attribute_val.get()))
+    LIBRARY.keyvals.set(&object, own_key(keyval)?, Value::Address(attribute_val.get()))
 }
 
 pub fn get<T: Caches>(object: Ref<T>, keyval: Key, attribute_val: Address, flag: Out<bool>) -> Result<()> {
@@ -110,5 +110,5 @@ pub fn get<T: Caches>(object: Ref<T>, keyval: Key, attribute_val: Address, flag:
 }
 
 pub fn delete<T: Caches>(object: Ref<T>, keyval: Key) -> Result<()> {
-    attribute::delete(&object.share(), own_key(keyval)?)
+    LIBRARY.keyvals.delete(&object, own_key(keyval)?)
 }

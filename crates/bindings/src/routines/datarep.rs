@@ -1,6 +1,6 @@
 //! The data representations that a program registers.
 
-use ferry_core::file::{Conversion, UserDatarep};
+use ferry_core::file::Conversion;
 use ferry_datatype::Target;
 
 use super::prelude::*;
@@ -37,7 +37,7 @@ pub fn register(
 ) -> Result<()> {
     let (len, limit) = (name.len(), c::MAX_DATAREP_STRING.size());
     ensure!(0 < len && len < limit, Arg, "datarep has {len} characters: it needs 1 to {}", limit - 1);
-    UserDatarep::register(name, read, write, Box::new(move |basic| ask_extent(&extent, basic)))
+    LIBRARY.datareps.register(name, read, write, Box::new(move |basic| ask_extent(&extent, basic)))
 }
 
 fn ask_extent(function: impl Fn(i64, &mut isize) -> i32, basic: Arc<Type>) -> Result<usize> {

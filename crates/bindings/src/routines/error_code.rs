@@ -1,7 +1,5 @@
 //! Error classes, codes and strings.
 
-use ferry_core::error::added;
-
 use super::prelude::*;
 use crate::codes;
 
@@ -16,7 +14,7 @@ fn is_last_code(number: i32) -> bool {
 }
 
 pub fn error_class(errorcode: i32, errorclass: Out<Code>) -> Result<()> {
-    let class = |code| if is_last_code(errorcode) { Ok(code) } else { added::class_of(code) };
+    let class = |code| if is_last_code(errorcode) { Ok(code) } else { LIBRARY.errors.class_of(code) };
     errorclass.write(on_code("errorcode", errorcode, class)?)
 }
 
@@ -24,7 +22,7 @@ pub fn error_string(errorcode: i32, string: StrOut, resultlen: Out<usize>) -> Re
     let text = on_code("errorcode", errorcode, |code| match code {
         _ if is_last_code(errorcode) => Ok("MPI_ERR_LASTCODE: the last predefined error code".into()),
         Code::Success | Code::Class(_) => Ok(with_latest(code).into_bytes()),
-        Code::Added(_) | Code::Unknown(_) => added::string_of(code),
+        Code::Added(_) | Code::Unknown(_) => LIBRARY.errors.string_of(code),
     })?;
     resultlen.write(string.write(text, c::MAX_ERROR_STRING.size())?)
 }
@@ -40,27 +38,27 @@ fn with_latest(code: Code) -> String {
 }
 
 pub fn add_error_class(errorclass: Out<Code>) -> Result<()> {
-    errorclass.write(added::add_class()?)
+    errorclass.write(LIBRARY.errors.add_class()?)
 }
 
 pub fn add_error_code(errorclass: i32, errorcode: Out<Code>) -> Result<()> {
-    errorcode.write(on_code("errorclass", errorclass, added::add_code)?)
+    errorcode.write(on_code("errorclass", errorclass, |code| LIBRARY.errors.add_code(code))?)
 }
 
 pub fn add_error_string(errorcode: i32, Str(string): Str) -> Result<()> {
     let (len, limit) = (string.len(), c::MAX_ERROR_STRING.size());
     ensure!(len <= limit, Arg, "string has {len} bytes, and MPI_MAX_ERROR_STRING is {limit}");
-    on_code("errorcode", errorcode, |code| added::set_string(code, string))
+    on_code("errorcode", errorcode, |code| LIBRARY.errors.set_string(code, string))
 }
 
 pub fn remove_error_class(errorclass: i32) -> Result<()> {
-    on_code("errorclass", errorclass, added::remove_class)
+    on_code("errorclass", errorclass, |code| LIBRARY.errors.remove_class(code))
 }
 
 pub fn remove_error_code(errorcode: i32) -> Result<()> {
-    on_code("errorcode", errorcode, added::remove_code)
+    on_code("errorcode", errorcode, |code| LIBRARY.errors.remove_code(code))
 }
 
 pub fn remove_error_string(errorcode: i32) -> Result<()> {
-    on_code("errorcode", errorcode, added::remove_string)
+    on_code("errorcode", errorcode, |code| LIBRARY.errors.remove_string(code))
 }

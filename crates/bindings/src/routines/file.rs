@@ -1,7 +1,7 @@
 //! Files: everything but reading and writing.
 
 use ferry_core::error::Raises;
-use ferry_core::file::{Datarep, Mode, NO_FILE, View, Whence};
+use ferry_core::file::{Mode, View, Whence};
 
 use super::comm::hints;
 pub use super::datarep::register_datarep;
@@ -48,7 +48,7 @@ pub fn file_open(
     file: Out<Option<Arc<File>>>,
 ) -> Result<()> {
     file.write(None)?;
-    file.write(Some(comm.block_on(File::open(&comm, name.0, mode.get(), hints(&info)))?))
+    file.write(Some(comm.block_on(File::open(&LIBRARY.no_file, &comm, name.0, mode.get(), hints(&info)))?))
 }
 
 /// The handle is freed even if the last data could not be stored.
@@ -103,7 +103,7 @@ pub fn file_set_view(
     let view = || {
         let disp =
             usize::decode(if at_shared_pointer { 0 } else { disp }).map_err(|error| error.argument("disp", disp))?;
-        View::new(disp, etype.get()?.equivalent(), filetype.get()?.equivalent(), Datarep::named(datarep.0)?)
+        View::new(disp, etype.get()?.equivalent(), filetype.get()?.equivalent(), LIBRARY.datareps.named(datarep.0)?)
     };
     file.block_on(file.set_view(view(), at_shared_pointer, hints(&info)))
 }
@@ -160,7 +160,7 @@ pub fn file_sync(file: Ref<File>) -> Result<()> {
 
 /// `MPI_FILE_NULL` has an error handler too.
 fn owner(file: Option<Ref<File>>) -> Arc<dyn Raises> {
-    file.map_or_else(|| NO_FILE.clone() as _, |file| file.share() as _)
+    file.map_or_else(|| LIBRARY.no_file.clone() as _, |file| file.share() as _)
 }
 
 pub fn file_set_errhandler(file: Option<Ref<File>>, errhandler: Ref<Errhandler>) -> Result<()> {

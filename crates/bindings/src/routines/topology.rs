@@ -214,7 +214,7 @@ pub fn dist_graph_create(
     let degrees = degrees.read(n)?;
     let ends = read_edges(&comm, "a destination", degrees.iter().sum(), &destinations, &weights)?;
     let starts = sources.into_iter().zip(degrees).flat_map(|(source, degree)| std::iter::repeat_n(source, degree));
-    let adjacency = Adjacency::gather(&comm, &starts.zip(ends).collect::<Vec<_>>(), !weights.is(c::UNWEIGHTED))?;
+    let adjacency = comm.gather_adjacency(&starts.zip(ends).collect::<Vec<_>>(), !weights.is(c::UNWEIGHTED))?;
     comm_dist_graph.made_by(|| distributed(&comm, adjacency, info))
 }
 

@@ -240,15 +240,15 @@ pub fn type_create_resized(old: Ref<Type>, lb: isize, extent: isize, new: New, i
 }
 
 pub fn type_create_f90_integer(r: i64, new: New) -> Result<()> {
-    new.write(types::fortran_integer(r)?)
+    new.write(LIBRARY.fortran_kinds.integer(r)?)
 }
 
 pub fn type_create_f90_real(p: i64, r: i64, new: New) -> Result<()> {
-    new.write(types::fortran_real(p, r, c::UNDEFINED.value())?)
+    new.write(LIBRARY.fortran_kinds.real(p, r, c::UNDEFINED.value())?)
 }
 
 pub fn type_create_f90_complex(p: i64, r: i64, new: New) -> Result<()> {
-    new.write(types::fortran_complex(p, r, c::UNDEFINED.value())?)
+    new.write(LIBRARY.fortran_kinds.complex(p, r, c::UNDEFINED.value())?)
 }
 
 pub fn type_match_size(class: TypeClass, size: usize, datatype: New) -> Result<()> {

@@ -3,6 +3,7 @@
 mod endpoints;
 mod failure;
 mod hints;
+mod neighbors;
 mod spread;
 
 use std::sync::atomic::Ordering::Relaxed;

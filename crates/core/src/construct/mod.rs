@@ -3,6 +3,7 @@
 mod create;
 mod inter;
 mod split;
+mod topology;
 
 pub use inter::Bridge;
 pub(crate) use inter::{check_disjoint, introduce};

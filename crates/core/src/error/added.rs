@@ -19,7 +19,7 @@ struct Entry {
 
 struct Registry(BTreeMap<u32, Entry>);
 
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry(BTreeMap::new()));
+pub struct AddedErrors(Mutex<Registry>);
 
 impl Registry {
     fn entry(&mut self, code: Code) -> Result<&mut Entry> {
@@ -55,56 +55,62 @@ fn unknown() -> Error {
     error!(Arg, "there is no such error code")
 }
 
-pub fn add_class() -> Result<Code> {
-    REGISTRY.lock().add(None)
-}
-
-pub fn add_code(class: Code) -> Result<Code> {
-    let mut registry = REGISTRY.lock();
-    if !matches!(class, Code::Class(_)) {
-        ensure!(class != Code::Success && registry.entry(class)?.class == class, Arg, "that is no class of errors");
+impl AddedErrors {
+    pub(crate) const fn none() -> Self {
+        Self(Mutex::new(Registry(BTreeMap::new())))
     }
-    let code = registry.add(Some(class))?;
-    if let Ok(class) = registry.entry(class) {
-        class.members += 1;
+
+    pub fn add_class(&self) -> Result<Code> {
+        self.0.lock().add(None)
     }
-    Ok(code)
-}
 
-pub fn set_string(code: Code, string: &[u8]) -> Result<()> {
-    REGISTRY.lock().entry(code)?.string = Some(string.to_vec());
-    Ok(())
-}
-
-pub fn remove_class(class: Code) -> Result<()> {
-    let mut registry = REGISTRY.lock();
-    ensure!(registry.entry(class)?.class == class, Arg, "that is a code, not a class");
-    registry.remove(class)
-}
-
-pub fn remove_code(code: Code) -> Result<()> {
-    let mut registry = REGISTRY.lock();
-    ensure!(registry.entry(code)?.class != code, Arg, "that is a class, not a code");
-    registry.remove(code)
-}
-
-pub fn remove_string(code: Code) -> Result<()> {
-    REGISTRY.lock().entry(code)?.string.take().map(drop).ok_or_else(|| error!(Arg, "it has no string"))
-}
-
-pub fn class_of(code: Code) -> Result<Code> {
-    match code {
-        Code::Success | Code::Class(_) => Ok(code),
-        Code::Added(_) | Code::Unknown(_) => Ok(REGISTRY.lock().entry(code)?.class),
+    pub fn add_code(&self, class: Code) -> Result<Code> {
+        let mut registry = self.0.lock();
+        if !matches!(class, Code::Class(_)) {
+            ensure!(class != Code::Success && registry.entry(class)?.class == class, Arg, "that is no class of errors");
+        }
+        let code = registry.add(Some(class))?;
+        if let Ok(class) = registry.entry(class) {
+            class.members += 1;
+        }
+        Ok(code)
     }
-}
 
-/// Empty where the program has given none.
-pub fn string_of(code: Code) -> Result<Vec<u8>> {
-    Ok(REGISTRY.lock().entry(code)?.string.clone().unwrap_or_default())
-}
+    pub fn set_string(&self, code: Code, string: &[u8]) -> Result<()> {
+        self.0.lock().entry(code)?.string = Some(string.to_vec());
+        Ok(())
+    }
 
-/// For `MPI_LASTUSEDCODE`. `None` stands for `MPI_ERR_LASTCODE`.
-pub fn last_used_code() -> Option<Code> {
-    REGISTRY.lock().0.last_key_value().map(|(&nth, _)| Code::Added(nth))
+    pub fn remove_class(&self, class: Code) -> Result<()> {
+        let mut registry = self.0.lock();
+        ensure!(registry.entry(class)?.class == class, Arg, "that is a code, not a class");
+        registry.remove(class)
+    }
+
+    pub fn remove_code(&self, code: Code) -> Result<()> {
+        let mut registry = self.0.lock();
+        ensure!(registry.entry(code)?.class != code, Arg, "that is a class, not a code");
+        registry.remove(code)
+    }
+
+    pub fn remove_string(&self, code: Code) -> Result<()> {
+        self.0.lock().entry(code)?.string.take().map(drop).ok_or_else(|| error!(Arg, "it has no string"))
+    }
+
+    pub fn class_of(&self, code: Code) -> Result<Code> {
+        match code {
+            Code::Success | Code::Class(_) => Ok(code),
+            Code::Added(_) | Code::Unknown(_) => Ok(self.0.lock().entry(code)?.class),
+        }
+    }
+
+    /// Empty where the program has given none.
+    pub fn string_of(&self, code: Code) -> Result<Vec<u8>> {
+        Ok(self.0.lock().entry(code)?.string.clone().unwrap_or_default())
+    }
+
+    /// For `MPI_LASTUSEDCODE`. `None` stands for `MPI_ERR_LASTCODE`.
+    pub fn last_used_code(&self) -> Option<Code> {
+        self.0.lock().0.last_key_value().map(|(&nth, _)| Code::Added(nth))
+    }
 }

@@ -1,13 +1,13 @@
 //! Errors are values with a code and a chain of causes. The entry point gives them to a handler, last of all.
 
-pub mod added;
+mod added;
 mod class;
 mod handler;
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-pub use added::last_used_code;
+pub use added::AddedErrors;
 pub use class::Class;
 use ferry_datatype::TypeError;
 use ferry_engine::Fault;

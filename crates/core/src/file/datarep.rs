@@ -33,18 +33,42 @@ pub struct UserDatarep {
     extents: Mutex<FxHashMap<Predefined, usize>>,
 }
 
-static REGISTERED: Mutex<Vec<Datarep>> = Mutex::new(Vec::new());
+/// Those that the program has registered.
+pub struct Datareps(Mutex<Vec<Datarep>>);
 
-impl UserDatarep {
-    pub fn register(name: &[u8], read: Option<Conversion>, write: Option<Conversion>, extent: Extent) -> Result<()> {
-        let mut registered = REGISTERED.lock();
+impl Datareps {
+    pub(crate) const fn none() -> Self {
+        Self(Mutex::new(Vec::new()))
+    }
+
+    pub fn register(
+        &self,
+        name: &[u8],
+        read: Option<Conversion>,
+        write: Option<Conversion>,
+        extent: Extent,
+    ) -> Result<()> {
+        let mut registered = self.0.lock();
         let is_new = all(&registered).all(|known| known.name() != name);
         ensure!(is_new, DupDatarep, "datarep is \"{}\": it exists", name.escape_ascii());
         let extents = Default::default();
-        registered.push(Datarep::User(Arc::new(Self { name: name.into(), read, write, extent, extents })));
+        registered.push(Datarep::User(Arc::new(UserDatarep { name: name.into(), read, write, extent, extents })));
         Ok(())
     }
 
+    /// Letter case counts only where it tells two names apart.
+    pub fn named(&self, name: &[u8]) -> Result<Datarep> {
+        let is_alike = |known: &Datarep| known.name().trim_ascii().eq_ignore_ascii_case(name.trim_ascii());
+        let (alike, shown) = (all(&self.0.lock()).filter(is_alike).collect::<Vec<_>>(), name.escape_ascii());
+        match (alike.iter().find(|known| known.name() == name), &alike[..]) {
+            (Some(found), _) | (None, [found]) => Ok(found.clone()),
+            (None, []) => Err(error!(UnsupportedDatarep, "datarep is \"{shown}\": it is not registered")),
+            _ => Err(error!(UnsupportedDatarep, "datarep is \"{shown}\": several differ from it only in letter case")),
+        }
+    }
+}
+
+impl UserDatarep {
     fn extent_of(&self, basic: Predefined) -> Result<usize> {
         let known = self.extents.lock().get(&basic).copied();
         let extent = known.map_or_else(|| (self.extent)(Type::predefined(basic)), Ok)?;
@@ -58,17 +82,6 @@ fn all(registered: &[Datarep]) -> impl Iterator<Item = Datarep> {
 }
 
 impl Datarep {
-    /// Letter case counts only where it tells two names apart.
-    pub fn named(name: &[u8]) -> Result<Datarep> {
-        let is_alike = |known: &Datarep| known.name().trim_ascii().eq_ignore_ascii_case(name.trim_ascii());
-        let (alike, shown) = (all(&REGISTERED.lock()).filter(is_alike).collect::<Vec<_>>(), name.escape_ascii());
-        match (alike.iter().find(|known| known.name() == name), &alike[..]) {
-            (Some(found), _) | (None, [found]) => Ok(found.clone()),
-            (None, []) => Err(error!(UnsupportedDatarep, "datarep is \"{shown}\": it is not registered")),
-            _ => Err(error!(UnsupportedDatarep, "datarep is \"{shown}\": several differ from it only in letter case")),
-        }
-    }
-
     pub fn name(&self) -> &[u8] {
         match self {
             Datarep::Native => b"native",

@@ -17,13 +17,13 @@ mod two_phase;
 mod view;
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock};
 
 pub use access::{Access, Data, Direction, Manner, Position, Split};
 use agreement::Meeting;
-pub use datarep::{Conversion, Datarep, UserDatarep};
+pub use datarep::{Conversion, Datarep, Datareps};
 use disk::Disk;
 use hints::{Hints, Switch};
 pub use mode::Mode;
@@ -82,12 +82,23 @@ impl Raises for NoFile {
     }
 }
 
-pub static NO_FILE: LazyLock<Arc<NoFile>> = LazyLock::new(|| {
-    Arc::new(NoFile { identity: Identity::default(), handler: HandlerSlot::new(Target::File, Errhandler::returning()) })
-});
+impl NoFile {
+    pub(crate) fn new() -> Arc<Self> {
+        Arc::new(Self {
+            identity: Identity::default(),
+            handler: HandlerSlot::new(Target::File, Errhandler::returning()),
+        })
+    }
+}
 
 impl File {
-    pub async fn open(comm: &Comm, name: &[u8], mode: Result<Mode>, info: Option<&Info>) -> Result<Arc<File>> {
+    pub async fn open(
+        no_file: &NoFile,
+        comm: &Comm,
+        name: &[u8],
+        mode: Result<Mode>,
+        info: Option<&Info>,
+    ) -> Result<Arc<File>> {
         ensure!(!comm.is_inter(), Comm, "comm is an intercommunicator");
         let memory_kinds = Info::from_pairs([(memory_kinds::SUPPORTED, comm.memory_kinds())]);
         note_asserted_kinds(&memory_kinds, info);
@@ -101,7 +112,7 @@ impl File {
         let shared_pointer = SharedPointer::create(&comm, &disk, hosts, start).await?;
         Ok(Arc::new(File {
             identity: Identity::default(),
-            handler: HandlerSlot::new(Target::File, NO_FILE.handler.get()),
+            handler: HandlerSlot::new(Target::File, no_file.handler.get()),
             comm,
             hosts,
             mode,

@@ -1,9 +1,5 @@
 //! Cartesian topologies. Ranks run through the last dimension fastest.
 
-use std::sync::Arc;
-
-use super::Topology;
-use crate::comm::Comm;
 use crate::error::Result;
 use crate::{ensure, error};
 
@@ -65,24 +61,20 @@ impl Grid {
         self.axes.iter().zip(coordinates).enumerate().map(offset).sum()
     }
 
-    pub(super) fn neighbors(&self, rank: usize) -> Vec<Option<usize>> {
+    pub(crate) fn neighbors(&self, rank: usize) -> Vec<Option<usize>> {
         self.axes.iter().flat_map(|axis| [axis.shift(rank, -1), axis.shift(rank, 1)]).collect()
     }
-}
 
-impl Comm {
-    /// `MPI_Cart_sub`. It takes no message.
-    pub fn subgrid(&self, remain: &[bool]) -> Result<Arc<Comm>> {
-        self.check_intact()?;
+    /// The grid of the axes that remain, through `rank`, and the ranks of its nodes.
+    pub(crate) fn part_around(&self, rank: usize, remain: &[bool]) -> Result<(Grid, Vec<usize>)> {
         let kept: Vec<Axis> =
-            self.grid()?.axes.iter().zip(remain).filter(|&(_, &stays)| stays).map(|(axis, _)| *axis).collect();
+            self.axes.iter().zip(remain).filter(|&(_, &stays)| stays).map(|(axis, _)| *axis).collect();
         let (dims, periods): (Vec<_>, Vec<_>) = kept.iter().map(|axis| (axis.len as i32, axis.is_periodic)).unzip();
         let part = Grid::new(&dims, &periods)?;
-        let corner = self.rank() - kept.iter().map(|axis| axis.coordinate(self.rank()) * axis.stride).sum::<usize>();
+        let corner = rank - kept.iter().map(|axis| axis.coordinate(rank) * axis.stride).sum::<usize>();
         let offset =
-            |rank| part.axes.iter().zip(&kept).map(|(new, old)| new.coordinate(rank) * old.stride).sum::<usize>();
-        let group = self.group().subset((0..part.nodes).map(|rank| corner + offset(rank)));
-        let context = self.next_context().part(corner);
-        Ok(self.child(context, group, None).shaped(Topology::Cartesian(part)))
+            |node| part.axes.iter().zip(&kept).map(|(new, old)| new.coordinate(node) * old.stride).sum::<usize>();
+        let ranks = (0..part.nodes).map(|node| corner + offset(node)).collect();
+        Ok((part, ranks))
     }
 }

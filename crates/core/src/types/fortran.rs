@@ -41,19 +41,35 @@ impl TypeClass {
     }
 }
 
-pub fn fortran_integer(r: i64) -> Result<Arc<Type>> {
-    let kind = INTEGERS.iter().find(|(range, _)| r <= *range);
-    let (_, which) = kind.ok_or_else(|| error!(Arg, "r is {r}: no kind of integer has that range"))?;
-    Ok(parameterized(Combiner::F90Integer, *which, vec![r]))
-}
+type Key = (Predefined, Vec<i64>);
 
-/// `undefined` is the negative value by which the program leaves `p` or `r` out.
-pub fn fortran_real(p: i64, r: i64, undefined: i64) -> Result<Arc<Type>> {
-    Ok(parameterized(Combiner::F90Real, real_and_complex(p, r, undefined)?.0, vec![p, r]))
-}
+/// Such a type is never freed, so the same arguments give the same one.
+pub struct FortranKinds(Mutex<BTreeMap<Key, Arc<Type>>>);
 
-pub fn fortran_complex(p: i64, r: i64, undefined: i64) -> Result<Arc<Type>> {
-    Ok(parameterized(Combiner::F90Complex, real_and_complex(p, r, undefined)?.1, vec![p, r]))
+impl FortranKinds {
+    pub(crate) const fn none() -> Self {
+        Self(Mutex::new(BTreeMap::new()))
+    }
+
+    pub fn integer(&self, r: i64) -> Result<Arc<Type>> {
+        let kind = INTEGERS.iter().find(|(range, _)| r <= *range);
+        let (_, which) = kind.ok_or_else(|| error!(Arg, "r is {r}: no kind of integer has that range"))?;
+        Ok(self.parameterized(Combiner::F90Integer, *which, vec![r]))
+    }
+
+    /// `undefined` is the negative value by which the program leaves `p` or `r` out.
+    pub fn real(&self, p: i64, r: i64, undefined: i64) -> Result<Arc<Type>> {
+        Ok(self.parameterized(Combiner::F90Real, real_and_complex(p, r, undefined)?.0, vec![p, r]))
+    }
+
+    pub fn complex(&self, p: i64, r: i64, undefined: i64) -> Result<Arc<Type>> {
+        Ok(self.parameterized(Combiner::F90Complex, real_and_complex(p, r, undefined)?.1, vec![p, r]))
+    }
+
+    fn parameterized(&self, combiner: Combiner, which: Predefined, arguments: Vec<i64>) -> Arc<Type> {
+        let make = |(_, arguments): &Key| Type::named(which).twin(Recipe::of_integers(combiner, arguments));
+        self.0.lock().entry((which, arguments)).or_insert_with_key(make).clone()
+    }
 }
 
 fn real_and_complex(p: i64, r: i64, undefined: i64) -> Result<(Predefined, Predefined)> {
@@ -61,12 +77,4 @@ fn real_and_complex(p: i64, r: i64, undefined: i64) -> Result<(Predefined, Prede
     let kind = REALS.iter().find(|(precision, range, ..)| p <= *precision && r <= *range);
     let &(.., real, complex) = kind.ok_or_else(|| error!(Arg, "p is {p} and r is {r}: no kind of real has both"))?;
     Ok((real, complex))
-}
-
-/// Such a type is never freed, so the same arguments give the same one.
-fn parameterized(combiner: Combiner, which: Predefined, arguments: Vec<i64>) -> Arc<Type> {
-    type Key = (Predefined, Vec<i64>);
-    static MADE: Mutex<BTreeMap<Key, Arc<Type>>> = Mutex::new(BTreeMap::new());
-    let make = |(_, arguments): &Key| Type::named(which).twin(Recipe::of_integers(combiner, arguments));
-    MADE.lock().entry((which, arguments)).or_insert_with_key(make).clone()
 }

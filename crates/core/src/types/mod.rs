@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use ferry_datatype::{Datatype, Predefined};
-pub use fortran::{TypeClass, fortran_complex, fortran_integer, fortran_real};
+pub use fortran::{FortranKinds, TypeClass};
 pub use recipe::{Combiner, Given, Places, Recipe, Unit};
 
 use crate::attribute::{self, Attributes, Cached};

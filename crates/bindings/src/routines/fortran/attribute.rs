@@ -1,6 +1,6 @@
 //! Attributes, which are integers in Fortran.
 
-use ferry_core::attribute::{self, CopyCallback, DeleteCallback, Key, Keyval, Value};
+use ferry_core::attribute::{self, CopyCallback, DeleteCallback, Key, Value};
 
 use super::callback::ierror_of;
 use crate::routines::attribute::{Caches, own_key, value_of};
@@ -70,11 +70,11 @@ pub fn create_keyval<T: Caches, I: Integer>(
     keyval: Out<Key>,
     state: I,
 ) -> Result<()> {
-    keyval.write(Keyval::<T>::create(copy_callback(copy, state), delete_callback(delete, state))?)
+    keyval.write(LIBRARY.keyvals.create::<T>(copy_callback(copy, state), delete_callback(delete, state))?)
 }
 
 pub fn set_attr<T: Caches, I: Integer>(object: Ref<T>, keyval: Key, attribute_val: I) -> Result<()> {
-    attribute::set(&object.share(), own_key(keyval)?, attribute_val.value())
+    LIBRARY.keyvals.set(&object, own_key(keyval)?, attribute_val.value())
 }
 
 pub fn get_attr<T: Caches, I: Integer>(
