@@ -1,4 +1,4 @@
-use ferry_datatype::{Buffer, Datatype, MAX_DEPTH, Predefined as P, Run, TypeError};
+use ferry_datatype::{Datatype, MAX_DEPTH, Predefined as P, Run, Source, TypeError};
 
 use crate::{BYTE, DOUBLE, INT};
 
@@ -82,6 +82,6 @@ fn nesting_works_up_to_the_limit() {
     let deepest = (0..MAX_DEPTH).fold(BYTE, |inner, _| wrap(&inner).unwrap());
     assert_eq!(wrap(&deepest).unwrap_err(), TypeError::TooDeep);
     let memory: Vec<u8> = (0..deepest.extent()).map(|at| at as u8).collect();
-    let packed = Buffer::from_bytes(&memory).cast(1, &deepest).unwrap().to_vec();
+    let packed = Source::of(&memory).cast(0, 1, &deepest).unwrap().to_vec();
     assert!(packed.iter().eq(memory.iter().step_by(2)));
 }

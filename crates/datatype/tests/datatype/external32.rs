@@ -1,16 +1,16 @@
-use ferry_datatype::{Buffer, Datatype, Predefined as P};
+use ferry_datatype::{Buffer, Datatype, Predefined as P, Source, Target};
 
 use crate::holding;
 
-pub fn pack(buffer: &Buffer) -> Vec<u8> {
-    let external = Buffer::zeroed(buffer.external32_len()).unwrap();
-    buffer.copy_to_external32(&external);
-    external.to_vec()
+pub fn pack(items: Source<'_>) -> Vec<u8> {
+    let mut external = vec![0; items.external32_len()];
+    items.copy_to_external32(Target::of(&mut external));
+    external
 }
 
 fn unpack(predefined: P, external: &[u8]) -> Buffer {
-    let buffer = Buffer::scratch(external.len() / predefined.external32_size(), &predefined.into()).unwrap();
-    buffer.copy_from_external32(&Buffer::from_bytes(external));
+    let mut buffer = Buffer::scratch(external.len() / predefined.external32_size(), &predefined.into()).unwrap();
+    buffer.target().copy_from_external32(Source::of(external));
     buffer
 }
 
@@ -28,7 +28,7 @@ fn known_bytes() {
         (P::LongInt, &[&3i64.to_ne_bytes()[..], &4i32.to_ne_bytes()].concat(), &[0, 0, 0, 3, 0, 0, 0, 4]),
     ];
     for (predefined, native, external) in cases {
-        assert_eq!(pack(&holding(predefined, native)), external);
+        assert_eq!(pack(holding(predefined, native).source()), external);
         assert_eq!(unpack(predefined, external).to_vec(), native);
         let (mut there, mut back) = (vec![0; external.len()], vec![0; native.len()]);
         predefined.to_external32(native, &mut there);
@@ -41,14 +41,14 @@ fn known_bytes() {
 #[cfg(target_arch = "x86_64")]
 fn long_double_becomes_binary128() {
     let (extended, quadruple) = (0xbfff_c000_0000_0000_0000u128.to_ne_bytes(), 0xbfff_8000u128 << 96);
-    assert_eq!(pack(&holding(P::LongDouble, &extended)), quadruple.to_be_bytes());
+    assert_eq!(pack(holding(P::LongDouble, &extended).source()), quadruple.to_be_bytes());
     assert_eq!(from_binary128(P::LongDouble, &[quadruple]).to_vec(), extended);
 }
 
 #[test]
 fn short_data_converts_whole_elements_only() {
     let mixed = Datatype::structure(&[2, 1], &[0, 8], &[P::Int.into(), P::Byte.into()]).unwrap();
-    let buffer = holding(mixed, &[0; 9]);
-    buffer.copy_from_external32(&Buffer::from_bytes(&[1, 2, 3, 4, 5, 6]));
+    let mut buffer = holding(mixed, &[0; 9]);
+    buffer.target().copy_from_external32(Source::of(&[1, 2, 3, 4, 5, 6]));
     assert_eq!(buffer.to_vec(), [4, 3, 2, 1, 0, 0, 0, 0, 0]);
 }

@@ -1,7 +1,7 @@
 //! Each loop that packs, at each length that it serves, in pieces that start and end anywhere.
 
 use fastrand::Rng;
-use ferry_datatype::{Buffer, Datatype, Order};
+use ferry_datatype::{Datatype, Order, Source, Target};
 
 use crate::model::merge;
 use crate::{BYTE, random_bytes};
@@ -15,8 +15,7 @@ fn check(rng: &mut Rng, datatype: &Datatype, count: usize, one: &[usize]) {
     assert!(datatype.runs(count, 0).eq(merge(&offsets)), "{what}");
 
     let memory = random_bytes(rng, places.iter().max().unwrap() + 9);
-    let (source, target) = (Buffer::from_bytes(&memory), Buffer::zeroed(memory.len()).unwrap());
-    let (from, to) = (source.cast(count, datatype).unwrap(), target.cast(count, datatype).unwrap());
+    let (from, mut target) = (Source::of(&memory).cast(0, count, datatype).unwrap(), vec![0; memory.len()]);
     assert!(from.to_vec().iter().eq(places.iter().map(|&at| &memory[at])), "{what}");
 
     let (mut expected, mut start) = (vec![0; memory.len()], 0);
@@ -25,9 +24,9 @@ fn check(rng: &mut Rng, datatype: &Datatype, count: usize, one: &[usize]) {
         let mut piece = vec![0; end - start + 1];
         from.pack(start, &mut piece[..end - start]);
         assert!(piece.pop() == Some(0) && piece.iter().eq(places[start..end].iter().map(|&at| &memory[at])), "{what}");
-        to.unpack(start, &piece);
+        Target::of(&mut target).cast(0, count, datatype).unwrap().unpack(start, &piece);
         places[start..end].iter().for_each(|&at| expected[at] = memory[at]);
-        assert!(target.to_vec() == expected, "{what}");
+        assert!(target == expected, "{what}");
         start = end;
     }
 }

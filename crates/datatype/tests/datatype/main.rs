@@ -14,8 +14,8 @@ use ferry_datatype::{Buffer, Datatype, Predefined};
 /// An owned buffer whose packed data is `bytes`.
 fn holding(datatype: impl Into<Datatype>, bytes: &[u8]) -> Buffer {
     let datatype = datatype.into();
-    let buffer = Buffer::scratch(bytes.len() / datatype.size(), &datatype).unwrap();
-    buffer.unpack(0, bytes);
+    let mut buffer = Buffer::scratch(bytes.len() / datatype.size(), &datatype).unwrap();
+    buffer.target().unpack(0, bytes);
     buffer
 }
 

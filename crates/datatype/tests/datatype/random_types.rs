@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use fastrand::Rng;
-use ferry_datatype::{Buffer, Datatype};
+use ferry_datatype::{Buffer, Datatype, Target};
 
 use crate::model::{Map, merge, random_type};
 use crate::random_bytes;
@@ -39,13 +39,15 @@ fn chunks(rng: &mut Rng, len: usize) -> Vec<Range<usize>> {
 }
 
 impl Case {
-    /// Random memory that just holds the items, the items in it, and the index of each of their bytes.
-    fn in_memory(&mut self) -> (Buffer, Buffer, Vec<usize>) {
+    /// Random memory that just holds the items, and the index of each of their bytes.
+    fn in_memory(&mut self) -> (Vec<u8>, Vec<usize>) {
         let bytes = self.all.bytes();
         let (lowest, span) = hull(&bytes);
-        let memory = Buffer::from_bytes(&random_bytes(&mut self.rng, span as usize));
-        let items = memory.cast_at(-lowest, self.count, &self.datatype).unwrap();
-        (memory, items, bytes.iter().map(|at| (at - lowest) as usize).collect())
+        (random_bytes(&mut self.rng, span as usize), bytes.iter().map(|at| (at - lowest) as usize).collect())
+    }
+
+    fn items<'a>(&'a self, memory: &'a mut [u8]) -> Target<'a> {
+        Target::of(memory).cast(-hull(&self.all.bytes()).0, self.count, &self.datatype).unwrap()
     }
 }
 
@@ -120,10 +122,10 @@ fn elements() {
 #[test]
 fn pack_in_chunks() {
     for mut case in cases() {
-        let (memory, items, places) = case.in_memory();
-        let (memory, mut packed) = (memory.to_vec(), vec![0; places.len()]);
+        let (mut memory, places) = case.in_memory();
+        let mut packed = vec![0; places.len()];
         for chunk in chunks(&mut case.rng, places.len()) {
-            items.pack(chunk.start, &mut packed[chunk]);
+            case.items(&mut memory).source().pack(chunk.start, &mut packed[chunk]);
         }
         assert!(packed.iter().eq(places.iter().map(|&at| &memory[at])), "seed {}", case.seed);
     }
@@ -132,15 +134,15 @@ fn pack_in_chunks() {
 #[test]
 fn unpack_in_chunks_leaves_the_gaps() {
     for mut case in cases() {
-        let (memory, items, places) = case.in_memory();
+        let (mut memory, places) = case.in_memory();
         // Drawn by address, so that overlapping items agree.
         let fresh = random_bytes(&mut case.rng, memory.len());
         let packed: Vec<_> = places.iter().map(|&at| fresh[at]).collect();
-        let mut expected = memory.to_vec();
+        let mut expected = memory.clone();
         for chunk in chunks(&mut case.rng, places.len()) {
             places[chunk.clone()].iter().for_each(|&at| expected[at] = fresh[at]);
-            items.unpack(chunk.start, &packed[chunk]);
-            assert!(memory.to_vec() == expected, "seed {}", case.seed);
+            case.items(&mut memory).unpack(chunk.start, &packed[chunk]);
+            assert!(memory == expected, "seed {}", case.seed);
         }
     }
 }
@@ -148,10 +150,11 @@ fn unpack_in_chunks_leaves_the_gaps() {
 #[test]
 fn copy_through_scratch() {
     for mut case in cases() {
-        let (_, items, _) = case.in_memory();
-        let scratch = Buffer::scratch(case.count, &case.datatype).unwrap();
-        assert_eq!(scratch.base().addr() % 16, 0);
-        scratch.copy_from(&items);
+        let (mut memory, _) = case.in_memory();
+        let items = case.items(&mut memory).into_source();
+        let mut scratch = Buffer::scratch(case.count, &case.datatype).unwrap();
+        assert_eq!(scratch.source().base().addr() % 16, 0);
+        scratch.target().copy_from(items);
         assert!(scratch.to_vec() == items.to_vec(), "seed {}", case.seed);
     }
 }
@@ -159,13 +162,14 @@ fn copy_through_scratch() {
 #[test]
 fn external32_is_each_element_converted() {
     for mut case in cases() {
-        let (_, items, _) = case.in_memory();
+        let (mut memory, _) = case.in_memory();
+        let items = case.items(&mut memory).into_source();
         let (packed, mut expected) = (items.to_vec(), Vec::new());
         let mut rest = &packed[..];
         for (_, basic) in &case.all.entries {
             let parts = rest.split_off(..basic.size()).unwrap().chunks(basic.alignment());
             expected.extend(parts.flat_map(|part| part.iter().take(basic.external32_size()).rev()));
         }
-        assert!(crate::external32::pack(&items) == expected, "seed {}", case.seed);
+        assert!(crate::external32::pack(items) == expected, "seed {}", case.seed);
     }
 }

@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use ferry_datatype::{Buffer, BuiltinOp as Op, Datatype, Predefined as P, Reduction};
+use ferry_datatype::{BuiltinOp as Op, Datatype, Predefined as P, Reduction, Side, Source, Target};
 use half::{bf16, f16};
 
 use crate::external32::from_binary128;
-use crate::{BYTE, INT, holding};
+use crate::{BYTE, INT};
 
 /// Checks `op` on packed values: into a third buffer, in place on both sides and from a message, with the buffers
 /// misaligned and with gaps.
@@ -14,20 +14,25 @@ fn check(op: Op, predefined: P, left: &[u8], right: &[u8], expected: &[u8]) {
     for datatype in [Datatype::resized(&plain, 0, plain.extent() + 3).unwrap(), plain] {
         let reduction = Reduction::builtin(op, &datatype).unwrap();
         let count = left.len() / datatype.size();
-        let buffer = |data: &[u8]| {
-            let memory = Buffer::zeroed(1 + count * datatype.extent() as usize).unwrap();
-            memory.cast_at(1, count, &datatype).inspect(|items| items.unpack(0, data)).unwrap()
+        let memory = |data: &[u8]| {
+            let mut memory = vec![0; 1 + count * datatype.extent() as usize];
+            Target::of(&mut memory).cast(1, count, &datatype).unwrap().unpack(0, data);
+            memory
         };
-        let outs = [buffer(&[]), buffer(left), buffer(right), buffer(right), buffer(&[])];
-        reduction.combine(&buffer(left), &buffer(right), &outs[0]);
-        reduction.combine(&outs[1], &buffer(right), &outs[1]);
-        reduction.apply(&buffer(left), &outs[2]);
+        let (lefts, rights) = (memory(left), memory(right));
+        let [lefts, rights] = [&lefts, &rights].map(|memory| Source::of(memory).cast(1, count, &datatype).unwrap());
+        let mut outs = [&[], left, right, right, &[]].map(memory);
+        let mut outs = outs.each_mut().map(|memory| Target::of(memory).cast(1, count, &datatype).unwrap());
+        reduction.combine(lefts, Side::Left, Some(rights), outs[0].reborrow(), 0);
+        reduction.combine(rights, Side::Right, None, outs[1].reborrow(), 0);
+        reduction.apply(lefts, outs[2].reborrow());
         let cut = count / 3 * reduction.item_size().unwrap();
         for part in [0..cut, cut..left.len()] {
-            reduction.combine_bytes(&left[part.clone()], true, &outs[3], &outs[3], part.start);
-            reduction.combine_bytes(&right[part.clone()], false, &buffer(left), &outs[4], part.start);
+            let [left, right] = [left, right].map(|bytes| Source::of(&bytes[part.clone()]));
+            reduction.combine(left, Side::Left, None, outs[3].reborrow(), part.start);
+            reduction.combine(right, Side::Right, Some(lefts), outs[4].reborrow(), part.start);
         }
-        assert!(outs.iter().all(|out| out.to_vec() == expected), "{op:?} on {predefined:?}");
+        assert!(outs.iter().all(|out| out.source().to_vec() == expected), "{op:?} on {predefined:?}");
     }
 }
 
@@ -137,10 +142,10 @@ fn locations_break_ties_by_the_lower_index() {
 #[test]
 fn the_padding_of_pairs_is_left_alone() {
     let pair = Datatype::predefined(P::ShortInt);
-    let (left, right) = (Buffer::from_bytes(&[2; 8]), Buffer::from_bytes(&[1; 8]));
+    let (left, mut right) = ([2; 8], [1; 8]);
     let reduction = Reduction::builtin(Op::Maxloc, &pair).unwrap();
-    reduction.apply(&left.cast(1, &pair).unwrap(), &right.cast(1, &pair).unwrap());
-    assert_eq!(right.to_vec(), [2, 2, 1, 1, 2, 2, 2, 2]);
+    reduction.apply(Source::of(&left).cast(0, 1, &pair).unwrap(), Target::of(&mut right).cast(0, 1, &pair).unwrap());
+    assert_eq!(right, [2, 2, 1, 1, 2, 2, 2, 2]);
 }
 
 #[test]
@@ -160,8 +165,8 @@ fn operations_are_defined_only_on_their_groups() {
 
 #[test]
 fn a_user_function_keeps_the_order_of_its_operands() {
-    let subtract = |left: &Buffer, right: &Buffer| right.unpack(0, &[left.to_vec()[0] - right.to_vec()[0]]);
-    let [left, right, out] = [9, 2, 0].map(|value| holding(BYTE, &[value]));
-    Reduction::user(false, Arc::new(subtract)).combine(&left, &right, &out);
-    assert_eq!([left, right, out].map(|buffer| buffer.to_vec()[0]), [9, 2, 7]);
+    let subtract = |left: Source, mut right: Target| right.unpack(0, &[left.to_vec()[0] - right.source().to_vec()[0]]);
+    let mut right = [2];
+    Reduction::user(false, Arc::new(subtract)).apply(Source::of(&[9]), Target::of(&mut right));
+    assert_eq!(right, [7]);
 }
