@@ -4,6 +4,8 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
+use ferry_datatype::Buffer;
+
 use super::framing::{IN_PLACE, Kind, LONGEST};
 use super::*;
 use crate::Host;
