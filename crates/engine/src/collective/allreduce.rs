@@ -11,13 +11,13 @@ use super::tuning::{Allreduce, Shape};
 use super::{Team, allgather, bcast, reduce, reduce_scatter};
 use crate::Fault;
 
-pub async fn allreduce(
+pub fn allreduce(
     team: &impl Team,
     send: Option<Source<'_>>,
     receive: Target<'_>,
     reduction: &Reduction,
-) -> Result {
-    run(Shape::of(team).allreduce(receive.len(), reduction), team, send, receive, reduction).await
+) -> impl Future<Output = Result> {
+    run(Shape::of(team).allreduce(receive.len(), reduction), team, send, receive, reduction)
 }
 
 pub(super) async fn run(
@@ -27,10 +27,10 @@ pub(super) async fn run(
     out: Target<'_>,
     reduction: &Reduction,
 ) -> Result {
-    let partial = Partial { reduction, input, out };
+    let mut partial = Partial { reduction, input, out };
     match algorithm {
         _ if team.size() == 1 => partial.settle(),
-        Allreduce::RecursiveDoubling => recursive_doubling(team, partial).await,
+        Allreduce::RecursiveDoubling => recursive_doubling(team, &mut partial).await,
         Allreduce::Gathered => Box::pin(gathered(team, partial)).await,
         Allreduce::Central | Allreduce::Tree => Box::pin(up_and_down(algorithm, team, partial)).await,
         Allreduce::HalvingDoubling | Allreduce::Ring => Box::pin(split(algorithm, team, partial)).await,
@@ -49,11 +49,11 @@ async fn split(algorithm: Allreduce, team: &impl Team, Partial { reduction, inpu
     result
 }
 
-async fn recursive_doubling(team: &impl Team, mut partial: Partial<'_>) -> Result {
+async fn recursive_doubling(team: &impl Team, partial: &mut Partial<'_>) -> Result {
     let (rank, fold, mut outcome) = (team.rank(), Fold::new(team.size()), Outcome::new());
     let Some(member) = fold.member(rank) else {
         team.send(rank + 1, partial.value()).await?;
-        return team.receive(rank + 1, partial.out).await;
+        return team.receive(rank + 1, partial.out.reborrow()).await;
     };
     if fold.is_paired(rank) {
         outcome.note(partial.add(team, rank - 1, Side::Left).await)?;
