@@ -6,11 +6,11 @@ use std::sync::Mutex;
 use std::task::{Context, Poll, Waker};
 
 use fastrand::Rng;
-use ferry_datatype::{Buffer, Reduction};
+use ferry_datatype::{Buffer, Loan, Reduction, Side, Source, Target};
 
-use crate::Fault;
-use crate::collective::transfers::Result;
-use crate::collective::{Ballot, Team, agree};
+use super::simulator::outcome;
+use crate::collective::{Ballot, Step, Team, agree};
+use crate::{Fault, Outcome};
 
 struct Network {
     size: usize,
@@ -48,23 +48,34 @@ impl<'a> Team for Member<'a> {
         false
     }
 
-    fn send(&self, to: usize, data: &Buffer) -> Transfer<'a> {
-        Transfer { network: self.0, from: self.1, to, data: Some(data.to_vec()), into: Buffer::empty() }
+    fn send<'d>(&self, to: usize, data: Source<'d>) -> Step<'d, Transfer<'a>> {
+        let send = Transfer { network: self.0, from: self.1, to, data: Some(data.to_vec()), into: Buffer::default() };
+        // SAFETY: the transfer has a copy.
+        Step { transfer: unsafe { data.lend(|_| send) }, due: 0 }
     }
 
-    fn receive(&self, from: usize, into: &Buffer) -> Transfer<'a> {
-        Transfer { network: self.0, from, to: self.1, data: None, into: into.clone() }
+    fn receive<'d>(&self, from: usize, into: Target<'d>) -> Step<'d, Transfer<'a>> {
+        let start = |into: Loan| Transfer { network: self.0, from, to: self.1, data: None, into: into.keep() };
+        // SAFETY: the transfer writes only when it is polled.
+        Step { transfer: unsafe { into.lend(start) }, due: 0 }
     }
 
-    fn receive_combined(&self, _: usize, _: &Reduction, _: bool, _: &Buffer, _: &Buffer) -> Transfer<'a> {
+    fn receive_combined<'d>(
+        &self,
+        _: usize,
+        _: &Reduction,
+        _: Side,
+        _: Option<Source<'d>>,
+        _: Target<'d>,
+    ) -> Step<'d, Transfer<'a>> {
         unreachable!("an agreement reduces nothing in place")
     }
 }
 
 impl Future for Transfer<'_> {
-    type Output = Result;
+    type Output = Outcome;
 
-    fn poll(mut self: Pin<&mut Self>, _: &mut Context) -> Poll<Result> {
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context) -> Poll<Outcome> {
         let network = &mut *self.network.lock().unwrap();
         let channel = &mut network.channels[self.from * network.size + self.to];
         let acting = if self.data.is_some() { self.from } else { self.to };
@@ -76,15 +87,15 @@ impl Future for Transfer<'_> {
             network.lives[self.from] -= 1;
             network.messages += 1;
             let noticed = network.lives[self.to] == 0 && network.random.bool();
-            return Poll::Ready(if noticed { Err(Fault::PeerFailed) } else { Ok(()) });
+            return Poll::Ready(outcome(if noticed { Err(Fault::PeerFailed) } else { Ok(()) }));
         }
         match channel.pop_front() {
             Some(data) => {
                 assert_eq!(data.len(), self.into.len());
-                self.into.unpack(0, &data);
-                Poll::Ready(Ok(()))
+                self.into.target().unpack(0, &data);
+                Poll::Ready(outcome(Ok(())))
             }
-            None if network.lives[self.from] == 0 => Poll::Ready(Err(Fault::PeerFailed)),
+            None if network.lives[self.from] == 0 => Poll::Ready(outcome(Err(Fault::PeerFailed))),
             None => Poll::Pending,
         }
     }

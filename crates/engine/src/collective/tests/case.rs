@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use ferry_datatype::{Buffer, BuiltinOp, Datatype, Predefined, Reduction};
+use ferry_datatype::{Buffer, BuiltinOp, Datatype, Loan, Predefined, Reduction, Shared, Source, Target};
 
 use super::simulator::{Job, Member, Report, simulate};
 use crate::collective::transfers::Result;
@@ -36,8 +36,9 @@ impl Operation {
     }
 
     pub fn reduction(self) -> Reduction {
-        let function = move |left: &Buffer, right: &Buffer| {
-            let values: Vec<_> = words(left).into_iter().zip(words(right)).map(|(l, r)| self.apply(l, r)).collect();
+        let function = move |left: Source, mut right: Target| {
+            let values: Vec<_> =
+                words(left).into_iter().zip(words(right.source())).map(|(l, r)| self.apply(l, r)).collect();
             right.unpack(0, &bytes(&values));
         };
         match self {
@@ -127,23 +128,33 @@ fn values(from: usize, to: usize, length: usize) -> Vec<u32> {
 }
 
 pub struct Array {
-    memory: Buffer,
-    pub buffer: Buffer,
+    memory: Shared,
+    count: usize,
+    datatype: &'static Datatype,
     stride: usize,
 }
 
 impl Array {
-    fn new(values: &[u32], count: usize, datatype: &Datatype, stride: usize) -> Self {
+    fn new(values: &[u32], count: usize, datatype: &'static Datatype, stride: usize) -> Self {
         // One more word guards the end.
         let mut spread = vec![BLANK; values.len() * stride + 1];
         spread.iter_mut().step_by(stride).zip(values).for_each(|(word, value)| *word = *value);
-        let memory = Buffer::from_bytes(&bytes(&spread));
-        Self { buffer: memory.cast(count, datatype).unwrap(), memory, stride }
+        // SAFETY: the simulator runs on one thread.
+        let memory = unsafe { Shared::of_buffer(Buffer::from_bytes(&bytes(&spread))) }.unwrap();
+        Self { memory, count, datatype, stride }
+    }
+
+    pub fn source(&self) -> Source<'_> {
+        self.target().into_source()
+    }
+
+    pub fn target(&self) -> Target<'_> {
+        self.memory.target().cast(0, self.count, self.datatype).unwrap()
     }
 
     /// Also checks that the gaps are untouched.
     pub fn values(&self) -> Vec<u32> {
-        let mut spread = words(&self.memory);
+        let mut spread = words(self.memory.source());
         assert_eq!(spread.pop(), Some(BLANK), "written past the end");
         assert!(self.stride == 1 || spread.iter().skip(1).step_by(2).all(|&gap| gap == BLANK), "a gap was written");
         spread.into_iter().step_by(self.stride).collect()
@@ -155,14 +166,17 @@ impl Array {
     }
 }
 
+/// The arrays must outlive the buffers.
 pub fn buffers(arrays: &[Array]) -> Vec<Buffer> {
-    arrays.iter().map(|array| array.buffer.clone()).collect()
+    // SAFETY: the items are within the array's memory, and the simulator runs on one thread.
+    let lend = |array: &Array| unsafe { Loan::from_raw(array.target().base(), array.count, array.datatype) }.keep();
+    arrays.iter().map(lend).collect()
 }
 
 pub fn bytes(values: &[u32]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_ne_bytes()).collect()
 }
 
-pub fn words(buffer: &Buffer) -> Vec<u32> {
-    buffer.to_vec().as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word)).collect()
+pub fn words(items: Source<'_>) -> Vec<u32> {
+    items.to_vec().as_chunks().0.iter().map(|&word| u32::from_ne_bytes(word)).collect()
 }

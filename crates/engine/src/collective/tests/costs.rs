@@ -119,11 +119,11 @@ fn scans() {
 #[test]
 fn the_futures_of_latency_bound_calls_are_small() {
     Case::plain(1, 1).run(|team, case| async move {
-        let (data, sum) = (&case.blank(0, 1, 1).buffer, &case.operation.reduction());
+        let (data, sum) = (case.blank(0, 1, 1), &case.operation.reduction());
         let sizes = [
             size_of_val(&collective::barrier(&team)),
-            size_of_val(&collective::bcast(&team, data, 0)),
-            size_of_val(&collective::allreduce(&team, None, data, sum)),
+            size_of_val(&collective::bcast(&team, data.target(), 0)),
+            size_of_val(&collective::allreduce(&team, None, data.target(), sum)),
         ];
         assert!(sizes.iter().all(|&size| size <= 640), "{sizes:?}");
         Ok(())

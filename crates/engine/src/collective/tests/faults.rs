@@ -1,5 +1,7 @@
 //! What one rank's trouble does to the others.
 
+use ferry_datatype::{Source, Target};
+
 use super::case::{Case, cases};
 use super::movement::{check_alltoall, check_bcast, check_gather, check_scatter};
 use super::reductions::{check_allreduce, total};
@@ -11,17 +13,17 @@ use crate::collective::*;
 /// One of seven routines, in which rank `short` has room for one word less in each block.
 async fn call_with_little_room(team: Member, case: Case, routine: usize, short: usize) -> Result {
     let (rank, size, sum) = (team.rank(), team.size(), case.operation.reduction());
-    let words = |blocks, length| case.blank(rank, blocks, blocks * length).buffer;
+    let words = |blocks, length| case.blank(rank, blocks, blocks * length);
     let room = if rank == short { case.length - 1 } else { case.length };
     let other = (short + 1) % size;
     match routine {
-        0 => bcast(&team, &words(1, room), other).await,
-        1 => gather(&team, Some(&words(1, case.length)), &words(size, room), short).await,
-        2 => scatter(&team, &words(size, case.length), Some(&words(1, room)), other).await,
-        3 => allgather(&team, Some(&words(1, case.length)), &words(size, room)).await,
-        4 => alltoall(&team, Some(&words(size, case.length)), &words(size, room)).await,
-        5 => reduce(&team, Some(&words(1, room)), &words(1, room), &sum, short).await,
-        _ => allreduce(&team, Some(&words(1, room)), &words(1, room), &sum).await,
+        0 => bcast(&team, words(1, room).target(), other).await,
+        1 => gather(&team, Some(words(1, case.length).source()), words(size, room).target(), short).await,
+        2 => scatter(&team, words(size, case.length).source(), Some(words(1, room).target()), other).await,
+        3 => allgather(&team, Some(words(1, case.length).source()), words(size, room).target()).await,
+        4 => alltoall(&team, Some(words(size, case.length).source()), words(size, room).target()).await,
+        5 => reduce(&team, Some(words(1, room).source()), words(1, room).target(), &sum, short).await,
+        _ => allreduce(&team, Some(words(1, room).source()), words(1, room).target(), &sum).await,
     }
 }
 
@@ -60,14 +62,14 @@ fn no_rank_succeeds_with_data_that_a_dead_rank_never_sent() {
 fn the_simulator_sees_a_deadlock() {
     // With this seed, no send finishes before its receive is posted.
     simulate(Job { size: 2, seed: 0, ..Job::default() }, |team| async move {
-        let (peer, nothing) = (1 - team.rank(), ferry_datatype::Buffer::empty());
-        team.send(peer, &nothing).await?;
-        team.receive(peer, &nothing).await
+        let peer = 1 - team.rank();
+        team.send(peer, Source::default()).await?;
+        team.receive(peer, Target::default()).await
     });
 }
 
 #[test]
 #[should_panic(expected = "left over")]
 fn the_simulator_sees_a_message_left_over() {
-    simulate(Job { size: 2, seed: 2, ..Job::default() }, |team| team.send(0, &ferry_datatype::Buffer::empty()));
+    simulate(Job { size: 2, seed: 2, ..Job::default() }, |team| team.send(0, Source::default()));
 }

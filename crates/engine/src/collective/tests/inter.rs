@@ -4,8 +4,6 @@ use std::convert::identity;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ferry_datatype::Buffer;
-
 use super::case::{Array, Case, SHORT, buffers, cases};
 use super::reductions::total;
 use super::simulator::Member;
@@ -40,8 +38,8 @@ impl Side {
         matches!(self.root, Root::Remote(_))
     }
 
-    fn holding(&self, values: &[u32]) -> Buffer {
-        self.case.array(self.me, 1, values).buffer
+    fn holding(&self, values: &[u32]) -> Array {
+        self.case.array(self.me, 1, values)
     }
 
     fn room(&self, values: &[u32]) -> Array {
@@ -52,15 +50,15 @@ impl Side {
         self.others.clone().map(block).collect()
     }
 
-    fn holding_all(&self, blocks: &[Vec<u32>]) -> Buffer {
-        self.case.array(self.me, blocks.len(), &blocks.concat()).buffer
+    fn holding_all(&self, blocks: &[Vec<u32>]) -> Array {
+        self.case.array(self.me, blocks.len(), &blocks.concat())
     }
 
     fn room_for_all(&self, blocks: &[Vec<u32>]) -> Array {
         self.case.blank(self.me, blocks.len(), blocks.concat().len())
     }
 
-    fn holding_each(&self, blocks: &[Vec<u32>]) -> Vec<Buffer> {
+    fn holding_each(&self, blocks: &[Vec<u32>]) -> Vec<Array> {
         blocks.iter().map(|block| self.holding(block)).collect()
     }
 
@@ -105,18 +103,19 @@ fn a_root_reaches_the_other_group() {
         let Side { case, me, root, ref local, ref remote, .. } = side;
         let message = case.block(case.root, 0);
         let got = side.room(&message);
-        let data = if root == Root::Here { side.holding(&message) } else { got.buffer.clone() };
-        inter::bcast(local, remote, &data, root).await?;
+        let held = side.holding(&message);
+        let data = if root == Root::Here { &held } else { &got };
+        inter::bcast(local, remote, data.target(), root).await?;
         side.expect_if(side.is_leaf(), &got, &message);
 
         let (blocks, mine) = (side.each(|to| case.block(to, 0)), case.block(me, 0));
         let got = side.room(&mine);
-        inter::scatter(remote, &side.holding_all(&blocks), &got.buffer, root).await?;
+        inter::scatter(remote, side.holding_all(&blocks).source(), got.target(), root).await?;
         side.expect_if(side.is_leaf(), &got, &mine);
 
         let (blocks, mine) = (side.each(|to| case.uneven(to, 0)), case.uneven(me, 0));
         let got = side.room(&mine);
-        inter::scatterv(remote, &side.holding_each(&blocks), &got.buffer, root).await?;
+        inter::scatterv(remote, &buffers(&side.holding_each(&blocks)), got.target(), root).await?;
         side.expect_if(side.is_leaf(), &got, &mine);
         Ok(())
     });
@@ -128,18 +127,18 @@ fn gathers_collect_the_other_group() {
         let Side { case, me, root, ref local, ref remote, .. } = side;
         let (blocks, mine) = (side.each(|from| case.block(from, 0)), side.holding(&case.block(me, 0)));
         let got = side.room_for_all(&blocks);
-        inter::gather(remote, &mine, &got.buffer, root).await?;
+        inter::gather(remote, mine.source(), got.target(), root).await?;
         side.expect_if(root == Root::Here, &got, &blocks.concat());
         let got = side.room_for_all(&blocks);
-        inter::allgather(local, remote, &mine, &got.buffer).await?;
+        inter::allgather(local, remote, mine.source(), got.target()).await?;
         got.expect(&blocks.concat(), case);
 
         let (blocks, mine) = (side.each(|from| case.uneven(from, 0)), side.holding(&case.uneven(me, 0)));
         let got = side.room_for_each(&blocks);
-        inter::gatherv(remote, &mine, &buffers(&got), root).await?;
+        inter::gatherv(remote, mine.source(), &mut buffers(&got), root).await?;
         side.expect_each_if(root == Root::Here, &got, &blocks);
         let got = side.room_for_each(&blocks);
-        inter::allgatherv(local, remote, &mine, &buffers(&got)).await?;
+        inter::allgatherv(local, remote, mine.source(), &mut buffers(&got)).await?;
         side.expect_each_if(true, &got, &blocks);
         Ok(())
     });
@@ -151,12 +150,12 @@ fn alltoall_transposes_between_the_groups() {
         let Side { case, me, ref local, ref remote, .. } = side;
         let (sent, expected) = (side.each(|to| case.block(me, to)), side.each(|from| case.block(from, me)));
         let got = side.room_for_all(&expected);
-        inter::alltoall(local, remote, &side.holding_all(&sent), &got.buffer).await?;
+        inter::alltoall(local, remote, side.holding_all(&sent).source(), got.target()).await?;
         got.expect(&expected.concat(), case);
 
         let (sent, expected) = (side.each(|to| case.uneven(me, to)), side.each(|from| case.uneven(from, me)));
         let got = side.room_for_each(&expected);
-        inter::alltoallv(local, remote, &side.holding_each(&sent), &buffers(&got)).await?;
+        inter::alltoallv(local, remote, &buffers(&side.holding_each(&sent)), &mut buffers(&got)).await?;
         side.expect_each_if(true, &got, &expected);
         Ok(())
     });
@@ -168,10 +167,10 @@ fn reductions_give_the_total_of_the_other_group() {
         let Side { case, me, root, ref local, ref remote, .. } = side;
         let (mine, expected) = (side.holding(&case.block(me, 0)), total(case, side.others.clone()));
         let (got, reduction) = (side.room(&expected), case.operation.reduction());
-        inter::reduce(local, remote, &mine, &got.buffer, &reduction, root).await?;
+        inter::reduce(local, remote, mine.source(), got.target(), &reduction, root).await?;
         side.expect_if(root == Root::Here, &got, &expected);
         let got = side.room(&expected);
-        inter::allreduce(local, remote, &mine, &got.buffer, &reduction).await?;
+        inter::allreduce(local, remote, mine.source(), got.target(), &reduction).await?;
         got.expect(&expected, case);
         Ok(())
     });
@@ -188,7 +187,7 @@ fn reduce_scatter_deals_out_the_total_of_the_other_group() {
             let whole = Case { length: local.size() * share, ..case };
             let (mine, expected) = (side.holding(&whole.block(me, 0)), total(whole, side.others.clone()));
             let got = side.room(&expected[..share]);
-            inter::reduce_scatter_block(local, remote, &mine, &got.buffer, &reduction).await?;
+            inter::reduce_scatter_block(local, remote, mine.source(), got.target(), &reduction).await?;
             got.expect(&expected[rank * share..][..share], case);
 
             let mut counts = vec![1; local.size()];
@@ -196,7 +195,7 @@ fn reduce_scatter_deals_out_the_total_of_the_other_group() {
             counts[local.size() - 1] += whole.length - (local.size() - 1);
             let expected = &expected[counts[..rank].iter().sum()..][..counts[rank]];
             let got = side.room(expected);
-            inter::reduce_scatter(local, remote, &mine, &got.buffer, &counts, &reduction).await?;
+            inter::reduce_scatter(local, remote, mine.source(), got.target(), &counts, &reduction).await?;
             got.expect(expected, case);
             Ok(())
         },

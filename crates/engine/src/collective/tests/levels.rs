@@ -2,9 +2,9 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ferry_datatype::Buffer;
+use ferry_datatype::Target;
 
-use super::case::{Case, cases};
+use super::case::{Array, Case, cases};
 use super::reductions::{arrays, total};
 use super::simulator::Member;
 use crate::collective::{Hosts, Team};
@@ -33,13 +33,13 @@ fn results_are_those_of_one_level() {
             assert_eq!(entered.load(Ordering::Relaxed), team.size(), "left early in {case:?}");
 
             let (send, out) = arrays(Case { in_place: case.in_place && is_root, ..case }, rank);
-            let receive = if is_root { out.buffer.clone() } else { Buffer::empty() };
-            hosts.reduce(&team, send.as_ref(), &receive, &reduction, case.root).await?;
-            hosts.bcast(&team, &out.buffer, case.root).await?;
+            let receive = if is_root { out.target() } else { Target::default() };
+            hosts.reduce(&team, send.as_ref().map(Array::source), receive, &reduction, case.root).await?;
+            hosts.bcast(&team, out.target(), case.root).await?;
             out.expect(sum, case);
 
             let (send, out) = arrays(case, rank);
-            hosts.allreduce(&team, send.as_ref(), &out.buffer, &reduction).await?;
+            hosts.allreduce(&team, send.as_ref().map(Array::source), out.target(), &reduction).await?;
             out.expect(sum, case);
             Ok(())
         });

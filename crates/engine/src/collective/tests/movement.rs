@@ -2,11 +2,10 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Source, Target};
 
 use super::case::{Array, BLANK, Case, SHORT, buffers, cases, seeded};
 use super::simulator::Member;
-use crate::collective::blocks::Parts;
 use crate::collective::transfers::Result;
 use crate::collective::tuning::{Allgather, Alltoall, Barrier, Bcast, Rooted};
 use crate::collective::*;
@@ -15,8 +14,8 @@ pub async fn check_bcast(team: Member, case: Case, algorithm: Option<Bcast>) -> 
     let (rank, expected) = (team.rank(), case.block(case.root, 0));
     let data = if rank == case.root { case.array(rank, 1, &expected) } else { case.blank(rank, 1, case.length) };
     match algorithm {
-        Some(algorithm) => bcast::run(algorithm, &team, &data.buffer, case.root).await?,
-        None => bcast(&team, &data.buffer, case.root).await?,
+        Some(algorithm) => bcast::run(algorithm, &team, data.target(), case.root).await?,
+        None => bcast(&team, data.target(), case.root).await?,
     }
     data.expect(&expected, case);
     Ok(())
@@ -48,11 +47,11 @@ pub async fn check_gather(team: Member, case: Case, algorithm: Option<Rooted>) -
     let (rank, is_root) = (team.rank(), team.rank() == case.root);
     let own = case.array(rank + 1, 1, &case.block(rank, 0));
     let all = is_root.then(|| collecting(case, rank, &all_blocks(case)));
-    let send = (!is_root || !case.in_place).then_some(&own.buffer);
-    let receive = all.as_ref().map_or(Buffer::empty(), |all| all.buffer.clone());
+    let send = (!is_root || !case.in_place).then_some(own.source());
+    let receive = all.as_ref().map_or(Target::default(), Array::target);
     match algorithm {
-        Some(algorithm) => gather::run(algorithm, &team, send, &receive, case.root).await?,
-        None => gather(&team, send, &receive, case.root).await?,
+        Some(algorithm) => gather::run(algorithm, &team, send, receive, case.root).await?,
+        None => gather(&team, send, receive, case.root).await?,
     }
     all.inspect(|all| all.expect(&all_blocks(case), case));
     Ok(())
@@ -62,19 +61,20 @@ pub async fn check_gatherv(team: Member, case: Case) -> Result {
     let (rank, is_root) = (team.rank(), team.rank() == case.root);
     let own = case.array(rank + 1, 1, &case.uneven(rank, 0));
     let all = if is_root { collecting_uneven(case, rank) } else { Vec::new() };
-    gatherv(&team, (!is_root || !case.in_place).then_some(&own.buffer), &buffers(&all), case.root).await?;
+    gatherv(&team, (!is_root || !case.in_place).then_some(own.source()), &mut buffers(&all), case.root).await?;
     all.iter().enumerate().for_each(|(from, block)| block.expect(&case.uneven(from, 0), case));
     Ok(())
 }
 
 pub async fn check_scatter(team: Member, case: Case, algorithm: Option<Rooted>) -> Result {
     let (rank, is_root) = (team.rank(), team.rank() == case.root);
-    let send = if is_root { case.array(rank, team.size(), &all_blocks(case)).buffer } else { Buffer::empty() };
+    let all = is_root.then(|| case.array(rank, team.size(), &all_blocks(case)));
+    let send = all.as_ref().map_or(Source::default(), Array::source);
     let own = (!is_root || !case.in_place).then(|| case.blank(rank + 1, 1, case.length));
-    let receive = own.as_ref().map(|own| &own.buffer);
+    let receive = own.as_ref().map(Array::target);
     match algorithm {
-        Some(algorithm) => scatter::run(algorithm, &team, &send, receive, case.root).await?,
-        None => scatter(&team, &send, receive, case.root).await?,
+        Some(algorithm) => scatter::run(algorithm, &team, send, receive, case.root).await?,
+        None => scatter(&team, send, receive, case.root).await?,
     }
     own.inspect(|own| own.expect(&case.block(rank, 0), case));
     Ok(())
@@ -83,9 +83,9 @@ pub async fn check_scatter(team: Member, case: Case, algorithm: Option<Rooted>) 
 pub async fn check_scatterv(team: Member, case: Case) -> Result {
     let (rank, is_root) = (team.rank(), team.rank() == case.root);
     let peers = if is_root { 0..team.size() } else { 0..0 };
-    let send: Vec<_> = peers.map(|to| case.array(to, 1, &case.uneven(to, 0)).buffer).collect();
+    let send: Vec<_> = peers.map(|to| case.array(to, 1, &case.uneven(to, 0))).collect();
     let own = (!is_root || !case.in_place).then(|| case.blank(rank + 1, 1, case.uneven(rank, 0).len()));
-    scatterv(&team, &send, own.as_ref().map(|own| &own.buffer), case.root).await?;
+    scatterv(&team, &buffers(&send), own.as_ref().map(Array::target), case.root).await?;
     own.inspect(|own| own.expect(&case.uneven(rank, 0), case));
     Ok(())
 }
@@ -98,10 +98,10 @@ pub fn run_allgather(case: Case, algorithm: Option<Allgather>) -> super::simulat
 async fn check_allgather(team: Member, case: Case, algorithm: Option<Allgather>, expected: &[u32]) -> Result {
     let rank = team.rank();
     let (own, all) = (case.array(rank + 1, 1, &case.block(rank, 0)), collecting(case, rank, expected));
-    let send = (!case.in_place).then_some(&own.buffer);
+    let send = (!case.in_place).then_some(own.source());
     match algorithm {
-        Some(algorithm) => allgather::run(algorithm, &team, send, Parts::even(&all.buffer, team.size())).await?,
-        None => allgather(&team, send, &all.buffer).await?,
+        Some(algorithm) => allgather::run(algorithm, &team, send, all.target()).await?,
+        None => allgather(&team, send, all.target()).await?,
     }
     all.expect(expected, case);
     Ok(())
@@ -110,10 +110,10 @@ async fn check_allgather(team: Member, case: Case, algorithm: Option<Allgather>,
 async fn check_allgatherv(team: Member, case: Case, algorithm: Option<Allgather>) -> Result {
     let rank = team.rank();
     let (own, all) = (case.array(rank + 1, 1, &case.uneven(rank, 0)), collecting_uneven(case, rank));
-    let send = (!case.in_place).then_some(&own.buffer);
+    let send = (!case.in_place).then_some(own.source());
     match algorithm {
-        Some(algorithm) => allgather::run_listed(algorithm, &team, send, &buffers(&all)).await?,
-        None => allgatherv(&team, send, &buffers(&all)).await?,
+        Some(algorithm) => allgather::run_listed(algorithm, &team, send, &mut buffers(&all)).await?,
+        None => allgatherv(&team, send, &mut buffers(&all)).await?,
     }
     all.iter().enumerate().for_each(|(from, block)| block.expect(&case.uneven(from, 0), case));
     Ok(())
@@ -124,10 +124,10 @@ pub async fn check_alltoall(team: Member, case: Case, algorithm: Option<Alltoall
     let outgoing: Vec<_> = (0..size).flat_map(|to| case.block(rank, to)).collect();
     let sent = case.array(rank, size, &outgoing);
     let apart = (!case.in_place).then(|| case.blank(rank + 1, size, outgoing.len()));
-    let (send, all) = (apart.as_ref().map(|_| &sent.buffer), apart.as_ref().unwrap_or(&sent));
+    let (send, all) = (apart.as_ref().map(|_| sent.source()), apart.as_ref().unwrap_or(&sent));
     match algorithm {
-        Some(algorithm) => alltoall::run(algorithm, &team, send, &all.buffer).await?,
-        None => alltoall(&team, send, &all.buffer).await?,
+        Some(algorithm) => alltoall::run(algorithm, &team, send, all.target()).await?,
+        None => alltoall(&team, send, all.target()).await?,
     }
     all.expect(&(0..size).flat_map(|from| case.block(from, rank)).collect::<Vec<_>>(), case);
     Ok(())
@@ -143,7 +143,7 @@ pub async fn check_alltoallv(team: Member, case: Case) -> Result {
     let sent: Vec<_> = (0..size).map(|to| case.array(to, 1, &block(rank, to))).collect();
     let apart: Vec<_> = (0..size).map(|from| case.blank(from, 1, block(from, rank).len())).collect();
     let (send, all) = if case.in_place { (None, &sent) } else { (Some(buffers(&sent)), &apart) };
-    alltoallv(&team, send.as_deref(), &buffers(all)).await?;
+    alltoallv(&team, send.as_deref(), &mut buffers(all)).await?;
     all.iter().enumerate().for_each(|(from, got)| got.expect(&block(from, rank), case));
     Ok(())
 }
@@ -249,12 +249,12 @@ fn grid_neighbors(grid: &[(usize, bool)], rank: usize) -> Vec<Option<usize>> {
 
 pub async fn check_grid(team: Member, case: Case, grid: &[(usize, bool)]) -> Result {
     let (rank, peers) = (team.rank(), grid_neighbors(grid, team.rank()));
-    let block = |slot| case.array(slot, 1, &case.block(rank, slot)).buffer;
-    let sends: Vec<_> = peers.iter().enumerate().map(|(slot, &peer)| (peer, block(slot))).collect();
+    let blocks: Vec<_> = (0..peers.len()).map(|slot| case.array(slot, 1, &case.block(rank, slot))).collect();
+    let sends: Vec<_> = peers.iter().copied().zip(buffers(&blocks)).collect();
     let slots: Vec<_> = peers.iter().map(|_| case.blank(rank, 1, case.length)).collect();
     let mut receives: Vec<_> = peers.iter().copied().zip(buffers(&slots)).collect();
     order_cartesian_receives(&mut receives);
-    neighbor_exchange(&team, &sends, &receives).await?;
+    neighbor_exchange(&team, &sends, &mut receives).await?;
     for (slot, peer) in peers.into_iter().enumerate() {
         slots[slot].expect(&peer.map_or(vec![BLANK; case.length], |peer| case.block(peer, slot ^ 1)), case);
     }

@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use ferry_datatype::{Buffer, BuiltinOp, Datatype, Predefined, Reduction};
+use ferry_datatype::{BuiltinOp, Datatype, Predefined, Reduction, Source, Target};
 
 use super::case::{Array, BLANK, Case, Operation, SHORT, bytes, cases, seeded, words};
 use super::simulator::{Member, Report};
-use crate::collective::blocks::{Parts, starts};
+use crate::collective::blocks::{Cuts, starts};
 use crate::collective::transfers::Result;
 use crate::collective::tuning::{Allreduce, Reduce, ReduceScatter};
 use crate::collective::*;
@@ -29,13 +29,13 @@ pub fn total(case: Case, ranks: Range<usize>) -> Vec<u32> {
 }
 
 /// The send buffer, unless in place, and the receive buffer.
-pub fn arrays(case: Case, rank: usize) -> (Option<Buffer>, Array) {
+pub fn arrays(case: Case, rank: usize) -> (Option<Array>, Array) {
     let input = case.array(rank, 1, &case.block(rank, 0));
-    if case.in_place { (None, input) } else { (Some(input.buffer), case.blank(rank, 1, case.length)) }
+    if case.in_place { (None, input) } else { (Some(input), case.blank(rank, 1, case.length)) }
 }
 
-fn expect_unchanged(send: Option<Buffer>, case: Case, rank: usize) {
-    assert!(send.is_none_or(|send| words(&send) == case.block(rank, 0)), "the input changed in {case:?}");
+fn expect_unchanged(send: Option<Source<'_>>, case: Case, rank: usize) {
+    assert!(send.is_none_or(|send| words(send) == case.block(rank, 0)), "the input changed in {case:?}");
 }
 
 pub fn run_reduce(case: Case, algorithm: Option<Reduce>) -> Report {
@@ -43,10 +43,11 @@ pub fn run_reduce(case: Case, algorithm: Option<Reduce>) -> Report {
     case.run(|team, case| async move {
         let (rank, is_root) = (team.rank(), team.rank() == case.root);
         let (send, out) = arrays(Case { in_place: case.in_place && is_root, ..case }, rank);
-        let receive = if is_root { out.buffer.clone() } else { Buffer::empty() };
+        let receive = if is_root { out.target() } else { Target::default() };
+        let send = send.as_ref().map(Array::source);
         match algorithm {
-            Some(algorithm) => reduce::run(algorithm, &team, send.as_ref(), &receive, reduction, case.root).await?,
-            None => reduce(&team, send.as_ref(), &receive, reduction, case.root).await?,
+            Some(algorithm) => reduce::run(algorithm, &team, send, receive, reduction, case.root).await?,
+            None => reduce(&team, send, receive, reduction, case.root).await?,
         }
         if is_root {
             out.expect(expected, case);
@@ -58,9 +59,10 @@ pub fn run_reduce(case: Case, algorithm: Option<Reduce>) -> Report {
 
 pub async fn check_allreduce(team: Member, case: Case, algorithm: Option<Allreduce>, expected: &[u32]) -> Result {
     let ((send, out), reduction) = (arrays(case, team.rank()), case.operation.reduction());
+    let send = send.as_ref().map(Array::source);
     match algorithm {
-        Some(algorithm) => allreduce::run(algorithm, &team, send.as_ref(), &out.buffer, &reduction).await?,
-        None => allreduce(&team, send.as_ref(), &out.buffer, &reduction).await?,
+        Some(algorithm) => allreduce::run(algorithm, &team, send, out.target(), &reduction).await?,
+        None => allreduce(&team, send, out.target(), &reduction).await?,
     }
     out.expect(expected, case);
     expect_unchanged(send, case, team.rank());
@@ -81,21 +83,21 @@ pub fn run_reduce_scatter(case: Case, algorithm: Option<ReduceScatter>, even: bo
     case.run(|team, case| async move {
         let (rank, mine) = (team.rank(), &expected[cuts[team.rank()]..cuts[team.rank() + 1]]);
         let (input, apart) = (case.array(rank, size, &whole.block(rank, 0)), case.blank(rank, 1, mine.len()));
-        let (send, out) = if case.in_place { (None, &input) } else { (Some(&input.buffer), &apart) };
+        let (send, out) = if case.in_place { (None, &input) } else { (Some(input.source()), &apart) };
         let counts = || {
-            let count = |words: &[usize]| ((words[1] - words[0]) * input.buffer.count()).checked_div(cuts[size]);
-            cuts.windows(2).map(|words| count(words).unwrap_or(apart.buffer.count())).collect::<Vec<_>>()
+            let count = |words: &[usize]| ((words[1] - words[0]) * input.source().count()).checked_div(cuts[size]);
+            cuts.windows(2).map(|words| count(words).unwrap_or(apart.source().count())).collect::<Vec<_>>()
         };
         match algorithm {
             Some(algorithm) => {
-                let (starts, receive) = (starts(counts().into_iter()), send.map(|_| &apart.buffer));
-                reduce_scatter::run(algorithm, &team, Parts::at(&input.buffer, &starts), receive, reduction).await?
+                let starts = starts(counts().into_iter());
+                reduce_scatter::run(algorithm, &team, send, out.target(), Cuts::At(&starts), reduction).await?
             }
-            None if even => reduce_scatter_block(&team, send, &out.buffer, reduction).await?,
-            None => reduce_scatter(&team, send, &out.buffer, &counts(), reduction).await?,
+            None if even => reduce_scatter_block(&team, send, out.target(), reduction).await?,
+            None => reduce_scatter(&team, send, out.target(), &counts(), reduction).await?,
         }
         assert!(out.values()[..mine.len()] == *mine, "wrong data in {case:?}");
-        expect_unchanged(send.cloned(), whole, rank);
+        expect_unchanged(send, whole, rank);
         Ok(())
     })
 }
@@ -105,9 +107,10 @@ pub fn run_scan(case: Case, exclusive: bool) -> Report {
         (&totals(case, 0..case.job.size, |rank| case.block(rank, 0)), &case.operation.reduction());
     case.run(|team, case| async move {
         let (send, out) = arrays(case, team.rank());
+        let send = send.as_ref().map(Array::source);
         match exclusive {
-            true => exscan(&team, send.as_ref(), &out.buffer, reduction).await?,
-            false => scan(&team, send.as_ref(), &out.buffer, reduction).await?,
+            true => exscan(&team, send, out.target(), reduction).await?,
+            false => scan(&team, send, out.target(), reduction).await?,
         }
         match team.rank().checked_sub(exclusive.into()) {
             Some(last) => out.expect(&totals[last], case),
@@ -185,9 +188,10 @@ fn rounding_is_the_same_on_every_rank_and_in_every_run() {
             case.run(|team, case| async move {
                 let inexact = |word: u32| ((word as i32) as f32 / (word % 1000) as f32).to_bits();
                 let input: Vec<_> = case.block(team.rank(), 0).into_iter().map(inexact).collect();
-                let data = Buffer::from_bytes(&bytes(&input)).cast(case.length, float).unwrap();
-                allreduce::run(algorithm, &team, None, &data, sum).await?;
-                results.lock().unwrap().push(data.to_vec());
+                let mut data = bytes(&input);
+                let items = Target::of(&mut data).cast(0, case.length, float).unwrap();
+                allreduce::run(algorithm, &team, None, items, sum).await?;
+                results.lock().unwrap().push(data);
                 Ok(())
             });
         }

@@ -6,13 +6,12 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
-use ferry_datatype::{Buffer, Reduction};
+use ferry_datatype::{Buffer, Loan, Reduction, Side, Source, Target};
 use rustc_hash::FxHashMap;
 
-use crate::Fault;
-use crate::collective::Team;
-use crate::collective::blocks::scratch_like;
 use crate::collective::transfers::Result;
+use crate::collective::{Step, Team};
+use crate::{Ending, Fault, Outcome};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Job {
@@ -40,10 +39,13 @@ struct Outgoing {
     depth: usize,
 }
 
+/// With the receiver's own operand, unless that is in the output.
+type Combining = (Reduction, Side, Option<Buffer>);
+
 struct Incoming {
     slot: usize,
     out: Buffer,
-    combining: Option<(Reduction, bool, Buffer)>,
+    combining: Option<Combining>,
 }
 
 #[derive(Default)]
@@ -57,6 +59,8 @@ struct Slot {
     result: Option<Result>,
     depth: usize,
     waker: Option<Waker>,
+    /// Its memory is no longer lent.
+    is_dropped: bool,
 }
 
 struct Network {
@@ -98,19 +102,18 @@ impl Network {
         }
     }
 
-    fn deliver(&mut self, send: Outgoing, receive: Incoming) {
-        if let Some(held) = send.held {
+    fn deliver(&mut self, send: Outgoing, mut receive: Incoming) {
+        if let Some(held) = send.held.filter(|_| !self.slots[send.slot].is_dropped) {
             assert!(held.to_vec() == send.bytes, "a buffer changed while it was being sent");
         }
         let (sent, room) = (send.bytes.len(), receive.out.len());
         let bytes = &send.bytes[..sent.min(room)];
-        if let Some((reduction, incoming_is_left, own)) = receive.combining {
-            let incoming = scratch_like(&own).unwrap();
-            incoming.unpack(0, bytes);
-            let (left, right) = if incoming_is_left { (&incoming, &own) } else { (&own, &incoming) };
-            reduction.combine(left, right, &receive.out);
-        } else {
-            receive.out.unpack(0, bytes);
+        match receive.combining {
+            _ if self.slots[receive.slot].is_dropped => {}
+            Some((reduction, side, own)) => {
+                reduction.combine(Source::of(bytes), side, own.as_ref().map(Buffer::source), receive.out.target(), 0)
+            }
+            None => receive.out.target().unpack(0, bytes),
         }
         self.slots[receive.slot].depth = send.depth;
         self.complete(send.slot, Ok(()));
@@ -148,14 +151,33 @@ impl Member {
         self.peers.start + peer
     }
 
-    fn post_receive(&self, from: usize, out: &Buffer, combining: Option<(Reduction, bool, Buffer)>) -> Transfer {
-        let (from, mut network) = (self.process_of(from), self.network.lock().unwrap());
-        let (slot, possible) = network.open(from);
+    fn post_send(&self, to: usize, data: Buffer) -> Transfer {
+        let (to, mut network) = (self.process_of(to), self.network.lock().unwrap());
+        let (slot, possible) = network.open(to);
         if possible {
-            let receive = Incoming { slot, out: out.clone(), combining };
-            network.post((from, self.process), |channel| channel.receives.push_back(receive));
+            let (bytes, held) = (data.to_vec(), (network.random.u8(..4) >= network.eagerness).then_some(data));
+            if held.is_none() {
+                network.complete(slot, Ok(()));
+            }
+            let send = Outgoing { slot, bytes, held, depth: network.depths[self.process] + 1 };
+            network.messages += 1;
+            network.post((self.process, to), |channel| channel.sends.push_back(send));
         }
         Transfer { network: self.network.clone(), process: self.process, slot }
+    }
+
+    fn post_receive<'a>(&self, from: usize, out: Target<'a>, combining: Option<Combining>) -> Step<'a, Transfer> {
+        let (from, mut network) = (self.process_of(from), self.network.lock().unwrap());
+        let (slot, possible) = network.open(from);
+        let start = |out: Loan| {
+            if possible {
+                let receive = Incoming { slot, out: out.keep(), combining };
+                network.post((from, self.process), |channel| channel.receives.push_back(receive));
+            }
+            Transfer { network: self.network.clone(), process: self.process, slot }
+        };
+        // SAFETY: `deliver` leaves the memory of a dropped transfer alone.
+        Step { transfer: unsafe { out.lend(start) }, due: 0 }
     }
 }
 
@@ -174,29 +196,33 @@ impl Team for Member {
         self.crowded
     }
 
-    fn send(&self, to: usize, data: &Buffer) -> Transfer {
-        let (to, mut network) = (self.process_of(to), self.network.lock().unwrap());
-        let (slot, possible) = network.open(to);
-        if possible {
-            let held = (network.random.u8(..4) >= network.eagerness).then(|| data.clone());
-            if held.is_none() {
-                network.complete(slot, Ok(()));
-            }
-            let send = Outgoing { slot, bytes: data.to_vec(), held, depth: network.depths[self.process] + 1 };
-            network.messages += 1;
-            network.post((self.process, to), |channel| channel.sends.push_back(send));
-        }
-        Transfer { network: self.network.clone(), process: self.process, slot }
+    fn send<'a>(&self, to: usize, data: Source<'a>) -> Step<'a, Transfer> {
+        // SAFETY: `deliver` only reads the memory, and not that of a dropped transfer.
+        Step { transfer: unsafe { data.lend(|data| self.post_send(to, data.keep())) }, due: 0 }
     }
 
-    fn receive(&self, from: usize, into: &Buffer) -> Transfer {
+    fn receive<'a>(&self, from: usize, into: Target<'a>) -> Step<'a, Transfer> {
         self.post_receive(from, into, None)
     }
 
-    fn receive_combined(&self, from: usize, reduction: &Reduction, left: bool, own: &Buffer, out: &Buffer) -> Transfer {
-        assert!(reduction.item_size().is_some() && own.dense_start().is_some() && out.dense_start().is_some());
-        self.post_receive(from, out, Some((reduction.clone(), left, own.clone())))
+    fn receive_combined<'a>(
+        &self,
+        from: usize,
+        reduction: &Reduction,
+        side: Side,
+        own: Option<Source<'a>>,
+        out: Target<'a>,
+    ) -> Step<'a, Transfer> {
+        assert!(reduction.is_builtin() && own.is_none_or(|own| own.is_dense()) && out.source().is_dense());
+        // SAFETY: the step borrows it too, and `deliver` only reads it, along with `out`.
+        let keep = |own: Source| unsafe { Loan::from_raw(own.base().cast_mut(), own.count(), own.datatype()) }.keep();
+        self.post_receive(from, out, Some((reduction.clone(), side, own.map(keep))))
     }
+}
+
+/// Steps here are due no bytes, so the length does not matter.
+pub fn outcome(result: Result) -> Outcome {
+    Outcome { ending: result.map_or_else(Ending::Failed, |()| Ending::Delivered), ..Outcome::SENT }
 }
 
 pub struct Transfer {
@@ -206,9 +232,9 @@ pub struct Transfer {
 }
 
 impl Future for Transfer {
-    type Output = Result;
+    type Output = Outcome;
 
-    fn poll(self: Pin<&mut Self>, context: &mut Context) -> Poll<Result> {
+    fn poll(self: Pin<&mut Self>, context: &mut Context) -> Poll<Outcome> {
         let network = &mut *self.network.lock().unwrap();
         let slot = &mut network.slots[self.slot];
         // Taking the result makes a second wait for one transfer a deadlock.
@@ -217,7 +243,15 @@ impl Future for Transfer {
             return Poll::Pending;
         };
         network.depths[self.process] = network.depths[self.process].max(slot.depth);
-        Poll::Ready(result)
+        Poll::Ready(outcome(result))
+    }
+}
+
+impl Drop for Transfer {
+    fn drop(&mut self) {
+        if let Ok(mut network) = self.network.lock() {
+            network.slots[self.slot].is_dropped = true;
+        }
     }
 }
 
