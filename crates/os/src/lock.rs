@@ -244,21 +244,24 @@ mod races {
 
     use super::*;
 
-    /// Loom reports a race on the cell unless each turn happens before the next.
-    fn no_turns_overlap(founder_turns: u32, visitors: u32, turns_each: u32) {
+    type Counter = BiasedLock<Cell<u32>>;
+
+    fn count(lock: &Counter, turns: u32) {
+        for _ in 0..turns {
+            let count = lock.lock();
+            count.set(count.get() + 1);
+        }
+    }
+
+    /// Loom reports a race on the cell unless each turn happens before the next. `visit` takes that many turns.
+    fn no_turns_overlap(founder_turns: u32, visitors: u32, turns_each: u32, visit: fn(&Counter, u32)) {
         let mut model = loom::model::Builder::new();
         model.preemption_bound = Some(3);
         model.check(move || {
             let lock = Arc::new(BiasedLock::new(Cell::new(0)));
-            let count = |lock: &BiasedLock<Cell<u32>>, turns| {
-                for _ in 0..turns {
-                    let count = lock.lock();
-                    count.set(count.get() + 1);
-                }
-            };
             count(&lock, 1);
-            let visit = |lock: Arc<_>| loom::thread::spawn(move || count(&lock, turns_each));
-            let threads: Vec<_> = (0..visitors).map(|_| visit(lock.clone())).collect();
+            let spawn = |lock: Arc<_>| loom::thread::spawn(move || visit(&lock, turns_each));
+            let threads: Vec<_> = (0..visitors).map(|_| spawn(lock.clone())).collect();
             count(&lock, founder_turns);
             threads.into_iter().for_each(|thread| thread.join().unwrap());
             assert_eq!(lock.lock().get(), 1 + founder_turns + visitors * turns_each);
@@ -267,17 +270,41 @@ mod races {
 
     #[test]
     fn two_visitors_meet_the_founder() {
-        no_turns_overlap(1, 2, 1);
+        no_turns_overlap(1, 2, 1, count);
     }
 
     #[test]
     fn the_bias_returns_and_goes_again() {
-        no_turns_overlap(3, 1, 2);
+        no_turns_overlap(3, 1, 2, count);
     }
 
     #[test]
     fn the_bias_moves_to_a_visitor() {
-        no_turns_overlap(1, 1, 3);
+        no_turns_overlap(1, 1, 3, count);
+    }
+
+    #[test]
+    fn a_visitor_hands_the_bias_back() {
+        no_turns_overlap(2, 1, 2, |lock, turns| {
+            let standing = lock.standing();
+            count(lock, turns);
+            lock.hand_back(standing);
+        });
+    }
+
+    fn adopt_and_count(lock: &Counter, turns: u32) {
+        lock.adopt();
+        count(lock, turns);
+    }
+
+    #[test]
+    fn an_adopted_bias_is_revoked() {
+        no_turns_overlap(3, 1, 2, adopt_and_count);
+    }
+
+    #[test]
+    fn two_visitors_adopt_at_once() {
+        no_turns_overlap(0, 2, 1, adopt_and_count);
     }
 }
 
@@ -320,6 +347,26 @@ mod tests {
             assert!(!lock.is_contended() && lock.is_own());
         };
         std::thread::scope(|scope| drop(scope.spawn(take_over)));
+    }
+
+    #[test]
+    fn one_turn_regains_a_bias_that_is_handed_back_or_adopted() {
+        let lock = BiasedLock::new(());
+        let elsewhere = |work: &(dyn Fn() + Sync)| std::thread::scope(|scope| scope.spawn(work).join().unwrap());
+        drop(lock.lock());
+        elsewhere(&|| {
+            let standing = lock.standing();
+            drop(lock.lock());
+            lock.hand_back(standing);
+        });
+        assert!(!lock.is_own() && !lock.is_taken_back() && !lock.is_contended());
+        drop(lock.lock());
+        assert!(lock.is_own() && lock.is_taken_back());
+        elsewhere(&|| {
+            lock.adopt();
+            assert!(lock.is_own());
+        });
+        assert!(!lock.is_own());
     }
 
     #[test]

@@ -4,8 +4,13 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::{NonNull, null_mut};
+#[cfg(not(all(test, loom)))]
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+// Only in this crate's own tests, since other crates keep shelves in statics.
+#[cfg(all(test, loom))]
+use loom::sync::atomic::AtomicPtr;
 
 const SMALLEST: usize = 16 << 10;
 const SIZES: usize = 9;
@@ -20,6 +25,7 @@ const ALIGNMENT: usize = 16;
 pub struct Shelves([[AtomicPtr<u8>; MOST_BLOCKS]; SIZES]);
 
 impl Shelves {
+    #[cfg(not(all(test, loom)))]
     pub const fn empty() -> Self {
         Self([const { [const { AtomicPtr::new(null_mut()) }; _] }; _])
     }
@@ -51,6 +57,7 @@ impl Shelves {
 pub struct Recycler(Shelves);
 
 impl Recycler {
+    #[cfg(not(all(test, loom)))]
     pub const fn empty() -> Self {
         Self(Shelves::empty())
     }
@@ -104,7 +111,41 @@ unsafe impl GlobalAlloc for Recycler {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, loom))]
+mod races {
+    use std::array::from_fn;
+    use std::sync::Arc;
+
+    use loom::cell::Cell;
+
+    use super::*;
+
+    /// Three threads bring a block each to a shelf for two. Loom reports a race on a block that has two owners.
+    #[test]
+    fn a_block_has_one_owner_and_is_never_lost() {
+        let mut model = loom::model::Builder::new();
+        model.preemption_bound = Some(2);
+        model.check(|| {
+            let shelves = Arc::new(Shelves(from_fn(|_| from_fn(|_| AtomicPtr::new(null_mut())))));
+            let swap = |shelves: Arc<Shelves>| {
+                let own = NonNull::from(Box::leak(Box::new(Cell::new(0_u8)))).cast();
+                let refused = (!shelves.keep(LARGEST, own)).then_some(own);
+                let held = Vec::from_iter(refused.into_iter().chain(shelves.take(LARGEST)));
+                // SAFETY: every block is a leaked cell.
+                held.iter().for_each(|block| unsafe { block.cast::<Cell<u8>>().as_ref() }.set(1));
+                held
+            };
+            let others = [shelves.clone(), shelves.clone()].map(|shelves| loom::thread::spawn(move || swap(shelves)));
+            let mut blocks = swap(shelves.clone());
+            blocks.extend(others.into_iter().flat_map(|other| other.join().unwrap()));
+            blocks.extend(std::iter::from_fn(|| shelves.take(LARGEST)));
+            blocks.sort();
+            assert!(blocks.len() == 3 && blocks.is_sorted_by(|first, second| first < second));
+        });
+    }
+}
+
+#[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
 

@@ -183,6 +183,35 @@ mod tests {
         });
     }
 
+    /// The sender does what the outbox does. The sleeper looks only into the channels that it knows to be in use.
+    #[test]
+    fn a_sleeper_hears_of_a_new_channel_or_is_roused() {
+        loom::model(|| {
+            let (doorbell, channel) = (Doorbell(mailbox()), mailbox());
+            let sender = loom::thread::spawn(move || {
+                channel.announce(70);
+                doorbell.note_channel(5);
+                doorbell.ring();
+            });
+            doorbell.note_channel(2);
+            let epoch = doorbell.arm();
+            let has_heard = doorbell.channels_in_use() & 1 << 5 != 0 && Announcements(channel).any();
+            sender.join().unwrap();
+            assert!(has_heard || !doorbell.is_armed_for(epoch), "nothing is left to wake the thread");
+            assert_eq!(doorbell.channels_in_use(), 1 << 5 | 1 << 2);
+        });
+    }
+
+    #[test]
+    fn ranks_that_ask_at_once_agree_on_the_channels() {
+        loom::model(|| {
+            let mailbox = mailbox();
+            let ranks = [1, 8].map(|wanted| loom::thread::spawn(move || mailbox.agree_on_channels(wanted)));
+            let agreed = ranks.map(|rank| rank.join().unwrap());
+            assert!(matches!(agreed, [1, 1] | [8, 8]) && mailbox.agree_on_channels(3) == agreed[0]);
+        });
+    }
+
     /// Ends once two events have happened.
     #[derive(Default)]
     struct Task {
