@@ -46,7 +46,7 @@ fn suite(name: &str, prefix: &Path) -> Result<()> {
 /// The flag would rebuild everything else too, so these tests have a folder of their own.
 fn loom(sh: &Shell) -> Result<()> {
     let folder = target().join("loom");
-    Ok(cmd!(sh, "cargo test -p ferry-os -p ferry-transport --lib --target-dir {folder}")
+    Ok(cmd!(sh, "cargo test -p ferry-os -p ferry-transport --lib --test handle_table --target-dir {folder}")
         .env("RUSTFLAGS", "--cfg loom")
         .run()?)
 }

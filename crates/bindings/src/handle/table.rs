@@ -2,16 +2,20 @@
 
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+#[cfg(not(loom))]
 use std::sync::atomic::{AtomicI64, AtomicPtr};
 
 use ferry_core::object::{Handle, Identity};
 use ferry_os::BiasedLock;
+#[cfg(loom)]
+use loom::sync::atomic::{AtomicI64, AtomicPtr};
 
 use crate::abi::trim_handle;
 
-const CHUNK: usize = 256;
-const CACHE_BITS: u32 = 9;
-const MOST_PREDEFINED: usize = 96;
+const CHUNK: usize = if cfg!(loom) { 2 } else { 256 };
+const CHUNKS: usize = if cfg!(loom) { 2 } else { Handle::LIMIT / CHUNK };
+const CACHE_BITS: u32 = if cfg!(loom) { 1 } else { 9 };
+const MOST_PREDEFINED: usize = if cfg!(loom) { 1 } else { 96 };
 /// The tag of a slot that holds nothing. It is no handle, address or pattern that memory is filled with.
 const VACANT: i64 = i64::MIN + 0x1234_5679;
 
@@ -27,7 +31,7 @@ pub struct Slot {
 pub struct Table {
     /// Slots by a hash of their handle, so that predefined handles of any shape take the same few instructions.
     cache: [AtomicPtr<Slot>; 1 << CACHE_BITS],
-    chunks: [AtomicPtr<[Slot; CHUNK]>; Handle::LIMIT / CHUNK],
+    chunks: [AtomicPtr<[Slot; CHUNK]>; CHUNKS],
     predefined: [Slot; MOST_PREDEFINED],
 }
 
@@ -41,6 +45,7 @@ struct Accounts {
 }
 
 impl Ledger {
+    #[cfg(not(loom))]
     pub const fn new() -> Self {
         Self(BiasedLock::new(Accounts { holders: Vec::new(), free: Vec::new() }))
     }
@@ -59,6 +64,7 @@ pub fn dynamic(value: i64) -> Option<Handle> {
 }
 
 impl Table {
+    #[cfg(not(loom))]
     pub const fn new() -> Self {
         Self {
             cache: [const { AtomicPtr::new(null_mut()) }; _],
@@ -179,5 +185,81 @@ impl Slot {
     #[inline(always)]
     fn holding(&self, raw: i64) -> Option<*const ()> {
         (self.tag.load(Acquire) == raw).then(|| self.object.load(Relaxed).cast_const())
+    }
+}
+
+/// This crate has no test build, so `crates/os/tests/handle_table.rs` compiles this file.
+#[cfg(all(test, loom))]
+mod races {
+    use std::array::from_fn;
+
+    use loom::cell::Cell;
+    use loom::thread::spawn;
+
+    use super::*;
+
+    fn table() -> (&'static Table, &'static Ledger) {
+        let table = Table {
+            cache: from_fn(|_| AtomicPtr::new(null_mut())),
+            chunks: from_fn(|_| AtomicPtr::new(null_mut())),
+            predefined: from_fn(|_| Slot { tag: AtomicI64::new(0), object: AtomicPtr::new(null_mut()) }),
+        };
+        let ledger = Ledger(BiasedLock::new(Accounts { holders: Vec::new(), free: Vec::new() }));
+        (Box::leak(Box::new(table)), Box::leak(Box::new(ledger)))
+    }
+
+    fn object(value: u8) -> *const () {
+        Box::into_raw(Box::new(Cell::new(value))).cast_const().cast()
+    }
+
+    /// Loom reports a race unless the object was made before it is read.
+    fn read(object: *const ()) -> u8 {
+        // SAFETY: every object is a leaked cell.
+        unsafe { object.cast::<Cell<u8>>().as_ref() }.expect("an object is not null").get()
+    }
+
+    fn look_up(table: &Table, handle: Handle) -> Option<u8> {
+        table.cached(raw(handle)).or_else(|| table.find(handle)).map(read)
+    }
+
+    #[test]
+    fn a_handle_that_is_being_given_out_has_its_whole_object_or_none() {
+        loom::model(|| {
+            let (table, ledger) = table();
+            let maker = spawn(move || table.acquire(ledger, &Identity::default(), object(1), 0));
+            assert!(matches!(look_up(table, Handle::first(0, 0)), None | Some(1)));
+            assert_eq!(maker.join().unwrap(), Some((Handle::first(0, 0), true)));
+            assert_eq!(look_up(table, Handle::first(0, 0)), Some(1));
+        });
+    }
+
+    #[test]
+    fn a_held_handle_stays_good_and_a_freed_one_stale_while_slots_are_reused() {
+        loom::model(|| {
+            let ((table, ledger), [held, freed]) = (table(), <[Identity; 2]>::default());
+            let acquire =
+                move |identity: &Identity, value| table.acquire(ledger, identity, object(value), 0).unwrap().0;
+            let (good, stale) = (acquire(&held, 1), acquire(&freed, 2));
+            assert!(table.release(ledger, &freed));
+            let other = spawn(move || {
+                assert!(acquire(&held, 1) == good && !table.release(ledger, &held));
+                assert_eq!(acquire(&freed, 3), stale.successor());
+                assert!(table.release(ledger, &freed));
+            });
+            assert_eq!([good, stale].map(|handle| look_up(table, handle)), [Some(1), None]);
+            assert!(matches!(look_up(table, stale.successor()), None | Some(3)));
+            other.join().unwrap();
+            assert_eq!(look_up(table, stale.successor()), None);
+        });
+    }
+
+    #[test]
+    fn threads_that_first_use_a_constant_at_once_get_one_object() {
+        loom::model(|| {
+            let (table, _) = table();
+            let find = move |value| table.cached(7).or_else(|| table.find_predefined(0, 7, || Some(object(value))));
+            let found = [1, 2].map(|value| spawn(move || find(value).map(read))).map(|thread| thread.join().unwrap());
+            assert!(found[0].is_some() && found == [table.cached(7).map(read); 2]);
+        });
     }
 }
