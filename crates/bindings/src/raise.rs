@@ -11,7 +11,7 @@ use crate::abi::{Constant, c};
 use crate::argument::{Decode, Source};
 use crate::codes::{self, number};
 use crate::entry::Routine;
-use crate::handle::{self, Kind, Ref};
+use crate::handle::{self, HandleKind, Ref};
 
 /// The `owner` kinds of `api/kinds.txt`.
 #[allow(non_camel_case_types)]
@@ -23,7 +23,7 @@ pub mod kind {
 }
 
 /// A kind of object with an error handler.
-pub trait Owns: Kind + Raises {
+pub trait Owns: HandleKind + Raises {
     const TARGET: Target;
 
     /// Who gets the error where the handle itself is bad. `None` means `MPI_COMM_SELF`.

@@ -14,12 +14,12 @@ type Function = Arc<dyn Fn(Source<'_>, Target<'_>, &Arc<Type>) + Send + Sync>;
 
 pub struct Op {
     identity: Identity,
-    kind: Kind,
+    kind: Origin,
 }
 
 crate::object!(Op);
 
-enum Kind {
+enum Origin {
     Builtin(BuiltinOp),
     User { commutative: bool, function: Function },
 }
@@ -27,25 +27,25 @@ enum Kind {
 impl Op {
     pub fn predefined(name: &str) -> Option<Arc<Op>> {
         let op = BuiltinOp::from_name(name)?;
-        Some(Arc::new(Op { identity: Identity::predefined(op.name()), kind: Kind::Builtin(op) }))
+        Some(Arc::new(Op { identity: Identity::predefined(op.name()), kind: Origin::Builtin(op) }))
     }
 
     pub fn user(
         commutative: bool,
         function: impl Fn(Source<'_>, Target<'_>, &Arc<Type>) + Send + Sync + 'static,
     ) -> Arc<Op> {
-        Arc::new(Op { identity: Identity::default(), kind: Kind::User { commutative, function: Arc::new(function) } })
+        Arc::new(Op { identity: Identity::default(), kind: Origin::User { commutative, function: Arc::new(function) } })
     }
 
     #[inline(always)]
     pub fn builtin(&self) -> Option<BuiltinOp> {
-        if let Kind::Builtin(op) = self.kind { Some(op) } else { None }
+        if let Origin::Builtin(op) = self.kind { Some(op) } else { None }
     }
 
     pub fn is_commutative(&self) -> bool {
         match self.kind {
-            Kind::Builtin(op) => op.is_commutative(),
-            Kind::User { commutative, .. } => commutative,
+            Origin::Builtin(op) => op.is_commutative(),
+            Origin::User { commutative, .. } => commutative,
         }
     }
 
@@ -53,9 +53,9 @@ impl Op {
     #[inline(always)]
     pub fn reduction(&self, datatype: &Arc<Type>) -> Result<Reduction> {
         match &self.kind {
-            Kind::Builtin(op @ (BuiltinOp::Replace | BuiltinOp::NoOp)) => Err(one_sided_only(*op)),
-            Kind::Builtin(op) => Reduction::builtin(*op, datatype.map()).ok_or_else(|| undefined_on(*op, datatype)),
-            Kind::User { commutative, function } => Ok(bind(*commutative, function.clone(), datatype.clone())),
+            Origin::Builtin(op @ (BuiltinOp::Replace | BuiltinOp::NoOp)) => Err(one_sided_only(*op)),
+            Origin::Builtin(op) => Reduction::builtin(*op, datatype.map()).ok_or_else(|| undefined_on(*op, datatype)),
+            Origin::User { commutative, function } => Ok(bind(*commutative, function.clone(), datatype.clone())),
         }
     }
 }

@@ -56,10 +56,10 @@ pub enum Side {
 }
 
 #[derive(Clone)]
-pub struct Reduction(Kind);
+pub struct Reduction(Function);
 
 #[derive(Clone)]
-enum Kind {
+enum Function {
     Builtin(Builtin),
     User { commutative: bool, function: UserFunction },
 }
@@ -88,18 +88,18 @@ impl Reduction {
             _ => kernels::select(op, datatype.uniform()?)?,
         };
         let item_size = Datatype::predefined(datatype.uniform().unwrap_or(Predefined::Byte)).size().max(1) as u32;
-        Some(Reduction(Kind::Builtin(Builtin { op, item_size, kernel })))
+        Some(Reduction(Function::Builtin(Builtin { op, item_size, kernel })))
     }
 
     pub fn user(commutative: bool, function: UserFunction) -> Reduction {
-        Reduction(Kind::User { commutative, function })
+        Reduction(Function::User { commutative, function })
     }
 
     #[inline]
     pub fn is_commutative(&self) -> bool {
         match self.0 {
-            Kind::Builtin(builtin) => builtin.op.is_commutative(),
-            Kind::User { commutative, .. } => commutative,
+            Function::Builtin(builtin) => builtin.op.is_commutative(),
+            Function::User { commutative, .. } => commutative,
         }
     }
 
@@ -123,8 +123,10 @@ impl Reduction {
     #[inline(always)]
     pub fn apply(&self, left: Source<'_>, right: Target<'_>) {
         match &self.0 {
-            Kind::Builtin(builtin) => builtin.run((left.0, 0), (right.0, 0), (right.0, 0), left.len().min(right.len())),
-            Kind::User { function, .. } => function(left, right),
+            Function::Builtin(builtin) => {
+                builtin.run((left.0, 0), (right.0, 0), (right.0, 0), left.len().min(right.len()))
+            }
+            Function::User { function, .. } => function(left, right),
         }
     }
 
@@ -145,8 +147,8 @@ impl Reduction {
     #[inline]
     fn as_builtin(&self) -> Option<&Builtin> {
         match &self.0 {
-            Kind::Builtin(builtin) => Some(builtin),
-            Kind::User { .. } => None,
+            Function::Builtin(builtin) => Some(builtin),
+            Function::User { .. } => None,
         }
     }
 }

@@ -3,18 +3,18 @@
 use crate::abi::MPI_ERR_TYPE;
 use crate::c::Result;
 use crate::call::Call;
-use crate::handle::Kind;
+use crate::handle::HandleKind;
 use crate::handle::kinds::DATATYPE;
 
 // `FIRST`, and `NAMES`: each datatype with its Fortran type.
 include!(concat!(env!("OUT_DIR"), "/ambiguous.rs"));
 
 #[inline(always)]
-pub fn find(kind: &Kind, number: i32) -> Option<&'static (&'static str, &'static str)> {
+pub fn find(kind: &HandleKind, number: i32) -> Option<&'static (&'static str, &'static str)> {
     NAMES.get(number.wrapping_sub(FIRST) as u32 as usize).filter(|_| kind.is(&DATATYPE))
 }
 
-pub fn refuse(call: &Call, kind: &Kind, number: i32) -> Result<()> {
+pub fn refuse(call: &Call, kind: &HandleKind, number: i32) -> Result<()> {
     let Some((datatype, fortran_type)) = find(kind, number) else { return Ok(()) };
     let reason = format!(
         "{datatype} is ambiguous, since a compiler flag changed the size of {fortran_type}. Name the size, as in \

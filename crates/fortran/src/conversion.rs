@@ -1,7 +1,7 @@
 //! What can be done to an argument on its way to C and back.
 
 use crate::abi::Sentinels;
-use crate::handle::Kind;
+use crate::handle::HandleKind;
 use crate::length::Length;
 use crate::section::Gaps;
 use crate::text::Trim;
@@ -30,9 +30,9 @@ pub enum Conversion {
     /// The address of a buffer that was detached.
     Detached,
 
-    Handle(&'static Kind),
-    HandleAt(&'static Kind, Direction),
-    Handles(&'static Kind, Direction, Length),
+    Handle(&'static HandleKind),
+    HandleAt(&'static HandleKind, Direction),
+    Handles(&'static HandleKind, Direction, Length),
 
     /// An output that Fortran counts from 1.
     Index,

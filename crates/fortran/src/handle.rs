@@ -11,7 +11,7 @@ use crate::length::Length;
 /// What an output holds until C writes it. It is no handle in any ABI.
 pub const UNTOUCHED: i64 = 0x7fff_fffd;
 
-pub struct Kind {
+pub struct HandleKind {
     pub to_c: extern "C-unwind" fn(i32) -> i64,
     pub to_fortran: extern "C-unwind" fn(i64) -> i32,
     /// If it has an error handler.
@@ -21,7 +21,7 @@ pub struct Kind {
 pub mod kinds {
     use std::ffi::c_char;
 
-    use super::Kind;
+    use super::HandleKind;
 
     macro_rules! kind {
         ($name:ident, $to_c:ident, $to_fortran:ident $(, $refuse:ident)?) => {
@@ -31,7 +31,7 @@ pub mod kinds {
                 safe fn $to_fortran(handle: i64) -> i32;
                 $(fn $refuse(owner: i64, routine: *const c_char, code: i32, reason: *const c_char) -> i32;)?
             }
-            pub static $name: Kind = Kind { to_c: $to_c, to_fortran: $to_fortran, refuse: kind!(@maybe $($refuse)?) };
+            pub static $name: HandleKind = HandleKind { to_c: $to_c, to_fortran: $to_fortran, refuse: kind!(@maybe $($refuse)?) };
         };
         (@maybe) => { None };
         (@maybe $refuse:ident) => { Some($refuse) };
@@ -50,8 +50,8 @@ pub mod kinds {
     kind!(WIN, PMPI_Win_fromint, PMPI_Win_toint, ferry_fortran_MPI_Win_refuse);
 }
 
-impl Kind {
-    pub fn is(&self, other: &Kind) -> bool {
+impl HandleKind {
+    pub fn is(&self, other: &HandleKind) -> bool {
         std::ptr::eq(self, other)
     }
 
@@ -71,7 +71,13 @@ fn are_integers() -> bool {
 }
 
 /// Converts an array of handles.
-pub fn array(call: &mut Call, array: Given, kind: &'static Kind, direction: Direction, length: Length) -> Result<i64> {
+pub fn array(
+    call: &mut Call,
+    array: Given,
+    kind: &'static HandleKind,
+    direction: Direction,
+    length: Length,
+) -> Result<i64> {
     if kind.is(&kinds::DATATYPE) && direction == Direction::In {
         array.integers(length.before(call)?).try_for_each(|place| ambiguous::refuse(call, kind, place.read()))?;
     }

@@ -96,3 +96,34 @@ pub fn preallocate(file: &File, len: i64) -> io::Result<()> {
         code => Err(io::Error::from_raw_os_error(code)),
     }
 }
+
+/// Returns the bytes read, which are fewer than `len` only at the end of the file.
+///
+/// # Safety
+/// `len` bytes must be writable at `start`. They need not be initialised.
+pub unsafe fn read_fully(file: &File, start: *mut u8, len: usize, offset: i64) -> io::Result<usize> {
+    // SAFETY: `repeat` stays within those bytes.
+    repeat(len, offset, |done, at| unsafe { libc::pread(file.as_raw_fd(), start.add(done).cast(), len - done, at) })
+}
+
+/// # Safety
+/// `len` bytes must be readable at `start`. They need not be initialised.
+pub unsafe fn write_fully(file: &File, start: *const u8, len: usize, offset: i64) -> io::Result<()> {
+    // SAFETY: `repeat` stays within those bytes.
+    let write = |done, at| unsafe { libc::pwrite(file.as_raw_fd(), start.add(done).cast(), len - done, at) };
+    if repeat(len, offset, write)? == len { Ok(()) } else { Err(ErrorKind::WriteZero.into()) }
+}
+
+/// Calls until all is moved, or a call moves nothing.
+fn repeat(len: usize, offset: i64, call: impl Fn(usize, i64) -> isize) -> io::Result<usize> {
+    let mut done = 0;
+    while done < len {
+        match usize::try_from(call(done, offset.saturating_add(done as i64))).map_err(|_| io::Error::last_os_error()) {
+            Ok(0) => break,
+            Ok(moved) => done += moved,
+            Err(cause) if cause.kind() == ErrorKind::Interrupted => {}
+            Err(cause) => return Err(cause),
+        }
+    }
+    Ok(done)
+}

@@ -2,6 +2,7 @@
 
 mod ancestry;
 mod asymmetry;
+pub mod failure_log;
 pub mod file;
 pub mod file_system;
 pub mod futex;
@@ -9,7 +10,6 @@ pub mod hardware;
 mod libraries;
 mod lock;
 mod mapping;
-pub mod obituary;
 pub mod prefetch;
 pub mod pretence;
 mod process;

@@ -3,7 +3,7 @@
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::Duration;
 
-use crate::diagnosis::{Probe, Teller};
+use crate::diagnosis::{Probe, Reporter};
 use crate::environment::Launch;
 use crate::layout::Layout;
 use crate::neighbours::{self, Neighbours};
@@ -144,8 +144,8 @@ impl Client {
     }
 
     /// `None` unless the launcher is Ferry's mpiexec.
-    pub fn teller(&mut self) -> Option<Teller> {
-        Some(self.protocol.to_ferry()?.teller())
+    pub fn reporter(&mut self) -> Option<Reporter> {
+        Some(self.protocol.to_ferry()?.reporter())
     }
 
     /// The latest probe that has come since the last call. It does not wait.

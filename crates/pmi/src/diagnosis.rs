@@ -195,9 +195,9 @@ fn unescape(digits: &str) -> Option<String> {
 
 /// Writes to mpiexec with no lock and no allocation, so that a signal handler can use it too.
 #[derive(Clone, Copy, Debug)]
-pub struct Teller(pub(crate) BorrowedFd<'static>);
+pub struct Reporter(pub(crate) BorrowedFd<'static>);
 
-impl Teller {
+impl Reporter {
     /// A line this short goes whole, or not at all, as when mpiexec is gone.
     pub fn tell(self, line: impl Display) {
         let mut out = Cursor::new([0; LINE_MAX]);

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustix::net::{RecvFlags, SendFlags};
 
 use crate::client::{Facts, Job, Protocol};
-use crate::diagnosis::{Probe, Teller};
+use crate::diagnosis::{Probe, Reporter};
 use crate::door::{self, Entry};
 use crate::environment::{self, Greeting, Launch, STANDING, chosen_appnum};
 use crate::spawn::Slots;
@@ -96,9 +96,9 @@ impl Pmi1 {
         })
     }
 
-    pub fn teller(&self) -> Teller {
+    pub fn reporter(&self) -> Reporter {
         // SAFETY: the socket is never closed.
-        Teller(unsafe { BorrowedFd::borrow_raw(self.socket.get_ref().as_raw_fd()) })
+        Reporter(unsafe { BorrowedFd::borrow_raw(self.socket.get_ref().as_raw_fd()) })
     }
 
     pub fn take_probe(&mut self) -> Option<Probe> {

@@ -39,10 +39,10 @@ impl Transport {
         self.fabric = Some(fabric);
     }
 
-    /// See [`SharedMemory::obituary`].
+    /// See [`SharedMemory::failure_log`].
     #[inline(always)]
-    pub fn obituary(&self) -> Option<ferry_os::obituary::Obituary> {
-        self.shared.obituary()
+    pub fn failure_log(&self) -> Option<ferry_os::failure_log::FailureLog> {
+        self.shared.failure_log()
     }
 
     /// A process of another job that has died, until it is parted from.
@@ -171,7 +171,7 @@ impl Wire for Transport {
 
     #[inline(always)]
     fn has_departed(&mut self, to: Peer) -> bool {
-        self.obituary().is_none() || self.has_left_this_process(to)
+        self.failure_log().is_none() || self.has_left_this_process(to)
     }
 
     fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {

@@ -7,7 +7,7 @@ use ferry_core::error::Result;
 
 use super::value::decode_named;
 use super::{Argument, Decode, Encode, Pointer, Width};
-use crate::handle::{self, Kind, Lent, Ref};
+use crate::handle::{self, HandleKind, Lent, Ref};
 
 /// Where a result goes. It is not null.
 pub struct Out<T>(pub(super) Pointer, pub(super) PhantomData<T>);
@@ -73,7 +73,7 @@ impl<T: Decode> InOut<T> {
     }
 }
 
-impl<T: Kind> InOut<Ref<T>> {
+impl<T: HandleKind> InOut<Ref<T>> {
     /// The object, which the program must be allowed to free.
     #[inline]
     pub fn freeable(&self) -> Result<Arc<T>> {

@@ -15,7 +15,7 @@ pub use ferry_core::types::Type;
 pub use ferry_core::window::Window;
 use ferry_datatype::Predefined;
 
-use super::Kind;
+use super::HandleKind;
 use super::table::{Ledger, Table};
 use crate::LIBRARY;
 use crate::abi::{Constant, c};
@@ -30,7 +30,7 @@ macro_rules! kinds {
         }
 
         $(
-        impl Kind for $type {
+        impl HandleKind for $type {
             const NULL: Constant = c::$null;
             const CLASS: Class = Class::$class;
             const NOUN: &str = $noun;

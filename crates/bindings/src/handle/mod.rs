@@ -17,7 +17,7 @@ use crate::abi::{Constant, trim_handle};
 use crate::argument::{Decode, Encode, Name};
 
 /// A kind of object that has handles. `kinds.rs` lists them.
-pub trait Kind: Object {
+pub trait HandleKind: Object {
     const NULL: Constant;
     /// Of the error for a bad handle.
     const CLASS: Class;
@@ -32,13 +32,13 @@ pub trait Kind: Object {
 
 /// The table's reference to the object.
 #[inline(always)]
-fn look_up<T: Kind>(value: i64) -> Result<*const ()> {
+fn look_up<T: HandleKind>(value: i64) -> Result<*const ()> {
     T::table().cached(value).map_or_else(|| resolve::<T>(trim_handle(value)), Ok)
 }
 
 #[cold]
 #[inline(never)]
-fn resolve<T: Kind>(raw: i64) -> Result<*const ()> {
+fn resolve<T: HandleKind>(raw: i64) -> Result<*const ()> {
     if let Some(object) = T::table().cached(raw) {
         return Ok(object);
     }
@@ -64,7 +64,7 @@ fn show(null: Constant, value: i64) -> String {
 }
 
 /// Gives the program a handle, which it must free. An object that already has one gets the same again.
-impl<T: Kind> Encode for Arc<T> {
+impl<T: HandleKind> Encode for Arc<T> {
     #[inline]
     fn encode(self) -> Result<i64> {
         if self.identity().predefined_name().is_some() {
@@ -88,7 +88,7 @@ fn too_many(noun: &str) -> Error {
 }
 
 /// `None` is the null handle.
-impl<T: Kind> Encode for Option<Arc<T>> {
+impl<T: HandleKind> Encode for Option<Arc<T>> {
     #[inline]
     fn encode(self) -> Result<i64> {
         self.map_or(Ok(T::NULL.value()), Encode::encode)
@@ -103,7 +103,7 @@ pub fn existing(identity: &Identity, null: Constant) -> i64 {
 }
 
 #[inline]
-pub fn check_freeable<T: Kind>(object: &T, argument: Name) -> Result<()> {
+pub fn check_freeable<T: HandleKind>(object: &T, argument: Name) -> Result<()> {
     match object.identity().predefined_name() {
         Some(name) if !T::FREES_PREDEFINED => {
             Err(Error::new(T::CLASS, format_args!("{argument} is {name}: a predefined {} cannot be freed", T::NOUN)))
@@ -114,7 +114,7 @@ pub fn check_freeable<T: Kind>(object: &T, argument: Name) -> Result<()> {
 
 /// Takes back one of the program's handles to the object.
 #[inline]
-pub fn release<T: Kind>(object: Lent<T>) {
+pub fn release<T: HandleKind>(object: Lent<T>) {
     if T::table().release(T::ledger(), object.identity()) {
         // SAFETY: the table has just given up its reference, which came from `Arc::<T>::into_raw`.
         unsafe { Arc::decrement_strong_count(Arc::as_ptr(&object)) };
@@ -122,7 +122,7 @@ pub fn release<T: Kind>(object: Lent<T>) {
 }
 
 /// The objects that the program has made and not freed.
-pub fn all<T: Kind>() -> Vec<Arc<T>> {
+pub fn all<T: HandleKind>() -> Vec<Arc<T>> {
     let mut all = Vec::new();
     // SAFETY: the objects are from this kind's table.
     T::table().for_each(T::ledger(), |object| all.push(unsafe { Lent::<T>::of_table(object) }.share()));
@@ -130,7 +130,7 @@ pub fn all<T: Kind>() -> Vec<Arc<T>> {
 }
 
 /// Gives one of the program's callbacks a handle to the object, even if the program has freed its own.
-pub fn lend<T: Kind, R>(object: &Arc<T>, call: impl FnOnce(i64) -> R) -> Result<R> {
+pub fn lend<T: HandleKind, R>(object: &Arc<T>, call: impl FnOnce(i64) -> R) -> Result<R> {
     let raw = object.clone().encode()?;
     let result = call(raw);
     release(Lent::<T>::decode(raw)?);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use ferry_core::error::Result;
 
-use super::{Kind, look_up, show};
+use super::{HandleKind, look_up, show};
 use crate::abi::trim_handle;
 use crate::argument::Decode;
 
@@ -20,7 +20,7 @@ pub struct Ref<T> {
 /// object before they wait or call the program. What they start keeps its own reference.
 pub struct Lent<T>(ManuallyDrop<Arc<T>>);
 
-impl<T: Kind> Lent<T> {
+impl<T: HandleKind> Lent<T> {
     /// # Safety
     /// `object` is from this kind's table, which holds a reference from `Arc::<T>::into_raw`.
     #[inline(always)]
@@ -78,7 +78,7 @@ impl<T> Deref for Ref<T> {
     }
 }
 
-impl<T: Kind> Decode for Lent<T> {
+impl<T: HandleKind> Decode for Lent<T> {
     #[inline(always)]
     fn decode(value: i64) -> Result<Self> {
         // SAFETY: the object is from this kind's table.
@@ -90,7 +90,7 @@ impl<T: Kind> Decode for Lent<T> {
     }
 }
 
-impl<T: Kind> Decode for Ref<T> {
+impl<T: HandleKind> Decode for Ref<T> {
     #[inline(always)]
     fn decode(value: i64) -> Result<Self> {
         Lent::decode(value).map(Lent::counted)
@@ -102,7 +102,7 @@ impl<T: Kind> Decode for Ref<T> {
 }
 
 /// `None` for the null handle.
-impl<T: Kind> Decode for Option<Ref<T>> {
+impl<T: HandleKind> Decode for Option<Ref<T>> {
     #[inline]
     fn decode(value: i64) -> Result<Self> {
         (trim_handle(value) != T::NULL.value()).then(|| Ref::decode(value)).transpose()

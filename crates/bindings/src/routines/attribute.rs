@@ -5,10 +5,10 @@ use ferry_core::attribute::{Attributes, Cached, CopyCallback, DeleteCallback, Ke
 use super::prelude::*;
 use crate::abi::Constant;
 use crate::codes;
-use crate::handle::{self, Kind};
+use crate::handle::{self, HandleKind};
 
 /// A kind of object with attributes, as the program sees it.
-pub trait Caches: Kind + Cached {
+pub trait Caches: HandleKind + Cached {
     const PREDEFINED_KEYS: &[Constant] = &[];
 
     /// For one of `PREDEFINED_KEYS`. An integer must come from [`Attributes::keep`].

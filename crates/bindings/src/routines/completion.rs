@@ -29,8 +29,10 @@ impl Look {
     fn at<R>(self, table: &Table, request: Option<Request>, then: impl FnOnce(Result<Tested>) -> R) -> R {
         let Some(request) = request else { return then(Ok(Tested::Inactive)) };
         let mut may_wait = self == Look::Wait;
-        while self != Look::Peek {
-            if let Some((status, freed)) = table.take_delivered(request) {
+        loop {
+            if self != Look::Peek
+                && let Some((status, freed)) = table.take_delivered(request)
+            {
                 return then(Ok(Tested::Complete { completion: status.into(), freed }));
             }
             if !std::mem::take(&mut may_wait) {

@@ -3,7 +3,7 @@
 use ferry_core::session::ThreadLevel;
 
 use super::prelude::*;
-use crate::handle::Kind;
+use crate::handle::HandleKind;
 
 fn start(thread_level: ThreadLevel) -> Result<()> {
     LIBRARY.init(thread_level)?;

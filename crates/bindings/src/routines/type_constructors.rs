@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use ferry_core::types::Given::{self, One};
 use ferry_core::types::Unit::{self, Bytes, Items, Plain};
-use ferry_core::types::{self, Combiner, Places, Recipe, TypeClass};
+use ferry_core::types::{Combiner, Places, Recipe, TypeClass};
 use ferry_datatype::{Datatype, Distribution, Order};
 
 use super::prelude::*;

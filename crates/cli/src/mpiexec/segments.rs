@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use ferry_os::obituary::Obituary;
+use ferry_os::failure_log::FailureLog;
 use ferry_pmi::door::SEGMENT_LABEL;
 
 use super::plan::Plan;
@@ -15,24 +15,24 @@ pub struct Segments {
     local_ranks: usize,
     job_size: usize,
     tolerant: bool,
-    obituaries: Vec<Obituary>,
+    failure_logs: Vec<FailureLog>,
     dead: Vec<usize>,
 }
 
 impl Segments {
     pub fn new(plan: &Plan) -> Self {
-        let (files, obituaries, dead) = Default::default();
+        let (files, failure_logs, dead) = Default::default();
         let (local_ranks, job_size, tolerant) = (plan.local_ranks.len(), plan.size, plan.tolerant);
-        Self { files, local_ranks, job_size, tolerant, obituaries, dead }
+        Self { files, local_ranks, job_size, tolerant, failure_logs, dead }
     }
 
     pub fn of_program(&mut self, program: usize) -> io::Result<BorrowedFd<'_>> {
         if !self.files.contains_key(&program) {
             let file = ferry_os::memory_file(&format!("{SEGMENT_LABEL}{}", self.job_size))?;
             if self.tolerant {
-                let obituary = Obituary::open(file.as_fd(), self.local_ranks, self.job_size)?;
-                self.dead.iter().for_each(|&rank| obituary.publish(rank));
-                self.obituaries.push(obituary);
+                let failure_log = FailureLog::open(file.as_fd(), self.local_ranks, self.job_size)?;
+                self.dead.iter().for_each(|&rank| failure_log.publish(rank));
+                self.failure_logs.push(failure_log);
             }
             self.files.insert(program, file);
         }
@@ -45,6 +45,6 @@ impl Segments {
 
     pub fn announce_death(&mut self, rank: usize) {
         self.dead.push(rank);
-        self.obituaries.iter().for_each(|obituary| obituary.publish(rank));
+        self.failure_logs.iter().for_each(|failure_log| failure_log.publish(rank));
     }
 }

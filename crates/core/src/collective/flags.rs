@@ -7,7 +7,7 @@ use ferry_engine::collective::{FOLDED_BYTES, FOLDED_CROWDED_RANKS, FOLDED_RANKS}
 use ferry_transport::{Board, NOTICE_BYTES};
 
 use super::movement::own_block;
-use super::{Call, Kind, Signature, internal};
+use super::{Call, CallType, Signature, internal};
 use crate::comm::Comm;
 use crate::context::Lane;
 use crate::error;
@@ -24,7 +24,7 @@ const _: () = assert!(NOTICE_BYTES == FOLDED_BYTES);
 const LOOKS: u32 = 300;
 /// A program that only ever meets here, and never waits, must still see its other operations advance.
 const ROUNDS_PER_POLL: u32 = 16;
-const NO_SEAT: u8 = u8::MAX;
+const NO_TICKET: u8 = u8::MAX;
 /// In place of a label's length, which is then the notice.
 const STAGED: u8 = u8::MAX;
 
@@ -79,18 +79,18 @@ impl Comm {
             let suits = (self.size() <= MOST_MEMBERS || self.is_crowded())
                 && !ferry_settings::CHECK.get()
                 && self.group().peers().all(|peer| self.process().shares_segment(peer));
-            let seating = self.runtime.progress.host.seating;
-            board = suits.then(|| seating.sit(self.context().lane(Lane::Collective))).flatten();
+            let board_slots = self.runtime.progress.host.slots;
+            board = suits.then(|| board_slots.reserve(self.context().lane(Lane::Collective))).flatten();
             let team = self.local_team(self.next_call_as(|number| Call::blocking(number, signature)));
-            let own = [board.as_ref().map_or(NO_SEAT, Board::ticket)];
-            // After a failure, others may have admitted this seat, so it is never given out again.
-            let seats = self
+            let own = [board.as_ref().map_or(NO_TICKET, Board::ticket)];
+            // After a failure, others may have admitted this slot, so it is never given out again.
+            let tickets = self
                 .block_on(internal::allgather(&team, &own))
                 .inspect_err(|_| _ = board.take().map(|board| Box::leak(Box::new(board))))?;
-            board.take_if(|_| seats.contains(&NO_SEAT));
+            board.take_if(|_| tickets.contains(&NO_TICKET));
             if let Some(board) = &mut board {
                 let slots = self.group().peers().filter_map(|peer| self.process().slot_of(peer));
-                slots.zip(seats).for_each(|(slot, seat)| board.admit(slot, seat));
+                slots.zip(tickets).for_each(|(slot, ticket)| board.admit(slot, ticket));
             }
         }
         self.board.get_or_init(|| board.map(Box::new));
@@ -126,7 +126,7 @@ impl<'a> Round<'a> {
 
     #[inline]
     pub fn barrier(&self) -> Result<()> {
-        self.meet(Signature::of(Kind::Barrier), Source::default())
+        self.meet(Signature::of(CallType::Barrier), Source::default())
     }
 
     /// For a predefined operation. Every member folds the same notices in rank order, so all get the same bits.
@@ -137,7 +137,7 @@ impl<'a> Round<'a> {
             Some(bytes) => bytes,
             None => packed(input, room.insert([0; _])),
         };
-        self.meet(Signature::of(Kind::Allreduce).reducing(reduction), own)?;
+        self.meet(Signature::of(CallType::Allreduce).reducing(reduction), own)?;
         fold(
             reduction,
             Some(self.notice(0, own)),
@@ -151,18 +151,18 @@ impl<'a> Round<'a> {
     pub fn allgather(&self, own: Option<Source<'_>>, all: Target<'_>) -> Result<()> {
         let mut room = [0; _];
         let own = packed(own.unwrap_or(all.source().items(own_block(self.comm, all.source()))), &mut room);
-        self.collect_parts(Kind::Allgather, own, 0, all)
+        self.collect_parts(CallType::Allgather, own, 0, all)
     }
 
     /// Both hold one block for each member.
     pub fn alltoall(&self, send: Option<Source<'_>>, receive: Target<'_>) -> Result<()> {
         let mut room = [0; _];
         let own = packed(send.unwrap_or(receive.source()), &mut room);
-        self.collect_parts(Kind::Alltoall, own, self.comm.rank() * (own.len() / self.board.size()), receive)
+        self.collect_parts(CallType::Alltoall, own, self.comm.rank() * (own.len() / self.board.size()), receive)
     }
 
     /// Posts `own`, and fills `all` with the block at `offset` in each member's notice.
-    fn collect_parts(&self, kind: Kind, own: Source<'_>, offset: usize, mut all: Target<'_>) -> Result<()> {
+    fn collect_parts(&self, kind: CallType, own: Source<'_>, offset: usize, mut all: Target<'_>) -> Result<()> {
         let block = all.len() / self.board.size();
         self.meet(Signature::of(kind), own)?;
         for member in 0..self.board.size() {

@@ -17,7 +17,7 @@ pub use movement::{Allgather, Alltoall, Alltoallv, Barrier, Bcast, Blocks, Gathe
 pub use neighbor::NeighborExchange;
 pub use reduction::{Allreduce, Bystander, Exscan, Operands, Reduce, ReduceScatter, Scan};
 pub use root::Root;
-pub use signature::{Kind, Signature};
+pub use signature::{CallType, Signature};
 pub use team::{Call, CommTeam};
 
 /// Awaits an intercommunicator algorithm on the communicator's two teams. The box keeps the common futures small.

@@ -5,7 +5,7 @@ use ferry_engine::Fault;
 use ferry_engine::collective::{self as within, inter};
 use ferry_transport::NOTICE_BYTES;
 
-use super::{Call, Collective, Kind, Root, Signature, across};
+use super::{Call, CallType, Collective, Root, Signature, across};
 use crate::comm::Comm;
 
 type Result = std::result::Result<(), Fault>;
@@ -21,7 +21,7 @@ pub enum Blocks {
 }
 
 impl Blocks {
-    fn pick(&self, even: Kind, listed: Kind) -> Kind {
+    fn pick(&self, even: CallType, listed: CallType) -> CallType {
         if matches!(self, Blocks::Even(_)) { even } else { listed }
     }
 }
@@ -30,7 +30,7 @@ pub struct Barrier;
 
 impl Collective for Barrier {
     fn signature(&self) -> Signature {
-        Signature::of(Kind::Barrier)
+        Signature::of(CallType::Barrier)
     }
 
     #[inline(always)]
@@ -53,7 +53,7 @@ pub struct Bcast {
 
 impl Collective for Bcast {
     fn signature(&self) -> Signature {
-        Signature::of(Kind::Bcast).rooted(self.root)
+        Signature::of(CallType::Bcast).rooted(self.root)
     }
 
     fn by_flags(&mut self, comm: &Comm) -> crate::error::Result<Option<()>> {
@@ -81,7 +81,7 @@ pub struct Gather {
 
 impl Collective for Gather {
     fn signature(&self) -> Signature {
-        Signature::of(self.receive.pick(Kind::Gather, Kind::Gatherv)).rooted(self.root)
+        Signature::of(self.receive.pick(CallType::Gather, CallType::Gatherv)).rooted(self.root)
     }
 
     async fn run(&mut self, comm: &Comm, call: Call) -> Result {
@@ -103,7 +103,7 @@ pub struct Scatter {
 
 impl Collective for Scatter {
     fn signature(&self) -> Signature {
-        Signature::of(self.send.pick(Kind::Scatter, Kind::Scatterv)).rooted(self.root)
+        Signature::of(self.send.pick(CallType::Scatter, CallType::Scatterv)).rooted(self.root)
     }
 
     async fn run(&mut self, comm: &Comm, call: Call) -> Result {
@@ -124,7 +124,7 @@ pub struct Allgather {
 
 impl Collective for Allgather {
     fn signature(&self) -> Signature {
-        Signature::of(self.receive.pick(Kind::Allgather, Kind::Allgatherv))
+        Signature::of(self.receive.pick(CallType::Allgather, CallType::Allgatherv))
     }
 
     fn by_flags(&mut self, comm: &Comm) -> crate::error::Result<Option<()>> {
@@ -158,7 +158,7 @@ pub struct Alltoall {
 
 impl Collective for Alltoall {
     fn signature(&self) -> Signature {
-        Signature::of(Kind::Alltoall)
+        Signature::of(CallType::Alltoall)
     }
 
     fn by_flags(&mut self, comm: &Comm) -> crate::error::Result<Option<()>> {
@@ -190,7 +190,7 @@ pub struct Alltoallv {
 
 impl Collective for Alltoallv {
     fn signature(&self) -> Signature {
-        Signature::of(Kind::Alltoallv)
+        Signature::of(CallType::Alltoallv)
     }
 
     async fn run(&mut self, comm: &Comm, call: Call) -> Result {

@@ -4,7 +4,7 @@ use ferry_datatype::Buffer;
 use ferry_engine::Fault;
 use ferry_engine::collective::{neighbor_exchange, order_cartesian_receives};
 
-use super::{Call, Collective, Kind, Signature};
+use super::{Call, CallType, Collective, Signature};
 use crate::comm::Comm;
 use crate::topology::Neighbors;
 
@@ -26,7 +26,7 @@ impl NeighborExchange {
 
 impl Collective for NeighborExchange {
     fn signature(&self) -> Signature {
-        Signature::of(Kind::Neighbor)
+        Signature::of(CallType::Neighbor)
     }
 
     async fn run(&mut self, comm: &Comm, call: Call) -> Result<(), Fault> {

@@ -6,7 +6,7 @@ use ferry_engine::collective::{self as within, inter};
 use ferry_transport::NOTICE_BYTES;
 
 use super::movement::given;
-use super::{Call, Collective, Kind, Root, Signature, across};
+use super::{Call, CallType, Collective, Root, Signature, across};
 use crate::comm::Comm;
 use crate::progress::Runner;
 
@@ -38,7 +38,7 @@ impl Collective for Reduce {
     }
 
     fn signature(&self) -> Signature {
-        Signature::of(Kind::Reduce).reducing(&self.0.reduction).rooted(self.1)
+        Signature::of(CallType::Reduce).reducing(&self.0.reduction).rooted(self.1)
     }
 
     async fn run(&mut self, comm: &Comm, call: Call) -> Result {
@@ -61,7 +61,7 @@ impl Collective for Allreduce {
     }
 
     fn signature(&self) -> Signature {
-        Signature::of(Kind::Allreduce).reducing(&self.0.reduction)
+        Signature::of(CallType::Allreduce).reducing(&self.0.reduction)
     }
 
     #[inline(always)]
@@ -105,7 +105,7 @@ impl Collective for ReduceScatter {
     }
 
     fn signature(&self) -> Signature {
-        Signature::of(if self.1.is_some() { Kind::ReduceScatter } else { Kind::ReduceScatterBlock })
+        Signature::of(if self.1.is_some() { CallType::ReduceScatter } else { CallType::ReduceScatterBlock })
             .reducing(&self.0.reduction)
     }
 
@@ -129,7 +129,7 @@ impl Collective for Scan {
     }
 
     fn signature(&self) -> Signature {
-        Signature::of(Kind::Scan).reducing(&self.0.reduction)
+        Signature::of(CallType::Scan).reducing(&self.0.reduction)
     }
 
     async fn run(&mut self, comm: &Comm, call: Call) -> Result {
@@ -147,7 +147,7 @@ impl Collective for Exscan {
     }
 
     fn signature(&self) -> Signature {
-        Signature::of(Kind::Exscan).reducing(&self.0.reduction)
+        Signature::of(CallType::Exscan).reducing(&self.0.reduction)
     }
 
     async fn run(&mut self, comm: &Comm, call: Call) -> Result {
@@ -161,7 +161,7 @@ pub struct Bystander;
 
 impl Collective for Bystander {
     fn signature(&self) -> Signature {
-        Signature::of(Kind::Reduce)
+        Signature::of(CallType::Reduce)
     }
 
     async fn run(&mut self, _: &Comm, _: Call) -> Result {

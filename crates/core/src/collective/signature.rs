@@ -24,7 +24,7 @@ const USER_OP: u32 = 15;
 macro_rules! kinds {
     ($($kind:ident $name:literal,)*) => {
         #[derive(Clone, Copy)]
-        pub enum Kind { Internal, $($kind,)* }
+        pub enum CallType { Internal, $($kind,)* }
 
         const NAMES: &[&str] = &["", $($name,)*];
     };
@@ -43,7 +43,7 @@ pub struct Signature(pub(super) u32);
 
 impl Signature {
     #[inline(always)]
-    pub fn of(kind: Kind) -> Self {
+    pub fn of(kind: CallType) -> Self {
         Self((kind as u32) << KIND_SHIFT | NO_ROOT << ROOT_SHIFT)
     }
 

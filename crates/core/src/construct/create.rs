@@ -97,7 +97,7 @@ impl Comm {
         match self.is_inter() == other.is_inter() {
             _ if std::ptr::eq(self, other) => Comparison::Identical,
             true => {
-                let groups = self.group().compare(&other.group()).max(self.addressed().compare(&other.addressed()));
+                let groups = self.group().compare(other.group()).max(self.addressed().compare(other.addressed()));
                 groups.max(Comparison::Congruent)
             }
             false => Comparison::Unequal,

@@ -110,7 +110,7 @@ impl<'a, const N: usize> Ballots<'a, N> {
             Some((*ranks.first()?, group.subset(ranks)))
         };
         let (first, group) = side(&self.local, comm.group())?;
-        let remote = if comm.is_inter() { Some(side(&self.remote, &comm.addressed())?) } else { None };
+        let remote = if comm.is_inter() { Some(side(&self.remote, comm.addressed())?) } else { None };
         let remote_first = remote.as_ref().map_or(first, |&(first, _)| first);
         let context = self.context.part((color, first.min(remote_first), first.max(remote_first)));
         Some(Arc::new(comm.child(context, group, remote.map(|(_, group)| group))))

@@ -3,7 +3,6 @@
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Seek, SeekFrom};
 use std::ops::Range;
-use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
@@ -152,16 +151,22 @@ impl Disk {
     }
 
     /// Returns the bytes read, which are too few only at the end of the file.
-    pub fn read(&self, offset: isize, mut into: Target<'_>) -> Result<usize> {
-        self.checked("read", into.read_from(self.file.as_fd(), offset as i64))
+    #[allow(unsafe_code, reason = "the kernel writes the target")]
+    pub fn read(&self, offset: isize, into: Target<'_>) -> Result<usize> {
+        let start = into.source().dense_start().expect("a file is read into dense memory").cast_mut();
+        // SAFETY: a dense target may be written for its length.
+        self.checked("read", unsafe { ferry_os::file::read_fully(&self.file, start, into.len(), offset as i64) })
     }
 
     /// Only inside [`Disk::guarded`].
+    #[allow(unsafe_code, reason = "the kernel reads the source")]
     pub fn write(&self, offset: isize, data: Source<'_>) -> Result<()> {
         if !data.is_empty() {
             self.admit("write", offset as usize + data.len())?;
         }
-        self.change("write", data.write_to(self.file.as_fd(), offset as i64))
+        let start = data.dense_start().expect("a file is written from dense memory");
+        // SAFETY: a dense source may be read for its length.
+        self.change("write", unsafe { ferry_os::file::write_fully(&self.file, start, data.len(), offset as i64) })
     }
 
     pub fn size(&self) -> Result<usize> {

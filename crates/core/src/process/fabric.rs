@@ -64,7 +64,7 @@ impl Process {
         self.progress.first_endpoint().lock().engine.wire().attach_fabric(fabric.clone());
         self.fabric.get_or_init(|| (fabric, std::process::id()));
         // Registered after libfabric was loaded, so it runs before libfabric's own clean-up.
-        ferry_os::at_exit(|| _ = self.started_fabric().inspect(|fabric| fabric.dismiss_attendant()));
+        ferry_os::at_exit(|| _ = self.started_fabric().inspect(|fabric| fabric.stop_progress_thread()));
     }
 
     /// A forked child has no part in it.

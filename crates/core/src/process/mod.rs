@@ -63,7 +63,7 @@ impl Process {
             Arc::new(Home { job: job.id, secret: job.secret, cores: job.cores, host: ferry_os::host_name(), is_open });
         let (addresses, changing, table, streams, fabric, admits_guests, guests, contexts_made) = Default::default();
         let ties = ferry_pmi::parent_port().map(|_| Mutex::new(0));
-        let tolerates_failures = progress.host.obituary().is_some();
+        let tolerates_failures = progress.host.failure_log().is_some();
         Ok(Box::leak(Box::new(Self {
             job,
             progress,

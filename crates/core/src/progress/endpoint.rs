@@ -46,7 +46,7 @@ impl Local {
     #[inline(always)]
     pub fn next_death(&mut self) -> Option<Peer> {
         let wire = self.engine.wire();
-        wire.obituary()?.nth(self.deaths_seen).map(|rank| Peer(rank as u32)).or_else(|| wire.dead_guest())
+        wire.failure_log()?.nth(self.deaths_seen).map(|rank| Peer(rank as u32)).or_else(|| wire.dead_guest())
     }
 }
 

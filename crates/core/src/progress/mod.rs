@@ -76,7 +76,7 @@ impl Progress {
         let locals = job.layout.ranks_on(job.layout.host_of(job.rank));
         let host = Host::join(job.segment.as_fd(), job.rank, &locals, job.size).map_err(no_shared_memory)?;
         // Recording numbers the messages between two processes, and a death is met once, so both need one endpoint.
-        let may_have_several = has_threads && !observer.watch().passages && host.obituary().is_none();
+        let may_have_several = has_threads && !observer.watch().passages && host.failure_log().is_none();
         let cores = ferry_os::pretence::cpus_or(job.cores).div_ceil(locals.len());
         let wanted = (cores * ENDPOINTS_PER_CORE).next_power_of_two().clamp(1, MAX_CHANNELS);
         let progress = &*Box::leak(Box::new(Self {

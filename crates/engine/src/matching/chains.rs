@@ -9,7 +9,7 @@ use super::Envelope;
 const END: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
-struct Link {
+struct Neighbours {
     earlier: u32,
     later: u32,
 }
@@ -22,7 +22,7 @@ struct Ends {
 #[derive(Default)]
 pub(super) struct Chains {
     ends: FxHashMap<Envelope, Ends>,
-    links: Vec<Link>,
+    links: Vec<Neighbours>,
 }
 
 impl Chains {
@@ -32,11 +32,11 @@ impl Chains {
 
     pub fn push(&mut self, key: Envelope, item: u32) {
         if self.links.len() <= item as usize {
-            self.links.resize(item as usize + 1, Link { earlier: END, later: END });
+            self.links.resize(item as usize + 1, Neighbours { earlier: END, later: END });
         }
         let ends = self.ends.entry(key).or_insert(Ends { first: item, last: END });
         let earlier = std::mem::replace(&mut ends.last, item);
-        self.links[item as usize] = Link { earlier, later: END };
+        self.links[item as usize] = Neighbours { earlier, later: END };
         if earlier != END {
             self.links[earlier as usize].later = item;
         }
@@ -44,7 +44,7 @@ impl Chains {
 
     /// The item must have been pushed under this key.
     pub fn remove(&mut self, key: Envelope, item: u32) {
-        let Link { earlier, later } = self.links[item as usize];
+        let Neighbours { earlier, later } = self.links[item as usize];
         let Entry::Occupied(mut ends) = self.ends.entry(key) else { unreachable!("the item is in a chain") };
         if earlier == END && later == END {
             ends.remove();

@@ -6,7 +6,7 @@ use super::frame::Frame;
 use super::operation::Stage;
 use super::outbound::Outgoing;
 use super::unexpected::{Body, Message};
-use super::{Engine, Link, OperationId, State};
+use super::{Engine, OperationId, PeerState, State};
 use crate::{Peer, Wire};
 
 impl<W: Wire, X: Default> Engine<W, X> {
@@ -58,7 +58,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
     }
 }
 
-impl Link {
+impl PeerState {
     fn replace(&mut self, place: u32, stand_in: Outgoing) {
         self.ordered[place.wrapping_sub(self.first_place) as usize] = stand_in;
         while self.ordered.pop_back_if(|last| *last == Outgoing::Gap).is_some() {}

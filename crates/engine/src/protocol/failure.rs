@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::frame::Frame;
 use super::operation::{Stage, Waiter};
 use super::unexpected::Body;
-use super::{Engine, Entry, Link, OperationId, State};
+use super::{Engine, Entry, OperationId, PeerState, State};
 use crate::{Envelope, Fault, Peer, Wire};
 
 /// Why an operation cannot take place. The later one outranks the earlier.
@@ -65,7 +65,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
         let state = &mut self.state;
         state.note_failure();
         let link = &mut state.links[peer.index()];
-        *link = Link { failed: true, backlogged: link.backlogged, ..Link::default() };
+        *link = PeerState { failed: true, backlogged: link.backlogged, ..PeerState::default() };
         state.held_back.retain(|&held| held != peer);
         for id in state.operations.unfinished(|operation| operation.peer == peer && operation.stage != Stage::Posted) {
             state.operations.end(id, Stage::PeerFailed);

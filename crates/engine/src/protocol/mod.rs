@@ -94,7 +94,7 @@ struct State<X> {
 }
 
 #[derive(Clone, Default)]
-struct Link {
+struct PeerState {
     /// Envelopes, eager data and answers, in order.
     ordered: VecDeque<Outgoing>,
     /// The place of the first of `ordered`, counting all that went before it.

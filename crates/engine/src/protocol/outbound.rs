@@ -5,7 +5,7 @@ use ferry_datatype::{Buffer, Loan, Source};
 use super::frame::Frame;
 use super::operation::{Manner, Operation, Stage};
 use super::table::Operations;
-use super::{Engine, Link, Obstacle, OperationId, Outcome, State};
+use super::{Engine, Obstacle, OperationId, Outcome, PeerState, State};
 use crate::{Envelope, Peer, Wire};
 
 /// Frames sent to one peer in one go, so that a long send leaves time to receive.
@@ -175,7 +175,7 @@ fn send_piece<X>(wire: &mut impl Wire, operations: &mut Operations<X>, id: u32, 
     Some(finished)
 }
 
-impl Link {
+impl PeerState {
     #[inline(always)]
     fn is_paused_for(&self, size: usize) -> bool {
         self.paused.is_some_and(|least| size >= least)

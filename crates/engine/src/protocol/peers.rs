@@ -3,14 +3,14 @@
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
-use super::{Engine, Link};
+use super::{Engine, PeerState};
 use crate::{Peer, Wire};
 
 /// A link is made when it first differs from a new one. Until then a peer costs a zero word, in a page that the system
 /// has not handed out yet.
-pub(super) struct Links(Vec<Option<Box<Link>>>);
+pub(super) struct Links(Vec<Option<Box<PeerState>>>);
 
-static NEW: Link = Link {
+static NEW: PeerState = PeerState {
     ordered: VecDeque::new(),
     first_place: 0,
     bulk: VecDeque::new(),
@@ -27,23 +27,23 @@ impl Links {
     }
 
     #[inline(always)]
-    pub fn made(&self, peer: Peer) -> Option<&Link> {
+    pub fn made(&self, peer: Peer) -> Option<&PeerState> {
         self.0[peer.index()].as_deref()
     }
 }
 
 impl Index<usize> for Links {
-    type Output = Link;
+    type Output = PeerState;
 
     #[inline(always)]
-    fn index(&self, peer: usize) -> &Link {
+    fn index(&self, peer: usize) -> &PeerState {
         self.0[peer].as_deref().unwrap_or(&NEW)
     }
 }
 
 impl IndexMut<usize> for Links {
     #[inline]
-    fn index_mut(&mut self, peer: usize) -> &mut Link {
+    fn index_mut(&mut self, peer: usize) -> &mut PeerState {
         self.0[peer].get_or_insert_default()
     }
 }

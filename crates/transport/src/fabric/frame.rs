@@ -6,7 +6,7 @@ use siphasher::sip::SipHasher24;
 pub const PREFIX: usize = 6 * size_of::<u64>();
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum FrameType {
     /// The only kind that is numbered.
     Engine,
     /// Carries nothing but its `Receipt`.
@@ -29,7 +29,7 @@ pub struct Receipt {
 pub struct Prefix {
     pub proof: u64,
     pub from: Peer,
-    pub kind: Kind,
+    pub kind: FrameType,
     pub number: u32,
     pub receipt: Receipt,
     pub header: Header,
@@ -56,7 +56,8 @@ impl Prefix {
     pub fn read(datagram: &[u8]) -> Option<(Self, &[u8])> {
         let (prefix, payload) = datagram.split_at_checked(PREFIX)?;
         let [proof, origin, counts, header @ ..] = prefix.as_chunks().0.first_chunk::<6>()?.map(u64::from_le_bytes);
-        let kind = *[Kind::Engine, Kind::Receipt, Kind::Probe, Kind::Bye].get(usize::from((origin >> 32) as u16))?;
+        let kind = *[FrameType::Engine, FrameType::Receipt, FrameType::Probe, FrameType::Bye]
+            .get(usize::from((origin >> 32) as u16))?;
         let receipt = Receipt { arrived: (counts >> 32) as u32, held: (origin >> 48) as u16 };
         Some((Self { proof, from: Peer(origin as u32), kind, number: counts as u32, receipt, header }, payload))
     }

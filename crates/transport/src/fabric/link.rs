@@ -6,7 +6,7 @@ use std::io;
 use ferry_engine::{Header, Peer};
 
 use super::endpoint::{Endpoint, Posted, Route};
-use super::frame::{self, Kind, PREFIX, Prefix};
+use super::frame::{self, FrameType, PREFIX, Prefix};
 use super::window::{Incoming, Outgoing};
 use crate::parting::Parting;
 
@@ -73,13 +73,13 @@ impl Link {
     pub fn send(
         &mut self,
         endpoint: &mut Endpoint,
-        (kind, header): (Kind, Header),
+        (kind, header): (FrameType, Header),
         may_inject: bool,
         len: usize,
         fill: impl FnOnce(&mut [u8]),
     ) {
         let Some(route) = self.route else { return };
-        let number = if kind == Kind::Engine { self.outgoing.next_number() } else { 0 };
+        let number = if kind == FrameType::Engine { self.outgoing.next_number() } else { 0 };
         let prefix =
             Prefix { proof: self.my_proof, from: self.me, kind, number, receipt: self.incoming.receipt(), header };
         let write = |datagram: &mut [u8]| fill(prefix.write(datagram));

@@ -1,15 +1,15 @@
 //! Frames between the ranks of a job through libfabric, which is loaded at run time.
 //!
 //! Each rank has one reliable datagram `endpoint`. Frames are numbered, and receipts flow back: they restore order,
-//! bound what a receiver holds (`window`), and show a peer that is lost (`attendant`).
+//! bound what a receiver holds (`window`), and show a peer that is lost (`progress_thread`).
 
 mod abi;
 mod address;
-mod attendant;
 mod endpoint;
 mod frame;
 mod library;
 mod link;
+mod progress_thread;
 mod provider;
 #[cfg(all(test, not(loom)))]
 mod tests;
@@ -28,7 +28,7 @@ pub use provider::{Offer, Reach, has_hardware, offers};
 use rustc_hash::FxHashMap;
 
 use self::endpoint::Endpoint;
-use self::frame::{Kind, PREFIX};
+use self::frame::{FrameType, PREFIX};
 use self::library::Library;
 use self::traffic::Links;
 use crate::Doorbell;
@@ -67,7 +67,7 @@ pub struct Fabric {
 struct Shared {
     hub: Mutex<Hub>,
     address: String,
-    attendant: OnceLock<Thread>,
+    progress_thread: OnceLock<Thread>,
 }
 
 struct Hub {
@@ -76,7 +76,7 @@ struct Hub {
     links: Links,
     /// Not yet reported.
     losses: Vec<(Peer, String)>,
-    /// Since the attendant last looked: the program has polled, and there was traffic.
+    /// Since the progress thread last looked: the program has polled, and there was traffic.
     was_polled: bool,
     is_lively: bool,
     is_unattended: bool,
@@ -106,23 +106,23 @@ impl Shared {
             reviewed_at: Instant::now(),
             linger_until: None,
         };
-        Ok(Arc::new(Self { hub: Mutex::new(hub), address, attendant: OnceLock::new() }))
+        Ok(Arc::new(Self { hub: Mutex::new(hub), address, progress_thread: OnceLock::new() }))
     }
 }
 
 impl Fabric {
-    /// Loads libfabric, opens an endpoint and starts the attendant.
+    /// Loads libfabric, opens an endpoint and starts the progress thread.
     pub fn start(owner: Owner) -> io::Result<Self> {
         // The provider's own threads inherit the blocked signals.
         let (tell, hear) = std::sync::mpsc::channel();
-        let attendant = ferry_os::spawn_without_signals("ferry/fabric", move || {
+        let progress_thread = ferry_os::spawn_without_signals("ferry/fabric", move || {
             let opened = Shared::open(owner);
             let shared = opened.as_ref().ok().cloned();
             let _ = tell.send(opened);
-            shared.inspect(|shared| attendant::attend(shared));
+            shared.inspect(|shared| progress_thread::attend(shared));
         })?;
         let shared = hear.recv().map_err(io::Error::other)??;
-        shared.attendant.get_or_init(|| attendant.thread().clone());
+        shared.progress_thread.get_or_init(|| progress_thread.thread().clone());
         Ok(Self { shared, served: FxHashMap::default() })
     }
 
@@ -134,14 +134,14 @@ impl Fabric {
     /// Asks the peers to confirm what they were sent, and confirms theirs. Poll until `is_settled`.
     pub fn settle(&self) {
         self.shared.hub().signal_all(|link| {
-            let kind = if link.outgoing.is_confirmed() { Kind::Receipt } else { Kind::Probe };
+            let kind = if link.outgoing.is_confirmed() { FrameType::Receipt } else { FrameType::Probe };
             std::mem::take(&mut link.is_stirred).then_some(kind)
         });
     }
 
     /// Tells the peers to expect no more receipts. Settle first, and poll until `is_settled` before closing.
     pub fn say_bye(&self) {
-        self.shared.hub().signal_all(|link| link.route.map(|_| Kind::Bye));
+        self.shared.hub().signal_all(|link| link.route.map(|_| FrameType::Bye));
     }
 
     /// Whether every frame has arrived, and the provider has nothing left to send.
@@ -161,13 +161,13 @@ impl Fabric {
         hub.losses.is_empty() && links.all(|link| link.outgoing.is_confirmed() && link.has_room())
     }
 
-    /// Keeps the attendant out of libfabric, which an exiting process tears down. Polling still works.
-    pub fn dismiss_attendant(&self) {
+    /// Keeps the progress thread out of libfabric, which an exiting process tears down. Polling still works.
+    pub fn stop_progress_thread(&self) {
         self.shared.hub().is_unattended = true;
     }
 
     pub fn close(&self) {
-        self.dismiss_attendant();
+        self.stop_progress_thread();
         self.shared.hub().endpoint = None;
     }
 
@@ -207,16 +207,16 @@ impl Fabric {
         link.is_gone || link.pending == 0 && !link.has_backlog()
     }
 
-    /// Has the attendant take over, and ring the doorbell when something happens.
+    /// Has the progress thread take over, and ring the doorbell when something happens.
     pub(crate) fn prepare_to_sleep(&self) {
-        // In case the attendant was dismissed.
+        // In case the progress thread was dismissed.
         self.shared.hub().review_if_due();
-        self.shared.attendant.get().inspect(|attendant| attendant.unpark());
+        self.shared.progress_thread.get().inspect(|progress_thread| progress_thread.unpark());
     }
 }
 
 impl Hub {
-    fn signal_all(&mut self, mut kind_for: impl FnMut(&mut link::Link) -> Option<Kind>) {
+    fn signal_all(&mut self, mut kind_for: impl FnMut(&mut link::Link) -> Option<FrameType>) {
         let due: Vec<_> = self.links.all.iter_mut().filter_map(|(&peer, link)| Some((peer, kind_for(link)?))).collect();
         due.into_iter().for_each(|(peer, kind)| self.signal(peer, kind));
         self.linger_until = None;

@@ -225,7 +225,7 @@ fn frames_without_the_secret_leave_no_trace() {
 fn a_peer_that_stops_answering_is_lost() {
     let Some(pair) = Pair::new([SECRET; 2], Duration::from_millis(500)) else { return };
     // Still open, so that its port stays this test's.
-    pair.0[1].dismiss_attendant();
+    pair.0[1].stop_progress_thread();
     let endpoint = pair.0[1].shared.hub().endpoint.take();
     assert!(await_loss(&pair).starts_with("libfabric: "));
     drop(endpoint);

@@ -6,7 +6,7 @@ use ferry_engine::{GRAIN, Header, Peer, Sink};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::endpoint::{Endpoint, Event};
-use super::frame::{self, Kind, PREFIX, Prefix};
+use super::frame::{self, FrameType, PREFIX, Prefix};
 use super::link::Link;
 use super::{Hub, Owner, Reach, address};
 
@@ -65,15 +65,15 @@ impl Links {
             link.silence = 0;
         }
         link.parting.note_arrival();
-        link.is_stirred |= prefix.kind == Kind::Engine;
+        link.is_stirred |= prefix.kind == FrameType::Engine;
         match (prefix.kind, sink) {
-            (Kind::Engine, Some(sink)) if link.incoming.take_at_once(prefix.number) => {
+            (FrameType::Engine, Some(sink)) if link.incoming.take_at_once(prefix.number) => {
                 sink.deliver(from, &prefix.header, payload)
             }
-            (Kind::Engine, _) => link.incoming.hold(prefix.number, prefix.header, payload),
-            (Kind::Receipt, _) => {}
-            (Kind::Probe, _) => link.is_asking = true,
-            (Kind::Bye, _) => link.end(),
+            (FrameType::Engine, _) => link.incoming.hold(prefix.number, prefix.header, payload),
+            (FrameType::Receipt, _) => {}
+            (FrameType::Probe, _) => link.is_asking = true,
+            (FrameType::Bye, _) => link.end(),
         }
         let (has_next, is_owed) = (link.incoming.has_next(), link.is_asking || link.incoming.owes_receipt());
         self.holding.extend(has_next.then_some(from));
@@ -126,7 +126,7 @@ impl Hub {
         let Some(endpoint) = self.endpoint.as_mut().filter(|_| !link.is_gone) else { return Some(len) };
         link.has_room().then_some(())?;
         let piece = len.min((endpoint.longest() - PREFIX) / GRAIN * GRAIN);
-        link.send(endpoint, (Kind::Engine, header), may_inject, piece, fill);
+        link.send(endpoint, (FrameType::Engine, header), may_inject, piece, fill);
         (link.is_stirred, self.is_lively) = (true, true);
         if link.has_backlog() {
             self.links.backlogged.insert(to);
@@ -135,7 +135,7 @@ impl Hub {
     }
 
     /// Sends a frame that is not the engine's. It is never injected, so that its end can be awaited.
-    pub fn signal(&mut self, to: Peer, kind: Kind) {
+    pub fn signal(&mut self, to: Peer, kind: FrameType) {
         self.serves(to);
         let link = self.links.get(to);
         let Some(endpoint) = self.endpoint.as_mut().filter(|_| !link.is_gone) else { return };
@@ -177,7 +177,7 @@ impl Hub {
         while let Some(peer) = self.links.owed.pop() {
             let link = self.links.get(peer);
             if std::mem::take(&mut link.is_asking) || link.incoming.owes_receipt() {
-                self.signal(peer, Kind::Receipt);
+                self.signal(peer, FrameType::Receipt);
             }
         }
     }

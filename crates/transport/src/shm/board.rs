@@ -16,14 +16,14 @@ use crate::sync::{Acquire, AtomicU64, Relaxed, Release};
 /// The most data in a notice.
 pub const NOTICE_BYTES: usize = 248;
 /// The communicators that one rank can have boards for at a time.
-pub(super) const SEATS: usize = 64;
+pub(super) const SLOTS: usize = 64;
 pub const STAGE_BYTES: usize = 256 << 10;
 /// The boards with stages that a rank has at a time, which bounds their memory.
 const STAGED_BOARDS: usize = 8;
-/// There are more, since a seat that was left stays taken until the others leave too. If that decided who gets stages,
+/// There are more, since a slot that was left stays taken until the others leave too. If that decided who gets stages,
 /// the order of a reduction would depend on timing.
-pub(super) const STAGED_SEATS: usize = 2 * STAGED_BOARDS;
-/// In a ticket, beside the seat's number.
+pub(super) const STAGED_SLOTS: usize = 2 * STAGED_BOARDS;
+/// In a ticket, beside the slot's number.
 const WITH_STAGES: u8 = 0x80;
 
 #[repr(C, align(128))]
@@ -52,7 +52,7 @@ impl Notice {
 
 /// One rank's place on one board. Only that rank writes to it.
 #[repr(C)]
-pub struct Seat {
+pub struct Slot {
     notices: [Notice; 2],
     /// The last round in which it used its stage. Nobody polls this line, so reading it shows how far away the rank is.
     mark: AtomicU64,
@@ -62,13 +62,13 @@ pub struct Seat {
 
 /// All that one rank brings to boards.
 pub(super) struct Row {
-    pub seats: &'static [Seat; SEATS],
+    pub slots: &'static [Slot; SLOTS],
     pub stages: &'static [[Stage; 2]],
     pub doorbell: Doorbell,
 }
 
-/// Hands out this rank's seats.
-pub struct Seating {
+/// Hands out this rank's slots.
+pub struct BoardSlots {
     ranks: Vec<Row>,
     me: usize,
     spare: Mutex<Spare>,
@@ -76,49 +76,49 @@ pub struct Seating {
 
 struct Spare {
     free: BTreeSet<u8>,
-    /// Seats that we have left, and that others may still be reading.
+    /// Slots that we have left, and that others may still be reading.
     left: Vec<(u8, u64, Vec<Member>)>,
 }
 
 #[derive(Clone, Copy)]
 struct Member {
-    seat: &'static Seat,
+    slot: &'static Slot,
     stages: Option<&'static [Stage; 2]>,
     doorbell: Doorbell,
 }
 
 pub struct Board {
-    seating: &'static Seating,
+    slots: &'static BoardSlots,
     id: u64,
     number: u8,
-    own: &'static Seat,
+    own: &'static Slot,
     members: Vec<Member>,
     has_stages: bool,
     /// With the mark that was last read.
     distance: Mutex<(Distance, u64)>,
 }
 
-impl Seating {
+impl BoardSlots {
     pub(super) fn new(ranks: Vec<Row>, me: usize) -> Self {
-        Self { ranks, me, spare: Mutex::new(Spare { free: (0..SEATS as u8).collect(), left: Vec::new() }) }
+        Self { ranks, me, spare: Mutex::new(Spare { free: (0..SLOTS as u8).collect(), left: Vec::new() }) }
     }
 
-    /// Takes a seat at a new board, which has no members yet. `id` is not 0, and no other board has it.
-    pub fn sit(&'static self, id: u64) -> Option<Board> {
+    /// Takes a slot at a new board, which has no members yet. `id` is not 0, and no other board has it.
+    pub fn reserve(&'static self, id: u64) -> Option<Board> {
         let Spare { free, left } = &mut *self.spare.lock().ok()?;
         // Partner of the acquire: `Board::drop`.
         let deserted = |(_, id, members): &mut (u8, u64, Vec<Member>)| {
-            members.iter().all(|member| member.seat.board.load(Acquire) != *id)
+            members.iter().all(|member| member.slot.board.load(Acquire) != *id)
         };
         free.extend(left.extract_if(.., deserted).map(|(number, ..)| number));
         let number = free.pop_first()?;
         let has_stages =
-            SEATS - free.len() - left.len() <= STAGED_BOARDS && usize::from(number) < self.ranks[self.me].stages.len();
-        let own = &self.ranks[self.me].seats[number as usize];
-        // The others learn the seat's number by a message, which comes after these stores.
+            SLOTS - free.len() - left.len() <= STAGED_BOARDS && usize::from(number) < self.ranks[self.me].stages.len();
+        let own = &self.ranks[self.me].slots[number as usize];
+        // The others learn the slot's number by a message, which comes after these stores.
         own.notices.iter().for_each(|notice| notice.stamp.store(0, Relaxed));
         own.board.store(id, Release);
-        Some(Board { seating: self, id, number, own, members: Vec::new(), has_stages, distance: Mutex::default() })
+        Some(Board { slots: self, id, number, own, members: Vec::new(), has_stages, distance: Mutex::default() })
     }
 }
 
@@ -130,8 +130,8 @@ impl Board {
 
     /// Adds the next member, this rank included, by its slot in the segment and its ticket.
     pub fn admit(&mut self, rank: usize, ticket: u8) {
-        let (Row { seats, stages, doorbell }, number) = (&self.seating.ranks[rank], usize::from(ticket & !WITH_STAGES));
-        self.members.push(Member { seat: &seats[number], stages: stages.get(number), doorbell: *doorbell });
+        let (Row { slots, stages, doorbell }, number) = (&self.slots.ranks[rank], usize::from(ticket & !WITH_STAGES));
+        self.members.push(Member { slot: &slots[number], stages: stages.get(number), doorbell: *doorbell });
         self.has_stages &= ticket & WITH_STAGES != 0;
     }
 
@@ -173,7 +173,7 @@ impl Board {
         if self.swaps_stages() {
             return false;
         }
-        let mark = &self.members[(rank + self.size() / 2) % self.size()].seat.mark;
+        let mark = &self.members[(rank + self.size() / 2) % self.size()].slot.mark;
         let (distance, seen) = &mut *self.distance.lock().unwrap_or_else(PoisonError::into_inner);
         distance.favours_memory(len, || std::mem::replace(seen, mark.load(Relaxed)) != *seen)
     }
@@ -189,14 +189,14 @@ impl Board {
     /// The member's label, once it has posted for this round.
     #[inline(always)]
     pub fn label(&self, member: usize, round: u32) -> Option<u32> {
-        let stamp = self.members[member].seat.notices[round as usize % 2].stamp.load(Acquire);
+        let stamp = self.members[member].slot.notices[round as usize % 2].stamp.load(Acquire);
         (stamp >> 32 == u64::from(round)).then_some(stamp as u32)
     }
 
     /// For reading, after `label` has given a value and until the next `post`.
     #[inline(always)]
     pub fn data(&self, member: usize, round: u32, len: usize) -> Source<'_> {
-        self.members[member].seat.notices[round as usize % 2].data(len).into_source()
+        self.members[member].slot.notices[round as usize % 2].data(len).into_source()
     }
 
     /// Call it on seeing the round complete. The last to post is awake, so somebody does. A member that already sleeps in
@@ -214,7 +214,7 @@ impl Board {
 impl Drop for Board {
     fn drop(&mut self) {
         self.own.board.store(0, Release);
-        if let Ok(mut spare) = self.seating.spare.lock() {
+        if let Ok(mut spare) = self.slots.spare.lock() {
             spare.left.push((self.number, self.id, std::mem::take(&mut self.members)));
         }
     }

@@ -26,7 +26,7 @@ pub struct Inbox {
     doorbell: Doorbell,
     /// The latest sleep that a frame has to end. No ring is watched while that lasts.
     armed_for: Option<u32>,
-    links: Vec<Link>,
+    links: Vec<Incoming>,
     watched: Vec<usize>,
     ever_watched: Vec<usize>,
     polls_to_sweep: u32,
@@ -35,7 +35,7 @@ pub struct Inbox {
 // SAFETY: the links point into the process-wide mapping.
 unsafe impl Send for Inbox {}
 
-struct Link {
+struct Incoming {
     peer: Peer,
     ring: Consumer,
     /// The start of the sender's pool, and of ours.
@@ -52,7 +52,7 @@ impl Inbox {
     /// # Safety
     /// No other process or inbox receives as `me` in this segment.
     pub unsafe fn new(segment: &Segment, first: &Segment, me: usize, members: &[usize]) -> Self {
-        let link = |from: usize| Link {
+        let link = |from: usize| Incoming {
             peer: Peer(members[from] as u32),
             // SAFETY: only `me` reads its rings, by the caller's promise.
             ring: unsafe { Consumer::new(segment.ring(from, me)) },
@@ -173,7 +173,7 @@ impl Inbox {
     }
 }
 
-impl Link {
+impl Incoming {
     fn set_watched(&mut self, watched: bool) {
         self.watched = watched;
         self.ring.set_watched(watched);

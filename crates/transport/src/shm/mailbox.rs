@@ -25,7 +25,7 @@ pub struct Mailbox {
 // The launcher wakes ranks through their epochs.
 #[cfg(not(loom))]
 const _: () =
-    assert!(size_of::<Mailbox>() == ferry_os::obituary::MAILBOX_BYTES && std::mem::offset_of!(Mailbox, epoch) == 0);
+    assert!(size_of::<Mailbox>() == ferry_os::failure_log::MAILBOX_BYTES && std::mem::offset_of!(Mailbox, epoch) == 0);
 
 impl Mailbox {
     /// True for the first process that asks.

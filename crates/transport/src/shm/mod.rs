@@ -17,11 +17,11 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
-pub use board::{Board, NOTICE_BYTES, STAGE_BYTES, Seating};
+pub use board::{Board, BoardSlots, NOTICE_BYTES, STAGE_BYTES};
 pub use distance::SHORTEST_UNCACHED;
 use ferry_datatype::{Source, Target};
 use ferry_engine::{Header, Peer, Sink, Wire};
-use ferry_os::obituary::Obituary;
+use ferry_os::failure_log::FailureLog;
 pub use mailbox::{Announcements, Doorbell, MAX_CHANNELS, MAX_RANKS};
 
 use self::board::Row;
@@ -36,7 +36,7 @@ pub struct Host {
     members: Arc<[usize]>,
     me: usize,
     job_size: usize,
-    pub seating: &'static Seating,
+    pub slots: &'static BoardSlots,
 }
 
 /// One channel.
@@ -44,7 +44,7 @@ pub struct SharedMemory {
     outbox: Outbox,
     inbox: Inbox,
     members: Arc<[usize]>,
-    obituary: Option<Obituary>,
+    failure_log: Option<FailureLog>,
 }
 
 impl Host {
@@ -56,12 +56,12 @@ impl Host {
         }
         let first = Segment::map(file, 0, ranks, job_size)?;
         let row = |rank| Row {
-            seats: first.seats(rank),
+            slots: first.slots(rank),
             stages: first.stages(rank),
             doorbell: Doorbell(first.mailbox(rank)),
         };
-        let seating = Box::leak(Box::new(Seating::new((0..ranks).map(row).collect(), me)));
-        Ok(Self { first, members: members.into(), me, job_size, seating })
+        let slots = Box::leak(Box::new(BoardSlots::new((0..ranks).map(row).collect(), me)));
+        Ok(Self { first, members: members.into(), me, job_size, slots })
     }
 
     /// How many channels the host's ranks use. The first of them to ask decides.
@@ -84,7 +84,7 @@ impl Host {
         let (outbox, inbox) = unsafe {
             (Outbox::new(&segment, first, channel, *me, members.len()), Inbox::new(&segment, first, *me, members))
         };
-        Ok(SharedMemory { outbox, inbox, members: members.clone(), obituary: self.obituary() })
+        Ok(SharedMemory { outbox, inbox, members: members.clone(), failure_log: self.failure_log() })
     }
 
     pub fn doorbell(&self) -> Doorbell {
@@ -96,8 +96,8 @@ impl Host {
     }
 
     /// `None` if a rank's death ends the job.
-    pub fn obituary(&self) -> Option<Obituary> {
-        self.first.obituary()
+    pub fn failure_log(&self) -> Option<FailureLog> {
+        self.first.failure_log()
     }
 }
 
@@ -109,8 +109,8 @@ impl SharedMemory {
 
     /// `None` if a rank's death ends the job.
     #[inline(always)]
-    pub fn obituary(&self) -> Option<Obituary> {
-        self.obituary
+    pub fn failure_log(&self) -> Option<FailureLog> {
+        self.failure_log
     }
 
     /// Stops listening to a dead rank, and takes back the blocks that it held. Returns false, and does neither, while

@@ -30,7 +30,7 @@ struct Sender {
 
 pub struct Outbox {
     me: Sender,
-    links: Vec<Link>,
+    links: Vec<Outgoing>,
     pool: Pool,
     pool_start: NonNull<u8>,
     /// False where a rank may die and the job go on: it would take its spares with it.
@@ -44,7 +44,7 @@ pub struct Outbox {
 // SAFETY: the pools lie in the process-wide mapping.
 unsafe impl Send for Outbox {}
 
-struct Link {
+struct Outgoing {
     ring: Producer,
     mailbox: &'static Mailbox,
     doorbell: Doorbell,
@@ -61,7 +61,7 @@ impl Outbox {
     /// # Safety
     /// No other process or outbox sends as `me` in this segment.
     pub unsafe fn new(segment: &Segment, first: &Segment, channel: usize, me: usize, ranks: usize) -> Self {
-        let link = |to| Link {
+        let link = |to| Outgoing {
             // SAFETY: only `me` writes to its rings, by the caller's promise.
             ring: unsafe { Producer::new(segment.ring(me, to)) },
             mailbox: segment.mailbox(to),
@@ -74,7 +74,7 @@ impl Outbox {
             congested: false,
         };
         let (links, pool_start) = ((0..ranks).map(link).collect(), segment.pool(me));
-        let (me, trades_spares) = (Sender { slot: me, channel }, first.obituary().is_none());
+        let (me, trades_spares) = (Sender { slot: me, channel }, first.failure_log().is_none());
         Self { me, links, pool: Pool::new(), pool_start, trades_spares, borrowers: Vec::new(), congested: Vec::new() }
     }
 
@@ -228,7 +228,7 @@ impl Outbox {
     }
 }
 
-impl Link {
+impl Outgoing {
     /// For a piece of a payload with `len` bytes left.
     fn is_far(&mut self, len: usize) -> bool {
         let Self { ring, distance, .. } = self;

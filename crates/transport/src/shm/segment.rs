@@ -1,4 +1,4 @@
-//! Where things lie in the job's shared memory: the obituary, all mailboxes, seats and pools, rings by receiver, stages.
+//! Where things lie in the job's shared memory: the failure log, all mailboxes, slots and pools, rings by receiver, stages.
 //!
 //! Each further channel has a segment of its own, without stages, which is mapped when it is first used.
 
@@ -7,10 +7,10 @@ use std::os::fd::BorrowedFd;
 use std::ptr::NonNull;
 
 use ferry_os::Mapping;
-use ferry_os::obituary::{Obituary, mailbox_offset};
+use ferry_os::failure_log::{FailureLog, mailbox_offset};
 
 use super::block::POOL_BYTES;
-use super::board::{SEATS, STAGED_SEATS, Seat, Stage};
+use super::board::{SLOTS, STAGED_SLOTS, Slot, Stage};
 use super::mailbox::Mailbox;
 use super::ring::{Cell, Control, Ring};
 
@@ -27,21 +27,21 @@ pub struct Segment {
     mapping: &'static Mapping,
     ranks: usize,
     job_size: usize,
-    staged_seats: usize,
+    staged_slots: usize,
 }
 
 impl Segment {
     pub fn map(file: BorrowedFd<'_>, channel: usize, ranks: usize, job_size: usize) -> io::Result<Self> {
         // Stages only add speed, and would take most of the address space.
-        let staged_seats = if channel > 0 || ferry_os::limits_mappings() { 0 } else { STAGED_SEATS };
-        let len = stages_offset(ranks, job_size) + ranks * staged_seats * size_of::<[Stage; 2]>();
+        let staged_slots = if channel > 0 || ferry_os::limits_mappings() { 0 } else { STAGED_SLOTS };
+        let len = stages_offset(ranks, job_size) + ranks * staged_slots * size_of::<[Stage; 2]>();
         let mapping = &*Box::leak(Box::new(Mapping::at(file, channel as u64 * CHANNEL_DISTANCE, len)?));
         KEPT.lock().unwrap_or_else(std::sync::PoisonError::into_inner).push(mapping);
-        Ok(Self { mapping, ranks, job_size, staged_seats })
+        Ok(Self { mapping, ranks, job_size, staged_slots })
     }
 
-    pub fn obituary(&self) -> Option<Obituary> {
-        Obituary::of(self.mapping, self.ranks, self.job_size)
+    pub fn failure_log(&self) -> Option<FailureLog> {
+        FailureLog::of(self.mapping, self.ranks, self.job_size)
     }
 
     pub fn mailbox(&self, rank: usize) -> &'static Mailbox {
@@ -50,21 +50,21 @@ impl Segment {
         unsafe { self.mapping.start().add(mailbox_offset(rank, self.job_size)).cast::<Mailbox>().as_ref() }
     }
 
-    pub fn seats(&self, rank: usize) -> &'static [Seat; SEATS] {
+    pub fn slots(&self, rank: usize) -> &'static [Slot; SLOTS] {
         assert!(rank < self.ranks);
-        // SAFETY: in the mapping and aligned; seats are atomics, valid when zero.
+        // SAFETY: in the mapping and aligned; slots are atomics, valid when zero.
         unsafe {
-            self.mapping.start().add(seats_offset(self.ranks, self.job_size)).cast::<[Seat; SEATS]>().add(rank).as_ref()
+            self.mapping.start().add(slots_offset(self.ranks, self.job_size)).cast::<[Slot; SLOTS]>().add(rank).as_ref()
         }
     }
 
-    /// By seat.
+    /// By slot.
     pub fn stages(&self, rank: usize) -> &'static [[Stage; 2]] {
         assert!(rank < self.ranks);
         // SAFETY: in the mapping and aligned; any bytes are valid, and they lie in cells.
         unsafe {
             let all = self.mapping.start().add(stages_offset(self.ranks, self.job_size)).cast::<[Stage; 2]>();
-            std::slice::from_raw_parts(all.add(rank * self.staged_seats).as_ptr(), self.staged_seats)
+            std::slice::from_raw_parts(all.add(rank * self.staged_slots).as_ptr(), self.staged_slots)
         }
     }
 
@@ -100,12 +100,12 @@ fn ring_bytes(ranks: usize) -> usize {
     size_of::<Control>() + ring_cells(ranks) * size_of::<Cell>()
 }
 
-fn seats_offset(ranks: usize, job_size: usize) -> usize {
+fn slots_offset(ranks: usize, job_size: usize) -> usize {
     mailbox_offset(ranks, job_size).next_multiple_of(PAGE)
 }
 
 fn pools_offset(ranks: usize, job_size: usize) -> usize {
-    (seats_offset(ranks, job_size) + ranks * size_of::<[Seat; SEATS]>()).next_multiple_of(PAGE)
+    (slots_offset(ranks, job_size) + ranks * size_of::<[Slot; SLOTS]>()).next_multiple_of(PAGE)
 }
 
 fn rings_offset(ranks: usize, job_size: usize) -> usize {

@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 use ferry_engine::Peer;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::attendant::Event;
 use super::handshake::{Callee, Caller, Door};
+use super::progress_thread::Event;
 use super::{Address, Contact, Hub, Name, State, socket};
 
 /// How long a TCP address may take to connect.

@@ -16,7 +16,7 @@ pub const IN_PLACE: usize = 16 << 10;
 const READS_PER_POLL: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum FrameType {
     Engine,
     /// The sender is finalizing, and stays while the receiver has a communicator with it.
     Leaving,
@@ -24,19 +24,19 @@ pub enum Kind {
     Bye,
 }
 
-pub fn prefix(kind: Kind, header: &Header, len: usize) -> [u8; PREFIX] {
+pub fn prefix(kind: FrameType, header: &Header, len: usize) -> [u8; PREFIX] {
     let mut bytes = [0; PREFIX];
     let words = [(kind as u64) << 32 | len as u64, header[0], header[1], header[2]];
     bytes.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
     bytes
 }
 
-fn parse_prefix(bytes: &[u8; PREFIX]) -> io::Result<(Kind, Header, usize)> {
+fn parse_prefix(bytes: &[u8; PREFIX]) -> io::Result<(FrameType, Header, usize)> {
     let [first, header @ ..]: [u64; 4] = std::array::from_fn(|at| u64::from_le_bytes(bytes.as_chunks().0[at]));
     match (first >> 32, first as u32 as usize) {
-        (0, len @ ..=LONGEST) => Ok((Kind::Engine, header, len)),
-        (1, 0) => Ok((Kind::Leaving, header, 0)),
-        (2, 0) => Ok((Kind::Bye, header, 0)),
+        (0, len @ ..=LONGEST) => Ok((FrameType::Engine, header, len)),
+        (1, 0) => Ok((FrameType::Leaving, header, 0)),
+        (2, 0) => Ok((FrameType::Bye, header, 0)),
         _ => Err(io::Error::new(ErrorKind::InvalidData, "a malformed frame came")),
     }
 }
@@ -86,7 +86,7 @@ impl Bytes {
     }
 
     /// Adds a frame, whose payload the caller then writes.
-    pub fn push(&mut self, kind: Kind, header: &Header, len: usize) -> &mut [u8] {
+    pub fn push(&mut self, kind: FrameType, header: &Header, len: usize) -> &mut [u8] {
         let (head, payload) = self.append(PREFIX + len).split_at_mut(PREFIX);
         head.copy_from_slice(&prefix(kind, header, len));
         payload
@@ -101,7 +101,7 @@ impl Bytes {
 
     /// With nothing held: writes a frame straight from a dense buffer, and keeps what did not fit. False if none did.
     pub fn write_through(&mut self, socket: &OwnedFd, header: &Header, payload: Source<'_>) -> bool {
-        let head = prefix(Kind::Engine, header, payload.len());
+        let head = prefix(FrameType::Engine, header, payload.len());
         let Ok(written @ 1..) = socket::write_both(socket, &head, payload) else { return false };
         let (head, done) = (&head[written.min(PREFIX)..], written.saturating_sub(PREFIX));
         self.append(head.len()).copy_from_slice(head);
@@ -150,7 +150,7 @@ impl Reader {
                 return Ok((len, left + PREFIX));
             }
             // The receive was given up, so the rest comes as a frame of its own.
-            self.bytes.append(PREFIX).copy_from_slice(&prefix(Kind::Engine, &header, left));
+            self.bytes.append(PREFIX).copy_from_slice(&prefix(FrameType::Engine, &header, left));
         }
         let asked = self.missing + IN_PLACE;
         let len = socket::read(socket, self.bytes.room(asked))?;
@@ -171,9 +171,9 @@ impl Reader {
                 self.landing = Some((header, len - payload.len()));
             }
             match kind {
-                Kind::Engine => sink.deliver(from, &header, payload),
-                Kind::Leaving => self.heard_leaving = true,
-                Kind::Bye => self.heard_bye = true,
+                FrameType::Engine => sink.deliver(from, &header, payload),
+                FrameType::Leaving => self.heard_leaving = true,
+                FrameType::Bye => self.heard_bye = true,
             }
             self.bytes.consume(PREFIX + payload.len());
         }

@@ -1,10 +1,9 @@
 //! Frames over Unix sockets within a host, and TCP between hosts.
 //!
 //! Two processes share at most one connection, made on first use. The program's threads read and write it (`traffic`).
-//! A thread of ours (`attendant`) makes connections (`calls`), writes what a sender that now computes left behind, and
+//! A thread of ours (`progress_thread`) makes connections (`calls`), writes what a sender that now computes left behind, and
 //! rings the doorbell for sleepers. It runs only when there is such work.
 
-mod attendant;
 mod calls;
 mod contact;
 mod framing;
@@ -12,6 +11,7 @@ mod handshake;
 pub mod interfaces;
 pub mod names;
 mod port;
+mod progress_thread;
 mod socket;
 #[cfg(all(test, not(loom)))]
 mod tests;
@@ -30,9 +30,9 @@ pub use port::{Port, PortName};
 use rustc_hash::FxHashMap;
 pub use socket::outward_addresses;
 
-use self::attendant::{Event, Watch};
 use self::calls::{Call, Switchboard};
 use self::framing::{Bytes, Reader};
+use self::progress_thread::{Event, Watch};
 use crate::Doorbell;
 use crate::parting::Parting;
 
@@ -113,7 +113,7 @@ struct Connection {
 }
 
 impl Streams {
-    /// Starts the attendant. Nothing listens yet.
+    /// Starts the progress thread. Nothing listens yet.
     pub fn start(owner: Owner) -> io::Result<Self> {
         let streams = Self(Arc::new(Mutex::new(Hub {
             owner,
@@ -127,7 +127,7 @@ impl Streams {
             polls: 0,
             leaving: false,
         })));
-        attendant::start(streams.clone()).map(|()| streams)
+        progress_thread::start(streams.clone()).map(|()| streams)
     }
 
     fn hub(&self) -> MutexGuard<'_, Hub> {
@@ -275,7 +275,7 @@ impl Streams {
         moved || !losses.is_empty()
     }
 
-    /// Has the attendant ring the doorbell when there is something to read. It does so anyway when it makes room.
+    /// Has the progress thread ring the doorbell when there is something to read. It does so anyway when it makes room.
     pub(crate) fn prepare_to_sleep(&self) {
         let hub = self.hub();
         hub.watch.once(&hub.watch.readable, Event::Readable);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ferry_datatype::Buffer;
 
-use super::framing::{IN_PLACE, Kind, LONGEST};
+use super::framing::{FrameType, IN_PLACE, LONGEST};
 use super::*;
 use crate::Host;
 
@@ -59,7 +59,7 @@ fn random_frames(random: &mut fastrand::Rng) -> (Vec<u8>, Vec<u8>) {
         let most = [0, 40, 3 * IN_PLACE][random.usize(..3)];
         let mut payload = vec![0; random.usize(..=most)];
         random.fill(&mut payload);
-        stream.extend(framing::prefix(Kind::Engine, &[random.u64(..2), 0, 0], payload.len()));
+        stream.extend(framing::prefix(FrameType::Engine, &[random.u64(..2), 0, 0], payload.len()));
         stream.extend(&payload);
         payloads.extend(payload);
     }
@@ -79,7 +79,7 @@ fn frames_survive_any_cutting_and_damage_causes_no_panic() {
         faults += usize::from(!read_in_pieces(random, &stream).1);
     }
     assert!(faults > 100);
-    let oversized = framing::prefix(Kind::Engine, &[0; 3], LONGEST + 1);
+    let oversized = framing::prefix(FrameType::Engine, &[0; 3], LONGEST + 1);
     assert_eq!(read_in_pieces(&mut fastrand::Rng::with_seed(0), &oversized), (Vec::new(), false));
 }
 

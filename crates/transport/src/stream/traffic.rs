@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use ferry_datatype::Source;
 use ferry_engine::{Header, Peer, Sink};
 
-use super::attendant::Event;
-use super::framing::{IN_PLACE, Kind, LONGEST, Reader};
+use super::framing::{FrameType, IN_PLACE, LONGEST, Reader};
+use super::progress_thread::Event;
 use super::{Connection, Hub, State, socket};
 
 /// The longest payload that is copied, and the unwritten bytes at which a link has no more room.
@@ -28,13 +28,13 @@ impl Hub {
             State::Gone => return Some(len),
             State::Open(connection) if !connection.said_bye => {
                 (connection.unwritten.len() < COPIED).then_some(())?;
-                fill(connection.unwritten.push(Kind::Engine, header, piece));
+                fill(connection.unwritten.push(FrameType::Engine, header, piece));
                 connection.write_unless_in_burst(polls);
                 self.flush_later(to);
             }
             state => {
                 (link.waiting.len() < COPIED).then_some(())?;
-                fill(link.waiting.push(Kind::Engine, header, piece));
+                fill(link.waiting.push(FrameType::Engine, header, piece));
                 if matches!(state, State::Idle) {
                     self.call(to);
                 }
@@ -80,7 +80,7 @@ impl Hub {
         is_sent && link.waiting.is_empty()
     }
 
-    /// Sees to it that unwritten bytes go out: at the next poll, or by the attendant if none comes.
+    /// Sees to it that unwritten bytes go out: at the next poll, or by the progress thread if none comes.
     fn flush_later(&mut self, peer: Peer) {
         let unwritten = self.connection(peer).filter(|connection| !connection.unwritten.is_empty());
         if unwritten.is_some_and(|connection| !std::mem::replace(&mut connection.unflushed, true)) {
@@ -108,7 +108,7 @@ impl Hub {
         moved
     }
 
-    /// Has the attendant flush again when a full socket has room.
+    /// Has the progress thread flush again when a full socket has room.
     pub fn await_room(&mut self) {
         for peer in &self.unflushed {
             if let Some(connection) = self.links.get_mut(peer).and_then(|link| link.connection()) {
@@ -179,12 +179,12 @@ impl Hub {
         let (leaving, is_tied) = (self.leaving, self.link(peer).ties > 0);
         let Some(connection) = self.connection(peer) else { return };
         if leaving && !connection.said_bye && !std::mem::replace(&mut connection.said_leaving, true) {
-            connection.unwritten.push(Kind::Leaving, &[0; 3], 0);
+            connection.unwritten.push(FrameType::Leaving, &[0; 3], 0);
         }
         let is_over =
             hang_up || connection.reader.heard_bye || connection.reader.heard_leaving && (leaving || !is_tied);
         if is_over && !std::mem::replace(&mut connection.said_bye, true) {
-            connection.unwritten.push(Kind::Bye, &[0; 3], 0);
+            connection.unwritten.push(FrameType::Bye, &[0; 3], 0);
         }
         connection.unwritten.flush(&connection.socket);
         self.flush_later(peer);

@@ -1,6 +1,6 @@
 //! Attributes, which are integers in Fortran.
 
-use ferry_core::attribute::{self, CopyCallback, DeleteCallback, Key, Value};
+use ferry_core::attribute::{CopyCallback, DeleteCallback, Key, Value};
 
 use super::callback::ierror_of;
 use crate::routines::attribute::{Caches, own_key, value_of};

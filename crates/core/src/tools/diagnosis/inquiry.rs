@@ -100,7 +100,7 @@ impl Diagnosis {
 
     #[cold]
     pub(crate) fn nap_length(&self, runtime: &Runtime, nap: Duration, idle: Duration) -> Duration {
-        let Some(&teller) = self.teller.get().filter(|_| idle >= WORTH_TELLING) else { return nap };
+        let Some(&reporter) = self.reporter.get().filter(|_| idle >= WORTH_TELLING) else { return nap };
         let (witness, mut open) = (&self.witness, self.witness.inquiry.lock());
         if let Some(probe) = runtime.process.launcher.take_probe() {
             *open = Some(Inquiry::new(probe));
@@ -126,9 +126,9 @@ impl Diagnosis {
         witness.is_curious.store(false, Relaxed);
         if probe.wants_facts {
             let operations = self.directory(runtime).operations(waits.into_iter().map(|(_, wait)| wait).collect());
-            stacks.into_iter().chain(operations).for_each(|fact| teller.tell(fact));
+            stacks.into_iter().chain(operations).for_each(|fact| reporter.tell(fact));
         }
-        teller.tell(Told::Answer(Answer {
+        reporter.tell(Told::Answer(Answer {
             probe: probe.number,
             activity,
             idle,

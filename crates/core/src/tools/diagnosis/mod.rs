@@ -7,7 +7,7 @@ mod inquiry;
 use std::sync::{Arc, OnceLock};
 
 pub(super) use check::covers;
-use ferry_pmi::diagnosis::{Teller, Told, frame_line};
+use ferry_pmi::diagnosis::{Reporter, Told, frame_line};
 
 use self::check::Leftovers;
 use self::facts::Directory;
@@ -18,7 +18,7 @@ use crate::runtime::Runtime;
 
 pub struct Diagnosis {
     /// Set only under Ferry's mpiexec.
-    teller: OnceLock<Teller>,
+    reporter: OnceLock<Reporter>,
     comms: fn() -> Vec<Arc<Comm>>,
     witness: Witness,
     leftovers: Leftovers,
@@ -26,15 +26,15 @@ pub struct Diagnosis {
 
 impl Diagnosis {
     pub(super) const fn new(comms: fn() -> Vec<Arc<Comm>>) -> Self {
-        Self { teller: OnceLock::new(), comms, witness: Witness::new(), leftovers: Leftovers::none() }
+        Self { reporter: OnceLock::new(), comms, witness: Witness::new(), leftovers: Leftovers::none() }
     }
 
     pub(super) fn start(&self, runtime: &Runtime) -> Result<()> {
-        if let Some(teller) = runtime.process.launcher.ask(|client| Ok(client.teller()))?.flatten() {
-            self.teller.get_or_init(|| teller);
+        if let Some(reporter) = runtime.process.launcher.ask(|client| Ok(client.reporter()))?.flatten() {
+            self.reporter.get_or_init(|| reporter);
             ferry_os::stack::on_crash(move |crash| {
-                teller.tell(Told::Crash(crash.signal));
-                crash.walk(|frame| teller.tell(frame_line(frame.module, frame.offset, frame.symbol, frame.is_ours)));
+                reporter.tell(Told::Crash(crash.signal));
+                crash.walk(|frame| reporter.tell(frame_line(frame.module, frame.offset, frame.symbol, frame.is_ours)));
             });
         }
         Ok(())

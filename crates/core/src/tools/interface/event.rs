@@ -17,7 +17,7 @@ use crate::sync::Mutex;
 const MOST_QUEUED: usize = 1 << 16;
 pub const TICKS_PER_SECOND: i64 = 1_000_000_000;
 
-pub struct Kind {
+pub struct EventType {
     pub name: &'static str,
     pub category: &'static str,
     pub elements: &'static [&'static str],
@@ -32,20 +32,20 @@ pub(crate) enum Happening {
     CommunicatorCreated,
 }
 
-pub static KINDS: &[Kind] = &[
-    Kind {
+pub static KINDS: &[EventType] = &[
+    EventType {
         name: "unexpected_message",
         category: "messages",
         elements: &["process", "source", "tag", "bytes"],
         description: "A message came before its receive.",
     },
-    Kind {
+    EventType {
         name: "sender_paused",
         category: "messages",
         elements: &["process", "unexpected_queue_bytes"],
         description: "A sender was asked to keep its data, since FERRY_UNEXPECTED_LIMIT was passed.",
     },
-    Kind {
+    EventType {
         name: "communicator_created",
         category: "communicators",
         elements: &["size", "rank", "remote_size"],

@@ -19,7 +19,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::format::{Header, LONGEST, Strip};
-use self::origin::{Goal, Link, Marks};
+use self::origin::{Goal, Marks, TargetState};
 use self::target::{LockQueue, Regions};
 use super::{AGENT, Path, Window};
 use crate::comm::Comm;
@@ -49,7 +49,7 @@ pub(super) struct Agent {
     /// Held while the memory is updated, which makes accumulates atomic.
     pub regions: Mutex<Regions>,
     /// Held while sending, which keeps a link's messages in order.
-    links: Mutex<FxHashMap<usize, Link>>,
+    links: Mutex<FxHashMap<usize, TargetState>>,
     /// Until the window is freed, it ends only if a member fails.
     task: OnceLock<Arc<Task>>,
 }
@@ -126,7 +126,7 @@ impl Agent {
     }
 
     /// Changes a link, then sends what it can.
-    fn with_link<R>(&self, rank: usize, change: impl FnOnce(&mut Link) -> R) -> R {
+    fn with_link<R>(&self, rank: usize, change: impl FnOnce(&mut TargetState) -> R) -> R {
         let mut links = self.links.lock();
         let link = links.entry(rank).or_default();
         let result = change(link);
@@ -134,7 +134,7 @@ impl Agent {
         result
     }
 
-    fn drain(&self, rank: usize, link: &mut Link) {
+    fn drain(&self, rank: usize, link: &mut TargetState) {
         while let Some(message) = link.next_message() {
             self.send(rank, message);
         }
@@ -152,7 +152,7 @@ impl Agent {
     #[inline(never)]
     pub fn complete(&self, rank: Option<usize>, reach: Reach) -> Result<()> {
         let mut goals = SmallVec::<[_; 1]>::new();
-        let mut aim = |rank: usize, link: &mut Link| {
+        let mut aim = |rank: usize, link: &mut TargetState| {
             if reach == Reach::Target && link.latest.confirmed < link.latest.sent {
                 link.push(Operation::plain(Action::Flush));
                 self.drain(rank, link);

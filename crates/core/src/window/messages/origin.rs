@@ -85,7 +85,7 @@ pub(super) struct Goal {
 
 impl Marks {
     pub fn reached(&self, goal: Goal) -> bool {
-        // Partners: the stores in `Link`.
+        // Partners: the stores in `TargetState`.
         self.sent.load(Acquire) >= goal.sent && self.confirmed.load(Acquire) >= goal.confirmed
     }
 }
@@ -100,7 +100,7 @@ struct Awaited {
 }
 
 #[derive(Default)]
-pub(super) struct Link {
+pub(super) struct TargetState {
     pub marks: Arc<Marks>,
     /// All operations so far, and the number of the last one that is answered.
     pub latest: Goal,
@@ -113,7 +113,7 @@ pub(super) struct Link {
     unanswered: usize,
 }
 
-impl Link {
+impl TargetState {
     /// Returns when the operation will be complete at the origin.
     pub fn push(&mut self, operation: Operation) -> Goal {
         self.latest.sent += 1;

@@ -4,7 +4,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::frame::Kind;
+use super::frame::FrameType;
 use super::{Hub, Shared};
 
 const SHORTEST_NAP: Duration = Duration::from_micros(50);
@@ -67,6 +67,6 @@ impl Hub {
             }
         }
         lost.into_iter().for_each(|(peer, cause)| self.lose(peer, cause));
-        silent.into_iter().for_each(|peer| self.signal(peer, Kind::Probe));
+        silent.into_iter().for_each(|peer| self.signal(peer, FrameType::Probe));
     }
 }

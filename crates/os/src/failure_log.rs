@@ -22,7 +22,7 @@ pub const fn mailbox_offset(rank: usize, job_size: usize) -> usize {
 }
 
 #[derive(Clone, Copy)]
-pub struct Obituary {
+pub struct FailureLog {
     /// Up to the end of the mailboxes.
     words: &'static [AtomicU32],
     /// On this host.
@@ -30,18 +30,18 @@ pub struct Obituary {
     job_size: usize,
 }
 
-impl Obituary {
+impl FailureLog {
     /// For the launcher, before any rank starts: makes the job one that survives deaths.
     pub fn open(segment: BorrowedFd<'_>, ranks: usize, job_size: usize) -> io::Result<Self> {
         let mapping = Box::leak(Box::new(Mapping::new(segment, mailbox_offset(ranks, job_size))?));
-        let obituary = Self::view(mapping, ranks, job_size);
-        obituary.words[TOLERANT].store(1, Relaxed);
-        Ok(obituary)
+        let failure_log = Self::view(mapping, ranks, job_size);
+        failure_log.words[TOLERANT].store(1, Relaxed);
+        Ok(failure_log)
     }
 
     /// For a rank. `None` if a death ends the job.
     pub fn of(segment: &'static Mapping, ranks: usize, job_size: usize) -> Option<Self> {
-        Some(Self::view(segment, ranks, job_size)).filter(|obituary| obituary.words[TOLERANT].load(Relaxed) != 0)
+        Some(Self::view(segment, ranks, job_size)).filter(|failure_log| failure_log.words[TOLERANT].load(Relaxed) != 0)
     }
 
     fn view(segment: &'static Mapping, ranks: usize, job_size: usize) -> Self {

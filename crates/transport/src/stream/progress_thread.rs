@@ -57,7 +57,7 @@ impl Event {
 }
 
 pub(super) struct Watch {
-    /// What the attendant waits for.
+    /// What the progress thread waits for.
     duties: OwnedFd,
     /// All connections.
     pub readable: OwnedFd,
@@ -103,7 +103,7 @@ impl Watch {
         events.iter().map(|event| Peer(event.data.u64() as u32)).collect()
     }
 
-    /// Has the attendant look at everything shortly.
+    /// Has the progress thread look at everything shortly.
     pub fn summon(&mut self) {
         if !std::mem::replace(&mut self.summoned, true) {
             let it_value = Timespec { tv_sec: 0, tv_nsec: SUMMONS_DELAY.subsec_nanos().into() };
