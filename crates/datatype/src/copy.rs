@@ -10,6 +10,14 @@ use smallvec::SmallVec;
 /// `len` bytes must be readable at `from` and writable at `to`.
 #[inline(always)]
 pub(crate) unsafe fn dense(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { short_or(from, to, len, || long::<false, 1>(from, to, len)) }
+}
+
+/// # Safety
+/// As for [`dense`].
+#[inline(always)]
+unsafe fn short_or(from: *const u8, to: *mut u8, len: usize, longer: impl FnOnce()) {
     // SAFETY: each branch stays within `len` bytes, for which the caller vouches.
     unsafe {
         if len <= 16 {
@@ -25,7 +33,7 @@ pub(crate) unsafe fn dense(from: *const u8, to: *mut u8, len: usize) {
         } else if len <= 32 {
             both_ends::<16>(from, to, len);
         } else {
-            long::<false, 1>(from, to, len);
+            longer();
         }
     }
 }
@@ -54,13 +62,17 @@ const UNCACHED_BYTES: usize = 8 << 20;
 pub(crate) unsafe fn dense_into(whole: usize, from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller's promise.
     unsafe {
-        if len <= 32 || whole < TWO_STREAM_BYTES {
-            dense(from, to, len)
-        } else if whole < UNCACHED_BYTES {
-            long::<false, 2>(from, to, len)
-        } else {
-            uncached(from, to, len)
-        }
+        short_or(
+            from,
+            to,
+            len,
+            #[inline(always)]
+            || match whole {
+                ..TWO_STREAM_BYTES => long::<false, 1>(from, to, len),
+                TWO_STREAM_BYTES..UNCACHED_BYTES => long::<false, 2>(from, to, len),
+                _ => uncached(from, to, len),
+            },
+        )
     }
 }
 
@@ -93,9 +105,9 @@ const STRING_MOVE_BYTES: usize = 2048;
 #[inline(never)]
 unsafe fn long<const UNCACHED: bool, const STREAMS: usize>(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
-    if len >= STRING_MOVE_BYTES && from.addr().abs_diff(to.addr()) >= len && *x86::PREFERS_VECTORS {
-        // SAFETY: the processor has AVX2, the ranges are apart and long enough, and the caller vouches for them.
-        return unsafe { x86::by_vectors::<UNCACHED, STREAMS>(from, to, len) };
+    if len >= STRING_MOVE_BYTES {
+        // SAFETY: the caller's promise.
+        return unsafe { x86::long::<UNCACHED, STREAMS>(from, to, len) };
     }
     // SAFETY: the caller's promise.
     unsafe { std::ptr::copy(from, to, len) }
@@ -113,13 +125,22 @@ mod x86 {
     pub static PREFERS_VECTORS: LazyLock<bool> =
         LazyLock::new(|| is_x86_feature_detected!("avx2") && __cpuid(0).ebx == u32::from_le_bytes(*b"Auth"));
 
+    /// # Safety
+    /// The two ranges are valid, and at least `STEP` bytes long.
+    #[inline(never)]
+    pub unsafe fn long<const UNCACHED: bool, const STREAMS: usize>(from: *const u8, to: *mut u8, len: usize) {
+        let by_hand = from.addr().abs_diff(to.addr()) >= len && *PREFERS_VECTORS;
+        // SAFETY: the caller's promise. By hand, the processor has AVX2 and the ranges are apart.
+        unsafe { if by_hand { by_vectors::<UNCACHED, STREAMS>(from, to, len) } else { std::ptr::copy(from, to, len) } }
+    }
+
     type Step = [__m256i; 4];
     const STEP: usize = size_of::<Step>();
 
     /// # Safety
     /// AVX2 is present, and the two ranges are valid, apart and at least `STEP` bytes long.
     #[target_feature(enable = "avx2")]
-    pub unsafe fn by_vectors<const UNCACHED: bool, const STREAMS: usize>(from: *const u8, to: *mut u8, len: usize) {
+    unsafe fn by_vectors<const UNCACHED: bool, const STREAMS: usize>(from: *const u8, to: *mut u8, len: usize) {
         // SAFETY: every step lies within `len` bytes, and those of the loop start on a cache line of the target.
         unsafe {
             let start = to.addr().wrapping_neg() % 64;

@@ -1,6 +1,7 @@
 //! The datatype and its queries.
 
 use std::fmt;
+use std::ptr::NonNull;
 use std::sync::{Arc, OnceLock};
 
 use crate::layout::Loop;
@@ -17,13 +18,34 @@ pub const MAX_DEPTH: usize = 2048;
 const MAX_LAZY_DEPTH: usize = 16;
 
 /// An immutable type map with its bounds.
-#[derive(Clone)]
-pub struct Datatype(Kind);
+///
+/// It points to a predefined type's static summary, or holds a reference to a `Derived`, which starts with its summary.
+pub struct Datatype(NonNull<Summary>);
 
-#[derive(Clone)]
-enum Kind {
-    Predefined(&'static Summary),
-    Derived(Arc<Derived>),
+// SAFETY: it stands for a `&'static Summary` or an `Arc<Derived>`, which are both.
+unsafe impl Send for Datatype {}
+// SAFETY: as above.
+unsafe impl Sync for Datatype {}
+
+impl Clone for Datatype {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        if self.is_derived() {
+            // SAFETY: the pointer is from `Arc::<Derived>::into_raw`, and this reference is alive.
+            unsafe { Arc::increment_strong_count(self.0.as_ptr().cast::<Derived>()) };
+        }
+        Self(self.0)
+    }
+}
+
+impl Drop for Datatype {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.is_derived() {
+            // SAFETY: the pointer is from `Arc::<Derived>::into_raw`, and this reference ends here.
+            unsafe { Arc::decrement_strong_count(self.0.as_ptr().cast::<Derived>()) };
+        }
+    }
 }
 
 /// The summary comes first, in the cache line of the reference count.
@@ -62,7 +84,7 @@ impl fmt::Debug for Datatype {
 impl Datatype {
     #[inline(always)]
     pub const fn predefined(predefined: Predefined) -> Datatype {
-        Datatype(Kind::Predefined(&summary::PREDEFINED[predefined as usize]))
+        Datatype(NonNull::from_ref(&summary::PREDEFINED[predefined as usize]))
     }
 
     /// The type whose shape `describe` fills in. It is built where it will live, since moving it would cost as much.
@@ -72,7 +94,9 @@ impl Datatype {
         let Derived { summary, makeup } = Arc::get_mut(&mut derived).expect("nothing shares a new type");
         let bounds = describe(&mut makeup.shape)?;
         summary.derive(&makeup.shape, bounds)?;
-        let (is_deep, datatype) = (summary.depth > MAX_LAZY_DEPTH, Datatype(Kind::Derived(derived)));
+        summary.is_derived = true;
+        let is_deep = summary.depth > MAX_LAZY_DEPTH;
+        let datatype = Datatype(NonNull::new(Arc::into_raw(derived).cast_mut()).expect("it is allocated").cast());
         if is_deep { datatype.compiled() } else { Ok(datatype) }
     }
 
@@ -138,18 +162,6 @@ impl Datatype {
         count <= self.summary().dense_limit
     }
 
-    /// The bytes of `count` items, if the type is predefined and they have no gaps.
-    #[inline(always)]
-    pub fn plain_len(&self, count: usize) -> Option<usize> {
-        match self.0 {
-            // Its size is tiny, and the cast shows that a small count cannot overflow.
-            Kind::Predefined(summary) if count <= summary.dense_limit => {
-                count.checked_mul(summary.size as u32 as usize)
-            }
-            _ => None,
-        }
-    }
-
     /// The lowest offset that the data of `count` items touches and the bytes from there to the highest, or `None` if
     /// they overflow.
     #[inline]
@@ -164,10 +176,7 @@ impl Datatype {
 
     #[inline]
     pub fn as_predefined(&self) -> Option<Predefined> {
-        match self.0 {
-            Kind::Predefined(summary) => summary.uniform,
-            Kind::Derived(_) => None,
-        }
+        self.uniform().filter(|_| !self.is_derived())
     }
 
     /// The one predefined type that all its data is made of. A pair counts as one type.
@@ -190,15 +199,13 @@ impl Datatype {
 
     #[inline(always)]
     pub(crate) fn summary(&self) -> &Summary {
-        match &self.0 {
-            Kind::Predefined(summary) => summary,
-            Kind::Derived(derived) => &derived.summary,
-        }
+        // SAFETY: it is static, or this holds a reference.
+        unsafe { self.0.as_ref() }
     }
 
     #[inline(always)]
     pub(crate) fn is_derived(&self) -> bool {
-        matches!(self.0, Kind::Derived(_))
+        self.summary().is_derived
     }
 
     /// The layout of one item, which must hold data and be no basic type.
@@ -223,10 +230,11 @@ impl Datatype {
 
     #[inline(always)]
     fn makeup(&self) -> &Makeup {
-        match &self.0 {
-            Kind::Predefined(summary) => predefined_makeup(summary.uniform.unwrap_or(Predefined::Byte)),
-            Kind::Derived(derived) => &derived.makeup,
+        if !self.is_derived() {
+            return predefined_makeup(self.uniform().unwrap_or(Predefined::Byte));
         }
+        // SAFETY: this holds a reference to a `Derived`.
+        unsafe { &self.0.cast::<Derived>().as_ref().makeup }
     }
 }
 

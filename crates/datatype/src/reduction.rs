@@ -139,7 +139,7 @@ impl Reduction {
     pub fn combine(&self, incoming: Source<'_>, side: Side, own: Option<Source<'_>>, out: Target<'_>, offset: usize) {
         let builtin = self.as_builtin().expect("only a builtin reduction combines part of a vector");
         let (theirs, ours) = ((incoming.0, 0), (own.map_or(out.0, |own| own.0), offset));
-        assert!(fits(offset, incoming.len(), ours.0.len().min(out.len())), "reducing beyond the end of the buffer");
+        assert!(fits(offset, incoming.len(), ours.0.len.min(out.len())), "reducing beyond the end of the buffer");
         let (left, right) = if side == Side::Left { (theirs, ours) } else { (ours, theirs) };
         builtin.run(left, right, (out.0, offset), incoming.len());
     }

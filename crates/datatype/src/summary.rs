@@ -17,6 +17,7 @@ pub(crate) struct Summary {
     /// Whether the bound was set by a resize or a marker, and so overrides the data around it.
     pub explicit_lower: bool,
     pub explicit_upper: bool,
+    pub is_derived: bool,
     pub uniform: Option<Predefined>,
     pub alignment: usize,
     pub elements: usize,
@@ -55,6 +56,7 @@ impl Default for Summary {
 impl Summary {
     const EMPTY: Summary = Summary {
         size: 0,
+        is_derived: false,
         dense_limit: usize::MAX,
         true_lower: 0,
         true_extent: 0,

@@ -33,3 +33,11 @@ pub use process::{
 pub use recycler::{Recycler, Shelves};
 pub use run_queue::{Job, RunQueue, RunState};
 pub use thread::{program_threads, spawn_without_signals};
+
+/// Runs the rare branch of a hot function in a frame of its own. What `work` takes by value then stays in registers on
+/// the common branch. It helps most if the result is one word.
+#[cold]
+#[inline(never)]
+pub fn out_of_line<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}

@@ -2,6 +2,7 @@
 
 use ferry_datatype::Source;
 use ferry_engine::{Header, Peer, Sink, Wire};
+use ferry_os::out_of_line;
 
 use crate::SharedMemory;
 use crate::fabric::Fabric;
@@ -128,24 +129,18 @@ impl Transport {
         self.streams.as_ref().expect("streams are attached before their peers are known")
     }
 
-    /// Takes the header in parts, so that `send_from` keeps it in registers.
-    #[cold]
-    #[inline(never)]
     fn send_from_outside_run(
         &mut self,
         to: Peer,
-        first: u64,
-        rest: (u64, u64),
+        header: Header,
         data: Source<'_>,
-        part: (usize, usize),
+        offset: usize,
+        len: usize,
     ) -> Option<usize> {
-        let header = [first, rest.0, rest.1];
         match self.scattered_slot(to) {
-            Some(slot) => self.shared.send_from(slot, header, data, part.0, part.1),
-            None if let Some(fabric) = self.fabric_to(to) => {
-                fabric.send(to, header, part.1, |out| data.pack(part.0, out))
-            }
-            None => self.streams().send_from(to, header, data, part.0, part.1),
+            Some(slot) => self.shared.send_from(slot, header, data, offset, len),
+            None if let Some(fabric) = self.fabric_to(to) => fabric.send(to, header, len, |out| data.pack(offset, out)),
+            None => self.streams().send_from(to, header, data, offset, len),
         }
     }
 }
@@ -165,7 +160,9 @@ impl Wire for Transport {
         if let Some(slot) = self.slot_in_run(to) {
             self.shared.send_from(slot, header, data, offset, len)
         } else {
-            self.send_from_outside_run(to, header[0], (header[1], header[2]), data, (offset, len))
+            let sent =
+                out_of_line(move || self.send_from_outside_run(to, header, data, offset, len).unwrap_or(usize::MAX));
+            (sent <= len).then_some(sent)
         }
     }
 

@@ -8,7 +8,8 @@ use super::{Argument, Decode, Encode, Name, Pointer};
 use crate::abi::Constant;
 
 /// Its length comes from other arguments. It may be null as long as no item is touched.
-pub struct Array<T>(Pointer, PhantomData<T>);
+#[derive(Clone, Copy)]
+pub struct Array<T>(pub(super) Pointer, pub(super) PhantomData<T>);
 
 impl<T> Argument<Pointer> for Array<T> {
     #[inline(always)]
@@ -23,7 +24,15 @@ impl<T> Array<T> {
         self.0.address as i64 == sentinel.value()
     }
 
+    /// From item `count` on.
+    #[inline(always)]
+    pub fn skip(self, count: usize) -> Self {
+        let address = self.0.address.wrapping_add(count * if self.0.is_long() { 8 } else { 4 });
+        Self(Pointer { address, ..self.0 }, PhantomData)
+    }
+
     /// For an output, before the routine does anything that cannot be undone.
+    #[inline(always)]
     pub fn check_room(&self, len: usize) -> Result<()> {
         if len > 0 { self.0.non_null().map(drop) } else { Ok(()) }
     }

@@ -44,12 +44,11 @@ impl Address {
     /// `count` items that start `offset` bytes from this address.
     #[inline(always)]
     pub fn lend_at(self, offset: isize, Count(count): Count, datatype: &Type) -> Result<Loan<'_>> {
-        let (map, is_odd) = (datatype.map(), (self.get() as isize) < LOWEST_ADDRESS as isize);
-        if !datatype.is_committed() || count.checked_mul(map.size()).is_none_or(|len| len > MAX_SIZE) || is_odd {
+        if !datatype.takes(count) || (self.get() as isize) < LOWEST_ADDRESS as isize {
             check_closely(self.get(), self.0.name, offset, count, datatype)?;
         }
         // SAFETY: the program promises this memory until the operation completes, and the size does not overflow.
-        Ok(unsafe { Loan::from_raw(self.0.address.wrapping_offset(offset), count, map) })
+        Ok(unsafe { Loan::from_raw(self.0.address.wrapping_offset(offset), count, datatype.map()) })
     }
 
     #[inline(always)]
@@ -93,14 +92,20 @@ impl Late<Lent<Type>> {
     /// Programs written for MPICH pass `MPI_DATATYPE_NULL` for a message of no items, so that works.
     #[inline(always)]
     pub fn of_message(self, count: Count) -> Result<Lent<Type>> {
-        self.get().or_else(|error| byte_if_unneeded(count, self.is(c::DATATYPE_NULL), error))
+        self.get().or_else(
+            #[inline(always)]
+            |error| {
+                check_unneeded(count, self.is(c::DATATYPE_NULL), error)?;
+                Lent::decode(c::BYTE.value())
+            },
+        )
     }
 }
 
 #[cold]
 #[inline(never)]
-fn byte_if_unneeded(Count(count): Count, is_null: bool, error: Error) -> Result<Lent<Type>> {
-    if count == 0 && is_null { Lent::decode(c::BYTE.value()) } else { Err(error) }
+fn check_unneeded(Count(count): Count, is_null: bool, error: Error) -> Result<()> {
+    if count == 0 && is_null { Ok(()) } else { Err(error) }
 }
 
 #[cold]

@@ -114,6 +114,12 @@ impl<T> Out<T> {
 }
 
 impl<T> InOut<T> {
+    /// Of one item.
+    #[inline(always)]
+    pub fn as_array(&self) -> super::Array<T> {
+        super::Array(self.0, PhantomData)
+    }
+
     pub fn later(self) -> Later<T> {
         Later(Out(self.0, PhantomData))
     }

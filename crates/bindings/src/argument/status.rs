@@ -16,7 +16,7 @@ pub struct StatusRef(pub(super) *mut i32);
 impl Argument<Pointer> for StatusRef {
     unsafe fn from_c(raw: Pointer) -> Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { StatusOut::from_c(raw) }?.0.ok_or_else(|| error!(Arg, "{} is MPI_STATUS_IGNORE", raw.name))
+        unsafe { StatusOut::from_c(raw) }?.place().ok_or_else(|| error!(Arg, "{} is MPI_STATUS_IGNORE", raw.name))
     }
 }
 
@@ -74,26 +74,37 @@ impl StatusRef {
 
 /// Where a status goes, unless it is ignored.
 #[derive(Clone, Copy)]
-pub struct StatusOut(pub(super) Option<StatusRef>);
+pub struct StatusOut(*mut i32);
 
 impl Argument<Pointer> for StatusOut {
     #[inline(always)]
     unsafe fn from_c(raw: Pointer) -> Result<Self> {
-        let ignored = raw.address as i64 == c::STATUS_IGNORE.value();
-        Ok(Self(if ignored { None } else { Some(StatusRef(raw.non_null()?.address.cast())) }))
+        if raw.address.is_null() && c::STATUS_IGNORE.value() != 0 {
+            raw.non_null()?;
+        }
+        Ok(Self(raw.address.cast()))
     }
 }
 
 impl StatusOut {
     #[inline(always)]
-    pub fn write(self, status: Status) -> Result<()> {
-        self.0.map_or(Ok(()), |place| place.write(status))
+    fn place(self) -> Option<StatusRef> {
+        (self.0 as i64 != c::STATUS_IGNORE.value()).then_some(StatusRef(self.0))
+    }
+
+    #[inline(always)]
+    pub fn write(self, status: impl Into<Status>) -> Result<()> {
+        self.place().map_or(
+            Ok(()),
+            #[inline(always)]
+            |place| place.write(status.into()),
+        )
     }
 
     /// A later status of the same array.
     #[inline(always)]
     pub fn skip(self, count: usize) -> Self {
-        Self(self.0.map(|first| StatusRef(first.0.wrapping_add(count * c::F_STATUS_SIZE.size()))))
+        self.place().map_or(self, |first| Self(first.0.wrapping_add(count * c::F_STATUS_SIZE.size())))
     }
 
     /// Writes the status, and returns the operation's error.
@@ -110,11 +121,12 @@ impl StatusOut {
     }
 
     pub fn write_error(self, code: Code) -> Result<()> {
-        self.0.map_or(Ok(()), |place| place.set(c::F_ERROR, code))
+        self.place().map_or(Ok(()), |place| place.set(c::F_ERROR, code))
     }
 }
 
 /// An array of statuses, or `MPI_STATUSES_IGNORE`. It may be null as long as none is touched.
+#[derive(Clone, Copy)]
 pub struct Statuses(Pointer);
 
 impl Argument<Pointer> for Statuses {

@@ -5,6 +5,7 @@ mod reference;
 mod request;
 mod table;
 
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use ferry_core::error::{Class, Error, Result};
@@ -32,25 +33,28 @@ pub trait HandleKind: Object {
 
 /// The table's reference to the object.
 #[inline(always)]
-fn look_up<T: HandleKind>(value: i64) -> Result<*const ()> {
-    T::table().cached(value).map_or_else(|| resolve::<T>(trim_handle(value)), Ok)
+fn look_up<T: HandleKind>(value: i64) -> Result<NonNull<()>> {
+    T::table()
+        .cached(value)
+        .or_else(|| resolve::<T>(value))
+        .ok_or_else(|| bad_handle(T::NULL, T::CLASS, T::NOUN, value))
 }
 
 #[cold]
 #[inline(never)]
-fn resolve<T: HandleKind>(raw: i64) -> Result<*const ()> {
-    if let Some(object) = T::table().cached(raw) {
-        return Ok(object);
-    }
+fn resolve<T: HandleKind>(value: i64) -> Option<NonNull<()>> {
+    let raw = trim_handle(value);
     let predefined = || {
         let (nth, constant) = T::NULL.and_kin().enumerate().find(|(_, constant)| constant.value() == raw)?;
         T::table().find_predefined(nth, raw, || Some(Arc::into_raw(T::predefined(constant.name())?).cast()))
     };
-    let object = table::dynamic(raw).map_or_else(predefined, |handle| T::table().find(handle));
-    object.ok_or_else(|| bad_handle(T::NULL, T::CLASS, T::NOUN, raw))
+    T::table().cached(raw).or_else(|| table::dynamic(raw).map_or_else(predefined, |handle| T::table().find(handle)))
 }
 
-fn bad_handle(null: Constant, class: Class, noun: &str, raw: i64) -> Error {
+#[cold]
+#[inline(never)]
+fn bad_handle(null: Constant, class: Class, noun: &str, value: i64) -> Error {
+    let raw = trim_handle(value);
     match raw {
         _ if raw == null.value() => Error::new(class, format_args!("a real {noun} is needed")),
         _ if table::dynamic(raw).is_some() => Error::new(class, format_args!("this {noun} was freed, or never made")),

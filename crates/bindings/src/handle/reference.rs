@@ -82,7 +82,7 @@ impl<T: HandleKind> Decode for Lent<T> {
     #[inline(always)]
     fn decode(value: i64) -> Result<Self> {
         // SAFETY: the object is from this kind's table.
-        look_up::<T>(value).map(|object| unsafe { Self::of_table(object) })
+        look_up::<T>(value).map(|object| unsafe { Self::of_table(object.as_ptr()) })
     }
 
     fn show(value: i64) -> String {

@@ -1,6 +1,6 @@
 //! The objects of one kind, by handle. A lookup takes no lock and allocates nothing.
 
-use std::ptr::null_mut;
+use std::ptr::{NonNull, null_mut};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 #[cfg(not(loom))]
 use std::sync::atomic::{AtomicI64, AtomicPtr};
@@ -79,23 +79,28 @@ impl Table {
     }
 
     #[inline(always)]
-    pub fn cached(&self, raw: i64) -> Option<*const ()> {
+    pub fn cached(&self, raw: i64) -> Option<NonNull<()>> {
         // SAFETY: the cache holds null or slots, which live for ever. Partner of the acquire: `remember`.
         unsafe { self.cache_entry(raw).load(Acquire).as_ref() }?.holding(raw)
     }
 
-    fn remember(&self, slot: &Slot, raw: i64) -> Option<*const ()> {
+    fn remember(&self, slot: &Slot, raw: i64) -> Option<NonNull<()>> {
         let object = slot.holding(raw)?;
         self.cache_entry(raw).store((&raw const *slot).cast_mut(), Release);
         Some(object)
     }
 
-    pub fn find(&self, handle: Handle) -> Option<*const ()> {
+    pub fn find(&self, handle: Handle) -> Option<NonNull<()>> {
         self.remember(self.slot(handle)?, raw(handle))
     }
 
     /// The object of the kind's `nth` constant. `make` is called on first use, and its object is kept for ever.
-    pub fn find_predefined(&self, nth: usize, raw: i64, make: impl FnOnce() -> Option<*const ()>) -> Option<*const ()> {
+    pub fn find_predefined(
+        &self,
+        nth: usize,
+        raw: i64,
+        make: impl FnOnce() -> Option<*const ()>,
+    ) -> Option<NonNull<()>> {
         let slot = &self.predefined[nth];
         if slot.object.load(Acquire).is_null() {
             let object = make()?.cast_mut();
@@ -183,8 +188,8 @@ impl Table {
 
 impl Slot {
     #[inline(always)]
-    fn holding(&self, raw: i64) -> Option<*const ()> {
-        (self.tag.load(Acquire) == raw).then(|| self.object.load(Relaxed).cast_const())
+    fn holding(&self, raw: i64) -> Option<NonNull<()>> {
+        if self.tag.load(Acquire) == raw { NonNull::new(self.object.load(Relaxed)) } else { None }
     }
 }
 

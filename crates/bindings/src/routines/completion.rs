@@ -4,6 +4,7 @@ use std::ops::ControlFlow::{Break, Continue};
 
 use ferry_core::progress::Endpoints;
 use ferry_core::request::{Requests as Table, State, Tested};
+use ferry_os::out_of_line;
 
 use super::prelude::*;
 
@@ -25,28 +26,48 @@ fn table() -> &'static Table {
 }
 
 impl Look {
-    #[inline(always)]
-    fn at<R>(self, table: &Table, request: Option<Request>, then: impl FnOnce(Result<Tested>) -> R) -> R {
-        let Some(request) = request else { return then(Ok(Tested::Inactive)) };
-        let mut may_wait = self == Look::Wait;
-        loop {
-            if self != Look::Peek
-                && let Some((status, freed)) = table.take_delivered(request)
-            {
-                return then(Ok(Tested::Complete { completion: status.into(), freed }));
-            }
-            if !std::mem::take(&mut may_wait) {
-                break;
-            }
-            table.settle(request);
-        }
-        std::hint::cold_path();
-        then(match self {
-            Look::Wait => table.wait(request),
-            Look::Test => table.test(request),
-            Look::Peek => table.peek(request),
+    fn at(self, request: Option<Request>) -> Result<Tested> {
+        request.map_or(Ok(Tested::Inactive), |request| match self {
+            Look::Wait => table().wait(request),
+            Look::Test => table().test(request),
+            Look::Peek => table().peek(request),
         })
     }
+}
+
+/// Completes the requests from `at` on, for as long as they are those of messages that end well. Returns where it stopped.
+#[inline(always)]
+fn finish_delivered(look: Look, mut at: usize, count: usize, requests: Requests, mut status: StatusOut) -> usize {
+    let mut settled = None;
+    while at < count
+        && look != Look::Peek
+        && let Ok(Some(first)) = requests.get(at)
+    {
+        let before = at;
+        table().take_delivered(
+            first,
+            #[inline(always)]
+            |outcome, is_freed| {
+                // Neither fails, since neither array is null.
+                let _ = status.write(outcome).and_then(|()| if is_freed { requests.set(at, None) } else { Ok(()) });
+                (at, status) = (at + 1, status.skip(1));
+                if at < count { requests.get(at).ok()? } else { None }
+            },
+        );
+        if at == before {
+            if look == Look::Test || settled.replace(at) == Some(at) {
+                break;
+            }
+            table().settle(first);
+        }
+    }
+    at
+}
+
+/// `finish_delivered` for one request. Returns whether it completed it.
+#[inline(never)]
+fn finish_if_delivered(look: Look, request: Requests, status: StatusOut) -> bool {
+    finish_delivered(look, 0, 1, request, status) == 1
 }
 
 /// Reports on one request. `forget` sets the program's handle to null.
@@ -67,37 +88,41 @@ fn report(tested: Tested, status: StatusOut, forget: impl FnOnce() -> Result<()>
 
 #[inline(always)]
 pub fn wait(request: InOut<Option<Request>>, status: StatusOut) -> Result<()> {
-    Look::Wait.at(
-        table(),
-        request.read()?,
-        #[inline(always)]
-        |tested| report(tested?, status, || request.write(None::<Request>)),
-    )
+    if finish_delivered(Look::Wait, 0, 1, request.as_array(), status) == 1 {
+        return Ok(());
+    }
+    out_of_line(move || report(Look::Wait.at(request.read()?)?, status, || request.write(None::<Request>)))
 }
 
 #[inline(always)]
 pub fn test(request: InOut<Option<Request>>, flag: Out<bool>, status: StatusOut) -> Result<()> {
-    look_once(request.read()?, Look::Test, flag, status, || request.write(None::<Request>))
+    if !may_have_ended(request.read()?)? {
+        return flag.write(false);
+    }
+    if finish_if_delivered(Look::Test, request.as_array(), status) {
+        return flag.write(true);
+    }
+    report_with_flag(Look::Test.at(request.read()?)?, flag, status, || request.write(None::<Request>))
 }
 
 pub fn request_get_status(request: Option<Request>, flag: Out<bool>, status: StatusOut) -> Result<()> {
-    look_once(request, Look::Peek, flag, status, || Ok(()))
+    may_have_ended(request)?;
+    report_with_flag(Look::Peek.at(request)?, flag, status, || Ok(()))
 }
 
+/// Makes progress if the request is pending.
 #[inline(always)]
-fn look_once(
-    request: Option<Request>,
-    look: Look,
+fn may_have_ended(request: Option<Request>) -> Result<bool> {
+    let state = request.map(|request| table().state(request)).transpose()?;
+    Ok(if let Some(State::Pending(endpoint)) = state { endpoint.advance_politely() } else { true })
+}
+
+fn report_with_flag(
+    tested: Tested,
     flag: Out<bool>,
     status: StatusOut,
     forget: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    if let Some(State::Pending(endpoint)) = request.map(|request| table().state(request)).transpose()?
-        && !endpoint.advance_politely()
-    {
-        return flag.write(false);
-    }
-    let tested = look.at(table(), request, |tested| tested)?;
     flag.write(!matches!(tested, Tested::Pending | Tested::Stalled(_)))?;
     report(tested, status, forget)
 }
@@ -179,12 +204,17 @@ fn report_any(
 ) -> Result<()> {
     index.write(found)?;
     let Some(at) = found else { return status.write_empty() };
-    look.at(
-        table(),
-        requests.get(at)?,
-        #[inline(always)]
-        |tested| report(tested?, status, || requests.set(at, None)),
-    )
+    report_at(at, *requests, look, status)?
+}
+
+/// The outer error is that of a bad handle.
+#[inline(always)]
+fn report_at(at: usize, requests: Requests, look: Look, status: StatusOut) -> Result<Result<()>> {
+    if finish_if_delivered(look, requests.skip(at), status) {
+        return Ok(Ok(()));
+    }
+    let tested = look.at(requests.get(at)?).map_err(|error| at_index(error, at))?;
+    Ok(report(tested, status, || requests.set(at, None)))
 }
 
 pub fn waitany(Count(count): Count, requests: Requests, index: Out<Option<usize>>, status: StatusOut) -> Result<()> {
@@ -229,25 +259,16 @@ pub fn request_get_status_any(
 }
 
 /// Reports on the requests at `indices`, as (status, request). Error fields are written only if one fails.
-#[inline(always)]
+#[inline(never)]
 fn report_each(
     indices: impl Iterator<Item = (usize, usize)>,
     requests: &Requests,
     look: Look,
     statuses: &Statuses,
 ) -> Result<()> {
-    let (table, mut failure) = (table(), None);
+    let mut failure = None;
     for (nth, at) in indices {
-        let status = statuses.at(nth)?;
-        let outcome = look.at(
-            table,
-            requests.get(at)?,
-            #[inline(always)]
-            |tested| match tested {
-                Ok(tested) => Ok(report(tested, status, || requests.set(at, None))),
-                Err(error) => Err(at_index(error, at)),
-            },
-        )?;
+        let outcome = report_at(at, *requests, look, statuses.at(nth)?)?;
         if outcome.is_err() || failure.is_some() {
             failure = note_error(outcome, at, nth, statuses, failure)?;
         }
@@ -287,7 +308,7 @@ fn any_interrupted(count: usize, requests: &Requests) -> bool {
 fn report_interruption(count: usize, requests: &Requests, look: Look, statuses: &Statuses) -> Result<()> {
     let mut failure = None;
     for at in 0..count {
-        let (tested, status) = (look.at(table(), requests.get(at)?, |tested| tested)?, statuses.at(at)?);
+        let (tested, status) = (look.at(requests.get(at)?)?, statuses.at(at)?);
         let is_pending = matches!(tested, Tested::Pending);
         let outcome = report(tested, status, || requests.set(at, None));
         let code = outcome.as_ref().map_or_else(Error::code, |()| Code::Success);
@@ -311,10 +332,20 @@ fn await_all_unless_interrupted(count: usize, requests: &Requests) -> bool {
 
 #[inline(always)]
 pub fn waitall(Count(count): Count, requests: Requests, statuses: Statuses) -> Result<()> {
-    if runtime().failures.are_tolerated() && !await_all_unless_interrupted(count, &requests) {
-        return report_interruption(count, &requests, Look::Test, &statuses);
+    let may_be_interrupted = runtime().failures.are_tolerated();
+    let done = match statuses.at(0) {
+        Ok(first) if !may_be_interrupted => finish_delivered(Look::Wait, 0, count, requests, first),
+        _ => 0,
+    };
+    if done == count {
+        return Ok(());
     }
-    report_each((0..count).map(|at| (at, at)), &requests, Look::Wait, &statuses)
+    out_of_line(move || {
+        if may_be_interrupted && !await_all_unless_interrupted(count, &requests) {
+            return report_interruption(count, &requests, Look::Test, &statuses);
+        }
+        report_each((done..count).map(|at| (at, at)), &requests, Look::Wait, &statuses)
+    })
 }
 
 fn look_for_all(count: usize, requests: Requests, look: Look, flag: Out<bool>, statuses: Statuses) -> Result<()> {
@@ -325,7 +356,7 @@ fn look_for_all(count: usize, requests: Requests, look: Look, flag: Out<bool>, s
     let all_done = Survey::politely(until_pending)?.pending.is_empty();
     if any_interrupted(count, &requests) {
         let outcome = report_interruption(count, &requests, look, &statuses);
-        let peek = |at| Look::Peek.at(table(), requests.get(at)?, |tested| tested);
+        let peek = |at| Look::Peek.at(requests.get(at)?);
         let is_over = |at| !matches!(peek(at), Ok(Tested::Pending | Tested::Stalled(_)));
         return flag.write((0..count).all(is_over)).and(outcome);
     }

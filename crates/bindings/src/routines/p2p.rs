@@ -7,8 +7,15 @@ use ferry_datatype::Loan;
 use super::prelude::*;
 
 #[inline(always)]
-fn send_in_mode(mode: Mode, data: Loan<'_>, dest: Rank, tag: Tag, comm: &Arc<Comm>, form: Form) -> Result<()> {
-    let route = comm.route(dest, tag)?;
+fn send_in_mode(
+    mode: Mode,
+    data: Loan<'_>,
+    dest: Late<Rank>,
+    tag: Late<Tag>,
+    comm: &Arc<Comm>,
+    form: Form,
+) -> Result<()> {
+    let route = comm.route(dest.get()?, tag.get()?)?;
     match form {
         Form::Blocking => comm.start_send(mode, route, data)?.map_or(Ok(()), Transfer::finish),
         Form::Nonblocking(request) => request.write(comm.request_send(mode, route, data)?),
@@ -21,8 +28,8 @@ pub fn send(
     buf: Address,
     count: Count,
     datatype: Late<Lent<Type>>,
-    dest: Rank,
-    tag: Tag,
+    dest: Late<Rank>,
+    tag: Late<Tag>,
     comm: Lent<Comm>,
     form: Form,
 ) -> Result<()> {
@@ -33,8 +40,8 @@ pub fn ssend(
     buf: Address,
     count: Count,
     datatype: Late<Lent<Type>>,
-    dest: Rank,
-    tag: Tag,
+    dest: Late<Rank>,
+    tag: Late<Tag>,
     comm: Lent<Comm>,
     form: Form,
 ) -> Result<()> {
@@ -45,8 +52,8 @@ pub fn bsend(
     buf: Address,
     count: Count,
     datatype: Late<Lent<Type>>,
-    dest: Rank,
-    tag: Tag,
+    dest: Late<Rank>,
+    tag: Late<Tag>,
     comm: Lent<Comm>,
     form: Form,
 ) -> Result<()> {
@@ -60,12 +67,19 @@ pub fn recv(
     buf: Address,
     count: Count,
     datatype: Late<Lent<Type>>,
-    source: Rank,
-    tag: Tag,
+    source: Late<Rank>,
+    tag: Late<Tag>,
     comm: Lent<Comm>,
     status: StatusOut,
 ) -> Result<()> {
-    status.report(p2p::receive(comm.selector(source, tag)?, buf.lend(count, &*datatype.of_message(count)?)?))
+    let datatype = datatype.of_message(count)?;
+    let into = buf.lend(count, &datatype)?;
+    p2p::receive(
+        comm.selector(source.get()?, tag.get()?)?,
+        into,
+        #[inline(always)]
+        move |received| status.report(received),
+    )
 }
 
 #[inline(always)]
@@ -73,25 +87,29 @@ pub fn irecv(
     buf: Address,
     count: Count,
     datatype: Late<Lent<Type>>,
-    source: Rank,
-    tag: Tag,
+    source: Late<Rank>,
+    tag: Late<Tag>,
     comm: Lent<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.write(comm.request_receive(comm.selector(source, tag)?, buf.lend(count, &*datatype.of_message(count)?)?)?)
+    let datatype = datatype.of_message(count)?;
+    let into = buf.lend(count, &datatype)?;
+    request.write(comm.request_receive(comm.selector(source.get()?, tag.get()?)?, into)?)
 }
 
 pub fn recv_init(
     buf: Address,
     count: Count,
     datatype: Late<Lent<Type>>,
-    source: Rank,
-    tag: Tag,
+    source: Late<Rank>,
+    tag: Late<Tag>,
     comm: Lent<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request
-        .write(comm.persistent_receive(comm.selector(source, tag)?, buf.lend(count, &*datatype.of_message(count)?)?)?)
+    request.write(comm.persistent_receive(
+        comm.selector(source.get()?, tag.get()?)?,
+        buf.lend(count, &*datatype.of_message(count)?)?,
+    )?)
 }
 
 #[inline(always)]
@@ -99,40 +117,46 @@ pub fn sendrecv(
     sendbuf: Address,
     sendcount: Count,
     sendtype: Late<Lent<Type>>,
-    dest: Rank,
-    sendtag: Tag,
+    dest: Late<Rank>,
+    sendtag: Late<Tag>,
     recvbuf: Address,
     recvcount: Count,
     recvtype: Late<Lent<Type>>,
-    source: Rank,
-    recvtag: Tag,
+    source: Late<Rank>,
+    recvtag: Late<Tag>,
     comm: Lent<Comm>,
     status: StatusOut,
 ) -> Result<()> {
     // Once the message is out, another thread can learn that this call has begun.
     let (sendtype, recvtype) = (sendtype.of_message(sendcount)?, recvtype.of_message(recvcount)?.counted());
     let (data, into) = (sendbuf.lend(sendcount, &sendtype)?, recvbuf.lend(recvcount, &recvtype)?);
-    let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
-    status.report(p2p::sendrecv(comm.start_send(Mode::Standard, route, data)?, selector, into))
+    let (route, selector) = (comm.route(dest.get()?, sendtag.get()?)?, comm.selector(source.get()?, recvtag.get()?)?);
+    p2p::sendrecv(
+        comm.start_send(Mode::Standard, route, data)?,
+        selector,
+        into,
+        #[inline(always)]
+        move |both| status.report(both),
+    )
 }
 
 pub fn isendrecv(
     sendbuf: Address,
     sendcount: Count,
     sendtype: Late<Lent<Type>>,
-    dest: Rank,
-    sendtag: Tag,
+    dest: Late<Rank>,
+    sendtag: Late<Tag>,
     recvbuf: Address,
     recvcount: Count,
     recvtype: Late<Lent<Type>>,
-    source: Rank,
-    recvtag: Tag,
+    source: Late<Rank>,
+    recvtag: Late<Tag>,
     comm: Ref<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
     let (sendtype, recvtype) = (sendtype.of_message(sendcount)?, recvtype.of_message(recvcount)?.counted());
     let (data, into) = (sendbuf.lend(sendcount, &sendtype)?, recvbuf.lend(recvcount, &recvtype)?);
-    let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
+    let (route, selector) = (comm.route(dest.get()?, sendtag.get()?)?, comm.selector(source.get()?, recvtag.get()?)?);
     request.write(comm.request_sendrecv(comm.start_send(Mode::Standard, route, data)?, selector, into)?)
 }
 
@@ -144,31 +168,31 @@ pub fn sendrecv_replace(
     buf: Address,
     count: Count,
     datatype: Late<Lent<Type>>,
-    dest: Rank,
-    sendtag: Tag,
-    source: Rank,
-    recvtag: Tag,
+    dest: Late<Rank>,
+    sendtag: Late<Tag>,
+    source: Late<Rank>,
+    recvtag: Late<Tag>,
     comm: Lent<Comm>,
     status: StatusOut,
 ) -> Result<()> {
-    let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
+    let (route, selector) = (comm.route(dest.get()?, sendtag.get()?)?, comm.selector(source.get()?, recvtag.get()?)?);
     let datatype = datatype.of_message(count)?.counted();
     let buffer = buf.lend(count, &datatype)?;
-    status.report(p2p::sendrecv(send_copy(route, &buffer)?, selector, buffer))
+    p2p::sendrecv(send_copy(route, &buffer)?, selector, buffer, |both| status.report(both))
 }
 
 pub fn isendrecv_replace(
     buf: Address,
     count: Count,
     datatype: Late<Lent<Type>>,
-    dest: Rank,
-    sendtag: Tag,
-    source: Rank,
-    recvtag: Tag,
+    dest: Late<Rank>,
+    sendtag: Late<Tag>,
+    source: Late<Rank>,
+    recvtag: Late<Tag>,
     comm: Ref<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
+    let (route, selector) = (comm.route(dest.get()?, sendtag.get()?)?, comm.selector(source.get()?, recvtag.get()?)?);
     let datatype = datatype.of_message(count)?.counted();
     let buffer = buf.lend(count, &datatype)?;
     request.write(comm.request_sendrecv(send_copy(route, &buffer)?, selector, buffer)?)

@@ -6,12 +6,24 @@ use super::prelude::*;
 
 #[inline(always)]
 pub fn start(request: InOut<Request>) -> Result<()> {
-    runtime().requests.start(request.read()?)
+    runtime().requests.start(request.read()?, || None)
 }
 
+#[inline(always)]
 pub fn startall(Count(count): Count, requests: Array<Request>) -> Result<()> {
-    let table = &runtime().requests;
-    (0..count).try_for_each(|index| table.start(requests.get(index)?).map_err(|error| at_index(error, index)))
+    let mut at = 0;
+    while at < count {
+        let started = runtime().requests.start(
+            requests.get(at)?,
+            #[inline(always)]
+            || {
+                at += 1;
+                if at < count { requests.get(at).ok() } else { None }
+            },
+        );
+        started.map_err(|error| at_index(error, at))?;
+    }
+    Ok(())
 }
 
 pub fn cancel(request: InOut<Request>) -> Result<()> {

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use ferry_datatype::{Buffer, Loan};
-use ferry_engine::{Arrival, Envelope};
+use ferry_datatype::Loan;
+use ferry_engine::Arrival;
+use ferry_os::out_of_line;
 
 use super::Selector;
 use crate::comm::Comm;
@@ -15,37 +16,52 @@ use crate::status::{Completion, Status};
 /// How often a blocking receive looks at its one sender before it attends to everything else: a few microseconds.
 const LOOKS: u32 = 500;
 
+/// Gives the completion to `report`.
 #[inline(always)]
-pub fn receive(selector: Option<Selector>, mut into: Loan<'_>) -> Completion {
-    let Some(Selector { endpoint, peer, pattern }) = selector else { return Status::FROM_NULL.into() };
-    for _ in 0..LOOKS {
-        let arrival = endpoint.lock().engine.receive_at_once(peer, pattern, into.target());
-        match arrival {
-            Arrival::Delivered(outcome) => return Status::of_message(outcome.source, outcome.tag, outcome.len).into(),
-            Arrival::NotYet if !endpoint.must_share() => {}
-            Arrival::NotYet | Arrival::MustPost => break,
-        }
+pub fn receive<R>(selector: Option<Selector>, mut into: Loan<'_>, report: impl FnOnce(Completion) -> R) -> R {
+    let Some(selector) = selector else { return out_of_line(move || report(Status::FROM_NULL.into())) };
+    match selector.receive_at_once(&mut into) {
+        Ok(status) => report(status.into()),
+        Err(may_come) => out_of_line(move || report(selector.await_message(into, may_come))),
     }
-    std::hint::cold_path();
-    post_and_wait(endpoint, pattern, into.keep())
 }
 
-#[inline(never)]
-fn post_and_wait(endpoint: &'static Endpoint, pattern: Envelope, into: Buffer) -> Completion {
-    endpoint.receive_owned(pattern, into).wait().into()
+impl Selector {
+    /// The error tells whether another look may do.
+    #[inline(always)]
+    fn receive_at_once(self, into: &mut Loan<'_>) -> Result<Status, bool> {
+        match self.endpoint.lock().engine.receive_at_once(self.peer, self.pattern, into.target()) {
+            Arrival::Delivered(outcome) => Ok(Status::of_message(outcome.source, outcome.tag, outcome.len)),
+            arrival => Err(matches!(arrival, Arrival::NotYet)),
+        }
+    }
+
+    #[inline(never)]
+    fn await_message(self, mut into: Loan<'_>, mut may_come: bool) -> Completion {
+        for _ in 0..LOOKS {
+            if !may_come || self.endpoint.must_share() {
+                break;
+            }
+            match self.receive_at_once(&mut into) {
+                Ok(status) => return status.into(),
+                Err(still) => may_come = still,
+            }
+        }
+        self.endpoint.receive_owned(self.pattern, into.keep()).wait().into()
+    }
 }
 
 impl Comm {
     #[inline(always)]
     pub fn request_receive(self: &Arc<Self>, selector: Option<Selector>, into: Loan<'_>) -> Result<Request> {
-        let Some(Selector { endpoint, peer, pattern }) = selector else { return self.request(Activity::FromNull) };
+        let Some(Selector { endpoint, pattern, .. }) = selector else { return self.request(Activity::FromNull) };
         self.requests().add_with(
             endpoint,
             Role::Message,
             #[inline(always)]
             |local| {
                 expect_offer(endpoint, into.source().len());
-                local.receive(peer, pattern, into)
+                local.engine.receive(pattern, into.keep(), None)
             },
         )
     }

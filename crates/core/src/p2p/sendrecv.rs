@@ -18,9 +18,19 @@ use crate::status::{Completion, Status};
 
 /// `send` is already under way.
 #[inline(always)]
-pub fn sendrecv(send: Option<Transfer>, selector: Option<Selector>, into: Loan<'_>) -> Completion {
-    let received = super::receive(selector, into);
-    with_send(received, send.map(|send| send.wait().into()))
+pub fn sendrecv<R>(
+    send: Option<Transfer>,
+    selector: Option<Selector>,
+    into: Loan<'_>,
+    report: impl FnOnce(Completion) -> R,
+) -> R {
+    match send.filter(Transfer::is_under_way) {
+        None => super::receive(selector, into, report),
+        Some(send) => ferry_os::out_of_line(move || {
+            let received = super::receive(selector, into, |received| received);
+            report(with_send(received, Some(send.wait().into())))
+        }),
+    }
 }
 
 impl Comm {

@@ -106,6 +106,11 @@ impl Transfer {
         Self { endpoint, operation, waker: 0 }
     }
 
+    #[inline(always)]
+    pub(crate) fn is_under_way(&self) -> bool {
+        self.operation.is_some()
+    }
+
     /// Its outcome will tell whether that came in time.
     pub(crate) fn cancel(&self) {
         if let Some(id) = self.operation {

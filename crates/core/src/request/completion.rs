@@ -1,12 +1,12 @@
 //! Finding out whether a request has ended, and completing it.
 
-use ferry_engine::{Ending, Entry, Fault, OperationId};
+use ferry_engine::{Ending, Entry, Fault, OperationId, Outcome};
 
 use super::{Request, Requests};
 use crate::error;
 use crate::error::{Error, Result};
 use crate::progress::{Activity, Endpoint, Local, Role, Slot};
-use crate::status::{Completion, Status};
+use crate::status::Completion;
 
 #[derive(Clone, Copy)]
 pub enum State {
@@ -77,14 +77,24 @@ impl Requests {
         );
     }
 
-    /// The first step of `test`: completes the request of a message that has ended well. It also tells whether that freed it.
+    /// The first step of `test` and `wait`: completes requests for as long as they are those of messages that have ended
+    /// well. `report` learns whether the request is freed, and gives the next one. It is called under a lock.
     #[inline(always)]
-    pub fn take_delivered(&self, request: Request) -> Option<(Status, bool)> {
-        let (endpoint, id) = self.locate(request);
-        let mut local = endpoint.lock();
-        let mut entry = request.find(&mut local, id)?;
-        let (outcome, is_persistent) = (entry.delivery()?, entry.tenant().role != Role::Message);
-        Some((outcome.into(), request.conclude(entry, is_persistent)))
+    pub fn take_delivered(&self, first: Request, mut report: impl FnMut(Outcome, bool) -> Option<Request>) {
+        self.in_turn(
+            first,
+            #[inline(always)]
+            |local, request, id| {
+                let mut entry = request.find(local, id)?;
+                let Some(outcome) = entry.delivery() else {
+                    return (entry.is_posted() && local.engine.take_in_next_message()).then_some(request);
+                };
+                let is_persistent = entry.tenant().role != Role::Message;
+                let next = report(outcome, !is_persistent);
+                request.conclude(entry, is_persistent);
+                next
+            },
+        );
     }
 
     /// Makes progress until the request is not pending, and completes it.
@@ -100,10 +110,7 @@ impl Requests {
 
     /// Completes the request if its operation has ended. Makes no progress.
     pub fn test(&self, request: Request) -> Result<Tested> {
-        match self.take_delivered(request) {
-            Some((status, freed)) => Ok(Tested::Complete { completion: status.into(), freed }),
-            None => self.examine(request, true),
-        }
+        self.examine(request, true)
     }
 
     /// Like `test`, and leaves the request as it is.

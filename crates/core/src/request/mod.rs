@@ -9,7 +9,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 pub use completion::{State, Tested};
-use ferry_engine::Outcome;
+use ferry_engine::{Entry, Outcome};
 pub use generalized::Callbacks;
 pub(crate) use owners::Ownership;
 
@@ -63,27 +63,32 @@ impl Requests {
         })
     }
 
+    /// Starts `first`. After each start it asks for the `next`, under a lock, and may start that too.
     #[inline(always)]
-    pub fn start(&self, request: Request) -> Result<()> {
-        let (endpoint, id) = self.locate(request);
-        let mut local = endpoint.lock();
-        let mut entry = request.entry(&mut local, id)?;
-        let needs_progress = match (entry.is_idle(), entry.tenant().role) {
-            (true, Role::PersistentSend) => local.engine.start_send(id),
-            (true, Role::PersistentReceive) => {
-                let is_large = entry.room() > LARGE_RECEIVE;
-                local.engine.start_receive(id);
-                is_large
-            }
-            _ => {
-                drop(local);
-                return self.start_other(request);
-            }
-        };
-        if needs_progress {
-            self.progress.want_background();
-        }
-        Ok(())
+    pub fn start(&self, first: Request, mut next: impl FnMut() -> Option<Request>) -> Result<()> {
+        let mut has_started = false;
+        self.in_turn(
+            first,
+            #[inline(always)]
+            |local, request, id| {
+                let mut entry = request.find(local, id).filter(Entry::is_idle)?;
+                let needs_progress = match entry.tenant().role {
+                    Role::PersistentSend => local.engine.start_send(id),
+                    Role::PersistentReceive => {
+                        let is_large = entry.room() > LARGE_RECEIVE;
+                        local.engine.start_receive(id);
+                        is_large
+                    }
+                    _ => return None,
+                };
+                if needs_progress {
+                    self.progress.want_background();
+                }
+                has_started = true;
+                next()
+            },
+        );
+        if has_started { Ok(()) } else { self.start_other(first).map(|()| _ = next()) }
     }
 
     #[inline(never)]

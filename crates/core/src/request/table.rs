@@ -34,6 +34,24 @@ impl Requests {
         (self.progress.endpoint(place), OperationId((place / RUN * RUN + handle.index() % RUN) as u32))
     }
 
+    /// Does `step` for one request after another, under one hold of the lock, for as long as they lie in the same run.
+    #[inline(always)]
+    pub(super) fn in_turn(
+        &self,
+        first: Request,
+        mut step: impl FnMut(&mut Local, Request, OperationId) -> Option<Request>,
+    ) {
+        let (endpoint, OperationId(slot)) = self.locate(first);
+        let (mut local, mut request) = (endpoint.lock(), first);
+        loop {
+            let id = OperationId(slot / RUN as u32 * RUN as u32 + (request.0.index() % RUN) as u32);
+            match step(&mut local, request, id) {
+                Some(next) if (next.0.index() ^ first.0.index()) < RUN => request = next,
+                _ => return,
+            }
+        }
+    }
+
     /// Makes a request of the operation that `start` makes. It is called only if there is room for one.
     #[inline(always)]
     pub(crate) fn add_with(
@@ -46,29 +64,33 @@ impl Requests {
         let mut entry = local.engine.next_entry();
         let slot = entry.id();
         let handle = match entry.tenant().handle {
-            Some(handle) => handle,
-            None => self.name_slot(endpoint, &mut local, slot)?,
+            Some(handle) => {
+                entry.tenant().role = role;
+                handle
+            }
+            None => self.name_slot(endpoint, &mut local, slot, role).ok_or_else(too_many)?,
         };
         let id = start(&mut local);
         debug_assert_eq!(id, slot);
-        local.engine.entry(id).tenant().role = role;
         Ok(Request(handle))
     }
 
     #[cold]
     #[inline(never)]
-    fn name_slot(&self, endpoint: &Endpoint, local: &mut Local, id: OperationId) -> Result<Handle> {
+    fn name_slot(&self, endpoint: &Endpoint, local: &mut Local, id: OperationId, role: Role) -> Option<Handle> {
         let (run, indices) = (id.0 as usize / RUN, &mut local.request_indices);
         indices.resize(indices.len().max(run + 1), None);
         let first = match indices[run] {
             Some(first) => first,
             None => {
                 let nth = self.runs.taken.fetch_add(1, Relaxed);
-                self.runs.places.get(nth).ok_or_else(too_many)?.store((run * RUN + endpoint.number) as u32, Relaxed);
+                self.runs.places.get(nth)?.store((run * RUN + endpoint.number) as u32, Relaxed);
                 *indices[run].insert(nth * RUN)
             }
         };
-        Ok(*local.engine.entry(id).tenant().handle.insert(Handle::first(first + id.0 as usize % RUN, 0)))
+        let mut entry = local.engine.entry(id);
+        entry.tenant().role = role;
+        Some(*entry.tenant().handle.insert(Handle::first(first + id.0 as usize % RUN, 0)))
     }
 
     /// How many are active, and how many inactive.
@@ -108,6 +130,8 @@ impl Request {
     }
 }
 
+#[cold]
+#[inline(never)]
 fn too_many() -> Error {
     error!(NoMem, "{} requests are alive, which is the limit; are they never completed or freed?", Handle::LIMIT)
 }

@@ -3,7 +3,7 @@
 mod fortran;
 mod recipe;
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
@@ -20,7 +20,8 @@ use crate::object::Identity;
 pub struct Type {
     identity: Identity,
     map: Datatype,
-    committed: AtomicBool,
+    /// Zero until it is committed. Then fewer items than this surely fit in a message.
+    plain_counts: AtomicUsize,
     recipe: Recipe,
     name: Name,
     attributes: Attributes<Type>,
@@ -40,11 +41,17 @@ impl Cached for Type {
     }
 }
 
+#[inline(always)]
+fn plain_counts(map: &Datatype) -> usize {
+    (ferry_engine::MAX_SIZE >> (map.size() | 1).ilog2() >> 1) + 1
+}
+
 impl Type {
     #[inline(always)]
     fn new(identity: Identity, map: Datatype, committed: bool, recipe: Recipe) -> Arc<Type> {
         let (name, attributes) = Default::default();
-        Arc::new(Type { identity, map, committed: committed.into(), recipe, name, attributes })
+        let plain_counts = AtomicUsize::new(if committed { plain_counts(&map) } else { 0 });
+        Arc::new(Type { identity, map, plain_counts, recipe, name, attributes })
     }
 
     pub fn named(which: Predefined) -> &'static Arc<Type> {
@@ -79,7 +86,13 @@ impl Type {
 
     #[inline(always)]
     pub fn is_committed(&self) -> bool {
-        self.committed.load(Relaxed)
+        self.takes(0)
+    }
+
+    /// Whether it is committed, and so many items are far from too long for a message.
+    #[inline(always)]
+    pub fn takes(&self, count: usize) -> bool {
+        count < self.plain_counts.load(Relaxed)
     }
 
     pub fn recipe(&self) -> &Recipe {
@@ -95,7 +108,7 @@ impl Type {
     /// The type map is compiled on its first use.
     #[inline]
     pub fn commit(&self) {
-        self.committed.store(true, Relaxed);
+        self.plain_counts.store(plain_counts(&self.map), Relaxed);
     }
 
     /// The same type map, with no name or attributes.

@@ -13,6 +13,7 @@ const SCRATCH_MARGIN_LIMIT: usize = 1024;
 pub struct Buffer {
     base: *mut u8,
     count: usize,
+    len: usize,
     datatype: Datatype,
     storage: Option<Storage>,
 }
@@ -31,8 +32,8 @@ impl Default for Buffer {
 
 impl Buffer {
     #[inline(always)]
-    pub(super) fn lent(Region { base, count, datatype }: Region<'_>) -> Self {
-        Self { base, count, datatype: datatype.clone(), storage: None }
+    pub(super) fn lent(Region { base, count, len, datatype }: Region<'_>) -> Self {
+        Self { base, count, len, datatype: datatype.clone(), storage: None }
     }
 
     /// Bytes that are all zero.
@@ -59,12 +60,13 @@ impl Buffer {
     }
 
     fn owning(storage: Storage, base: isize, count: usize, datatype: &Datatype) -> Self {
-        Self { base: storage.start().wrapping_offset(base), count, datatype: datatype.clone(), storage: Some(storage) }
+        let lent = Self::lent(Region::new(storage.start().wrapping_offset(base), count, datatype));
+        Self { storage: Some(storage), ..lent }
     }
 
     #[inline(always)]
     fn region(&self) -> Region<'_> {
-        Region { base: self.base, count: self.count, datatype: &self.datatype }
+        Region { base: self.base, count: self.count, len: self.len, datatype: &self.datatype }
     }
 
     #[inline(always)]
@@ -80,7 +82,7 @@ impl Buffer {
     /// The bytes of data, as packed.
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.region().len()
+        self.len
     }
 
     #[inline(always)]

@@ -19,7 +19,7 @@ impl<'t> Loan<'t> {
     /// valid for what it does, and nothing else may write them, or read them if it writes.
     #[inline(always)]
     pub unsafe fn from_raw(base: *mut u8, count: usize, datatype: &'t Datatype) -> Self {
-        Self(Region { base, count, datatype })
+        Self(Region::new(base, count, datatype))
     }
 
     #[inline(always)]

@@ -8,11 +8,12 @@ use crate::{Datatype, copy, pack};
 /// The size of the temporary between two layouts with gaps.
 pub(crate) const STAGE_BYTES: usize = 8192;
 
-/// `count * datatype.size()` does not overflow.
 #[derive(Clone, Copy)]
 pub(crate) struct Region<'a> {
     pub base: *mut u8,
     pub count: usize,
+    /// `count * datatype.size()`, which does not overflow.
+    pub len: usize,
     pub datatype: &'a Datatype,
 }
 
@@ -29,12 +30,12 @@ pub(crate) fn fits(offset: usize, len: usize, total: usize) -> bool {
 impl<'a> Region<'a> {
     #[inline(always)]
     pub fn of_bytes(start: *mut u8, len: usize) -> Self {
-        Self { base: start, count: len, datatype: BYTE }
+        Self { base: start, count: len, len, datatype: BYTE }
     }
 
     #[inline(always)]
-    pub fn len(self) -> usize {
-        self.count.wrapping_mul(self.datatype.size())
+    pub fn new(base: *mut u8, count: usize, datatype: &'a Datatype) -> Self {
+        Self { base, count, len: count.wrapping_mul(datatype.size()), datatype }
     }
 
     /// The address of the data, if it is one run in packed order.
@@ -48,12 +49,12 @@ impl<'a> Region<'a> {
     pub fn items(self, Range { start, end }: Range<usize>) -> Self {
         assert!(start == end || start < end && end <= self.count, "items beyond the end of the buffer");
         let base = self.base.wrapping_offset(self.datatype.extent().wrapping_mul(start as isize));
-        Self { base, count: end - start, ..self }
+        Self::new(base, end - start, self.datatype)
     }
 
     #[inline(always)]
     pub fn bytes(self, offset: usize, len: usize) -> Option<Self> {
-        let start = self.dense_start().filter(|_| fits(offset, len, self.len()))?;
+        let start = self.dense_start().filter(|_| fits(offset, len, self.len))?;
         Some(Self::of_bytes(start.wrapping_add(offset), len))
     }
 
@@ -62,8 +63,8 @@ impl<'a> Region<'a> {
         let base = self.dense_start()?.wrapping_offset(displacement);
         let len = count.checked_mul(datatype.size())?;
         let (lowest, span) = datatype.span(count)?;
-        let inside = len == 0 || fits(usize::try_from(lowest.checked_add(displacement)?).ok()?, span, self.len());
-        inside.then_some(Self { base, count, datatype })
+        let inside = len == 0 || fits(usize::try_from(lowest.checked_add(displacement)?).ok()?, span, self.len);
+        inside.then_some(Self { base, count, len, datatype })
     }
 
     /// Copies `len` bytes, from packed byte `offset`, to `out`.
@@ -72,7 +73,7 @@ impl<'a> Region<'a> {
     /// The region must be readable, and `out` writable for that length.
     #[inline(always)]
     pub unsafe fn pack(self, offset: usize, out: *mut u8, len: usize) {
-        assert!(fits(offset, len, self.len()), "packing beyond the end of the buffer");
+        assert!(fits(offset, len, self.len), "packing beyond the end of the buffer");
         // SAFETY: the range is in the region, and the caller vouches for both.
         unsafe {
             match self.dense_start() {
@@ -88,11 +89,11 @@ impl<'a> Region<'a> {
     /// The region must be writable, and `data` readable for that length.
     #[inline(always)]
     pub unsafe fn unpack(self, offset: usize, data: *const u8, len: usize) {
-        assert!(fits(offset, len, self.len()), "unpacking beyond the end of the buffer");
+        assert!(fits(offset, len, self.len), "unpacking beyond the end of the buffer");
         // SAFETY: the range is in the region, and the caller vouches for both. `data` is only read.
         unsafe {
             match self.dense_start() {
-                Some(start) => copy::dense_into(self.len(), data, start.wrapping_add(offset), len),
+                Some(start) => copy::dense_into(self.len, data, start.wrapping_add(offset), len),
                 None => pack::transfer::<false>(self.base, self.count, self.datatype, offset, data.cast_mut(), len),
             }
         }

@@ -32,7 +32,7 @@ impl<'a> Source<'a> {
     /// The bytes of data, as packed.
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.0.len
     }
 
     #[inline(always)]

@@ -46,7 +46,7 @@ impl<'a> Target<'a> {
     /// The bytes of data, as packed.
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.0.len
     }
 
     #[inline(always)]

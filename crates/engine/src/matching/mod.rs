@@ -73,7 +73,7 @@ struct Queues {
 impl Queues {
     #[inline(always)]
     fn are_clear(&self) -> bool {
-        self.posted.len() | self.unexpected.len() | usize::from(self.is_damaged) == 0
+        self.posted.occupancy() | self.unexpected.len() | usize::from(self.is_damaged) == 0
     }
 }
 
@@ -142,7 +142,7 @@ impl Context<'_> {
 
     #[inline(always)]
     pub fn has_posted(&self) -> bool {
-        self.queues.posted.len() > 0
+        self.queues.posted.occupancy() != 0
     }
 
     pub fn is_damaged(&self) -> bool {

@@ -1,7 +1,5 @@
 //! Receives that wait for a message.
 
-use std::collections::VecDeque;
-
 use super::chains::Chains;
 use super::{Envelope, SCAN_LIMIT, SHAPES};
 
@@ -10,7 +8,9 @@ const MOST_COMPARED: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Posted {
-    recent: VecDeque<(Envelope, u32)>,
+    /// Those before `taken` are gone. It is empty if all are.
+    recent: Vec<(Envelope, u32)>,
+    taken: usize,
     indexed: usize,
 }
 
@@ -26,24 +26,59 @@ pub(super) struct PostedIndex {
 impl Posted {
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.recent.len() + self.indexed
+        self.recent.len() - self.taken + self.indexed
+    }
+
+    /// Zero just if `len` is, in fewer instructions.
+    #[inline(always)]
+    pub fn occupancy(&self) -> usize {
+        self.recent.len() | self.indexed
+    }
+
+    #[inline(always)]
+    fn recent(&self) -> &[(Envelope, u32)] {
+        &self.recent[self.taken..]
+    }
+
+    #[inline(always)]
+    fn pop(&mut self) {
+        self.taken += 1;
+        if self.taken == self.recent.len() {
+            self.taken = 0;
+            self.recent.clear();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn make_room(&mut self) {
+        self.recent.drain(..std::mem::take(&mut self.taken));
+        self.recent.reserve(self.recent.len() + 1);
     }
 
     #[inline(always)]
     pub fn push(&mut self, pattern: Envelope, receive: u32) {
-        self.recent.push_back((pattern, receive));
+        while self.recent.len() == self.recent.capacity() {
+            self.make_room();
+        }
+        self.recent.push((pattern, receive));
     }
 
     #[inline]
     pub fn may_overlap(&self, pattern: &Envelope) -> bool {
-        let is_long = self.indexed > 0 || self.recent.len() > MOST_COMPARED;
-        is_long || self.recent.iter().any(|(posted, _)| posted.overlaps(pattern))
+        let is_long = self.indexed > 0 || self.recent().len() > MOST_COMPARED;
+        is_long || self.recent().iter().any(|(posted, _)| posted.overlaps(pattern))
     }
 
     #[inline(always)]
     pub fn take(&mut self, index: &mut PostedIndex, message: Envelope) -> Option<u32> {
-        if self.indexed == 0 && self.recent.front()?.0.accepts(&message) {
-            return self.recent.pop_front().map(|(_, receive)| receive);
+        if self.indexed == 0 {
+            let (oldest, receive) = *self.recent.get(self.taken)?;
+            // The context is this queue's.
+            if (Envelope { context: message.context, ..oldest }).accepts(&message) {
+                self.pop();
+                return Some(receive);
+            }
         }
         self.search(index, message.context, message.source, message.tag)
     }
@@ -59,10 +94,13 @@ impl Posted {
         if let Some(receive) = self.take_indexed(index, message) {
             return Some(receive);
         }
-        if let Some(at) = self.recent.iter().take(SCAN_LIMIT).position(|(pattern, _)| pattern.accepts(message)) {
-            return self.recent.remove(at).map(|(_, receive)| receive);
+        if let Some(at) = self.recent().iter().take(SCAN_LIMIT).position(|(pattern, _)| pattern.accepts(message)) {
+            let (_, receive) = self.recent()[at];
+            self.recent.copy_within(self.taken..self.taken + at, self.taken + 1);
+            self.pop();
+            return Some(receive);
         }
-        if self.recent.len() <= SCAN_LIMIT {
+        if self.recent().len() <= SCAN_LIMIT {
             return None;
         }
         self.index_recent(index);
@@ -86,8 +124,8 @@ impl Posted {
     }
 
     fn index_recent(&mut self, index: &mut PostedIndex) {
-        self.indexed += self.recent.len();
-        for (pattern, receive) in self.recent.drain(..) {
+        self.indexed += self.recent().len();
+        for (pattern, receive) in self.recent.drain(..).skip(std::mem::take(&mut self.taken)) {
             if index.ages.len() <= receive as usize {
                 index.ages.resize(receive as usize + 1, 0);
             }

@@ -1,6 +1,7 @@
 //! Frames that arrive.
 
 use ferry_datatype::append;
+use ferry_os::out_of_line;
 
 use super::State;
 use super::frame::Frame;
@@ -62,21 +63,23 @@ impl<X> State<X> {
     }
 
     #[inline(always)]
-    fn on_eager(&mut self, from: Peer, envelope: Envelope, size: usize, start: &[u8]) {
+    pub(super) fn on_eager(&mut self, from: Peer, envelope: Envelope, size: usize, start: &[u8]) {
         let mut context = self.matcher.of(envelope.context);
         match context.take_posted(envelope) {
             Some(receive) => {
                 self.has_more_posted = context.has_posted();
                 self.begin_eager(receive, from, envelope, size, start)
             }
-            None => self.keep_eager(from, envelope, size, start),
+            None => out_of_line(move || self.keep_eager(from, envelope, size, start)),
         }
     }
 
     #[inline(always)]
     pub(super) fn begin_eager(&mut self, receive: u32, from: Peer, envelope: Envelope, size: usize, start: &[u8]) {
-        self.matched(receive, from, envelope, size).due = size;
-        if !self.store(receive, start) {
+        let operation = self.matched(receive, from, envelope, size);
+        operation.due = size;
+        let must_tell = operation.store(start).map(|stage| operation.end(stage));
+        if !self.note_store(receive, must_tell) {
             self.links[from.index()].assembling = Some(Assembling::Receive(receive));
         }
     }
@@ -100,12 +103,19 @@ impl<X> State<X> {
     /// Returns whether that completed the receive.
     #[inline(always)]
     fn store(&mut self, receive: u32, bytes: &[u8]) -> bool {
-        let finished = self.operations[receive].store(bytes);
-        self.completed_receive = finished;
-        if finished {
-            self.operations.end(receive, self.operations[receive].last_stage());
+        let operation = &mut self.operations[receive];
+        let must_tell = operation.store(bytes).map(|stage| operation.end(stage));
+        self.note_store(receive, must_tell)
+    }
+
+    /// `must_tell` is `None` unless the receive has ended.
+    #[inline(always)]
+    fn note_store(&mut self, receive: u32, must_tell: Option<bool>) -> bool {
+        self.completed_receive = must_tell.is_some();
+        if must_tell == Some(true) {
+            self.operations.tell_waiter(receive);
         }
-        finished
+        must_tell.is_some()
     }
 
     #[inline(always)]

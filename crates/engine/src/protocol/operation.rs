@@ -117,17 +117,18 @@ impl<X> Operation<X> {
         }
     }
 
-    /// Takes the next bytes of the message, dropping those beyond the buffer. Returns whether they were the last.
+    /// Takes the next bytes of the message, dropping those beyond the buffer. After the last, it gives the receive's stage.
     #[inline(always)]
-    pub fn store(&mut self, bytes: &[u8]) -> bool {
-        let (offset, mut into) = (self.moved, self.buffer.target());
+    pub fn store(&mut self, bytes: &[u8]) -> Option<Stage> {
+        let (offset, last_stage) = (self.moved, self.last_stage());
         self.moved += bytes.len();
+        let (is_last, mut into) = (self.moved >= self.due, self.buffer.target());
         if self.combine.is_none() && self.moved <= into.len() {
             into.unpack(offset, bytes);
         } else {
             self.combine_or_truncate(offset, bytes);
         }
-        self.moved >= self.due
+        is_last.then_some(last_stage)
     }
 
     #[inline(never)]
@@ -138,6 +139,13 @@ impl<X> Operation<X> {
             None => self.buffer.target().unpack(offset, kept),
             Some(combine) => combine.take(kept, offset, self.buffer.target()),
         }
+    }
+
+    /// Returns whether a waiter has to be told.
+    #[inline(always)]
+    pub fn end(&mut self, stage: Stage) -> bool {
+        self.stage = stage;
+        !matches!(self.waiter, Waiter::Polls)
     }
 
     /// For a receive that has all its data.

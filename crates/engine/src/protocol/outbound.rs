@@ -194,9 +194,10 @@ impl<X> State<X> {
         manner: Manner,
     ) -> Result<(), Option<usize>> {
         let size = data.len();
-        let is_allowed = size < self.sent_at_once_below || self.is_unharmed(to, envelope.context, size);
-        let is_clear = self.links.made(to).is_none_or(|link| !link.backlogged && !link.is_paused_for(size));
-        if !is_allowed || !is_clear || manner == Manner::Synchronous {
+        if manner == Manner::Synchronous
+            || size >= self.sent_at_once_below && !self.is_unharmed(to, envelope.context, size)
+            || self.links.made(to).is_some_and(|link| link.backlogged || link.is_paused_for(size))
+        {
             return Err(None);
         }
         let sent = wire.send_from(to, Frame::Eager { envelope, size }.encode(), data, 0, size);

@@ -4,7 +4,7 @@ use ferry_datatype::{Buffer, Target};
 
 use super::frame::Frame;
 use super::operation::Stage;
-use super::{Combine, Ending, Engine, OperationId, Outcome};
+use super::{Combine, Ending, Engine, OperationId, Outcome, State};
 use crate::{Envelope, Peer, Wire};
 
 /// A message that a matched probe has claimed.
@@ -36,14 +36,12 @@ impl<W: Wire, X: Default> Engine<W, X> {
             |header, payload| {
                 // Equality comes first only because it takes fewer instructions.
                 let is_wanted = |sent: &Envelope| pattern == *sent || pattern.accepts(sent);
-                let sent = Frame::whole_message(header, payload).filter(is_wanted);
-                // Progress is due now and then, so that a steady stream from one peer does not starve the others.
-                let (Some(Envelope { source, tag, .. }), Some(count), true) =
-                    (sent, state.receives_at_once.checked_add(1), payload.len() <= into.len())
-                else {
+                let Some(Envelope { source, tag, .. }) = Frame::whole_message(header, payload).filter(is_wanted) else {
                     return false;
                 };
-                state.receives_at_once = count;
+                if payload.len() > into.len() || state.is_progress_due() {
+                    return false;
+                }
                 into.unpack(0, payload);
                 arrival = Arrival::Delivered(Outcome { source, tag, len: payload.len(), ending: Ending::Delivered });
                 true
@@ -52,14 +50,34 @@ impl<W: Wire, X: Default> Engine<W, X> {
         if taken.is_none() && from.is_some() && !self.has_backlog() { Arrival::NotYet } else { arrival }
     }
 
+    /// The part of progress that most often ends a receive: takes in the latest sender's next frame, if that is a whole
+    /// message. Returns whether it did. No thread needs waking, since no wire lets its frames be peeked at while one sleeps.
+    #[inline(always)]
+    pub fn take_in_next_message(&mut self) -> bool {
+        let (from, state) = (self.state.latest_sender, &mut self.state);
+        let taken = self.wire.peek(
+            from,
+            #[inline(always)]
+            |header, payload| {
+                let Some(envelope) = Frame::whole_message(header, payload).filter(|_| !state.is_progress_due()) else {
+                    return false;
+                };
+                state.on_eager(from, envelope, payload.len(), payload);
+                true
+            },
+        );
+        taken == Some(true)
+    }
+
     #[inline(always)]
     pub fn receive(&mut self, pattern: Envelope, into: Buffer, combine: Option<Box<Combine>>) -> OperationId {
-        let id = self.prepare_receive(pattern, into);
+        let (id, receive) = self.state.operations.insert_with(Stage::Posted, into);
+        (receive.envelope, receive.peer) = (pattern, self.state.me);
         if combine.is_some() {
-            self.state.operations[id.0].combine = combine;
+            receive.combine = combine;
         }
-        self.start_receive(id);
-        id
+        self.post(pattern, id);
+        OperationId(id)
     }
 
     /// An idle receive.
@@ -75,8 +93,14 @@ impl<W: Wire, X: Default> Engine<W, X> {
     pub fn start_receive(&mut self, OperationId(id): OperationId) {
         let receive = &mut self.state.operations[id];
         (receive.stage, receive.peer) = (Stage::Posted, self.state.me);
-        let mut context = self.state.matcher.of(receive.envelope.context);
-        if context.has_nothing_for_receives() { context.post(receive.envelope, id) } else { self.match_or_post(id) }
+        let pattern = receive.envelope;
+        self.post(pattern, id);
+    }
+
+    #[inline(always)]
+    fn post(&mut self, pattern: Envelope, receive: u32) {
+        let mut context = self.state.matcher.of(pattern.context);
+        if context.has_nothing_for_receives() { context.post(pattern, receive) } else { self.match_or_post(receive) }
     }
 
     #[inline(never)]
@@ -116,5 +140,13 @@ impl<W: Wire, X: Default> Engine<W, X> {
         self.state.hand_over(message.0, id.0);
         self.flush();
         id
+    }
+}
+
+impl<X> State<X> {
+    /// Counts a frame that is about to be taken outside of progress, so that a steady stream starves no other peer.
+    #[inline(always)]
+    fn is_progress_due(&mut self) -> bool {
+        self.receives_at_once.checked_add(1).map(|count| self.receives_at_once = count).is_none()
     }
 }

@@ -29,7 +29,7 @@ impl<X: Default> Operations<X> {
     #[inline(always)]
     pub fn next(&mut self) -> Entry<'_, X> {
         let id = self.first_vacant;
-        if id as usize >= self.slots.len() {
+        while id as usize >= self.slots.len() {
             self.grow();
         }
         Entry { operation: &mut self.slots[id as usize], first_vacant: &mut self.first_vacant, id }
@@ -80,15 +80,13 @@ impl<X> Operations<X> {
 
     #[inline(always)]
     pub fn end(&mut self, id: u32, stage: Stage) {
-        let operation = &mut self[id];
-        operation.stage = stage;
-        if !matches!(operation.waiter, Waiter::Polls) {
+        if self[id].end(stage) {
             self.tell_waiter(id);
         }
     }
 
     #[inline(never)]
-    fn tell_waiter(&mut self, id: u32) {
+    pub fn tell_waiter(&mut self, id: u32) {
         match std::mem::replace(&mut self[id].waiter, Waiter::Polls) {
             Waiter::Task(waker) => waker.wake(),
             _ => self.entry(id).into_iter().for_each(Entry::remove),
@@ -128,6 +126,12 @@ impl<X> Entry<'_, X> {
         self.operation.is_under_way()
     }
 
+    /// Whether it is a receive that waits for a message.
+    #[inline(always)]
+    pub fn is_posted(&self) -> bool {
+        self.operation.stage == Stage::Posted
+    }
+
     /// The outcome, if the operation has ended.
     #[inline(always)]
     pub fn outcome(&self) -> Option<Outcome> {
@@ -162,7 +166,7 @@ impl<X> Entry<'_, X> {
     pub fn remove(self) {
         let Self { operation, first_vacant, id } = self;
         (operation.stage, operation.place) = (Stage::Vacant, std::mem::replace(first_vacant, id));
-        if operation.buffer.holds_references() | operation.combine.is_some() {
+        if operation.buffer.holds_references() || operation.combine.is_some() {
             clear(operation);
         }
     }

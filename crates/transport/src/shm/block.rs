@@ -43,12 +43,15 @@ impl Block {
 }
 
 /// How a cell names a block, and what the receiver does with that once it has read it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Ticket(u16);
 
 impl Ticket {
     const SPARE: u16 = 1 << 14;
     const RECEIVERS_OWN: u16 = 1 << 15;
+
+    /// For a payload that lies in the ring.
+    pub const NONE: Self = Self(u16::MAX);
 
     fn new(block: Block, flag: u16) -> Self {
         Self(flag | (block.class << 8 | block.nth) as u16)

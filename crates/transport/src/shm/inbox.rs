@@ -205,26 +205,23 @@ impl Incoming {
 
     #[inline(always)]
     fn pop_if(&mut self, pool: &mut Pool, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
-        let spares = self.ring.spares();
+        let (spares, pools) = (self.ring.spares(), &self.pools);
         let taken = self.ring.pop_if(
             #[inline(always)]
-            |frame| {
+            |frame, payload| {
+                if let Some(payload) = payload {
+                    return take(&{ frame.header }, payload);
+                }
                 let (len, ticket) = (frame.len as usize, frame.ticket);
-                let payload = if len <= INLINE {
-                    &frame.inline[..len]
-                } else {
-                    let (start, offset) = (self.pools[usize::from(ticket.is_receivers_own())], ticket.block().offset());
-                    assert!(offset + len <= POOL_BYTES, "shared memory was overwritten");
-                    // SAFETY: in a pool, and nobody else's to write until we are done with this cell.
-                    unsafe { std::slice::from_raw_parts(start.as_ptr().add(offset), len) }
-                };
-                let taken = take(&{ frame.header }, payload);
-                if taken && len > INLINE {
-                    if ticket.becomes_spare() {
-                        spares.add(ticket.block());
-                    } else if ticket.is_receivers_own() {
-                        pool.welcome_home(ticket.block());
-                    }
+                let (start, offset) = (pools[usize::from(ticket.is_receivers_own())], ticket.block().offset());
+                assert!(offset + len <= POOL_BYTES, "shared memory was overwritten");
+                // SAFETY: in a pool, and nobody else's to write until we are done with this cell.
+                let taken =
+                    take(&{ frame.header }, unsafe { std::slice::from_raw_parts(start.as_ptr().add(offset), len) });
+                if taken && ticket.becomes_spare() {
+                    spares.add(ticket.block());
+                } else if taken && ticket.is_receivers_own() {
+                    pool.welcome_home(ticket.block());
                 }
                 taken
             },

@@ -167,7 +167,7 @@ impl Wire for SharedMemory {
             len,
             data.len(),
             #[inline(always)]
-            |out, uncached| {
+            move |out, uncached| {
                 if uncached { data.pack_uncached_into(offset, Target::of(out)) } else { data.pack(offset, out) }
             },
         )
@@ -239,6 +239,20 @@ mod tests {
             address = out.as_ptr().addr();
         };
         rank.send(Peer(to as u32), [byte.into(), 0, 0], len, fill).map(|len| (address, len))
+    }
+
+    #[test]
+    fn data_that_covers_a_stamp_never_passes_for_one() {
+        for word in 256..272_u32 {
+            let (mut job, payload) = (job(1), word.to_ne_bytes().repeat(100));
+            for sent in 0..300 {
+                let len = if sent < 20 { payload.len() } else { 0 };
+                assert_eq!(job[0].send(Peer(0), [sent, 0, 0], len, |out| out.copy_from_slice(&payload[..len])), Some(len));
+                let mut arrived = Vec::new();
+                job[0].poll(|_, header, bytes| arrived.push((header[0], bytes == &payload[..len])));
+                assert_eq!(arrived, [(sent, true)], "word {word}");
+            }
+        }
     }
 
     #[test]

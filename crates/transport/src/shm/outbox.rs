@@ -1,5 +1,6 @@
 //! Sending through shared memory.
 
+use std::num::NonZeroUsize;
 use std::ptr::NonNull;
 
 use ferry_engine::Header;
@@ -81,14 +82,22 @@ impl Outbox {
     /// Sends the start of the `len` bytes that are left of a message of `whole`.
     #[inline(always)]
     pub fn send(&mut self, to: usize, header: Header, len: usize, whole: usize, fill: impl Fill) -> Option<usize> {
-        if len > INLINE {
-            return self.send_long(to, header[0], (header[1], header[2]), len, whole, fill);
+        if len <= INLINE {
+            return self.send_inline(to, header, len, fill);
         }
-        self.send_inline(to, header, len, fill)
+        let link = &mut self.links[to];
+        if let Some(out) = link.ring.next_span(len) {
+            fill(out, false);
+            // SAFETY: the place has just been given.
+            unsafe { link.ring.push_span(header, len) };
+            link.notify(&self.me);
+            return Some(len);
+        }
+        self.send_in_block((to, header, len, whole, fill)).map(NonZeroUsize::get)
     }
 
     #[inline(always)]
-    pub fn send_inline(&mut self, to: usize, header: Header, len: usize, fill: impl Fill) -> Option<usize> {
+    fn send_inline(&mut self, to: usize, header: Header, len: usize, fill: impl Fill) -> Option<usize> {
         let link = &mut self.links[to];
         let pushed = link.ring.push(
             #[inline(always)]
@@ -104,18 +113,12 @@ impl Outbox {
         Some(len)
     }
 
-    /// Takes the header in parts, so that `send` keeps it in registers.
+    /// One tuple goes in and one word comes out, so that `send` keeps its own in registers.
     #[inline(never)]
-    fn send_long(
+    fn send_in_block(
         &mut self,
-        to: usize,
-        first: u64,
-        rest: (u64, u64),
-        len: usize,
-        whole: usize,
-        fill: impl Fill,
-    ) -> Option<usize> {
-        let header = [first, rest.0, rest.1];
+        (to, header, len, whole, fill): (usize, Header, usize, usize, impl Fill),
+    ) -> Option<NonZeroUsize> {
         let (link, class) = (&mut self.links[to], class_for(len));
         if !link.ring.has_room() {
             return self.no_room(to);
@@ -127,7 +130,7 @@ impl Outbox {
         else {
             // Receivers that are busy elsewhere may hold the whole pool, and must not stall this one.
             return if self.links[to].loans.is_empty() {
-                self.send_inline(to, header, INLINE, fill)
+                self.send_inline(to, header, INLINE, fill).and_then(NonZeroUsize::new)
             } else {
                 self.no_room(to)
             };
@@ -143,7 +146,7 @@ impl Outbox {
         if is_short && !is_far && warm.is_none() && !self.pool.reuses_at_once {
             self.claim_successor(block, len);
         }
-        Some(len)
+        NonZeroUsize::new(len)
     }
 
     /// A block that we were the last to read.
@@ -207,12 +210,18 @@ impl Outbox {
         });
     }
 
+    #[inline(always)]
+    fn no_room<T>(&mut self, to: usize) -> Option<T> {
+        self.note_congestion(to);
+        None
+    }
+
     #[cold]
-    fn no_room(&mut self, to: usize) -> Option<usize> {
+    #[inline(never)]
+    fn note_congestion(&mut self, to: usize) {
         if !std::mem::replace(&mut self.links[to].congested, true) {
             self.congested.push(to);
         }
-        None
     }
 
     pub fn share_caches(&mut self) {

@@ -1,7 +1,7 @@
 //! An ordered ring of cells from one process to another. All zero is an empty ring.
 //!
 //! A cell is published by its stamp, in the same cache line as the start of its payload, so a short message costs
-//! the receiver one cache miss.
+//! the receiver one cache miss. A somewhat longer payload runs on over the next cells, stamps and all.
 
 use ferry_engine::Header;
 use ferry_os::prefetch;
@@ -14,6 +14,11 @@ use crate::sync::{Acquire, AtomicU32, Relaxed, Release, UnsafeCell};
 pub const INLINE: usize = 96;
 /// Those of them that lie in its first cache line.
 const INLINE_IN_FIRST_LINE: usize = 32;
+
+/// The longest payload that runs over several cells.
+const LONGEST_SPAN: usize = INLINE + 3 * size_of::<Cell>();
+/// A shorter ring would hold too few of those.
+const FEWEST_CELLS_FOR_SPANS: u32 = 64;
 
 /// Stores leave a core in order, so each message would wait in turn for its cell's cache line. Stores to this many
 /// cells in a row wait together.
@@ -84,6 +89,19 @@ impl Ring {
         // SAFETY: the length is a power of two, so the masked index is below it.
         unsafe { self.cells.get_unchecked((count & self.mask) as usize) }
     }
+
+    /// The payload bytes from the frame in this cell on. `None` if they would pass the end of the ring.
+    #[inline(always)]
+    fn span(&self, count: u32, len: usize) -> Option<*mut [u8]> {
+        let start = ((count & self.mask) as usize + 1) * size_of::<Cell>() - INLINE;
+        let bytes = self.cells.as_ptr().cast::<u8>().cast_mut().wrapping_add(start);
+        (start + len <= size_of_val(self.cells)).then_some(std::ptr::slice_from_raw_parts_mut(bytes, len))
+    }
+}
+
+#[inline(always)]
+fn cells_for(len: usize) -> u32 {
+    ((len + 2 * size_of::<Cell>() - INLINE - 1) / size_of::<Cell>()) as u32
 }
 
 pub struct Producer {
@@ -149,6 +167,34 @@ impl Producer {
         true
     }
 
+    /// The place for a payload of several cells, if it suits and there is room. [`Producer::push_span`] sends it.
+    #[inline(always)]
+    pub fn next_span(&mut self, len: usize) -> Option<&mut [u8]> {
+        if len > LONGEST_SPAN || self.ring.mask < FEWEST_CELLS_FOR_SPANS - 1 {
+            return None;
+        }
+        let fits = |this: &Self| this.full_at.wrapping_sub(this.written) >= cells_for(len);
+        if !fits(self) {
+            self.consumed();
+            fits(self).then_some(())?;
+        }
+        // SAFETY: the receiver has left these cells, and looks at none but the stamp of the first, which is not covered.
+        self.ring.span(self.written, len).map(|bytes| unsafe { &mut *bytes })
+    }
+
+    /// # Safety
+    /// `next_span` has just given a place of this length.
+    #[inline(always)]
+    pub unsafe fn push_span(&mut self, header: Header, len: usize) {
+        let (cell, stamp) = (self.ring.cell(self.written), self.written.wrapping_add(1));
+        // SAFETY: there is room, by the caller's promise.
+        cell.frame.with_mut(|frame| unsafe {
+            ((*frame).len, (*frame).ticket, (*frame).header) = (len as u16, Ticket::NONE, header)
+        });
+        self.written = self.written.wrapping_add(cells_for(len));
+        cell.stamp.store(stamp, Release); // Partner: `Consumer::next_cell`.
+    }
+
     /// By stores, since a prefetch does not take a line away from a core that shares it.
     #[inline(always)]
     fn claim_next_cells(&self, last: &Cell) {
@@ -204,26 +250,44 @@ impl Consumer {
         None
     }
 
-    /// Shows the next frame, and removes it if `take` returns true. `None` if the ring is empty.
+    /// Shows the next frame, with its payload if that is in the ring, and removes it if `take` returns true. `None` if the
+    /// ring is empty.
     #[inline(always)]
-    pub fn pop_if(&mut self, take: impl FnOnce(&Frame) -> bool) -> Option<bool> {
+    pub fn pop_if(&mut self, take: impl FnOnce(&Frame, Option<&[u8]>) -> bool) -> Option<bool> {
         let (cell, count) = self.next_cell()?;
-        let taken = cell.frame.with(
-            #[inline(always)]
-            |frame| {
-                // SAFETY: the stamp says that the sender wrote this cell, and it stays away until `consumed` passes it.
-                let frame = unsafe { &*frame };
-                if usize::from(frame.len) >= LONG_COPY {
-                    prefetch::for_reading(self.ring.cell(count));
-                }
-                take(frame)
-            },
-        );
-        if taken {
-            self.consumed = count;
-            self.ring.control.progress.0.consumed.store(count, Release); // Partner: `Producer::consumed`.
+        // SAFETY: the stamp says that the sender wrote this cell, and it stays away until `consumed` passes it.
+        let frame = cell.frame.with(|frame| unsafe { &*frame });
+        let len = usize::from(frame.len);
+        let last = if len <= INLINE {
+            take(frame, Some(&frame.inline[..len])).then_some(count)
+        } else if { frame.ticket } == Ticket::NONE {
+            // SAFETY: the same holds for the cells that the payload covers.
+            let payload = unsafe { &*self.ring.span(self.consumed, len).expect("shared memory was overwritten") };
+            take(frame, Some(payload)).then(|| self.leave_span(count, len))
+        } else {
+            if len >= LONG_COPY {
+                prefetch::for_reading(self.ring.cell(count));
+            }
+            take(frame, None).then_some(count)
+        };
+        let Some(last) = last else { return Some(false) };
+        self.consumed = last;
+        self.ring.control.progress.0.consumed.store(last, Release); // Partner: `Producer::consumed`.
+        Some(true)
+    }
+
+    /// Data that lies where a stamp does must not pass for the stamp of the next lap. Returns the count after the span.
+    #[inline(always)]
+    fn leave_span(&self, mut count: u32, len: usize) -> u32 {
+        let last = count.wrapping_add(cells_for(len) - 1);
+        while count != last {
+            let stamp = &self.ring.cell(count).stamp;
+            count = count.wrapping_add(1);
+            if stamp.load(Relaxed) == count.wrapping_add(self.ring.cells.len() as u32) {
+                stamp.store(count, Relaxed);
+            }
         }
-        Some(taken)
+        last
     }
 
     #[inline(always)]
