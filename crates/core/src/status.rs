@@ -63,6 +63,34 @@ impl Display for Tag {
     }
 }
 
+/// A [`Rank`] or a [`Tag`], which may still be the integer that the program gave. Most are plain numbers, and only the
+/// others need decoding.
+pub trait Numbered<T>: Copy {
+    /// Negative unless it is a number that is not.
+    fn number(self) -> i32;
+    fn decoded(self) -> T;
+}
+
+impl Numbered<Rank> for Rank {
+    fn number(self) -> i32 {
+        if let Rank::Number(number) = self { number } else { -1 }
+    }
+
+    fn decoded(self) -> Rank {
+        self
+    }
+}
+
+impl Numbered<Tag> for Tag {
+    fn number(self) -> i32 {
+        if let Tag::Number(number) = self { number } else { -1 }
+    }
+
+    fn decoded(self) -> Tag {
+        self
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Status {
     pub source: Rank,

@@ -3,7 +3,7 @@
 //! The thread that has the bias announces itself with a plain store and then checks that it still has it. Another thread
 //! removes the bias and issues `membarrier`, which stands in for the fence that the first left out: after it, either
 //! that store is visible, or its thread will see that the bias is gone. A thread that then takes many turns in a row
-//! gets the bias.
+//! gets the bias. Until then it queues on a mutex, and enters as the guest, so that every holder leaves by the same store.
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::time::{Duration, Instant};
 
 use crate::asymmetry::{has_heavy_fence, heavy_fence, light_fence, thread_id};
-use crate::sync::{self, AtomicBool, AtomicPtr, Mutex, MutexGuard, constructor};
+use crate::sync::{self, AtomicBool, AtomicPtr, AtomicUsize, Mutex, MutexGuard, constructor};
 
 /// The turns in a row that earn the bias. It takes more while each bias is soon lost, which costs a `membarrier`.
 const SHORTEST_STREAK: u32 = if cfg!(loom) { 1 } else { 64 };
@@ -30,14 +30,19 @@ pub struct BiasedLock<T> {
     contended: AtomicBool,
     handed_back: AtomicBool,
     turns: Apart<Mutex<Turns>>,
+    guest: Presence,
     value: UnsafeCell<T>,
 }
 
 /// A thread that has had the bias. Each has its own flag, which it may still set just after it has lost the bias.
 struct User {
     thread: usize,
-    inside: Apart<AtomicBool>,
+    presence: Presence,
 }
+
+/// `INSIDE`, or the id of the thread that left last. So one comparison tells a thread that this is its own, and free.
+type Presence = Apart<AtomicUsize>;
+const INSIDE: usize = 0;
 
 struct Turns {
     standing: Standing,
@@ -59,14 +64,9 @@ unsafe impl<T: Send> Sync for BiasedLock<T> {}
 
 pub struct Guard<'a, T> {
     lock: &'a BiasedLock<T>,
-    way: Way<'a>,
-    /// A shared guard shares the value.
-    _value: std::marker::PhantomData<&'a mut T>,
-}
-
-enum Way<'a> {
-    Biased(&'a AtomicBool),
-    Turn(Option<MutexGuard<'a, Turns>>),
+    presence: &'a AtomicUsize,
+    /// A shared guard shares the value, and a guard stays with its thread.
+    _value: std::marker::PhantomData<(&'a mut T, MutexGuard<'a, ()>)>,
 }
 
 impl<T> BiasedLock<T> {
@@ -82,6 +82,7 @@ impl<T> BiasedLock<T> {
                     biased_at: None,
                     users: Vec::new(),
                 })),
+                guest: Apart(AtomicUsize::new(!INSIDE)),
                 value: UnsafeCell::new(value),
             }
         }
@@ -89,32 +90,32 @@ impl<T> BiasedLock<T> {
 
     #[inline(always)]
     pub fn lock(&self) -> Guard<'_, T> {
-        let way = self.enter_by_bias().map_or_else(|| self.take_turn(), Way::Biased);
-        Guard { lock: self, way, _value: std::marker::PhantomData }
+        let presence = self.enter_by_bias().unwrap_or_else(|| self.take_turn());
+        Guard { lock: self, presence, _value: std::marker::PhantomData }
     }
 
     #[inline(always)]
-    fn own_bias(&self) -> Option<&User> {
+    fn biased_user(&self) -> Option<&User> {
         // SAFETY: users live as long as the lock. Partner of the acquire: `take_turn`.
-        unsafe { self.biased_to.load(Acquire).as_ref() }.filter(|user| user.thread == thread_id())
+        unsafe { self.biased_to.load(Acquire).as_ref() }
     }
 
     #[inline(always)]
-    fn enter_by_bias(&self) -> Option<&AtomicBool> {
-        let user = self.own_bias().filter(|user| !user.inside.0.load(Relaxed))?;
-        user.inside.0.store(true, Relaxed);
+    fn enter_by_bias(&self) -> Option<&AtomicUsize> {
+        let user = self.biased_user().filter(|user| user.presence.0.load(Relaxed) == thread_id())?;
+        user.presence.0.store(INSIDE, Relaxed);
         light_fence(); // Partner: the heavy one in `take_turn`.
         if std::ptr::eq(self.biased_to.load(Relaxed), user) {
-            return Some(&user.inside.0);
+            return Some(&user.presence.0);
         }
-        user.inside.0.store(false, Release);
+        user.presence.0.store(thread_id(), Release);
         None
     }
 
     /// Whether this thread has the bias. Asking reads no cache line that the thread which has it writes.
     #[inline]
     pub fn is_own(&self) -> bool {
-        self.own_bias().is_some()
+        self.biased_user().is_some_and(|user| user.thread == thread_id())
     }
 
     /// Whether several threads have used the lock of late.
@@ -150,29 +151,37 @@ impl<T> BiasedLock<T> {
 
     #[cold]
     #[inline(never)]
-    fn take_turn(&self) -> Way<'_> {
+    fn take_turn(&self) -> &AtomicUsize {
         let (mut turns, me) = (sync::lock(&self.turns.0), thread_id());
         // SAFETY: users live as long as the lock.
         if let Some(user) = unsafe { self.biased_to.load(Relaxed).as_ref() } {
             assert!(user.thread != me, "MPI was entered again from within an MPI call");
             self.biased_to.store(null_mut(), SeqCst);
             heavy_fence();
-            // Partner: the release in `Guard::drop`.
-            while user.inside.0.load(Acquire) {
-                sync::yield_now();
-            }
+            await_leaving(&user.presence);
             turns.note_loss();
         }
+        await_leaving(&self.guest);
         let is_alone = turns.count_turn(me);
         self.contended.store(!is_alone, Relaxed);
         self.handed_back.store(false, Relaxed);
         if !is_alone || !has_heavy_fence() {
-            return Way::Turn(Some(turns));
+            self.guest.0.store(INSIDE, Relaxed);
+            return &self.guest.0;
         }
         let user = turns.grant_bias(me);
         self.biased_to.store(user.cast_mut(), Release);
         // SAFETY: users live as long as the lock.
-        Way::Biased(unsafe { &(*user).inside.0 })
+        unsafe { &(*user).presence.0 }
+    }
+}
+
+/// Most holders leave at once. One that copies much, or has lost its core, is not spun on for long.
+fn await_leaving(presence: &Presence) {
+    let mut spins = if cfg!(loom) { 0..0 } else { 0..100 };
+    // Partner: the release in `Guard::drop`.
+    while presence.0.load(Acquire) == INSIDE {
+        if spins.next().is_some() { std::hint::spin_loop() } else { sync::yield_now() }
     }
 }
 
@@ -188,10 +197,10 @@ impl Turns {
     fn grant_bias(&mut self, me: usize) -> *const User {
         (self.standing.streak, self.biased_at) = (u32::MAX, Some(Instant::now()));
         let at = self.users.iter().position(|user| user.thread == me).unwrap_or_else(|| {
-            self.users.push(Box::new(User { thread: me, inside: Apart(AtomicBool::new(false)) }));
+            self.users.push(Box::new(User { thread: me, presence: Apart(AtomicUsize::new(me)) }));
             self.users.len() - 1
         });
-        self.users[at].inside.0.store(true, Relaxed);
+        self.users[at].presence.0.store(INSIDE, Relaxed);
         &raw const *self.users[at]
     }
 
@@ -205,17 +214,8 @@ impl Turns {
 impl<T> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        match &mut self.way {
-            Way::Biased(inside) => inside.store(false, Release),
-            Way::Turn(turn) => end_turn(turn.take()),
-        }
+        self.presence.store(thread_id(), Release);
     }
-}
-
-#[cold]
-#[inline(never)]
-fn end_turn(turn: Option<MutexGuard<'_, Turns>>) {
-    drop(turn);
 }
 
 impl<T> Deref for Guard<'_, T> {

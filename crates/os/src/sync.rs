@@ -2,14 +2,14 @@
 
 #[cfg(not(loom))]
 pub use std::{
-    sync::atomic::{AtomicBool, AtomicPtr, AtomicU8},
+    sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicUsize},
     sync::{Mutex, MutexGuard},
     thread::yield_now,
 };
 
 #[cfg(loom)]
 pub use loom::{
-    sync::atomic::{AtomicBool, AtomicPtr, AtomicU8},
+    sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicUsize},
     sync::{Mutex, MutexGuard},
     thread::yield_now,
 };

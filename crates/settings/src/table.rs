@@ -26,7 +26,7 @@ settings! {
     EAGER_LIMIT: usize, Bytes { most: 1 << 30 }, "128K", EachUse, "messages",
         "The largest message that is sent before its receive is posted.";
     UNEXPECTED_LIMIT: usize, Bytes { most: 1 << 40 }, "64M", EachUse, "messages",
-        "How much unexpected data a rank holds before it asks senders to keep theirs. Messages under 8 KiB have as much again.";
+        "How much unexpected data each endpoint of a rank holds before it asks senders to keep theirs. Messages under 8 KiB have as much again.";
     TRANSPORT: usize, Choice(&["auto", "tcp", "fabric"]), "auto", AtStart, "messages",
         "`tcp` or `fabric` (libfabric) carries all messages that way, even within a host, in place of shared memory.";
     FABRIC_LIBRARY: OsString, Text, "libfabric.so.1", AtStart, "messages", "The libfabric to load.";

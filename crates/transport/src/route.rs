@@ -10,9 +10,9 @@ use crate::stream::Streams;
 
 pub struct Transport {
     shared: SharedMemory,
-    /// The peers that shared memory serves, if they are consecutive: `sharing` of them, from `first_sharing`.
+    /// The peer of the first slot, if shared memory serves all in the segment and they are consecutive. Otherwise one far
+    /// above any peer.
     first_sharing: u32,
-    sharing: u32,
     /// Otherwise these, in rising order, each with its slot.
     scattered: Box<[(Peer, Peer)]>,
     /// There before any other peer is addressed.
@@ -26,10 +26,16 @@ impl Transport {
     pub fn new(shared: SharedMemory, sharing: &[usize]) -> Self {
         let peers = sharing.iter().map(|&rank| Peer(rank as u32));
         let mut slots: Vec<_> = peers.filter_map(|peer| Some((peer, shared.slot_of(peer)?))).collect();
-        let first_sharing = slots.first().map_or(0, |(peer, _)| peer.0);
-        let is_run = slots.iter().all(|(peer, slot)| peer.0 == first_sharing + slot.0);
-        let sharing = if is_run { std::mem::take(&mut slots).len() as u32 } else { 0 };
-        Self { shared, first_sharing, sharing, scattered: slots.into(), streams: None, fabric: None }
+        let first = slots.first().map_or(0, |(peer, _)| peer.0);
+        let is_run = slots.len() == shared.slots() && slots.iter().all(|(peer, slot)| peer.0 == first + slot.0);
+        slots.retain(|_| !is_run);
+        Self {
+            shared,
+            first_sharing: if is_run { first } else { 1 << 31 },
+            scattered: slots.into(),
+            streams: None,
+            fabric: None,
+        }
     }
 
     pub fn attach(&mut self, streams: Streams) {
@@ -94,7 +100,7 @@ impl Transport {
 
     #[inline(always)]
     fn slot_in_run(&self, peer: Peer) -> Option<Peer> {
-        Some(Peer(peer.0.wrapping_sub(self.first_sharing))).filter(|slot| slot.0 < self.sharing)
+        Some(Peer(peer.0.wrapping_sub(self.first_sharing))).filter(|slot| slot.index() < self.shared.slots())
     }
 
     fn scattered_slot(&self, peer: Peer) -> Option<Peer> {
@@ -182,6 +188,6 @@ impl Wire for Transport {
 
     #[inline(always)]
     fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
-        if let Some(slot) = self.slot_in_run(from) { self.shared.peek(slot, take) } else { Some(false) }
+        self.shared.peek(Peer(from.0.wrapping_sub(self.first_sharing)), take)
     }
 }

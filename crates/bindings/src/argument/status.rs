@@ -94,11 +94,16 @@ impl StatusOut {
 
     #[inline(always)]
     pub fn write(self, status: impl Into<Status>) -> Result<()> {
-        self.place().map_or(
-            Ok(()),
-            #[inline(always)]
-            |place| place.write(status.into()),
-        )
+        self.write_at(0, status)
+    }
+
+    /// Writes a later status of the same array.
+    #[inline(always)]
+    pub fn write_at(self, index: usize, status: impl Into<Status>) -> Result<()> {
+        match self.place() {
+            Some(first) => StatusRef(first.0.wrapping_add(index * c::F_STATUS_SIZE.size())).write(status.into()),
+            None => Ok(()),
+        }
     }
 
     /// A later status of the same array.

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use ferry_core::error::{Error, Result};
 use ferry_core::session::ThreadLevel;
-use ferry_core::status::{Rank, Tag};
+use ferry_core::status::{Numbered, Rank, Tag};
 use ferry_core::{ensure, error};
 
 use super::{Argument, Name, Scalar};
@@ -44,6 +44,7 @@ impl<T: Decode> Argument<Scalar> for T {
 }
 
 /// An argument that is checked only if the body asks for it, such as one that matters at the root alone.
+#[derive(Clone, Copy)]
 pub struct Late<T>(Scalar, PhantomData<T>);
 
 impl<T> Argument<Scalar> for Late<T> {
@@ -64,6 +65,24 @@ impl<T: Decode> Late<T> {
         trim_handle(self.0.value) == handle.value()
     }
 }
+
+macro_rules! numbered {
+    ($($type:ident),*) => {$(
+        impl Numbered<$type> for Late<$type> {
+            #[inline(always)]
+            fn number(self) -> i32 {
+                self.0.value as i32
+            }
+
+            #[inline(always)]
+            fn decoded(self) -> $type {
+                $type::decode(self.0.value).unwrap_or($type::Number(self.number()))
+            }
+        }
+    )*};
+}
+
+numbered!(Rank, Tag);
 
 macro_rules! plain_integers {
     ($($type:ty),*) => {$(

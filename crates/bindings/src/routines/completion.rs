@@ -35,30 +35,32 @@ impl Look {
     }
 }
 
-/// Completes the requests from `at` on, for as long as they are those of messages that end well. Returns where it stopped.
+/// Completes the requests for as long as they are those of messages that end well. Returns where it stopped.
 #[inline(always)]
-fn finish_delivered(look: Look, mut at: usize, count: usize, requests: Requests, mut status: StatusOut) -> usize {
-    let mut settled = None;
+fn finish_delivered(table: &Table, look: Look, count: usize, requests: Requests, first_status: StatusOut) -> usize {
+    let (mut at, mut settled) = (0, usize::MAX);
     while at < count
         && look != Look::Peek
         && let Ok(Some(first)) = requests.get(at)
     {
         let before = at;
-        table().take_delivered(
+        table.take_delivered(
             first,
             #[inline(always)]
             |outcome, is_freed| {
                 // Neither fails, since neither array is null.
-                let _ = status.write(outcome).and_then(|()| if is_freed { requests.set(at, None) } else { Ok(()) });
-                (at, status) = (at + 1, status.skip(1));
+                let _ = first_status
+                    .write_at(at, outcome)
+                    .and_then(|()| if is_freed { requests.set(at, None) } else { Ok(()) });
+                at += 1;
                 if at < count { requests.get(at).ok()? } else { None }
             },
         );
         if at == before {
-            if look == Look::Test || settled.replace(at) == Some(at) {
+            if look == Look::Test || std::mem::replace(&mut settled, at) == at {
                 break;
             }
-            table().settle(first);
+            table.settle(first);
         }
     }
     at
@@ -67,7 +69,7 @@ fn finish_delivered(look: Look, mut at: usize, count: usize, requests: Requests,
 /// `finish_delivered` for one request. Returns whether it completed it.
 #[inline(never)]
 fn finish_if_delivered(look: Look, request: Requests, status: StatusOut) -> bool {
-    finish_delivered(look, 0, 1, request, status) == 1
+    finish_delivered(table(), look, 1, request, status) == 1
 }
 
 /// Reports on one request. `forget` sets the program's handle to null.
@@ -88,7 +90,7 @@ fn report(tested: Tested, status: StatusOut, forget: impl FnOnce() -> Result<()>
 
 #[inline(always)]
 pub fn wait(request: InOut<Option<Request>>, status: StatusOut) -> Result<()> {
-    if finish_delivered(Look::Wait, 0, 1, request.as_array(), status) == 1 {
+    if finish_delivered(table(), Look::Wait, 1, request.as_array(), status) == 1 {
         return Ok(());
     }
     out_of_line(move || report(Look::Wait.at(request.read()?)?, status, || request.write(None::<Request>)))
@@ -332,16 +334,16 @@ fn await_all_unless_interrupted(count: usize, requests: &Requests) -> bool {
 
 #[inline(always)]
 pub fn waitall(Count(count): Count, requests: Requests, statuses: Statuses) -> Result<()> {
-    let may_be_interrupted = runtime().failures.are_tolerated();
+    let table = table();
     let done = match statuses.at(0) {
-        Ok(first) if !may_be_interrupted => finish_delivered(Look::Wait, 0, count, requests, first),
+        Ok(first) if !table.progress.tolerates_failures => finish_delivered(table, Look::Wait, count, requests, first),
         _ => 0,
     };
     if done == count {
         return Ok(());
     }
     out_of_line(move || {
-        if may_be_interrupted && !await_all_unless_interrupted(count, &requests) {
+        if table.progress.tolerates_failures && !await_all_unless_interrupted(count, &requests) {
             return report_interruption(count, &requests, Look::Test, &statuses);
         }
         report_each((done..count).map(|at| (at, at)), &requests, Look::Wait, &statuses)

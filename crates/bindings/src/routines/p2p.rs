@@ -15,7 +15,7 @@ fn send_in_mode(
     comm: &Arc<Comm>,
     form: Form,
 ) -> Result<()> {
-    let route = comm.route(dest.get()?, tag.get()?)?;
+    let route = comm.route(dest, tag)?;
     match form {
         Form::Blocking => comm.start_send(mode, route, data)?.map_or(Ok(()), Transfer::finish),
         Form::Nonblocking(request) => request.write(comm.request_send(mode, route, data)?),
@@ -75,7 +75,7 @@ pub fn recv(
     let datatype = datatype.of_message(count)?;
     let into = buf.lend(count, &datatype)?;
     p2p::receive(
-        comm.selector(source.get()?, tag.get()?)?,
+        comm.selector(source, tag)?,
         into,
         #[inline(always)]
         move |received| status.report(received),
@@ -94,7 +94,7 @@ pub fn irecv(
 ) -> Result<()> {
     let datatype = datatype.of_message(count)?;
     let into = buf.lend(count, &datatype)?;
-    request.write(comm.request_receive(comm.selector(source.get()?, tag.get()?)?, into)?)
+    request.write(comm.request_receive(comm.selector(source, tag)?, into)?)
 }
 
 pub fn recv_init(
@@ -106,10 +106,8 @@ pub fn recv_init(
     comm: Lent<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    request.write(comm.persistent_receive(
-        comm.selector(source.get()?, tag.get()?)?,
-        buf.lend(count, &*datatype.of_message(count)?)?,
-    )?)
+    request
+        .write(comm.persistent_receive(comm.selector(source, tag)?, buf.lend(count, &*datatype.of_message(count)?)?)?)
 }
 
 #[inline(always)]
@@ -130,7 +128,7 @@ pub fn sendrecv(
     // Once the message is out, another thread can learn that this call has begun.
     let (sendtype, recvtype) = (sendtype.of_message(sendcount)?, recvtype.of_message(recvcount)?.counted());
     let (data, into) = (sendbuf.lend(sendcount, &sendtype)?, recvbuf.lend(recvcount, &recvtype)?);
-    let (route, selector) = (comm.route(dest.get()?, sendtag.get()?)?, comm.selector(source.get()?, recvtag.get()?)?);
+    let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
     p2p::sendrecv(
         comm.start_send(Mode::Standard, route, data)?,
         selector,
@@ -156,7 +154,7 @@ pub fn isendrecv(
 ) -> Result<()> {
     let (sendtype, recvtype) = (sendtype.of_message(sendcount)?, recvtype.of_message(recvcount)?.counted());
     let (data, into) = (sendbuf.lend(sendcount, &sendtype)?, recvbuf.lend(recvcount, &recvtype)?);
-    let (route, selector) = (comm.route(dest.get()?, sendtag.get()?)?, comm.selector(source.get()?, recvtag.get()?)?);
+    let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
     request.write(comm.request_sendrecv(comm.start_send(Mode::Standard, route, data)?, selector, into)?)
 }
 
@@ -175,7 +173,7 @@ pub fn sendrecv_replace(
     comm: Lent<Comm>,
     status: StatusOut,
 ) -> Result<()> {
-    let (route, selector) = (comm.route(dest.get()?, sendtag.get()?)?, comm.selector(source.get()?, recvtag.get()?)?);
+    let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
     let datatype = datatype.of_message(count)?.counted();
     let buffer = buf.lend(count, &datatype)?;
     p2p::sendrecv(send_copy(route, &buffer)?, selector, buffer, |both| status.report(both))
@@ -192,7 +190,7 @@ pub fn isendrecv_replace(
     comm: Ref<Comm>,
     request: Out<Request>,
 ) -> Result<()> {
-    let (route, selector) = (comm.route(dest.get()?, sendtag.get()?)?, comm.selector(source.get()?, recvtag.get()?)?);
+    let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
     let datatype = datatype.of_message(count)?.counted();
     let buffer = buf.lend(count, &datatype)?;
     request.write(comm.request_sendrecv(send_copy(route, &buffer)?, selector, buffer)?)

@@ -10,7 +10,7 @@ pub fn probe(source: Rank, tag: Tag, comm: Ref<Comm>, status: StatusOut) -> Resu
 }
 
 #[inline(always)]
-pub fn iprobe(source: Rank, tag: Tag, comm: Lent<Comm>, flag: Out<bool>, status: StatusOut) -> Result<()> {
+pub fn iprobe(source: Late<Rank>, tag: Late<Tag>, comm: Lent<Comm>, flag: Out<bool>, status: StatusOut) -> Result<()> {
     let found = Selector::probe(comm.selector(source, tag)?, false)?;
     flag.write(found.is_some())?;
     found.map_or(Ok(()), |found| status.write(found))

@@ -38,7 +38,12 @@ impl Agreement {
         let mut team = self.comm.team_of(&self.everyone, Lane::Survivors, call);
         // A rank that has its answer receives no more.
         team.manner = Manner::Unasked;
-        Ok(algorithms::agree(&team, Ballot { alive, bytes }).await?)
+        let agreed = algorithms::agree(&team, Ballot { alive, bytes }).await?;
+        // A revocation that went before has come to the first endpoint.
+        if self.comm.endpoint().number != 0 {
+            self.comm.runtime.progress.first_endpoint().advance();
+        }
+        Ok(agreed)
     }
 }
 

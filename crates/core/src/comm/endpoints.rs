@@ -50,7 +50,7 @@ impl Comm {
         self.placement.deals_by_tag.store(true, Relaxed);
     }
 
-    pub(super) fn deals_by_tag(&self) -> bool {
+    pub(crate) fn deals_by_tag(&self) -> bool {
         self.placement.deals_by_tag.load(Relaxed)
     }
 

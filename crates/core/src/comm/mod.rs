@@ -43,6 +43,8 @@ pub struct Comm {
     group: Arc<Group>,
     /// The group that ranks in messages refer to: the remote one, or else `group`.
     addressed: Arc<Group>,
+    /// Its first peer and its size if its peers are consecutive, or else no size.
+    addressed_run: (Peer, u32),
     is_inter: bool,
     /// `None` if all members are of this job.
     pub(crate) ties: Option<Box<Ties>>,
@@ -115,6 +117,7 @@ impl Comm {
             is_inter: remote.is_some(),
             health: Health::new(runtime.failures, context, &group, remote.as_ref()),
             ties: Ties::of(runtime.process, || [&group].into_iter().chain(&remote).flat_map(|group| group.peers())),
+            addressed_run: remote.as_ref().unwrap_or(&group).as_run(),
             addressed: remote.unwrap_or_else(|| group.clone()),
             group,
             handler: HandlerSlot::new(Target::Communicator, handler),
@@ -132,6 +135,17 @@ impl Comm {
             hints: Hints::default(),
             topology: None,
         }
+    }
+
+    /// The peer that a message with this rank goes to, if there is such a rank.
+    #[inline(always)]
+    pub(crate) fn addressee(&self, rank: i32) -> Option<Peer> {
+        let (Peer(first), len) = self.addressed_run;
+        if (rank as u32) < len {
+            return Some(Peer(first + rank as u32));
+        }
+        std::hint::cold_path();
+        ((rank as usize) < self.addressed.size()).then(|| self.addressed.peer(rank as usize))
     }
 
     /// `MPI_COMM_WORLD` and `MPI_COMM_SELF`.

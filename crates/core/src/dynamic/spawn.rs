@@ -146,7 +146,7 @@ fn prepare(
     let is_open = if process.is_open() { "on" } else { "off" };
     variables.push((ferry_settings::REMOTE_CONNECT.row.name.into(), is_open.into()));
     let (slots, universe_size, tolerant) =
-        (slots.unwrap_or_default(), process.job.universe_size, process.tolerates_failures);
+        (slots.unwrap_or_default(), process.job.universe_size, process.progress.tolerates_failures);
     let request =
         Request { port: port.name.to_string().into(), directory, variables, programs, slots, universe_size, tolerant };
     Ok(move || {

@@ -35,7 +35,7 @@ impl Failures {
     /// Whether the job goes on when a process fails.
     #[inline(always)]
     pub fn are_tolerated(&self) -> bool {
-        self.process.tolerates_failures
+        self.process.progress.tolerates_failures
     }
 
     /// Whether this process knows of any failure or revocation.
@@ -72,6 +72,17 @@ pub(crate) struct Health {
     pub agreements: AtomicU32,
     /// `None` where failures are not tolerated.
     pub roster: Option<Arc<Roster>>,
+    failures: &'static Failures,
+    context: ContextId,
+}
+
+impl Drop for Health {
+    #[inline]
+    fn drop(&mut self) {
+        if self.roster.is_none() && self.failures.have_occurred() && !self.context.is_private() {
+            self.failures.lock().retire(self.context);
+        }
+    }
 }
 
 pub(crate) struct Roster {
@@ -84,9 +95,14 @@ pub(crate) struct Roster {
 
 impl Health {
     #[inline]
-    pub fn new(failures: &Failures, context: ContextId, group: &Arc<Group>, remote: Option<&Arc<Group>>) -> Self {
+    pub fn new(
+        failures: &'static Failures,
+        context: ContextId,
+        group: &Arc<Group>,
+        remote: Option<&Arc<Group>>,
+    ) -> Self {
         let roster = failures.are_tolerated().then(|| failures.lock().enrol(Roster::new(context, group, remote)));
-        Self { agreements: AtomicU32::new(0), roster }
+        Self { agreements: AtomicU32::new(0), roster, failures, context }
     }
 }
 

@@ -99,6 +99,16 @@ impl Watch {
         let freed = self.rosters.extract_if(.., |(_, roster)| roster.strong_count() == 0);
         self.retired.extend(freed.map(|(context, _)| context));
         self.rosters.reserve(self.rosters.len());
+        self.forget_oldest();
+    }
+
+    /// For a freed communicator that has no roster.
+    pub(super) fn retire(&mut self, context: ContextId) {
+        self.retired.push_back(context);
+        self.forget_oldest();
+    }
+
+    fn forget_oldest(&mut self) {
         if self.retired.len() < 2 * RETIRED {
             return;
         }
@@ -107,7 +117,11 @@ impl Watch {
         self.known().for_each(|context| _ = forgotten.remove(&context));
         forgotten.iter().for_each(|context| _ = self.revocations.remove(context));
         let lanes = forgotten.iter().flat_map(|context| Lane::ALL.map(|lane| context.lane(lane)));
-        self.endpoint.lock().engine.forget(lanes);
+        self.process
+            .progress
+            .endpoints_in_use()
+            .iter()
+            .for_each(|endpoint| endpoint.lock().engine.forget(lanes.clone()));
     }
 
     fn known(&self) -> impl Iterator<Item = ContextId> {
@@ -163,7 +177,7 @@ impl Watch {
     fn note_revocation(&mut self, context: ContextId, herald: Peer) {
         self.revocations.entry(context).or_insert(Revocation { herald, everyone: None });
         // Without rosters, no communicator is known. Otherwise this one is yet to be made, or long gone.
-        if !self.process.tolerates_failures || self.known().any(|known| known == context) {
+        if !self.process.progress.tolerates_failures || self.known().any(|known| known == context) {
             self.bar_as_revoked(context);
         }
     }

@@ -117,6 +117,12 @@ impl Group {
         }
     }
 
+    /// The first peer and the size. If the peers are not consecutive, the run is empty.
+    #[inline]
+    pub(crate) fn as_run(&self) -> (Peer, u32) {
+        if let Members::From(first) = self.members { (first, self.size as u32) } else { (Peer(0), 0) }
+    }
+
     pub fn rank_of(&self, peer: Peer) -> Option<usize> {
         match &self.members {
             Members::From(first) => peer.index().checked_sub(first.index()).filter(|&rank| rank < self.size),

@@ -30,7 +30,7 @@ impl Selector {
     /// The error tells whether another look may do.
     #[inline(always)]
     fn receive_at_once(self, into: &mut Loan<'_>) -> Result<Status, bool> {
-        match self.endpoint.lock().engine.receive_at_once(self.peer, self.pattern, into.target()) {
+        match self.endpoint.lock().engine.receive_at_once(self.sender(), self.pattern, into.target()) {
             Arrival::Delivered(outcome) => Ok(Status::of_message(outcome.source, outcome.tag, outcome.len)),
             arrival => Err(matches!(arrival, Arrival::NotYet)),
         }

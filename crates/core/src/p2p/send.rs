@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ferry_datatype::{Loan, Source};
-use ferry_engine::{Manner, Outcome};
+use ferry_engine::Manner;
 
 use crate::comm::Comm;
 use crate::error;
@@ -47,18 +47,10 @@ impl Comm {
             self.start_send(mode, route, data)?;
             return self.request(Activity::Done);
         };
-        self.requests().add_with(
-            endpoint,
-            Role::Message,
-            #[inline(always)]
-            |local| match local.engine.send(peer, envelope, data, manner) {
-                None => local.engine.delivered(Outcome::SENT),
-                Some(id) => {
-                    endpoint.progress.want_background();
-                    id
-                }
-            },
-        )
+        let (requests, mut local) = (self.requests(), endpoint.lock());
+        let Some(id) = local.engine.send(peer, envelope, data, manner) else { return Ok(Request::SENT) };
+        endpoint.progress.want_background();
+        requests.adopt(endpoint, &mut local, id, Role::Message)
     }
 
     pub fn persistent_send(self: &Arc<Self>, mode: Mode, route: Option<Route>, data: Loan<'_>) -> Result<Request> {

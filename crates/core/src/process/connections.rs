@@ -85,7 +85,7 @@ impl Process {
             job_size: self.job.size,
             doorbell: self.progress.doorbell,
             longest_silence: ferry_settings::HOST_TIMEOUT.get(),
-            survives_deaths: self.tolerates_failures,
+            survives_deaths: self.progress.tolerates_failures,
             contact_of_rank: Box::new(contact_of_rank),
             on_loss: self.loss_handler(),
         };
@@ -102,7 +102,7 @@ impl Process {
     }
 
     fn on_loss(&self, peer: Peer, cause: &str) {
-        if !self.tolerates_failures || peer.index() == self.job.rank {
+        if !self.progress.tolerates_failures || peer.index() == self.job.rank {
             self.give_up_on(peer, cause);
         }
         // The launcher tells all ranks of a death. If only the link has failed, it makes one of the two die.

@@ -54,7 +54,7 @@ impl Process {
             // A bad choice is reported for TCP, which comes next.
             preferred: self.chosen_interfaces().and_then(Result::ok).unwrap_or_default(),
             patience: ferry_settings::HOST_TIMEOUT.get(),
-            survives_deaths: self.tolerates_failures,
+            survives_deaths: self.progress.tolerates_failures,
             address_of_rank: Box::new(address_of_rank),
             on_loss: self.loss_handler(),
         }

@@ -28,8 +28,6 @@ pub struct Process {
     pub job: &'static Job,
     pub progress: &'static Progress,
     pub(crate) launcher: &'static Launcher,
-    /// Whether the job goes on when a process fails.
-    pub(crate) tolerates_failures: bool,
     home: Arc<Home>,
     /// Where this process listens on TCP.
     addresses: OnceLock<Vec<SocketAddr>>,
@@ -63,12 +61,10 @@ impl Process {
             Arc::new(Home { job: job.id, secret: job.secret, cores: job.cores, host: ferry_os::host_name(), is_open });
         let (addresses, changing, table, streams, fabric, admits_guests, guests, contexts_made) = Default::default();
         let ties = ferry_pmi::parent_port().map(|_| Mutex::new(0));
-        let tolerates_failures = progress.host.failure_log().is_some();
         Ok(Box::leak(Box::new(Self {
             job,
             progress,
             launcher,
-            tolerates_failures,
             home,
             addresses,
             changing,

@@ -1,7 +1,7 @@
 //! An endpoint: an engine with its own lock, rings, requests and tasks. Two endpoints share no cache line that they write.
 
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use ferry_engine::Peer;
 use ferry_os::{BiasedLock, Guard};
@@ -31,6 +31,8 @@ pub(super) struct Attention {
     /// Changes for as long as one of them makes progress on it.
     beats: AtomicU32,
     pub yielding: Yielding,
+    /// When all other endpoints are next helped.
+    pub next_round: AtomicU64,
 }
 
 /// All that an endpoint's lock guards.
@@ -139,6 +141,9 @@ impl Endpoint {
     /// For routines that programs call in a loop, such as `MPI_Test`, after a call in which nothing happened.
     #[inline(always)]
     pub(crate) fn let_others_run(&self) {
+        if self.progress.doorbell.channels_in_use() != 0 {
+            self.help_all_if_due();
+        }
         if self.must_share() {
             std::thread::yield_now();
         }

@@ -12,6 +12,7 @@ use super::{Endpoint, Progress};
 
 const POLLS_PER_HELP: u32 = 4;
 const POLLS_PER_CLOCK_READING: u32 = 64;
+const MICROSECONDS_PER_ROUND: u64 = 20;
 const MICROSECONDS_PER_SWEEP: u64 = 200;
 /// An endpoint that had nothing to do may have got a backlog since, which shows only under its lock.
 const SWEEPS_PER_ROUTINE_VISIT: u32 = 32;
@@ -44,7 +45,21 @@ impl Endpoint {
         } else if beats.is_multiple_of(POLLS_PER_HELP) {
             others.iter().nth((beats / POLLS_PER_HELP % others.bits.count_ones()) as usize).map(&mut help);
         }
+        // Tasks that belong to no communicator run there.
+        let first = progress.first_endpoint();
+        moved |= first.local.is_own() && first.executor.has_woken(Runner::Program) && first.poll(Runner::Program);
         moved | ((progress.is_crowded() || beats.is_multiple_of(POLLS_PER_CLOCK_READING)) && progress.sweep())
+    }
+
+    /// For a call that found nothing and does not wait. A program may compute long between such calls.
+    #[inline(never)]
+    pub(super) fn help_all_if_due(&self) {
+        let now = microseconds();
+        if now >= self.attention.next_round.load(Relaxed) {
+            let others = self.progress.endpoints_in_use().without(self.alone()).filter(|other| other.local.is_own());
+            let moved = others.iter().fold(self.progress.sweep(), |moved, other| other.poll(Runner::Program) | moved);
+            self.attention.next_round.store(if moved { now } else { now + MICROSECONDS_PER_ROUND }, Relaxed);
+        }
     }
 
     /// Runs `work`, which may take the lock, and leaves the lock's bias to the thread that had it.

@@ -41,6 +41,8 @@ pub struct Progress {
     endpoints: [OnceLock<&'static Endpoint>; MAX_CHANNELS],
     /// A power of two, and the same on all ranks of the host.
     endpoint_count: usize,
+    /// Whether the job goes on when a process fails.
+    pub tolerates_failures: bool,
     job: &'static Job,
     pub(crate) host: Host,
     /// The job's ranks on this host, in rising order.
@@ -86,6 +88,7 @@ impl Progress {
             } else {
                 1
             }),
+            tolerates_failures: host.failure_log().is_some(),
             job,
             doorbell: host.doorbell(),
             host,

@@ -63,6 +63,9 @@ impl Requests {
     /// Makes no progress, and changes nothing.
     #[inline]
     pub fn state(&self, request: Request) -> Result<State> {
+        if request == Request::SENT {
+            return Ok(State::Complete);
+        }
         let (endpoint, id) = self.locate(request);
         request.state(endpoint, &mut endpoint.lock(), id).ok_or_else(|| request.stale())
     }
@@ -80,18 +83,26 @@ impl Requests {
     /// The first step of `test` and `wait`: completes requests for as long as they are those of messages that have ended
     /// well. `report` learns whether the request is freed, and gives the next one. It is called under a lock.
     #[inline(always)]
-    pub fn take_delivered(&self, first: Request, mut report: impl FnMut(Outcome, bool) -> Option<Request>) {
+    pub fn take_delivered(&self, mut first: Request, mut report: impl FnMut(Outcome, bool) -> Option<Request>) {
+        while first == Request::SENT {
+            let Some(next) = report(Outcome::SENT, true) else { return };
+            first = next;
+        }
         self.in_turn(
             first,
             #[inline(always)]
             |local, request, id| {
                 let mut entry = request.find(local, id)?;
-                let Some(outcome) = entry.delivery() else {
-                    return (entry.is_posted() && local.engine.take_in_next_message()).then_some(request);
-                };
-                let is_persistent = entry.tenant().role != Role::Message;
-                let next = report(outcome, !is_persistent);
+                if entry.is_posted() {
+                    local.engine.take_in_next_message();
+                    entry = local.engine.entry(id);
+                }
+                let (outcome, is_persistent) = (entry.delivery()?, entry.tenant().role != Role::Message);
+                let mut next = report(outcome, !is_persistent);
                 request.conclude(entry, is_persistent);
+                while next == Some(Request::SENT) {
+                    next = report(Outcome::SENT, true);
+                }
                 next
             },
         );
@@ -119,6 +130,9 @@ impl Requests {
     }
 
     fn examine(&self, request: Request, completes: bool) -> Result<Tested> {
+        if request == Request::SENT {
+            return Ok(Tested::Complete { completion: Outcome::SENT.into(), freed: completes });
+        }
         let (endpoint, id) = self.locate(request);
         let mut local = endpoint.lock();
         match request.state(endpoint, &mut local, id).ok_or_else(|| request.stale())? {

@@ -22,6 +22,11 @@ use crate::{ensure, error};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request(pub Handle);
 
+impl Request {
+    /// Stands for every send that was complete at once. It has no slot, and no other handle has its index.
+    pub const SENT: Request = Request(Handle::first(Handle::LIMIT - 1, 0));
+}
+
 /// All of one process.
 pub struct Requests {
     pub progress: &'static Progress,
@@ -106,6 +111,9 @@ impl Requests {
     }
 
     fn with_slot<R>(&self, request: Request, work: impl FnOnce(&mut Slot) -> R) -> Result<R> {
+        if request == Request::SENT {
+            return Ok(work(&mut Slot::default()));
+        }
         let (endpoint, id) = self.locate(request);
         Ok(work(request.entry(&mut endpoint.lock(), id)?.tenant()))
     }
@@ -120,6 +128,9 @@ impl Requests {
     }
 
     pub fn cancel(&self, request: Request) -> Result<()> {
+        if request == Request::SENT {
+            return Ok(());
+        }
         let (endpoint, id) = self.locate(request);
         let mut local = endpoint.lock();
         let mut entry = request.entry(&mut local, id)?;
@@ -143,6 +154,9 @@ impl Requests {
     }
 
     fn remove(&self, request: Request) -> Result<Option<Activity>> {
+        if request == Request::SENT {
+            return Ok(None);
+        }
         let (endpoint, id) = self.locate(request);
         let mut local = endpoint.lock();
         let mut entry = request.entry(&mut local, id)?;

@@ -1,7 +1,8 @@
 //! Request handles. A request lies in a slot of an endpoint's engine, and its handle names both.
 
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use ferry_engine::{Entry, OperationId};
 
@@ -12,26 +13,40 @@ use crate::object::Handle;
 use crate::progress::{Endpoint, Local, Role, Slot};
 
 /// An endpoint takes so many handles at a time, for as many slots.
-const RUN: usize = 4096;
+const RUN: usize = 16384;
 
 pub(super) struct Runs {
-    /// The number of the run's first slot, plus that of its endpoint. The program orders each use after the store.
-    places: [AtomicU32; Handle::LIMIT / RUN],
+    /// Each run's endpoint and first slot. The last is never taken, since it has [`Request::SENT`].
+    places: Box<[OnceLock<(&'static Endpoint, u32)>; RUNS]>,
     taken: AtomicUsize,
 }
 
+const RUNS: usize = Handle::LIMIT / RUN;
+
 impl Default for Runs {
     fn default() -> Self {
-        Self { places: [const { AtomicU32::new(0) }; _], taken: AtomicUsize::new(0) }
+        Self { places: Box::new([const { OnceLock::new() }; _]), taken: AtomicUsize::new(0) }
+    }
+}
+
+impl Request {
+    #[inline(always)]
+    fn slot_from(self, first: u32) -> OperationId {
+        OperationId(first + (self.0.index() % RUN) as u32)
     }
 }
 
 impl Requests {
+    #[inline(always)]
+    fn run_of(&self, Request(handle): Request) -> Option<(&'static Endpoint, u32)> {
+        self.runs.places[handle.index() / RUN].get().copied()
+    }
+
     /// Where the request is, if it is one.
     #[inline(always)]
-    pub(super) fn locate(&self, Request(handle): Request) -> (&'static Endpoint, OperationId) {
-        let place = self.runs.places[handle.index() / RUN].load(Relaxed) as usize;
-        (self.progress.endpoint(place), OperationId((place / RUN * RUN + handle.index() % RUN) as u32))
+    pub(super) fn locate(&self, request: Request) -> (&'static Endpoint, OperationId) {
+        let (endpoint, first) = self.run_of(request).unwrap_or_else(|| (self.progress.first_endpoint(), 0));
+        (endpoint, request.slot_from(first))
     }
 
     /// Does `step` for one request after another, under one hold of the lock, for as long as they lie in the same run.
@@ -41,18 +56,17 @@ impl Requests {
         first: Request,
         mut step: impl FnMut(&mut Local, Request, OperationId) -> Option<Request>,
     ) {
-        let (endpoint, OperationId(slot)) = self.locate(first);
+        let Some((endpoint, first_slot)) = self.run_of(first) else { return };
         let (mut local, mut request) = (endpoint.lock(), first);
         loop {
-            let id = OperationId(slot / RUN as u32 * RUN as u32 + (request.0.index() % RUN) as u32);
-            match step(&mut local, request, id) {
-                Some(next) if (next.0.index() ^ first.0.index()) < RUN => request = next,
+            match step(&mut local, request, request.slot_from(first_slot)) {
+                Some(next) if next.0.index() / RUN == first.0.index() / RUN => request = next,
                 _ => return,
             }
         }
     }
 
-    /// Makes a request of the operation that `start` makes. It is called only if there is room for one.
+    /// Makes a request of the operation that `start` makes.
     #[inline(always)]
     pub(crate) fn add_with(
         &self,
@@ -61,17 +75,18 @@ impl Requests {
         start: impl FnOnce(&mut Local) -> OperationId,
     ) -> Result<Request> {
         let mut local = endpoint.lock();
-        let mut entry = local.engine.next_entry();
-        let slot = entry.id();
-        let handle = match entry.tenant().handle {
-            Some(handle) => {
-                entry.tenant().role = role;
-                handle
-            }
-            None => self.name_slot(endpoint, &mut local, slot, role).ok_or_else(too_many)?,
-        };
         let id = start(&mut local);
-        debug_assert_eq!(id, slot);
+        self.adopt(endpoint, &mut local, id, role)
+    }
+
+    /// Makes a request of an operation. If there is no handle left, the operation is abandoned.
+    #[inline(always)]
+    pub(crate) fn adopt(&self, endpoint: &Endpoint, local: &mut Local, id: OperationId, role: Role) -> Result<Request> {
+        let mut entry = local.engine.entry(id);
+        let Some(handle) = entry.tenant().handle else {
+            return self.name_slot(endpoint, local, id, role).map(Request).ok_or_else(|| too_many(local, id));
+        };
+        entry.tenant().role = role;
         Ok(Request(handle))
     }
 
@@ -84,7 +99,9 @@ impl Requests {
             Some(first) => first,
             None => {
                 let nth = self.runs.taken.fetch_add(1, Relaxed);
-                self.runs.places.get(nth)?.store((run * RUN + endpoint.number) as u32, Relaxed);
+                self.runs.places[..RUNS - 1]
+                    .get(nth)?
+                    .get_or_init(|| (self.progress.endpoint(endpoint.number), (run * RUN) as u32));
                 *indices[run].insert(nth * RUN)
             }
         };
@@ -132,6 +149,12 @@ impl Request {
 
 #[cold]
 #[inline(never)]
-fn too_many() -> Error {
-    error!(NoMem, "{} requests are alive, which is the limit; are they never completed or freed?", Handle::LIMIT)
+fn too_many(local: &mut Local, id: OperationId) -> Error {
+    let mut entry = local.engine.entry(id);
+    if entry.is_under_way() {
+        local.engine.abandon(id);
+    } else if entry.tenant().activity.is_none() && entry.tenant().persistent.is_none() {
+        entry.remove();
+    }
+    error!(NoMem, "{} requests are alive, which is the limit; are they never completed or freed?", Handle::LIMIT - RUN)
 }

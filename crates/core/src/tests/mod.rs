@@ -68,6 +68,6 @@ fn receive<'a>(
     tag: Tag,
     into: &'a mut [u8],
 ) -> impl Future<Output = Outcome> + Unpin + use<'a> {
-    let Selector { endpoint, peer, pattern } = comm.selector(from, tag).unwrap().unwrap();
-    endpoint.receive(peer, pattern, Target::of(into))
+    let selector = comm.selector(from, tag).unwrap().unwrap();
+    selector.endpoint.receive(selector.sender(), selector.pattern, Target::of(into))
 }

@@ -42,6 +42,17 @@ impl Envelope {
             && (self.source == message.source || self.source == Self::ANY)
     }
 
+    /// Equality, in two comparisons.
+    #[inline(always)]
+    pub(crate) fn is(&self, other: &Envelope) -> bool {
+        self.context == other.context && self.source_and_tag() == other.source_and_tag()
+    }
+
+    #[inline(always)]
+    pub(crate) fn source_and_tag(&self) -> u64 {
+        u64::from(self.source as u32) | u64::from(self.tag as u32) << 32
+    }
+
     /// Whether some message could match both of these patterns of one context.
     #[inline(always)]
     fn overlaps(&self, other: &Envelope) -> bool {

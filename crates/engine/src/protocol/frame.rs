@@ -58,13 +58,12 @@ impl Frame {
     #[inline(always)]
     pub fn encode(self) -> Header {
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-        let route = |envelope: Envelope| pair(envelope.source as u32, envelope.tag as u32);
         let (kind, context, numbers, size) = match self {
-            Frame::Eager { envelope, size } => (0, envelope.context, route(envelope), size),
-            Frame::Numbered { envelope, size } => (32, envelope.context, route(envelope), size),
+            Frame::Eager { envelope, size } => (0, envelope.context, envelope.source_and_tag(), size),
+            Frame::Numbered { envelope, size } => (32, envelope.context, envelope.source_and_tag(), size),
             Frame::Unsent => (33, 0, 0, 0),
             Frame::More => (1, 0, 0, 0),
-            Frame::Offer { envelope, size } => (2, envelope.context, route(envelope), size),
+            Frame::Offer { envelope, size } => (2, envelope.context, envelope.source_and_tag(), size),
             Frame::Accept { send, receive, size, signature } => (3, signature, pair(send, receive), size),
             Frame::Data { receive } => (4, 0, pair(0, receive), 0),
             Frame::Withdraw { send } => (5, 0, pair(send, 0), 0),

@@ -51,8 +51,8 @@ impl<X> State<X> {
             Frame::Data { receive } => _ = self.store(receive, payload),
             Frame::Withdraw { send } => self.on_withdraw(from, send),
             Frame::Withdrawn { send } => self.on_withdrawn(send),
-            Frame::Pause { size } => self.links[from.index()].paused = Some(size),
-            Frame::Resume => self.links[from.index()].paused = None,
+            Frame::Pause { size } => self.set_paused(from, Some(size)),
+            Frame::Resume => self.set_paused(from, None),
             Frame::Revoke { context } => self.failures.revocations.push((from, context)),
         }
     }

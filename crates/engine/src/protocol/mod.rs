@@ -61,8 +61,9 @@ pub struct Engine<W, X = ()> {
 struct State<X> {
     me: Peer,
     limits: Limits,
-    /// Just above the eager limit, or zero while sends must be counted, audited or checked against `failures`.
+    /// Just above the eager limit, or zero while sends must be counted, audited or checked against failures and pauses.
     sent_at_once_below: usize,
+    paused_links: usize,
     failures: Failures,
     tally: observe::Tally,
     observer: &'static dyn Observer,
@@ -116,6 +117,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
             me,
             limits,
             sent_at_once_below: limits.eager.saturating_add(1),
+            paused_links: 0,
             failures: Failures::default(),
             tally: observe::Tally::default(),
             observer,
@@ -161,12 +163,6 @@ impl<W: Wire, X: Default> Engine<W, X> {
     #[inline(always)]
     pub fn entry(&mut self, id: OperationId) -> Entry<'_, X> {
         self.find(id).expect("the operation exists")
-    }
-
-    /// The slot that the next operation gets.
-    #[inline(always)]
-    pub fn next_entry(&mut self) -> Entry<'_, X> {
-        self.state.operations.next()
     }
 
     /// An operation that has already ended well.

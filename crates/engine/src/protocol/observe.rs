@@ -101,8 +101,7 @@ impl<W, X> Engine<W, X> {
         if watch.passages {
             state.numbering.get_or_insert_with(|| Numbering::new(state.observer));
         }
-        let is_plain = !watch.sees_each_send() && !state.failures.have_occurred;
-        state.sent_at_once_below = if is_plain { limits.eager.saturating_add(1) } else { 0 };
+        state.review_sending();
     }
 
     pub fn statistics(&self) -> Statistics {

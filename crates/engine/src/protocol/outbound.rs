@@ -6,7 +6,7 @@ use super::frame::Frame;
 use super::operation::{Manner, Operation, Stage};
 use super::table::Operations;
 use super::{Engine, Obstacle, OperationId, Outcome, PeerState, State};
-use crate::{Envelope, Peer, Wire};
+use crate::{Envelope, GRAIN, Peer, Wire};
 
 /// Frames sent to one peer in one go, so that a long send leaves time to receive.
 const BURST: usize = 8;
@@ -23,7 +23,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
     /// Starts a send. `None` means that it is already complete.
     #[inline(always)]
     pub fn send(&mut self, to: Peer, envelope: Envelope, data: Loan<'_>, manner: Manner) -> Option<OperationId> {
-        let sent = self.state.send_at_once(&mut self.wire, to, envelope, data.source(), manner).err()?;
+        let sent = self.state.send_at_once(&mut self.wire, to, envelope, data.source(), manner, false).err()?;
         std::hint::cold_path();
         let id = self.prepare_send(to, envelope, data.keep(), manner);
         self.queue_send(id.0, sent);
@@ -32,7 +32,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
 
     /// Like `send`, and drops the buffer when it is done with it.
     pub fn send_owned(&mut self, to: Peer, envelope: Envelope, data: Buffer, manner: Manner) -> Option<OperationId> {
-        let sent = self.state.send_at_once(&mut self.wire, to, envelope, data.source(), manner).err()?;
+        let sent = self.state.send_at_once(&mut self.wire, to, envelope, data.source(), manner, true).err()?;
         let id = self.prepare_send(to, envelope, data, manner);
         self.queue_send(id.0, sent);
         Some(id)
@@ -51,7 +51,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
     #[inline(always)]
     pub fn start_send(&mut self, OperationId(id): OperationId) -> bool {
         let Operation { peer, envelope, ref buffer, manner, .. } = self.state.operations[id];
-        let sent = self.state.send_at_once(&mut self.wire, peer, envelope, buffer.source(), manner);
+        let sent = self.state.send_at_once(&mut self.wire, peer, envelope, buffer.source(), manner, true);
         match sent {
             Ok(()) => self.state.operations[id].stage = Stage::Done,
             Err(sent) => self.queue_send(id, sent),
@@ -192,11 +192,15 @@ impl<X> State<X> {
         envelope: Envelope,
         data: Source<'_>,
         manner: Manner,
+        is_kept: bool,
     ) -> Result<(), Option<usize>> {
         let size = data.len();
+        let is_plain = size < self.sent_at_once_below && self.backlogged.is_empty();
+        // Once a first frame is out, the program may learn of it and free the datatype that the rest needs.
+        let may_lose_datatype = || size > GRAIN && !is_kept && data.datatype().as_predefined().is_none();
         if manner == Manner::Synchronous
-            || size >= self.sent_at_once_below && !self.is_unharmed(to, envelope.context, size)
-            || self.links.made(to).is_some_and(|link| link.backlogged || link.is_paused_for(size))
+            || !is_plain && !self.is_unhindered(to, envelope.context, size)
+            || may_lose_datatype()
         {
             return Err(None);
         }
@@ -204,12 +208,25 @@ impl<X> State<X> {
         if sent == Some(size) && wire.has_departed(to) { Ok(()) } else { Err(sent) }
     }
 
-    /// Whether only failures that do not concern this send have closed the way.
+    /// Whether the failures, pauses and backlogs all concern other sends.
     #[cold]
     #[inline(never)]
-    fn is_unharmed(&self, to: Peer, context: u64, size: usize) -> bool {
-        let is_harmed = || self.links[to.index()].failed || self.failures.bar_on(context).is_some();
-        size <= self.limits.eager && !self.watch.sees_each_send() && !is_harmed()
+    fn is_unhindered(&self, to: Peer, context: u64, size: usize) -> bool {
+        let link = &self.links[to.index()];
+        let is_hindered =
+            link.backlogged || link.is_paused_for(size) || link.failed || self.failures.bar_on(context).is_some();
+        size <= self.limits.eager && !self.watch.sees_each_send() && !is_hindered
+    }
+
+    pub(super) fn set_paused(&mut self, peer: Peer, least: Option<usize>) {
+        let was_paused = std::mem::replace(&mut self.links[peer.index()].paused, least).is_some();
+        self.paused_links = self.paused_links + usize::from(least.is_some()) - usize::from(was_paused);
+        self.review_sending();
+    }
+
+    pub(super) fn review_sending(&mut self) {
+        let is_plain = !self.watch.sees_each_send() && !self.failures.have_occurred && self.paused_links == 0;
+        self.sent_at_once_below = if is_plain { self.limits.eager.saturating_add(1) } else { 0 };
     }
 
     /// Spares the next send a place in the queue, where the link was the last to get a backlog.

@@ -25,11 +25,6 @@ impl Links {
     pub fn new(peers: usize) -> Self {
         Self(vec![None; peers])
     }
-
-    #[inline(always)]
-    pub fn made(&self, peer: Peer) -> Option<&PeerState> {
-        self.0[peer.index()].as_deref()
-    }
 }
 
 impl Index<usize> for Links {

@@ -35,7 +35,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
             #[inline(always)]
             |header, payload| {
                 // Equality comes first only because it takes fewer instructions.
-                let is_wanted = |sent: &Envelope| pattern == *sent || pattern.accepts(sent);
+                let is_wanted = |sent: &Envelope| pattern.is(sent) || pattern.accepts(sent);
                 let Some(Envelope { source, tag, .. }) = Frame::whole_message(header, payload).filter(is_wanted) else {
                     return false;
                 };
@@ -51,11 +51,11 @@ impl<W: Wire, X: Default> Engine<W, X> {
     }
 
     /// The part of progress that most often ends a receive: takes in the latest sender's next frame, if that is a whole
-    /// message. Returns whether it did. No thread needs waking, since no wire lets its frames be peeked at while one sleeps.
+    /// message. No thread needs waking, since no wire lets its frames be peeked at while one sleeps.
     #[inline(always)]
-    pub fn take_in_next_message(&mut self) -> bool {
+    pub fn take_in_next_message(&mut self) {
         let (from, state) = (self.state.latest_sender, &mut self.state);
-        let taken = self.wire.peek(
+        self.wire.peek(
             from,
             #[inline(always)]
             |header, payload| {
@@ -66,7 +66,6 @@ impl<W: Wire, X: Default> Engine<W, X> {
                 true
             },
         );
-        taken == Some(true)
     }
 
     #[inline(always)]

@@ -27,7 +27,7 @@ pub struct Entry<'a, X> {
 impl<X: Default> Operations<X> {
     /// The slot that the next operation gets.
     #[inline(always)]
-    pub fn next(&mut self) -> Entry<'_, X> {
+    fn next(&mut self) -> Entry<'_, X> {
         let id = self.first_vacant;
         while id as usize >= self.slots.len() {
             self.grow();

@@ -77,10 +77,13 @@ impl Inbox {
         self.armed_for.is_some_and(|epoch| self.doorbell.is_armed_for(epoch))
     }
 
+    /// Takes nothing from a sender that is not watched, or does not exist.
     #[inline(always)]
     pub fn peek(&mut self, from: usize, take: impl FnOnce(&Header, &[u8]) -> bool, pool: &mut Pool) -> Option<bool> {
-        let link = &mut self.links[from];
-        if link.watched { link.pop_if(pool, take) } else { Some(false) }
+        match self.links.get_mut(from) {
+            Some(link) if link.watched => link.pop_if(pool, take),
+            _ => Some(false),
+        }
     }
 
     #[inline(always)]

@@ -124,6 +124,11 @@ impl SharedMemory {
         is_drained
     }
 
+    #[inline(always)]
+    pub fn slots(&self) -> usize {
+        self.outbox.receivers()
+    }
+
     pub fn slot_of(&self, peer: Peer) -> Option<Peer> {
         self.members.binary_search(&peer.index()).ok().map(|slot| Peer(slot as u32))
     }
@@ -247,7 +252,10 @@ mod tests {
             let (mut job, payload) = (job(1), word.to_ne_bytes().repeat(100));
             for sent in 0..300 {
                 let len = if sent < 20 { payload.len() } else { 0 };
-                assert_eq!(job[0].send(Peer(0), [sent, 0, 0], len, |out| out.copy_from_slice(&payload[..len])), Some(len));
+                assert_eq!(
+                    job[0].send(Peer(0), [sent, 0, 0], len, |out| out.copy_from_slice(&payload[..len])),
+                    Some(len)
+                );
                 let mut arrived = Vec::new();
                 job[0].poll(|_, header, bytes| arrived.push((header[0], bytes == &payload[..len])));
                 assert_eq!(arrived, [(sent, true)], "word {word}");

@@ -170,6 +170,11 @@ impl Outbox {
     }
 
     #[inline(always)]
+    pub fn receivers(&self) -> usize {
+        self.links.len()
+    }
+
+    #[inline(always)]
     pub fn pool(&mut self) -> &mut Pool {
         &mut self.pool
     }

@@ -153,15 +153,15 @@ impl Producer {
         if !self.has_room() {
             return false;
         }
-        let cell = self.ring.cell(self.written);
+        let (cell, written) = (self.ring.cell(self.written), self.written.wrapping_add(1));
         // SAFETY: there is room, so the receiver has left this cell and will not look before the stamp changes.
         cell.frame.with_mut(
             #[inline(always)]
             |frame| write(unsafe { &mut *frame }),
         );
-        self.written = self.written.wrapping_add(1);
-        cell.stamp.store(self.written, Release); // Partner: `Consumer::next_cell`.
-        if self.written.is_multiple_of(CLAIMED_AT_ONCE) {
+        self.written = written;
+        cell.stamp.store(written, Release); // Partner: `Consumer::next_cell`.
+        if written.is_multiple_of(CLAIMED_AT_ONCE) {
             self.claim_next_cells(cell);
         }
         true
