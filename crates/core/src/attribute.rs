@@ -176,7 +176,7 @@ impl<T> Attributes<T> {
     }
 
     #[inline]
-    fn were_never_used(&self) -> bool {
+    pub fn were_never_used(&self) -> bool {
         self.0.get().is_none()
     }
 

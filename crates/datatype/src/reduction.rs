@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::mem::MaybeUninit;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::kernels::{self, Kernel};
 use crate::memory::{Region, fits};
@@ -67,7 +67,7 @@ enum Function {
 #[derive(Clone, Copy)]
 struct Builtin {
     op: BuiltinOp,
-    item_size: u32,
+    element: Option<Predefined>,
     kernel: Kernel,
 }
 
@@ -85,10 +85,9 @@ impl Reduction {
         let kernel = match op {
             BuiltinOp::Replace => kernels::take_left,
             BuiltinOp::NoOp => kernels::take_right,
-            _ => kernels::select(op, datatype.uniform()?)?,
+            _ => kernel_for(op, datatype.uniform()?)?,
         };
-        let item_size = Datatype::predefined(datatype.uniform().unwrap_or(Predefined::Byte)).size().max(1) as u32;
-        Some(Reduction(Function::Builtin(Builtin { op, item_size, kernel })))
+        Some(Reduction(Function::Builtin(Builtin { op, element: datatype.uniform(), kernel })))
     }
 
     pub fn user(commutative: bool, function: UserFunction) -> Reduction {
@@ -116,7 +115,7 @@ impl Reduction {
     /// The packed size of the values that a builtin combines. Data may be split at any multiple of it.
     #[inline]
     pub fn item_size(&self) -> Option<usize> {
-        self.as_builtin().map(|builtin| builtin.item_size as usize)
+        self.as_builtin().map(|builtin| builtin.item_size())
     }
 
     /// `right = left op right`. A builtin takes any two layouts, and stops at the end of the shorter.
@@ -158,13 +157,26 @@ type Operand<'a> = (Region<'a>, usize);
 
 type Stage = MaybeUninit<[u8; STAGE_BYTES]>;
 
+#[inline(always)]
+fn kernel_for(op: BuiltinOp, element: Predefined) -> Option<Kernel> {
+    static CHOSEN: [[OnceLock<Option<Kernel>>; Predefined::ALL.len()]; BuiltinOp::ALL.len()] =
+        [const { [const { OnceLock::new() }; _] }; _];
+    *CHOSEN[op as usize][element as usize].get_or_init(|| kernels::select(op, element))
+}
+
 impl Builtin {
+    #[inline]
+    fn item_size(&self) -> usize {
+        Datatype::predefined(self.element.unwrap_or(Predefined::Byte)).size().max(1)
+    }
+
     /// The callers have checked that all three hold `len` bytes, and that `out` may be written.
     #[inline(always)]
     fn run(&self, left: Operand<'_>, right: Operand<'_>, out: Operand<'_>, len: usize) {
         let start = |(region, offset): Operand<'_>| Some(region.dense_start()?.wrapping_add(offset));
         let (Some(left), Some(right), Some(out)) = (start(left), start(right), start(out)) else {
-            return self.run_staged(left, right, out, len);
+            let this = *self;
+            return ferry_os::out_of_line(move || this.run_staged(left, right, out, len));
         };
         // SAFETY: all three are dense and hold `len` bytes.
         unsafe { (self.kernel)(left, right, out, len) }
@@ -172,7 +184,7 @@ impl Builtin {
 
     #[inline(never)]
     fn run_staged(self, left: Operand<'_>, right: Operand<'_>, (out, offset): Operand<'_>, len: usize) {
-        let item_size = self.item_size as usize;
+        let item_size = self.item_size();
         let (len, step) = (len - len % item_size, STAGE_BYTES - STAGE_BYTES % item_size);
         let [mut left_stage, mut right_stage, mut result] = [Stage::uninit(); 3];
         for done in (0..len).step_by(step) {

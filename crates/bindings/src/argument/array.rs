@@ -1,11 +1,12 @@
 //! Arrays of integers or handles.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use ferry_core::error::{Error, Result};
 
 use super::{Argument, Decode, Encode, Name, Pointer};
-use crate::abi::Constant;
+use crate::abi::{Constant, trim_handle};
 
 /// Its length comes from other arguments. It may be null as long as no item is touched.
 #[derive(Clone, Copy)]
@@ -22,6 +23,20 @@ impl<T> Array<T> {
     /// Whether the program passed a sentinel such as `MPI_UNWEIGHTED`.
     pub fn is(&self, sentinel: Constant) -> bool {
         self.0.address as i64 == sentinel.value()
+    }
+
+    /// The first index in the range whose item is not this handle, or else its end.
+    #[inline(always)]
+    pub fn skip_all(&self, handle: Constant, Range { start, end }: Range<usize>) -> usize {
+        // SAFETY: the body keeps to the length that the standard gives this array.
+        let differs = |&index: &usize| trim_handle(unsafe { self.0.load(index) }) != handle.value();
+        if self.0.address.is_null() { start } else { (start..end).find(differs).unwrap_or(end) }
+    }
+
+    /// Tells the compiler the width of the items, where it cannot see that.
+    #[inline(always)]
+    pub fn of_handles(self) -> Self {
+        Self(Pointer { width: super::Width::Handle, ..self.0 }, PhantomData)
     }
 
     /// From item `count` on.

@@ -81,7 +81,7 @@ impl<T: HandleKind> InOut<Ref<T>> {
     }
 
     #[inline(always)]
-    fn lent_to_free(&self) -> Result<Lent<T>> {
+    pub fn lent_to_free(&self) -> Result<Lent<T>> {
         // SAFETY: the program passed one item.
         let object: Lent<T> = decode_named(unsafe { self.0.load(0) }, self.0.name)?;
         handle::check_freeable(&**object, self.0.name).map(|()| object)
@@ -90,7 +90,12 @@ impl<T: HandleKind> InOut<Ref<T>> {
     /// Gives up the handle and sets it to null. The object lives on while anything else uses it.
     #[inline]
     pub fn free(&self) -> Result<()> {
-        handle::release(self.lent_to_free()?);
+        self.release(self.lent_to_free()?)
+    }
+
+    #[inline(always)]
+    pub fn release(&self, object: Lent<T>) -> Result<()> {
+        handle::release(object);
         self.write(None::<Arc<T>>)
     }
 }

@@ -1,6 +1,6 @@
 //! Communicators.
 
-use ferry_core::attribute;
+use ferry_core::attribute::{self, Cached};
 use ferry_core::construct::{self, Bridge, SplitType};
 use ferry_core::group::Comparison;
 use ferry_core::progress::{Activity, Runner};
@@ -108,11 +108,15 @@ pub fn get_hw_resource_info(hw_info: Out<Arc<Info>>) -> Result<()> {
 }
 
 pub fn comm_free(comm: InOut<Ref<Comm>>) -> Result<()> {
-    let freed = comm.freeable()?;
-    attribute::delete_all(&freed)?;
+    let freed = comm.lent_to_free()?;
+    if !freed.attributes().were_never_used() {
+        attribute::delete_all(&freed.share())?;
+    }
+    // A callback may have freed it.
+    let freed = comm.lent_to_free()?;
     LIBRARY.tools.diagnosis.note_freed(&freed);
     freed.disown_requests();
-    comm.free()
+    comm.release(freed)
 }
 
 pub fn comm_set_info(comm: Ref<Comm>, info: Option<Ref<Info>>) -> Result<()> {

@@ -69,6 +69,7 @@ fn finish_delivered(table: &Table, look: Look, count: usize, requests: Requests,
 /// `finish_delivered` for one request. Returns whether it completed it.
 #[inline(never)]
 fn finish_if_delivered(look: Look, request: Requests, status: StatusOut) -> bool {
+    let request = request.of_handles();
     finish_delivered(table(), look, 1, request, status) == 1
 }
 
@@ -151,9 +152,13 @@ struct Survey {
 impl Survey {
     #[inline(always)]
     fn of(count: usize, requests: &Requests, mut stops_at: impl FnMut(usize, State) -> bool) -> Result<Self> {
-        let table = table();
+        let (table, requests) = (table(), &requests.of_handles());
         let mut survey = Self { first_complete: None, pending: table.progress.no_endpoints() };
-        for index in 0..count {
+        let mut next = 0;
+        while let index = requests.skip_all(c::REQUEST_NULL, next..count)
+            && index < count
+        {
+            next = index + 1;
             let state = state_at(table, requests, index)?;
             match state {
                 State::Inactive => continue,
@@ -219,7 +224,12 @@ fn report_at(at: usize, requests: Requests, look: Look, status: StatusOut) -> Re
     Ok(report(tested, status, || requests.set(at, None)))
 }
 
+#[inline(always)]
 pub fn waitany(Count(count): Count, requests: Requests, index: Out<Option<usize>>, status: StatusOut) -> Result<()> {
+    let first = requests.skip_all(c::REQUEST_NULL, 0..count);
+    if first < count && finish_if_delivered(Look::Test, requests.skip(first), status) {
+        return index.write(Some(first));
+    }
     report_any(await_any(count, &requests)?, &requests, Look::Wait, index, status)
 }
 

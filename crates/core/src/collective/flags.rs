@@ -135,7 +135,10 @@ impl<'a> Round<'a> {
         let (input, mut room) = (send.unwrap_or(receive.source()), None);
         let own = match send.and_then(|send| send.bytes(0, send.len())) {
             Some(bytes) => bytes,
-            None => packed(input, room.insert([0; _])),
+            None => {
+                let room = room.insert([0; _]);
+                ferry_os::out_of_line(move || packed(input, room))
+            }
         };
         self.meet(Signature::of(CallType::Allreduce).reducing(reduction), own)?;
         fold(

@@ -71,10 +71,11 @@ impl Collective for Allreduce {
             return Ok(None);
         }
         if receive.len() > NOTICE_BYTES {
-            return comm
-                .staged(signature, receive.len())?
-                .map(|staged| staged.allreduce(send, receive, reduction))
-                .transpose();
+            return ferry_os::out_of_line(move || {
+                comm.staged(signature, receive.len())?
+                    .map(|staged| staged.allreduce(send, receive, reduction))
+                    .transpose()
+            });
         }
         comm.next_round(signature, receive.len())?
             .map(

@@ -80,7 +80,7 @@ impl Drop for Health {
     #[inline]
     fn drop(&mut self) {
         if self.roster.is_none() && self.failures.have_occurred() && !self.context.is_private() {
-            self.failures.lock().retire(self.context);
+            ferry_os::out_of_line(|| self.failures.lock().retire(self.context));
         }
     }
 }

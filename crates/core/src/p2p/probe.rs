@@ -47,25 +47,34 @@ impl Selector {
     #[inline(always)]
     fn look_for<T>(self, waits: bool, find: impl Fn(&mut Engine, &Envelope) -> Option<T>) -> Result<Option<T>> {
         let Self { endpoint, pattern, .. } = self;
-        let look = |engine: &mut Engine| match engine.obstacle_to(&pattern) {
-            Some(Obstacle::Revoked) => Some(Err(Fault::Revoked)),
-            obstacle => find(engine, &pattern).map(Ok).or(obstacle.map(|_| Err(Fault::PeerFailed))),
-        };
         if waits {
             let found = endpoint.wait_until(|| {
                 endpoint.progress.observer.awaits(&|| Awaited::Message { pattern });
-                look(&mut endpoint.lock().engine)
+                look(&mut endpoint.lock().engine, &pattern, &find)
             });
             return Ok(Some(found?));
         }
         let (moved, found) = endpoint.advance_and(
             #[inline(always)]
-            |local| look(&mut local.engine),
+            |local| look(&mut local.engine, &pattern, &find),
         );
         if found.is_none() && !moved {
             endpoint.let_others_run();
         }
         Ok(found.transpose()?)
+    }
+}
+
+#[inline(always)]
+fn look<T>(
+    engine: &mut Engine,
+    pattern: &Envelope,
+    find: impl Fn(&mut Engine, &Envelope) -> Option<T>,
+) -> Option<Result<T, Fault>> {
+    match engine.obstacle_to(pattern) {
+        None => find(engine, pattern).map(Ok),
+        Some(Obstacle::Revoked) => Some(Err(Fault::Revoked)),
+        Some(_) => Some(find(engine, pattern).ok_or(Fault::PeerFailed)),
     }
 }
 

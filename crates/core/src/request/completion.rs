@@ -94,7 +94,7 @@ impl Requests {
             |local, request, id| {
                 let mut entry = request.find(local, id)?;
                 if entry.is_posted() {
-                    local.engine.take_in_next_message();
+                    local.engine.take_in_messages();
                     entry = local.engine.entry(id);
                 }
                 let (outcome, is_persistent) = (entry.delivery()?, entry.tenant().role != Role::Message);

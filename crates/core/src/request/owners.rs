@@ -52,12 +52,12 @@ impl Requests {
     }
 
     /// For when the program gives up its handle.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn release_owner(&self, context: ContextId, ownership: &Ownership) {
         ownership.is_freed.store(true, Relaxed);
         if ownership.is_kept() {
             ownership.is_kept.store(false, Relaxed);
-            drop(self.take_unneeded_owners(context));
+            ferry_os::out_of_line(move || drop(self.take_unneeded_owners(context)));
         }
     }
 

@@ -1,6 +1,7 @@
 //! Puts, gets and accumulates: their checks, and the direct way of doing them.
 
 use ferry_datatype::{Buffer, BuiltinOp, Datatype, Group, Loan, Predefined, Reduction, Shared, Side, Source, Target};
+use ferry_os::out_of_line;
 
 use super::messages::{Action, Operation, Ticket};
 use super::{Flavor, Member, Path, Window};
@@ -40,7 +41,9 @@ impl Window {
     pub fn put(&self, origin: Loan<'_>, place: Place<'_>) -> Started {
         let Some(target) = self.locate(place)? else { return Ok(None) };
         check_room("origin", origin.source().len(), "target", target.len)?;
-        let Some(memory) = target.memory else { return self.send(Action::PUT, target, Some(origin.keep()), None) };
+        let Some(memory) = target.memory else {
+            return out_of_line(move || self.send(Action::PUT, target, Some(origin.keep()), None));
+        };
         target.items(memory).copy_from(origin.source());
         Ok(None)
     }
@@ -49,7 +52,9 @@ impl Window {
     pub fn get(&self, mut origin: Loan<'_>, place: Place<'_>) -> Started {
         let Some(target) = self.locate(place)? else { return Ok(None) };
         check_room("target", target.len, "origin", origin.source().len())?;
-        let Some(memory) = target.memory else { return self.send(Action::PUT, target, None, Some(origin.keep())) };
+        let Some(memory) = target.memory else {
+            return out_of_line(move || self.send(Action::PUT, target, None, Some(origin.keep())));
+        };
         origin.target().copy_from(target.items(memory).source());
         Ok(None)
     }
@@ -63,12 +68,14 @@ impl Window {
         mut result: Option<Loan<'_>>,
         place: Place<'_>,
     ) -> Started {
-        let Some(reduction) = Reduction::builtin(op, place.datatype) else { return undefined(op, place) };
+        let Some(reduction) = Reduction::builtin(op, place.datatype) else {
+            return out_of_line(move || undefined(op, place));
+        };
         let Some(target) = self.locate(place)? else { return Ok(None) };
         if let Some(origin) = origin.as_ref().map(Loan::source) {
             check_room("origin", origin.len(), "target", target.len)?;
             if !origin.datatype().is_same(place.datatype) {
-                check_elements(op, origin, place.datatype)?;
+                out_of_line(move || check_elements(op, origin, place.datatype))?;
             }
         }
         if let Some(result) = &result {
@@ -76,7 +83,9 @@ impl Window {
         }
         let Some(memory) = target.memory else {
             let element = place.datatype.uniform().unwrap_or(Predefined::Byte);
-            return self.send(Action::Update { op, element }, target, origin.map(Loan::keep), result.map(Loan::keep));
+            return out_of_line(move || {
+                self.send(Action::Update { op, element }, target, origin.map(Loan::keep), result.map(Loan::keep))
+            });
         };
         let mut items = target.items(memory);
         self.atomically(
@@ -144,7 +153,7 @@ impl Window {
             (end <= member.size && len > 0).then_some(located)
         };
         match located() {
-            None if count > 0 && datatype.size() > 0 => Err(self.outside(member, place)),
+            None if count > 0 && datatype.size() > 0 => Err(out_of_line(move || self.outside(member, place))),
             None => Ok(None),
             located => Ok(located),
         }

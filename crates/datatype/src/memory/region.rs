@@ -58,7 +58,7 @@ impl<'a> Region<'a> {
         Some(Self::of_bytes(start.wrapping_add(offset), len))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cast(self, displacement: isize, count: usize, datatype: &'a Datatype) -> Option<Self> {
         let base = self.dense_start()?.wrapping_offset(displacement);
         let len = count.checked_mul(datatype.size())?;

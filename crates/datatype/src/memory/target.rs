@@ -123,7 +123,10 @@ impl<'a> Target<'a> {
             (Some(from), _) => unsafe { self.0.unpack(0, from, len) },
             // SAFETY: the reverse.
             (None, Some(to)) => unsafe { source.0.pack(0, to, len) },
-            (None, None) => self.reborrow().copy_staged(source, len),
+            (None, None) => {
+                let region = self.0;
+                ferry_os::out_of_line(move || Target(region).copy_staged(source, len))
+            }
         }
     }
 

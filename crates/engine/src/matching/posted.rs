@@ -75,7 +75,9 @@ impl Posted {
         if self.indexed == 0 {
             let (oldest, receive) = *self.recent.get(self.taken)?;
             // The context is this queue's.
-            if (Envelope { context: message.context, ..oldest }).accepts(&message) {
+            if oldest.source_and_tag() == message.source_and_tag()
+                || (Envelope { context: message.context, ..oldest }).accepts(&message)
+            {
                 self.pop();
                 return Some(receive);
             }

@@ -20,7 +20,7 @@ impl<X> State<X> {
     #[inline(always)]
     pub(super) fn deliver(&mut self, from: Peer, header: &Header, payload: &[u8]) {
         match Frame::whole_message(header, payload) {
-            Some(envelope) => self.on_eager(from, envelope, payload.len(), payload),
+            Some(envelope) => self.on_message(from, envelope, payload),
             None => self.deliver_other(from, header, payload),
         }
     }
@@ -28,11 +28,12 @@ impl<X> State<X> {
     #[inline(never)]
     fn deliver_other(&mut self, from: Peer, header: &Header, payload: &[u8]) {
         match Frame::decode(header).expect("the peer runs the same version of Ferry") {
-            Frame::Eager { envelope, size } => self.on_eager(from, envelope, size, payload),
-            Frame::Numbered { envelope, size } => match self.take_posted(from, envelope, size) {
-                Some(receive) => self.begin_eager(receive, from, envelope, size, payload),
-                None => self.keep_eager(from, envelope, size, payload),
-            },
+            Frame::Eager { envelope, size } | Frame::Numbered { envelope, size } => {
+                match self.take_posted(from, envelope, size) {
+                    Some(receive) => self.begin_eager(receive, from, envelope, size, payload),
+                    None => self.keep_eager(from, envelope, size, payload),
+                }
+            }
             Frame::Unsent => self.if_numbering(|numbering| _ = numbering.arrived(from)),
             Frame::More => self.on_more(from, payload),
             Frame::Offer { envelope, size } => {
@@ -58,28 +59,36 @@ impl<X> State<X> {
     }
 
     fn take_posted(&mut self, from: Peer, envelope: Envelope, size: usize) -> Option<u32> {
-        let receive = self.matcher.of(envelope.context).take_posted(envelope);
+        let mut context = self.matcher.of(envelope.context);
+        let receive = context.take_posted(envelope);
+        self.has_more_posted = context.has_posted();
         receive.inspect(|_| self.if_numbering(|numbering| numbering.matched(from, envelope, size)))
     }
 
+    /// For a message that came in one frame.
     #[inline(always)]
-    pub(super) fn on_eager(&mut self, from: Peer, envelope: Envelope, size: usize, start: &[u8]) {
+    pub(super) fn on_message(&mut self, from: Peer, envelope: Envelope, bytes: &[u8]) {
         let mut context = self.matcher.of(envelope.context);
-        match context.take_posted(envelope) {
-            Some(receive) => {
-                self.has_more_posted = context.has_posted();
-                self.begin_eager(receive, from, envelope, size, start)
-            }
-            None => out_of_line(move || self.keep_eager(from, envelope, size, start)),
+        let Some(receive) = context.take_posted(envelope) else {
+            return out_of_line(move || self.keep_eager(from, envelope, bytes.len(), bytes));
+        };
+        (self.has_more_posted, self.completed_receive, self.latest_sender) = (context.has_posted(), true, from);
+        let operation = &mut self.operations[receive];
+        if operation.combine.is_some() || bytes.len() > operation.buffer.len() {
+            return out_of_line(move || self.begin_eager(receive, from, envelope, bytes.len(), bytes));
+        }
+        (operation.source, operation.tag, operation.size) = (envelope.source, envelope.tag, bytes.len());
+        let must_tell = operation.end(Stage::Done);
+        operation.buffer.target().unpack(0, bytes);
+        if must_tell {
+            self.operations.tell_waiter(receive);
         }
     }
 
     #[inline(always)]
     pub(super) fn begin_eager(&mut self, receive: u32, from: Peer, envelope: Envelope, size: usize, start: &[u8]) {
-        let operation = self.matched(receive, from, envelope, size);
-        operation.due = size;
-        let must_tell = operation.store(start).map(|stage| operation.end(stage));
-        if !self.note_store(receive, must_tell) {
+        self.matched(receive, from, envelope, size).due = size;
+        if !self.store(receive, start) {
             self.links[from.index()].assembling = Some(Assembling::Receive(receive));
         }
     }
@@ -103,19 +112,9 @@ impl<X> State<X> {
     /// Returns whether that completed the receive.
     #[inline(always)]
     fn store(&mut self, receive: u32, bytes: &[u8]) -> bool {
-        let operation = &mut self.operations[receive];
-        let must_tell = operation.store(bytes).map(|stage| operation.end(stage));
-        self.note_store(receive, must_tell)
-    }
-
-    /// `must_tell` is `None` unless the receive has ended.
-    #[inline(always)]
-    fn note_store(&mut self, receive: u32, must_tell: Option<bool>) -> bool {
-        self.completed_receive = must_tell.is_some();
-        if must_tell == Some(true) {
-            self.operations.tell_waiter(receive);
-        }
-        must_tell.is_some()
+        let last_stage = self.operations[receive].store(bytes);
+        self.completed_receive = last_stage.inspect(|&stage| self.operations.end(receive, stage)).is_some();
+        self.completed_receive
     }
 
     #[inline(always)]

@@ -50,13 +50,12 @@ impl<W: Wire, X: Default> Engine<W, X> {
     /// Starts an idle send. Returns whether it is still under way.
     #[inline(always)]
     pub fn start_send(&mut self, OperationId(id): OperationId) -> bool {
+        let send = &mut self.state.operations[id];
+        // It stays so if the send goes at once.
+        send.stage = Stage::Done;
         let Operation { peer, envelope, ref buffer, manner, .. } = self.state.operations[id];
         let sent = self.state.send_at_once(&mut self.wire, peer, envelope, buffer.source(), manner, true);
-        match sent {
-            Ok(()) => self.state.operations[id].stage = Stage::Done,
-            Err(sent) => self.queue_send(id, sent),
-        }
-        sent.is_err()
+        sent.map_err(|sent| self.queue_send(id, sent)).is_err()
     }
 
     /// `sent` is what a first frame has taken, if there was one.

@@ -50,22 +50,26 @@ impl<W: Wire, X: Default> Engine<W, X> {
         if taken.is_none() && from.is_some() && !self.has_backlog() { Arrival::NotYet } else { arrival }
     }
 
-    /// The part of progress that most often ends a receive: takes in the latest sender's next frame, if that is a whole
-    /// message. No thread needs waking, since no wire lets its frames be peeked at while one sleeps.
-    #[inline(always)]
-    pub fn take_in_next_message(&mut self) {
+    /// The part of progress that most often ends a receive: takes in the latest sender's whole messages, for as long as
+    /// more are expected. No thread needs waking, since no wire lets its frames be peeked at while one sleeps.
+    #[inline(never)]
+    pub fn take_in_messages(&mut self) {
         let (from, state) = (self.state.latest_sender, &mut self.state);
-        self.wire.peek(
+        state.has_more_posted = false;
+        let taken = self.wire.peek(
             from,
             #[inline(always)]
             |header, payload| {
                 let Some(envelope) = Frame::whole_message(header, payload).filter(|_| !state.is_progress_due()) else {
                     return false;
                 };
-                state.on_eager(from, envelope, payload.len(), payload);
+                state.on_message(from, envelope, payload);
                 true
             },
         );
+        if taken == Some(true) && self.state.has_more_posted {
+            self.take_in_messages();
+        }
     }
 
     #[inline(always)]

@@ -151,7 +151,8 @@ impl Board {
         unsafe { Target::from_raw(stage.0.get().cast(), STAGE_BYTES) }
     }
 
-    /// In a pair, each writes to the stage that it has just read, which is still in its cache.
+    /// In a pair, each writes to the stage that it has just read, which is still in its cache. A large node has pairs too:
+    /// a rank for each socket, or the columns of a narrow grid.
     #[inline(always)]
     fn swaps_stages(&self) -> bool {
         self.size() == 2

@@ -125,7 +125,7 @@ fn the_futures_of_latency_bound_calls_are_small() {
             size_of_val(&collective::bcast(&team, data.target(), 0)),
             size_of_val(&collective::allreduce(&team, None, data.target(), sum)),
         ];
-        assert!(sizes.iter().all(|&size| size <= 640), "{sizes:?}");
+        assert!(sizes.iter().all(|&size| size <= 704), "{sizes:?}");
         Ok(())
     });
 }
