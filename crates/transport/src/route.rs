@@ -163,13 +163,14 @@ impl Wire for Transport {
 
     #[inline(always)]
     fn send_from(&mut self, to: Peer, header: Header, data: Source<'_>, offset: usize, len: usize) -> Option<usize> {
-        if let Some(slot) = self.slot_in_run(to) {
-            self.shared.send_from(slot, header, data, offset, len)
-        } else {
-            let sent =
-                out_of_line(move || self.send_from_outside_run(to, header, data, offset, len).unwrap_or(usize::MAX));
-            (sent <= len).then_some(sent)
-        }
+        // The ways meet in one word, which the caller's test for a whole message then needs alone.
+        let sent = match self.slot_in_run(to) {
+            Some(slot) => self.shared.send_from(slot, header, data, offset, len).unwrap_or(usize::MAX),
+            None => {
+                out_of_line(move || self.send_from_outside_run(to, header, data, offset, len).unwrap_or(usize::MAX))
+            }
+        };
+        (sent <= len).then_some(sent)
     }
 
     #[inline(always)]

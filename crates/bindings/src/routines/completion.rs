@@ -1,6 +1,7 @@
 //! Waiting for requests and testing them: one, any, all or some.
 
 use std::ops::ControlFlow::{Break, Continue};
+use std::ops::Range;
 
 use ferry_core::progress::Endpoints;
 use ferry_core::request::{Requests as Table, State, Tested};
@@ -35,42 +36,55 @@ impl Look {
     }
 }
 
-/// Completes the requests for as long as they are those of messages that end well. Returns where it stopped.
+/// Completes the requests from `at` on, for as long as they are those of messages that have ended well. Returns where it
+/// stopped. There must be one.
 #[inline(always)]
-fn finish_delivered(table: &Table, look: Look, count: usize, requests: Requests, first_status: StatusOut) -> usize {
-    let (mut at, mut settled) = (0, usize::MAX);
-    while at < count
-        && look != Look::Peek
-        && let Ok(Some(first)) = requests.get(at)
-    {
+fn take_delivered(mut at: usize, count: usize, requests: Requests, first_status: StatusOut) -> usize {
+    let Ok(Some(first)) = requests.get(at) else { return at };
+    table().take_delivered(
+        first,
+        #[inline(always)]
+        |outcome, is_freed| {
+            // Neither fails, since neither array is null.
+            let _ = first_status
+                .write_at(at, outcome)
+                .and_then(|()| if is_freed { requests.set(at, None) } else { Ok(()) });
+            at += 1;
+            if at < count { requests.get(at).ok()? } else { None }
+        },
+    );
+    at
+}
+
+/// Like `take_delivered`, and waits for each request if it is asked to.
+#[inline(never)]
+fn finish_delivered(
+    look: Look,
+    Range { start: mut at, end }: Range<usize>,
+    requests: Requests,
+    first_status: StatusOut,
+) -> usize {
+    let requests = requests.of_handles();
+    while at < end && look != Look::Peek {
+        if look == Look::Wait
+            && let Ok(Some(request)) = requests.get(at)
+        {
+            table().settle(request);
+        }
         let before = at;
-        table.take_delivered(
-            first,
-            #[inline(always)]
-            |outcome, is_freed| {
-                // Neither fails, since neither array is null.
-                let _ = first_status
-                    .write_at(at, outcome)
-                    .and_then(|()| if is_freed { requests.set(at, None) } else { Ok(()) });
-                at += 1;
-                if at < count { requests.get(at).ok()? } else { None }
-            },
-        );
+        at = take_delivered(at, end, requests, first_status);
         if at == before {
-            if look == Look::Test || std::mem::replace(&mut settled, at) == at {
-                break;
-            }
-            table.settle(first);
+            break;
         }
     }
     at
 }
 
-/// `finish_delivered` for one request. Returns whether it completed it.
-#[inline(never)]
+/// For one request. Returns whether it completed it.
+#[inline(always)]
 fn finish_if_delivered(look: Look, request: Requests, status: StatusOut) -> bool {
-    let request = request.of_handles();
-    finish_delivered(table(), look, 1, request, status) == 1
+    let look = if look == Look::Wait { Look::Test } else { look };
+    finish_delivered(look, 0..1, request, status) == 1
 }
 
 /// Reports on one request. `forget` sets the program's handle to null.
@@ -91,10 +105,13 @@ fn report(tested: Tested, status: StatusOut, forget: impl FnOnce() -> Result<()>
 
 #[inline(always)]
 pub fn wait(request: InOut<Option<Request>>, status: StatusOut) -> Result<()> {
-    if finish_delivered(table(), Look::Wait, 1, request.as_array(), status) == 1 {
+    if take_delivered(0, 1, request.as_array(), status) == 1 {
         return Ok(());
     }
-    out_of_line(move || report(Look::Wait.at(request.read()?)?, status, || request.write(None::<Request>)))
+    out_of_line(move || match finish_delivered(Look::Wait, 0..1, request.as_array(), status) {
+        0 => report(Look::Wait.at(request.read()?)?, status, || request.write(None::<Request>)),
+        _ => Ok(()),
+    })
 }
 
 #[inline(always)]
@@ -315,11 +332,12 @@ fn any_interrupted(count: usize, requests: &Requests) -> bool {
     runtime().failures.have_occurred() && (0..count).any(is_interrupted)
 }
 
-/// Reports on all requests as they are now. Those that are pending stay so, and say it in their statuses.
+/// Reports on the rest of the requests as they are now. Those that are pending stay so, and say it in their statuses.
 #[cold]
-fn report_interruption(count: usize, requests: &Requests, look: Look, statuses: &Statuses) -> Result<()> {
+fn report_interruption(rest: Range<usize>, requests: &Requests, look: Look, statuses: &Statuses) -> Result<()> {
+    (0..rest.start).try_for_each(|done| statuses.at(done)?.write_error(Code::Success))?;
     let mut failure = None;
-    for at in 0..count {
+    for at in rest {
         let (tested, status) = (look.at(requests.get(at)?)?, statuses.at(at)?);
         let is_pending = matches!(tested, Tested::Pending);
         let outcome = report(tested, status, || requests.set(at, None));
@@ -344,18 +362,20 @@ fn await_all_unless_interrupted(count: usize, requests: &Requests) -> bool {
 
 #[inline(always)]
 pub fn waitall(Count(count): Count, requests: Requests, statuses: Statuses) -> Result<()> {
-    let table = table();
-    let done = match statuses.at(0) {
-        Ok(first) if !table.progress.tolerates_failures => finish_delivered(table, Look::Wait, count, requests, first),
-        _ => 0,
-    };
+    if count == 0 {
+        return Ok(());
+    }
+    let first_status = statuses.at(0)?;
+    let done = take_delivered(0, count, requests, first_status);
     if done == count {
         return Ok(());
     }
     out_of_line(move || {
-        if table.progress.tolerates_failures && !await_all_unless_interrupted(count, &requests) {
-            return report_interruption(count, &requests, Look::Test, &statuses);
-        }
+        let done = match runtime().failures.are_tolerated() {
+            false => finish_delivered(Look::Wait, done..count, requests, first_status),
+            true if await_all_unless_interrupted(count, &requests) => done,
+            true => return report_interruption(done..count, &requests, Look::Test, &statuses),
+        };
         report_each((done..count).map(|at| (at, at)), &requests, Look::Wait, &statuses)
     })
 }
@@ -367,7 +387,7 @@ fn look_for_all(count: usize, requests: Requests, look: Look, flag: Out<bool>, s
     };
     let all_done = Survey::politely(until_pending)?.pending.is_empty();
     if any_interrupted(count, &requests) {
-        let outcome = report_interruption(count, &requests, look, &statuses);
+        let outcome = report_interruption(0..count, &requests, look, &statuses);
         let peek = |at| Look::Peek.at(requests.get(at)?);
         let is_over = |at| !matches!(peek(at), Ok(Tested::Pending | Tested::Stalled(_)));
         return flag.write((0..count).all(is_over)).and(outcome);

@@ -11,7 +11,7 @@ fn operands(
     sendbuf: Address,
     recvbuf: Address,
     count: Count,
-    datatype: Ref<Type>,
+    datatype: Lent<Type>,
     op: &Op,
     comm: &Comm,
 ) -> Result<Operands> {
@@ -59,8 +59,8 @@ pub fn allreduce(
     sendbuf: Address,
     recvbuf: Address,
     count: Count,
-    datatype: Ref<Type>,
-    op: Ref<Op>,
+    datatype: Lent<Type>,
+    op: Lent<Op>,
     comm: Ref<Comm>,
     form: Form,
 ) -> Result<()> {
@@ -124,8 +124,8 @@ pub fn scan(
     sendbuf: Address,
     recvbuf: Address,
     count: Count,
-    datatype: Ref<Type>,
-    op: Ref<Op>,
+    datatype: Lent<Type>,
+    op: Lent<Op>,
     comm: Ref<Comm>,
     form: Form,
 ) -> Result<()> {

@@ -50,7 +50,7 @@ impl Comm {
         let (requests, mut local) = (self.requests(), endpoint.lock());
         let Some(id) = local.engine.send(peer, envelope, data, manner) else { return Ok(Request::SENT) };
         endpoint.progress.want_background();
-        requests.adopt(endpoint, &mut local, id, Role::Message)
+        requests.adopt(endpoint, local, id, Role::Message)
     }
 
     pub fn persistent_send(self: &Arc<Self>, mode: Mode, route: Option<Route>, data: Loan<'_>) -> Result<Request> {

@@ -73,6 +73,9 @@ impl Requests {
     /// Makes progress until the request is not pending.
     #[inline(never)]
     pub fn settle(&self, request: Request) {
+        if request == Request::SENT {
+            return;
+        }
         let (endpoint, id) = self.locate(request);
         endpoint.wait_for(
             #[inline(always)]

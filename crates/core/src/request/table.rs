@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ferry_engine::{Entry, OperationId};
+use ferry_os::Guard;
 
 use super::{Request, Requests};
 use crate::error;
@@ -17,7 +18,7 @@ const RUN: usize = 16384;
 
 pub(super) struct Runs {
     /// Each run's endpoint and first slot. The last is never taken, since it has [`Request::SENT`].
-    places: Box<[OnceLock<(&'static Endpoint, u32)>; RUNS]>,
+    places: [OnceLock<(&'static Endpoint, u32)>; RUNS],
     taken: AtomicUsize,
 }
 
@@ -25,7 +26,7 @@ const RUNS: usize = Handle::LIMIT / RUN;
 
 impl Default for Runs {
     fn default() -> Self {
-        Self { places: Box::new([const { OnceLock::new() }; _]), taken: AtomicUsize::new(0) }
+        Self { places: [const { OnceLock::new() }; _], taken: AtomicUsize::new(0) }
     }
 }
 
@@ -76,18 +77,26 @@ impl Requests {
     ) -> Result<Request> {
         let mut local = endpoint.lock();
         let id = start(&mut local);
-        self.adopt(endpoint, &mut local, id, role)
+        self.adopt(endpoint, local, id, role)
     }
 
     /// Makes a request of an operation. If there is no handle left, the operation is abandoned.
     #[inline(always)]
-    pub(crate) fn adopt(&self, endpoint: &Endpoint, local: &mut Local, id: OperationId, role: Role) -> Result<Request> {
+    pub(crate) fn adopt(
+        &self,
+        endpoint: &Endpoint,
+        mut local: Guard<'_, Local>,
+        id: OperationId,
+        role: Role,
+    ) -> Result<Request> {
         let mut entry = local.engine.entry(id);
-        let Some(handle) = entry.tenant().handle else {
-            return self.name_slot(endpoint, local, id, role).map(Request).ok_or_else(|| too_many(local, id));
-        };
-        entry.tenant().role = role;
-        Ok(Request(handle))
+        let handle = entry
+            .tenant()
+            .handle
+            .inspect(|_| entry.tenant().role = role)
+            .or_else(|| self.name_slot(endpoint, &mut local, id, role));
+        drop(local);
+        handle.map(Request).ok_or_else(|| too_many(endpoint, id))
     }
 
     #[cold]
@@ -149,7 +158,8 @@ impl Request {
 
 #[cold]
 #[inline(never)]
-fn too_many(local: &mut Local, id: OperationId) -> Error {
+fn too_many(endpoint: &Endpoint, id: OperationId) -> Error {
+    let mut local = endpoint.lock();
     let mut entry = local.engine.entry(id);
     if entry.is_under_way() {
         local.engine.abandon(id);

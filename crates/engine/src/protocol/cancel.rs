@@ -51,7 +51,9 @@ impl<W: Wire, X: Default> Engine<W, X> {
         let operation = &mut self.state.operations[id.0];
         match operation.stage {
             Stage::Receiving => (operation.buffer, operation.combine) = (Buffer::default(), None),
-            Stage::Withdrawing | Stage::Sending => operation.buffer = Buffer::from_bytes(&operation.buffer.to_vec()),
+            Stage::Withdrawing | Stage::Sending => {
+                (operation.buffer, operation.holds_references) = (Buffer::from_bytes(&operation.buffer.to_vec()), true)
+            }
             _ => {}
         }
         self.entry(id).detach();

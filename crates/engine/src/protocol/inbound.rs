@@ -20,7 +20,7 @@ impl<X> State<X> {
     #[inline(always)]
     pub(super) fn deliver(&mut self, from: Peer, header: &Header, payload: &[u8]) {
         match Frame::whole_message(header, payload) {
-            Some(envelope) => self.on_message(from, envelope, payload),
+            Some(envelope) => (self.has_more_posted, self.completed_receive) = self.on_message(from, envelope, payload),
             None => self.deliver_other(from, header, payload),
         }
     }
@@ -65,17 +65,20 @@ impl<X> State<X> {
         receive.inspect(|_| self.if_numbering(|numbering| numbering.matched(from, envelope, size)))
     }
 
-    /// For a message that came in one frame.
+    /// For a message that came in one frame. Returns whether its context has more receives, and whether it had one.
     #[inline(always)]
-    pub(super) fn on_message(&mut self, from: Peer, envelope: Envelope, bytes: &[u8]) {
+    pub(super) fn on_message(&mut self, from: Peer, envelope: Envelope, bytes: &[u8]) -> (bool, bool) {
         let mut context = self.matcher.of(envelope.context);
         let Some(receive) = context.take_posted(envelope) else {
-            return out_of_line(move || self.keep_eager(from, envelope, bytes.len(), bytes));
+            out_of_line(move || self.keep_eager(from, envelope, bytes.len(), bytes));
+            return (false, false);
         };
-        (self.has_more_posted, self.completed_receive, self.latest_sender) = (context.has_posted(), true, from);
+        let has_more_posted = context.has_posted();
+        self.latest_sender = from;
         let operation = &mut self.operations[receive];
         if operation.combine.is_some() || bytes.len() > operation.buffer.len() {
-            return out_of_line(move || self.begin_eager(receive, from, envelope, bytes.len(), bytes));
+            out_of_line(move || self.begin_eager(receive, from, envelope, bytes.len(), bytes));
+            return (has_more_posted, true);
         }
         (operation.source, operation.tag, operation.size) = (envelope.source, envelope.tag, bytes.len());
         let must_tell = operation.end(Stage::Done);
@@ -83,6 +86,7 @@ impl<X> State<X> {
         if must_tell {
             self.operations.tell_waiter(receive);
         }
+        (has_more_posted, true)
     }
 
     #[inline(always)]

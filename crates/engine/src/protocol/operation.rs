@@ -78,6 +78,8 @@ pub(super) enum Waiter {
 pub(super) struct Operation<X> {
     pub buffer: Buffer,
     pub combine: Option<Box<Combine>>,
+    /// Whether those two may own anything.
+    pub holds_references: bool,
     /// For a receive, its pattern.
     pub envelope: Envelope,
     /// For a receive, this process until it matches.
@@ -102,6 +104,7 @@ impl<X> Operation<X> {
         Self {
             buffer: Buffer::default(),
             combine: None,
+            holds_references: false,
             envelope: Envelope { context: 0, source: 0, tag: 0 },
             peer: Peer(0),
             stage: Stage::Vacant,

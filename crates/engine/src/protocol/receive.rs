@@ -52,24 +52,27 @@ impl<W: Wire, X: Default> Engine<W, X> {
 
     /// The part of progress that most often ends a receive: takes in the latest sender's whole messages, for as long as
     /// more are expected. No thread needs waking, since no wire lets its frames be peeked at while one sleeps.
-    #[inline(never)]
+    #[inline(always)]
     pub fn take_in_messages(&mut self) {
+        while self.take_in_message() {}
+    }
+
+    #[inline(never)]
+    fn take_in_message(&mut self) -> bool {
         let (from, state) = (self.state.latest_sender, &mut self.state);
-        state.has_more_posted = false;
-        let taken = self.wire.peek(
+        let mut expects_more = false;
+        self.wire.peek(
             from,
             #[inline(always)]
             |header, payload| {
                 let Some(envelope) = Frame::whole_message(header, payload).filter(|_| !state.is_progress_due()) else {
                     return false;
                 };
-                state.on_message(from, envelope, payload);
+                (expects_more, _) = state.on_message(from, envelope, payload);
                 true
             },
         );
-        if taken == Some(true) && self.state.has_more_posted {
-            self.take_in_messages();
-        }
+        expects_more
     }
 
     #[inline(always)]
@@ -77,7 +80,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
         let (id, receive) = self.state.operations.insert_with(Stage::Posted, into);
         (receive.envelope, receive.peer) = (pattern, self.state.me);
         if combine.is_some() {
-            receive.combine = combine;
+            (receive.combine, receive.holds_references) = (combine, true);
         }
         self.post(pattern, id);
         OperationId(id)

@@ -54,6 +54,7 @@ impl<X: Default> Operations<X> {
         // With no clean-up on unwinding, the buffer stays in registers. The one that it replaces owns nothing.
         let buffer = std::mem::ManuallyDrop::new(buffer);
         let (id, operation) = self.insert(stage);
+        operation.holds_references = buffer.holds_references();
         #[allow(clippy::mem_forget)]
         std::mem::forget(std::mem::replace(&mut operation.buffer, std::mem::ManuallyDrop::into_inner(buffer)));
         (id, operation)
@@ -166,7 +167,7 @@ impl<X> Entry<'_, X> {
     pub fn remove(self) {
         let Self { operation, first_vacant, id } = self;
         (operation.stage, operation.place) = (Stage::Vacant, std::mem::replace(first_vacant, id));
-        if operation.buffer.holds_references() || operation.combine.is_some() {
+        if operation.holds_references {
             clear(operation);
         }
     }
@@ -179,7 +180,7 @@ impl<X> Entry<'_, X> {
 
 #[inline(never)]
 fn clear<X>(operation: &mut Operation<X>) {
-    (operation.buffer, operation.combine) = (Buffer::default(), None);
+    (operation.buffer, operation.combine, operation.holds_references) = (Buffer::default(), None, false);
 }
 
 impl<X> std::ops::Index<u32> for Operations<X> {
