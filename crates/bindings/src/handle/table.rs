@@ -218,9 +218,9 @@ mod races {
     }
 
     /// Loom reports a race unless the object was made before it is read.
-    fn read(object: *const ()) -> u8 {
+    fn read(object: NonNull<()>) -> u8 {
         // SAFETY: every object is a leaked cell.
-        unsafe { object.cast::<Cell<u8>>().as_ref() }.expect("an object is not null").get()
+        unsafe { object.as_ptr().cast::<Cell<u8>>().as_ref() }.expect("an object is not null").get()
     }
 
     fn look_up(table: &Table, handle: Handle) -> Option<u8> {

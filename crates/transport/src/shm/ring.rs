@@ -338,7 +338,8 @@ pub mod tests {
                     }
                 });
                 for number in 1..=3 {
-                    let expected = |frame: &Frame| (frame.len, frame.inline[95]) == (number, number as u8);
+                    let expected =
+                        |frame: &Frame, _: Option<&[u8]>| (frame.len, frame.inline[95]) == (number, number as u8);
                     while consumer.pop_if(expected).map(|right| assert!(right)).is_none() {
                         loom::thread::yield_now();
                     }
