@@ -15,6 +15,7 @@ int main(int argc, char **argv) {
     MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     if (rank == 0) printf("%d\n", sum), fflush(stdout);
     MPI_Finalize();
+    if (argc > 3) return system(argv[3]) != 0;
     if (argc > 2) _exit(0);
 }
 END
@@ -37,9 +38,15 @@ for transport in auto tcp; do
 done
 expect '3 *deadlock*MPI_Recv*' $mpiexec sh -c './sum 1; ./sum 0'
 expect '3 ' $mpiexec python3 -c "$closing" ./sum 1
+expect '3 ' $mpiexec python3 -c "import os; os.set_inheritable(int(os.environ['PMI_FD']), False); $closing" ./sum 1
 expect '3 6 ' $mpiexec $box sh -c './sum 1; ./sum 2'
 expect '3 ' $mpiexec python3 -c "$closing" $box --share-net ./sum 1
 expect '*network namespace*' $mpiexec python3 -c "$closing" $box ./sum 1
 expect '*variables were removed*' $mpiexec $box --clearenv ./sum 1
+expect '*variables were removed*' $mpiexec python3 -c "$closing" env -i ./sum 1
+# What a rank's MPI program starts is a job of its own, whatever wrapper is around that program.
+expect '*7 *7 *7 *' $mpiexec sh -c './sum 1 then "env -i ./sum 7"; true'
 # Here mpiexec only serves PMI, as another launcher does.
 expect '3 ' $mpiexec env -u FERRY_JOB $box --share-net ./sum 1
+expect '*closed descriptor*' $mpiexec env -u FERRY_JOB python3 -c "$closing" ./sum 1
+expect '*7 *7 *7 *' $mpiexec env -u FERRY_JOB sh -c './sum 1 then "./sum 7"; true'

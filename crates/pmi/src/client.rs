@@ -84,7 +84,8 @@ impl Client {
             return Ok(joined.map(|(pmi1, job)| (Self { protocol: Box::new(pmi1), neighbours: None }, job)));
         }
         if !launch.is_ours() {
-            return Ok(None);
+            let is_cut_off = launch.size > 1 && inherited::is_left_with_a_wrapper(launch.fd);
+            return if is_cut_off { Err(PmiError::DescriptorClosed(launch.fd)) } else { Ok(None) };
         }
         let mut pmi1 = Pmi1::claim(&launch)?;
         if let Some(job_id) = Pmi2::job_id() {

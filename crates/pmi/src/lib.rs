@@ -41,6 +41,11 @@ pub enum PmiError {
          that start with PMI_ or FERRY_"
     )]
     VariablesRemoved(usize),
+    #[error(
+        "a wrapper closed descriptor {0}, which the launcher passed down; keep it open (in Python, with close_fds=False), \
+         or start the job with Ferry's mpiexec or by PMIx. For a separate job, unset PMI_*"
+    )]
+    DescriptorClosed(std::os::fd::RawFd),
     #[error("another process is running an MPI program as this rank; does each get its own PMI_RANK and FERRY_JOB?")]
     RankTaken,
     #[error("the process that mpiexec started as this rank has ended; it has to wait for the MPI program")]
