@@ -4,9 +4,13 @@ set -eu
 command -v valgrind >/dev/null || exit 77
 cat >sum.c <<'END'
 #include <mpi.h>
+#include <pthread.h>
 #include <stdlib.h>
+static void *idle(void *nothing) { return nothing; }
 int main(int argc, char **argv) {
     int one = 1;
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, idle, NULL) || pthread_join(thread, NULL)) return 1;
     MPI_Comm copy;
     MPI_Init(&argc, &argv);
     MPI_Comm_dup(MPI_COMM_WORLD, &copy);
@@ -16,7 +20,7 @@ int main(int argc, char **argv) {
     return MPI_Finalize();
 }
 END
-"$1/bin/mpicc" sum.c -o sum
+"$1/bin/mpicc" sum.c -pthread -o sum
 mpiexec="timeout -k 5 200 $1/bin/mpiexec"
 valgrind='valgrind -q --leak-check=full --error-exitcode=9'
 FERRY_TRANSPORT=tcp $mpiexec -n 2 $valgrind ./sum
