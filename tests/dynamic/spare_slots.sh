@@ -55,4 +55,6 @@ expect() {
 expect '1:here/6 1:n-b/6 2:n-b/6 2:n-c/6' -host here:3,n-b:2,n-c -n 2 ./pool 2 2
 expect '1:n-b/4 1:n-c/4' -host n-a,n-b:2,n-c -n 2 ./pool 2
 expect '1:here/3 1:here/3' -host here:2 -n 1 ./pool 2
+# Children are reached as the command line says.
+expect '1:here/3 1:here/3' -launcher fork -host here,n-b:2 -n 1 ./pool 2
 expect '1' -host here,n-b -n 1 ./pool

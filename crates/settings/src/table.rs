@@ -62,6 +62,7 @@ settings! {
 /// What Ferry's processes tell each other, and what tests pretend. A name that ends in `_` stands for all that start so.
 pub(crate) const INTERNAL: &[&str] = &[
     "FERRY_JOB",
+    "FERRY_JOB_LAUNCHER",
     "FERRY_JOB_LAYOUT",
     "FERRY_PARENT",
     "FERRY_PRETEND_MACHINE",

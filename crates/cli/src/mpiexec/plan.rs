@@ -123,11 +123,7 @@ impl Plan {
         }
         let spare: usize = slots.iter().map(|host| host.spare).sum();
         let has_spare_hosts = slots.iter().any(|offered| !offered.name.eq_ignore_ascii_case(&hosts[0]));
-        // For the launchers of spawned jobs.
-        if let Some(ssh) = options.starter.ssh.as_ref() {
-            let name = ferry_settings::SSH.row.name;
-            programs.iter_mut().for_each(|program| _ = program.variables.insert(name.into(), ssh.clone()));
-        }
+        programs.iter_mut().for_each(|program| program.variables.extend(options.starter.variables()));
         Ok(Self {
             share,
             local_ranks,

@@ -22,6 +22,7 @@ use super::output::Output;
 use super::placement::{Binding, Placement};
 use super::plan::{Plan, Share};
 use super::reaper::Exit;
+use super::remote::Starter;
 use super::sink::Channel;
 use super::verdict::Ending;
 use super::{signals, slots, supervisor};
@@ -94,6 +95,7 @@ fn plan_for(mut socket: &File) -> Result<Plan> {
         // The parents may be bound to any core.
         placement: Placement { binding: Binding::None, ..Placement::default() },
         stdin: Stdin::Nobody,
+        starter: Starter::inherited(),
         ..Options::default()
     };
     let allocation = Allocation { slots: slots::read_list(&spare).collect(), ..Allocation::new(&options)? };

@@ -1,11 +1,22 @@
 //! The options that say what runs, and with which variables.
 
 use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 
 use ferry_pmi::environment::INFO_PREFIX;
 
 use super::parser::{Parser, parse_count};
 use crate::failure::{Failure, Result};
+
+/// Open MPI's parameters that turn an option on.
+const SWITCHES: [(&str, &str); 5] = [
+    ("orte_tag_output", "tag-output"),
+    ("orte_timestamp_output", "timestamp-output"),
+    ("orte_xml_output", "xml"),
+    ("iof_base_redirect_app_stderr_to_stdout", "merge-stderr-to-stdout"),
+    ("mpi_ft_enable", "enable-recovery"),
+];
 
 impl Parser {
     pub fn app_option(&mut self, name: &str) -> Result<bool> {
@@ -79,7 +90,7 @@ impl Parser {
         match (self.text()?, self.value()?) {
             (key, ssh) if ["plm_rsh_agent", "plm_ssh_agent"].contains(&&*key) => self.options.starter.ssh = Some(ssh),
             (key, names) if key == "btl_tcp_if_include" => self.use_interfaces(names),
-            (key, value) if self.placing_parameter(&key, value.clone())? => {}
+            (key, value) if self.honour_parameter(&key, value.clone())? => {}
             (key, _) if key.starts_with("rmaps_") && !["verbose", "display"].iter().any(|word| key.contains(word)) => {
                 return Err(Failure::usage(format!("{} {key} is not supported; see --map-by", self.flag)));
             }
@@ -88,7 +99,28 @@ impl Parser {
         Ok(())
     }
 
-    fn use_interfaces(&mut self, names: std::ffi::OsString) {
+    /// Acts on one of Open MPI's parameters that stands for an option, and tells whether this is one.
+    pub fn honour_parameter(&mut self, key: &str, value: OsString) -> Result<bool> {
+        let is_on = !["0", "false", "no", "f", "disabled"].iter().any(|off| value.eq_ignore_ascii_case(off));
+        let switched = SWITCHES.iter().find(|(known, _)| *known == key);
+        match (key, switched) {
+            (_, Some((_, option))) => _ = is_on && (self.stream_option(option)? || self.job_option(option)?),
+            ("orte_output_filename", _) => {
+                self.joined_value = Some(value);
+                self.stream_option("output-filename")?;
+            }
+            ("mca_base_env_list", _) => {
+                for variable in value.as_bytes().split(|&byte| byte == b';').filter(|variable| !variable.is_empty()) {
+                    self.joined_value = Some(OsStr::from_bytes(variable).into());
+                    self.export()?;
+                }
+            }
+            _ => return self.placing_parameter(key, value, is_on),
+        }
+        Ok(true)
+    }
+
+    fn use_interfaces(&mut self, names: OsString) {
         self.options.shared.variables.push((ferry_settings::INTERFACES.row.name.into(), names));
     }
 

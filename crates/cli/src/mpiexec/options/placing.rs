@@ -76,7 +76,7 @@ impl Parser {
                 self.options.spread.is_largest_first = Some(self.choice(&[("ascending", false), ("descending", true)])?)
             }
             "rmk" => self.options.spread.scheduler = Some(self.scheduler()?),
-            "launcher" | "bootstrap" => self.options.starter.launcher = Some(self.launcher()?),
+            "launcher" | "bootstrap" => self.options.starter.launcher = Some(self.choice(&Launcher::NAMES)?),
             "launcher-exec" | "bootstrap-exec" => self.options.starter.ssh = Some(self.value()?),
             _ => return Ok(false),
         }
@@ -128,19 +128,6 @@ impl Parser {
         ])
     }
 
-    fn launcher(&mut self) -> Result<Launcher> {
-        self.choice(&[
-            ("ssh", Launcher::Ssh),
-            ("rsh", Launcher::Ssh),
-            ("pbs", Launcher::Ssh),
-            ("pbsdsh", Launcher::Ssh),
-            ("slurm", Launcher::Srun),
-            ("lsf", Launcher::Blaunch),
-            ("sge", Launcher::Qrsh),
-            ("fork", Launcher::Fork),
-        ])
-    }
-
     fn choice<T: Copy>(&mut self, choices: &[(&str, T)]) -> Result<T> {
         let text = self.text()?;
         let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(&text)).map(|&(_, choice)| choice);
@@ -149,8 +136,7 @@ impl Parser {
     }
 
     /// Whether this is one of Open MPI's parameters for placement, which it then acts on.
-    pub fn placing_parameter(&mut self, key: &str, value: OsString) -> Result<bool> {
-        let is_on = !["0", "false", "no", "f", "disabled"].iter().any(|off| value.eq_ignore_ascii_case(off));
+    pub fn placing_parameter(&mut self, key: &str, value: OsString, is_on: bool) -> Result<bool> {
         let (spread, placement) = (&mut self.options.spread, &mut self.options.placement);
         match key {
             "rmaps" if value == "seq" => spread.dealing = Dealing::Sequence,
@@ -177,7 +163,7 @@ impl Parser {
             let Some(name) = name.to_str() else { continue };
             if let Some(key) = name.strip_prefix("OMPI_MCA_").or(name.strip_prefix("PRTE_MCA_")) {
                 self.flag = name.into();
-                self.placing_parameter(key, value)?;
+                self.honour_parameter(key, value)?;
             } else if let Some((_, option)) = HYDRA_VARIABLES.iter().find(|(known, _)| *known == name) {
                 self.flag = name.into();
                 self.preset(option, value)?;

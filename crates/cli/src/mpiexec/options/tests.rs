@@ -38,6 +38,16 @@ fn only_options_that_are_not_honoured_are_listed() {
 }
 
 #[test]
+fn parameters_that_are_no_tuning_act_as_their_options() {
+    let line = "--mca orte_output_filename log --mca orte_tag_output 1 --mca orte_timestamp_output false \
+        --mca mpi_ft_enable true --mca mca_base_env_list A=1;B=2=3; a";
+    let Options { routing, shared, tolerant, ignored, .. } = parsed(line).unwrap();
+    assert_eq!(routing.rank_files.unwrap().name.to_str(), Some("log"));
+    assert_eq!((routing.label.is_some(), routing.is_stamped, tolerant, ignored.len()), (true, false, true, 0));
+    assert_eq!(format!("{:?}", shared.variables), r#"[("A", "1"), ("B", "2=3")]"#);
+}
+
+#[test]
 fn mistakes_are_named() {
     for (line, fact) in [
         ("", "no program"),

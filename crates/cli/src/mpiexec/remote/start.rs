@@ -32,6 +32,22 @@ pub enum Launcher {
     Fork,
 }
 
+impl Launcher {
+    /// Holds the name of the one that the command line chose, for the launchers of spawned jobs.
+    pub const VARIABLE: &str = "FERRY_JOB_LAUNCHER";
+
+    pub const NAMES: [(&str, Self); 8] = [
+        ("ssh", Self::Ssh),
+        ("rsh", Self::Ssh),
+        ("pbs", Self::Ssh),
+        ("pbsdsh", Self::Ssh),
+        ("slurm", Self::Srun),
+        ("lsf", Self::Blaunch),
+        ("sge", Self::Qrsh),
+        ("fork", Self::Fork),
+    ];
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Starter {
     /// The default is the scheduler's own, and else ssh.
@@ -49,6 +65,21 @@ pub struct Started {
 }
 
 impl Starter {
+    /// That of a spawned job, from the [`variables`](Self::variables) of its parents.
+    pub fn inherited() -> Self {
+        let chosen = scheduler::variable(Launcher::VARIABLE);
+        let known = Launcher::NAMES.into_iter().find(|(name, _)| Some(*name) == chosen.as_deref());
+        Self { launcher: known.map(|(_, launcher)| launcher), ..Self::default() }
+    }
+
+    /// What makes spawned jobs reach their hosts in the same way.
+    pub fn variables(&self) -> impl Iterator<Item = (OsString, OsString)> {
+        let chosen = (self.launcher.is_some() || self.ssh.is_some()).then(|| self.launcher());
+        let known = Launcher::NAMES.into_iter().find(|&(_, launcher)| Some(launcher) == chosen);
+        let ssh = self.ssh.clone().map(|ssh| (ferry_settings::SSH.row.name.into(), ssh));
+        known.map(|(name, _)| (Launcher::VARIABLE.into(), name.into())).into_iter().chain(ssh)
+    }
+
     pub fn start(&self, host: &str) -> Result<Started> {
         let command = self.command(host)?;
         let program = command.get_program().to_owned();
