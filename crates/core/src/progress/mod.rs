@@ -83,11 +83,10 @@ impl Progress {
         let wanted = (cores * ENDPOINTS_PER_CORE).next_power_of_two().clamp(1, MAX_CHANNELS);
         let progress = &*Box::leak(Box::new(Self {
             endpoints: [const { OnceLock::new() }; _],
-            endpoint_count: host.agree_on_channels(if may_have_several && !ferry_os::limits_mappings() {
-                wanted
-            } else {
-                1
-            }),
+            endpoint_count: host.agree_on_channels(
+                job.segment.as_fd(),
+                if may_have_several && !ferry_os::limits_mappings() { wanted } else { 1 },
+            ),
             tolerates_failures: host.failure_log().is_some(),
             job,
             doorbell: host.doorbell(),

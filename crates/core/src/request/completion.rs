@@ -143,15 +143,23 @@ impl Requests {
             State::Pending(_) => return Ok(Tested::Pending),
             State::Complete => {}
         }
-        let mut entry = local.engine.entry(id);
-        let (outcome, context, slot) = (entry.outcome(), entry.context(), entry.tenant());
+        let entry = local.engine.entry(id);
+        let (outcome, context, mut owner) = (entry.outcome(), entry.context(), None);
+        if outcome.is_some_and(|outcome| matches!(outcome.ending, Ending::Failed(_))) {
+            // Its communicator may have been freed, and is then kept only while the request exists.
+            drop(local);
+            owner = self.owner_of(context);
+            local = endpoint.lock();
+        }
+        let mut entry = request.entry(&mut local, id)?;
+        let slot = entry.tenant();
         let is_persistent = slot.persistent.is_some() || !matches!(slot.role, Role::Message | Role::Other);
         let activity = if completes { slot.activity.take() } else { slot.activity.clone() };
         let freed = completes && (outcome.is_some() || activity.is_some()) && request.conclude(entry, is_persistent);
         drop(local);
         let completion = match (outcome.map(Completion::from), activity) {
             (Some(Completion { status, error }), _) => {
-                Completion { status, error: error.map(|error| self.raised_in(context, error)) }
+                Completion { status, error: error.map(|error| owner.into_iter().fold(error, Error::raised_on)) }
             }
             (None, Some(activity)) => {
                 let Completion { status, error } = activity.completion();
@@ -161,7 +169,7 @@ impl Requests {
             (None, None) => {
                 let error =
                     error!(ProcFailedPending, "a process that could send to this receive from any source has failed");
-                return Ok(Tested::Stalled(self.raised_in(context, error)));
+                return Ok(Tested::Stalled(self.owner_of(context).into_iter().fold(error, Error::raised_on)));
             }
         };
         Ok(Tested::Complete { completion, freed })

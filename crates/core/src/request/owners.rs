@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Requests;
 use crate::context::ContextId;
-use crate::error::{Error, Raises};
+use crate::error::Raises;
 
 /// Finding the requests that are left takes a look at every slot, so it waits for one more freed owner per so many.
 const SLOTS_PER_OWNER: usize = 64;
@@ -87,8 +87,7 @@ impl Requests {
     }
 
     /// Call it with no lock held.
-    pub(super) fn raised_in(&self, context: u64, error: Error) -> Error {
-        let owner = self.owners.lock().by_context.get(&ContextId::of_lane(context)).cloned();
-        owner.into_iter().fold(error, Error::raised_on)
+    pub(super) fn owner_of(&self, context: u64) -> Option<Arc<dyn Raises>> {
+        self.owners.lock().by_context.get(&ContextId::of_lane(context)).cloned()
     }
 }

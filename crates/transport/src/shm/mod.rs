@@ -65,7 +65,8 @@ impl Host {
     }
 
     /// How many channels the host's ranks use. The first of them to ask decides.
-    pub fn agree_on_channels(&self, wanted: usize) -> usize {
+    pub fn agree_on_channels(&self, file: BorrowedFd<'_>, wanted: usize) -> usize {
+        let wanted = if wanted > 1 && Segment::make_room(file, wanted).is_ok() { wanted } else { 1 };
         self.first.mailbox(0).agree_on_channels(wanted)
     }
 
@@ -212,7 +213,7 @@ mod tests {
     fn channels_share_only_the_doorbell() {
         let file = ferry_os::memory_file("test").unwrap();
         let [sender, receiver] = [0, 1].map(|me| Host::join(file.as_fd(), me, &[0, 1], 2).unwrap());
-        assert_eq!([sender.agree_on_channels(8), receiver.agree_on_channels(1)], [8, 8]);
+        assert_eq!([sender.agree_on_channels(file.as_fd(), 8), receiver.agree_on_channels(file.as_fd(), 1)], [8, 8]);
         let epoch = receiver.doorbell().arm();
         sender.open(file.as_fd(), 5).unwrap().send(Peer(1), [7, 0, 0], 0, |_| {}).unwrap();
         assert!(!receiver.doorbell().is_armed_for(epoch) && receiver.doorbell().channels_in_use() == 1 << 5);

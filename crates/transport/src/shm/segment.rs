@@ -40,6 +40,11 @@ impl Segment {
         Ok(Self { mapping, ranks, job_size, staged_slots })
     }
 
+    /// Grows the file past so many channels, so that a rank with a limit on file size need not.
+    pub fn make_room(file: BorrowedFd<'_>, channels: usize) -> io::Result<()> {
+        Mapping::at(file, channels as u64 * CHANNEL_DISTANCE, PAGE).map(drop)
+    }
+
     pub fn failure_log(&self) -> Option<FailureLog> {
         FailureLog::of(self.mapping, self.ranks, self.job_size)
     }

@@ -72,7 +72,10 @@ impl<'a> Symbols<'a> {
             Some(Source { symbol: Some(nearest), .. }) if !file.contains(".so") => nearest,
             _ => symbol,
         };
-        vec![(addr2line::demangle_auto(function.into(), None).into(), format!("{file}+{offset:#x}"))]
+        // A short C name such as `w` would pass for a mangled type.
+        let function =
+            if function.starts_with('_') { addr2line::demangle_auto(function.into(), None) } else { function.into() };
+        vec![(function.into(), format!("{file}+{offset:#x}"))]
     }
 }
 
