@@ -71,6 +71,7 @@ pub struct Plan {
     /// Whether the ranks wait in `MPI_Init` for a debugger that has started mpiexec.
     pub is_debugged: bool,
     pub tolerant: bool,
+    pub reports_exits: bool,
     /// Where calls and messages are recorded, if they are.
     pub record: Option<Rc<ferry_record::Reader>>,
 }
@@ -149,6 +150,7 @@ impl Plan {
             grace: options.grace,
             is_debugged: super::mpir::is_being_debugged(),
             tolerant: options.tolerant,
+            reports_exits: options.reports_exits,
             record: None,
         })
     }

@@ -307,6 +307,14 @@ impl<'a> Supervisor<'a> {
         if !self.verdict.ended() {
             self.diagnosis.observe(rank, &event);
         }
+        match event {
+            _ if !self.plan.reports_exits => {}
+            Event::Exited(reaper::Exit::Code(code)) => self.output.say(&format!("rank {rank} exited with code {code}")),
+            Event::Exited(reaper::Exit::Signal(number)) => {
+                self.output.say(&format!("rank {rank} ended by signal {number}"))
+            }
+            _ => {}
+        }
         self.verdict.record(rank, event);
     }
 

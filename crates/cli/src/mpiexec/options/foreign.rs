@@ -1,4 +1,4 @@
-//! Other launchers' options that job scripts carry, and that Ferry does not act on.
+//! Other launchers' options that job scripts carry, and that Ferry has no use for or serves in its own way.
 
 use super::parser::Parser;
 use crate::failure::{Failure, Result};
@@ -7,10 +7,13 @@ use crate::failure::{Failure, Result};
 const NEEDLESS: &str = "allow-run-as-root envall genvall fwd-environment enable-auto-cleanup disable-recovery \
     get-stack-traces report-state-on-timeout disable-x noprefix no-app-prefix hetero-nodes no-aggregate-help";
 
-/// These and the next steer or show the inner workings of the other launcher and its library.
-const INTERNAL: &str = "v verbose d debug-devel debug-daemons debug-daemons-file leave-session-attached \
-    show-progress do-not-resolve enable-hostname-propagation disable-hostname-propagation hybrid-hosts pmi-port novm \
-    use-regexp display-comm display-comm-finalize prot print-all-exitcodes silent-abort";
+/// They ask the launcher to tell what it does.
+const VERBOSE: &str = "v verbose d debug-devel debug-daemons debug-daemons-file show-progress display-comm \
+    display-comm-finalize prot";
+
+/// These and the next set up parts of the other launcher that Ferry does without.
+const INTERNAL: &str = "leave-session-attached do-not-resolve enable-hostname-propagation \
+    disable-hostname-propagation hybrid-hosts pmi-port novm use-regexp silent-abort";
 
 const INTERNAL_WITH_VALUE: &str = "localhost demux topolib prefix pmix-prefix app-pmix-prefix launch-agent tmpdir \
     personality nameserver spawn-timeout gpu-support";
@@ -45,6 +48,8 @@ impl Parser {
             "forward-signals" => {
                 self.only(&format!("some of {FORWARDED}"), |list| list.split(',').all(is_forwarded))?
             }
+            "print-all-exitcodes" => self.options.reports_exits = true,
+            _ if is_in(VERBOSE) => (self.options.placement.is_reported, self.options.reports_exits) = (true, true),
             _ if is_in(INTERNAL_WITH_VALUE) => drop(self.value()?),
             _ => return Ok(is_in(NEEDLESS) || is_in(INTERNAL)),
         }

@@ -49,6 +49,7 @@ pub struct Options {
     pub recording: super::recording::Wishes,
     /// Whether the job goes on when a rank dies.
     pub tolerant: bool,
+    pub reports_exits: bool,
     /// Options that were accepted and will have no effect.
     pub ignored: Vec<String>,
 }
