@@ -56,8 +56,7 @@ pub fn op_commutative(op: Ref<Op>, commute: Out<bool>) -> Result<()> {
 
 pub fn reduce_local(inbuf: Address, inoutbuf: Address, count: Count, datatype: Ref<Type>, op: Ref<Op>) -> Result<()> {
     let (left, right) = (inbuf.lend(count, &datatype)?.into_source(), inoutbuf.lend(count, &datatype)?.into_target());
-    let is_aliased = left.base() == right.source().base() && !left.is_empty();
-    ensure!(!(is_aliased && ferry_settings::CHECK.get()), Buffer, "inbuf and inoutbuf are the same buffer");
+    ensure!(left.base() != right.source().base() || left.is_empty(), Buffer, "inbuf and inoutbuf are the same buffer");
     op.reduction(&datatype)?.apply(left, right);
     Ok(())
 }

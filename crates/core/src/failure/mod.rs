@@ -44,6 +44,11 @@ impl Failures {
         self.have_occurred.load(Relaxed)
     }
 
+    /// Another thread may be taking in news, and have ended only some of the operations that it concerns.
+    pub fn await_whole_news(&self) {
+        drop(self.lock());
+    }
+
     pub(crate) fn lock(&self) -> MutexGuard<'_, Watch> {
         self.watch.lock()
     }

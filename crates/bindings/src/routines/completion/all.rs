@@ -53,6 +53,7 @@ fn any_interrupted(count: usize, requests: &Requests) -> bool {
 /// Reports on the rest of the requests as they are now. Those that are pending stay so, and say it in their statuses.
 #[cold]
 fn report_interruption(rest: Range<usize>, requests: &Requests, look: Look, statuses: &Statuses) -> Result<()> {
+    runtime().failures.await_whole_news();
     (0..rest.start).try_for_each(|done| statuses.at(done)?.write_error(Code::Success))?;
     let mut failure = None;
     for at in rest {
