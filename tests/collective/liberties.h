@@ -10,7 +10,6 @@ static void one_array_as_both_buffers(int expected) {
     value = 1;
     CHECK_FAILS(expected, MPI_Scan(&value, &value, 1, MPI_INT, MPI_SUM, WORLD));
     CHECK(expected || value == rank + 1);
-    CHECK_FAILS(MPI_ERR_BUFFER, MPI_Reduce_local(&value, &value, 1, MPI_INT, MPI_SUM));
     value = 1;
     CHECK_FAILS(expected, MPI_Reduce(&value, &value, 1, MPI_INT, MPI_SUM, 0, expected ? MPI_COMM_SELF : WORLD));
     CHECK(expected || rank || value == size);

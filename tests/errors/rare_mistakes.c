@@ -26,6 +26,7 @@ static void in_reductions(void) {
     double left[2] = {0}, right[2] = {0};
     MPI_Datatype mixed;
     MPI_Win window;
+    CHECK_FAILS(MPI_ERR_BUFFER, MPI_Reduce_local(left, left, 1, MPI_DOUBLE, MPI_SUM));
     CHECK_FAILS(MPI_ERR_OP, MPI_Reduce_local(left, right, 1, MPI_DOUBLE, MPI_MAXLOC));
     CHECK_FAILS(MPI_ERR_OP, MPI_Reduce_local(left, right, 1, MPI_C_DOUBLE_COMPLEX, MPI_MAX));
     MPI_Type_create_struct(2, (int[]){1, 1}, (MPI_Aint[]){0, 8}, (MPI_Datatype[]){MPI_DOUBLE, MPI_INT}, &mixed);
