@@ -8,7 +8,7 @@ use crate::layout::Loop;
 use crate::shape::Shape;
 use crate::signature::Signature;
 use crate::summary::{self, Bounds, Summary};
-use crate::{Predefined, Result, TypeError};
+use crate::{Memory, Predefined, Result, TypeError};
 
 /// The deepest nesting of a datatype, which bounds the stack that dropping it takes. A constructor adds one level, and
 /// a distributed array up to two more for each dimension.
@@ -63,6 +63,8 @@ struct Makeup {
     shape: Shape,
     layout: OnceLock<Loop>,
     signature: OnceLock<Signature>,
+    /// The same type map in the other kind of memory. It has its own copy of the shape, so the two form no cycle.
+    twin: OnceLock<Datatype>,
 }
 
 impl From<Predefined> for Datatype {
@@ -96,7 +98,7 @@ impl Datatype {
         summary.derive(&makeup.shape, bounds)?;
         summary.is_derived = true;
         let is_deep = summary.depth > MAX_LAZY_DEPTH;
-        let datatype = Datatype(NonNull::new(Arc::into_raw(derived).cast_mut()).expect("it is allocated").cast());
+        let datatype = Datatype::owning(derived);
         if is_deep { datatype.compiled() } else { Ok(datatype) }
     }
 
@@ -117,6 +119,32 @@ impl Datatype {
             self.signature();
         }
         Ok(self)
+    }
+
+    /// The same type map, for items that lie in that kind of memory.
+    #[inline(always)]
+    pub fn in_memory(&self, memory: Memory) -> &Datatype {
+        if self.summary().memory == memory { self } else { self.twin(memory) }
+    }
+
+    #[cold]
+    fn twin(&self, memory: Memory) -> &Datatype {
+        static OF_PREDEFINED: [[OnceLock<Datatype>; Predefined::ALL.len()]; 2] =
+            [const { [const { OnceLock::new() }; _] }; _];
+        if let Some(predefined) = self.as_predefined() {
+            let table = if memory == Memory::Host { &summary::PREDEFINED } else { &summary::PREDEFINED_ON_DEVICE };
+            let make = || Datatype(NonNull::from_ref(&table[predefined as usize]));
+            return OF_PREDEFINED[memory as usize][predefined as usize].get_or_init(make);
+        }
+        self.makeup().twin.get_or_init(|| {
+            let makeup = Makeup { shape: self.shape().clone(), ..Makeup::default() };
+            Datatype::owning(Arc::new(Derived { summary: self.summary().placed_in(memory), makeup }))
+        })
+    }
+
+    #[inline(always)]
+    fn owning(derived: Arc<Derived>) -> Datatype {
+        Datatype(NonNull::new(Arc::into_raw(derived).cast_mut()).expect("it is allocated").cast())
     }
 
     /// The bytes of data in one item.

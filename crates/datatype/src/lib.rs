@@ -30,7 +30,7 @@ pub use array::{Distribution, Order};
 pub use copy::{append, has_uncached_stores};
 pub use datatype::{Datatype, MAX_DEPTH};
 pub use error::{Result, TypeError};
-pub use memory::{BYTE, Borrowing, Buffer, Loan, Shared, Source, Target};
+pub use memory::{BYTE, Borrowing, Buffer, Loan, Memory, Shared, Source, Target};
 pub use pattern::Run;
 pub use predefined::{Group, Predefined};
 pub use reduction::{BuiltinOp, Reduction, Side, UserFunction};

@@ -3,13 +3,15 @@
 use std::slice;
 
 use crate::shape::{Block, Repeat, Shape};
-use crate::{Datatype, Predefined, Result, TypeError};
+use crate::{Datatype, Memory, Predefined, Result, TypeError};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Summary {
     pub size: usize,
     /// The greatest count of items whose data is one run.
     pub dense_limit: usize,
+    /// The same in host memory, and 0 on a device. So one comparison tells whether a plain copy will do.
+    pub plain_limit: usize,
     pub true_lower: isize,
     pub true_extent: isize,
     pub lower: isize,
@@ -18,6 +20,7 @@ pub(crate) struct Summary {
     pub explicit_lower: bool,
     pub explicit_upper: bool,
     pub is_derived: bool,
+    pub memory: Memory,
     pub uniform: Option<Predefined>,
     pub alignment: usize,
     pub elements: usize,
@@ -25,15 +28,18 @@ pub(crate) struct Summary {
     pub depth: usize,
 }
 
-pub(crate) static PREDEFINED: [Summary; Predefined::ALL.len()] = {
+pub(crate) static PREDEFINED: [Summary; Predefined::ALL.len()] = all_predefined(Memory::Host);
+pub(crate) static PREDEFINED_ON_DEVICE: [Summary; Predefined::ALL.len()] = all_predefined(Memory::Device);
+
+const fn all_predefined(memory: Memory) -> [Summary; Predefined::ALL.len()] {
     let mut table = [Summary::EMPTY; Predefined::ALL.len()];
     let mut index = 0;
     while index < table.len() {
-        table[index] = Summary::predefined(Predefined::ALL[index]);
+        table[index] = Summary::predefined(Predefined::ALL[index]).placed_in(memory);
         index += 1;
     }
     table
-};
+}
 
 /// How the bounds of a new type follow from its blocks.
 #[derive(Clone, Copy)]
@@ -57,7 +63,9 @@ impl Summary {
     const EMPTY: Summary = Summary {
         size: 0,
         is_derived: false,
+        memory: Memory::Host,
         dense_limit: usize::MAX,
+        plain_limit: usize::MAX,
         true_lower: 0,
         true_extent: 0,
         lower: 0,
@@ -129,6 +137,11 @@ impl Summary {
     const fn set_dense_limit(&mut self, one_run: bool) {
         let tiles = self.size == 0 || (one_run && self.extent == self.size as isize);
         self.dense_limit = if tiles { usize::MAX } else { one_run as usize };
+        self.plain_limit = self.dense_limit;
+    }
+
+    pub const fn placed_in(self, memory: Memory) -> Summary {
+        Summary { memory, plain_limit: if matches!(memory, Memory::Host) { self.dense_limit } else { 0 }, ..self }
     }
 
     #[inline(always)]

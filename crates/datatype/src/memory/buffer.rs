@@ -3,7 +3,7 @@
 use std::ptr;
 
 use super::storage::{ALIGNMENT, Storage};
-use super::{BYTE, Region, Source, Target};
+use super::{BYTE, Memory, Region, Source, Target};
 use crate::{Datatype, Result, TypeError};
 
 /// The most padding kept on each side of a scratch buffer's data.
@@ -47,7 +47,7 @@ impl Buffer {
         copy.unwrap_or_else(|_| std::alloc::handle_alloc_error(std::alloc::Layout::for_value(bytes)))
     }
 
-    /// Items laid out and aligned as in a user's buffer. They hold zero, or what an earlier buffer held.
+    /// Items in host memory, laid out and aligned as in a user's buffer. They hold zero, or what an earlier buffer held.
     pub fn scratch(count: usize, datatype: &Datatype) -> Result<Self> {
         count.checked_mul(datatype.size()).ok_or(TypeError::Overflow)?;
         let (lowest, span) = datatype.span(count).ok_or(TypeError::Overflow)?;
@@ -56,7 +56,7 @@ impl Buffer {
         let margin = gap.min(SCRATCH_MARGIN_LIMIT).next_multiple_of(ALIGNMENT);
         let lead = margin + lowest.rem_euclid(ALIGNMENT as isize) as usize;
         let storage = Storage::reused(lead + span + margin)?;
-        Ok(Self::owning(storage, (lead as isize).wrapping_sub(lowest), count, datatype))
+        Ok(Self::owning(storage, (lead as isize).wrapping_sub(lowest), count, datatype.in_memory(Memory::Host)))
     }
 
     fn owning(storage: Storage, base: isize, count: usize, datatype: &Datatype) -> Self {

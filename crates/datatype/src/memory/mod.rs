@@ -9,6 +9,9 @@
 //! A [`Loan`] is memory that an operation may use until it ends, and [`Shared`] is memory that other processes write.
 //! Only `unsafe` code makes either. Memory is reached through raw pointers, never as a slice.
 //!
+//! Items lie in host memory or on a GPU, and their datatype says [which](Memory). Packing, copying and reducing work on
+//! any mix. What hands out plain bytes (`dense_start`, `is_dense`, `bytes`) refuses a device's memory as if it had gaps.
+//!
 //! Two threads cannot write one buffer:
 //!
 //! ```compile_fail,E0499
@@ -73,5 +76,13 @@ pub use source::Source;
 pub use target::Target;
 
 use crate::{Datatype, Predefined};
+
+/// Where items lie.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Memory {
+    Host,
+    /// Only a GPU's driver may touch them.
+    Device,
+}
 
 pub const BYTE: &Datatype = &Datatype::predefined(Predefined::Byte);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::BYTE;
+use super::{BYTE, Memory};
 use crate::{Datatype, copy, pack};
 
 /// The size of the temporary between two layouts with gaps.
@@ -38,11 +38,22 @@ impl<'a> Region<'a> {
         Self { base, count, len: count.wrapping_mul(datatype.size()), datatype }
     }
 
-    /// The address of the data, if it is one run in packed order.
+    #[inline(always)]
+    pub fn memory(self) -> Memory {
+        self.datatype.summary().memory
+    }
+
+    /// The address of the data, if it is one run of host memory in packed order.
     #[inline(always)]
     pub fn dense_start(self) -> Option<*mut u8> {
         let summary = self.datatype.summary();
-        (self.count <= summary.dense_limit).then(|| self.base.wrapping_offset(summary.true_lower))
+        (self.count <= summary.plain_limit).then(|| self.base.wrapping_offset(summary.true_lower))
+    }
+
+    /// The same in either kind of memory.
+    #[inline(always)]
+    pub fn run_start(self) -> Option<*mut u8> {
+        self.datatype.is_dense(self.count).then(|| self.base.wrapping_offset(self.datatype.true_lower_bound()))
     }
 
     #[inline]
@@ -59,8 +70,14 @@ impl<'a> Region<'a> {
     }
 
     #[inline(always)]
+    pub fn any_bytes(self, offset: usize, len: usize) -> Option<Self> {
+        let start = self.run_start().filter(|_| fits(offset, len, self.len))?;
+        Some(Self { datatype: BYTE.in_memory(self.memory()), ..Self::of_bytes(start.wrapping_add(offset), len) })
+    }
+
+    #[inline(always)]
     pub fn cast(self, displacement: isize, count: usize, datatype: &'a Datatype) -> Option<Self> {
-        let base = self.dense_start()?.wrapping_offset(displacement);
+        let (base, datatype) = (self.run_start()?.wrapping_offset(displacement), datatype.in_memory(self.memory()));
         let len = count.checked_mul(datatype.size())?;
         let (lowest, span) = datatype.span(count)?;
         let inside = len == 0 || fits(usize::try_from(lowest.checked_add(displacement)?).ok()?, span, self.len);

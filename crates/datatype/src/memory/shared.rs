@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ferry_os::Mapping;
 
-use super::{Buffer, Region, Source, Target, fits};
+use super::{BYTE, Buffer, Region, Source, Target};
 
 /// Clones and parts refer to the same bytes, and keep them alive.
 #[derive(Clone)]
@@ -18,8 +18,9 @@ impl Shared {
     ///
     /// # Safety
     /// Something else, such as a window's epochs, must keep each write to the bytes apart from other accesses to them.
-    pub unsafe fn of_buffer(mut buffer: Buffer) -> Option<Self> {
-        let bytes = Region::of_bytes(buffer.target().0.dense_start()?, buffer.len());
+    pub unsafe fn of_buffer(buffer: Buffer) -> Option<Self> {
+        let Source(items) = buffer.source();
+        let bytes = Region::new(items.run_start()?, items.len, BYTE.in_memory(items.memory()));
         Some(Self { bytes, _owner: Arc::new(buffer) })
     }
 
@@ -31,12 +32,7 @@ impl Shared {
 
     /// `None` if the bytes end before the part does.
     pub fn part(&self, offset: usize, len: usize) -> Option<Self> {
-        Some(Self { bytes: self.range(offset, len)?, ..self.clone() })
-    }
-
-    #[inline(always)]
-    fn range(&self, offset: usize, len: usize) -> Option<Region<'static>> {
-        fits(offset, len, self.size()).then(|| Region::of_bytes(self.bytes.base.wrapping_add(offset), len))
+        Some(Self { bytes: self.bytes.any_bytes(offset, len)?, ..self.clone() })
     }
 
     #[inline(always)]
@@ -55,6 +51,6 @@ impl Shared {
 
     #[inline(always)]
     pub fn target(&self) -> Target<'_> {
-        Target(Region::of_bytes(self.bytes.base, self.size()))
+        Target(self.bytes)
     }
 }

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::{Buffer, Region, STAGE_BYTES, Target};
+use super::{Buffer, Memory, Region, STAGE_BYTES, Target};
 use crate::{Datatype, Result, copy};
 
 #[derive(Clone, Copy)]
@@ -50,13 +50,18 @@ impl<'a> Source<'a> {
         self.0.datatype
     }
 
-    /// What the datatype's displacements count from.
+    #[inline(always)]
+    pub fn memory(&self) -> Memory {
+        self.0.memory()
+    }
+
+    /// What the datatype's displacements count from. It may be a device's address.
     #[inline(always)]
     pub fn base(&self) -> *const u8 {
         self.0.base
     }
 
-    /// The address of the data, if it is one run in packed order.
+    /// The address of the data, if it is one run of host memory in packed order.
     #[inline(always)]
     pub fn dense_start(&self) -> Option<*const u8> {
         self.0.dense_start().map(<*mut u8>::cast_const)
@@ -74,13 +79,20 @@ impl<'a> Source<'a> {
         Self(self.0.items(items))
     }
 
-    /// Some bytes of dense data. `None` if it has gaps or ends before them.
+    /// Like [`Source::bytes`], in either kind of memory.
+    #[inline(always)]
+    pub fn any_bytes(self, offset: usize, len: usize) -> Option<Self> {
+        self.0.any_bytes(offset, len).map(Self)
+    }
+
+    /// Some bytes of dense data. `None` if it has gaps, lies on a device or ends before them.
     #[inline(always)]
     pub fn bytes(self, offset: usize, len: usize) -> Option<Self> {
         self.0.bytes(offset, len).map(Self)
     }
 
-    /// Other items within dense data, based `displacement` bytes from its start. `None` if they do not lie within it.
+    /// Other items within one run of either kind of memory, based `displacement` bytes from its start.
+    /// `None` if they do not lie within it.
     #[inline(always)]
     pub fn cast(self, displacement: isize, count: usize, datatype: &'a Datatype) -> Option<Self> {
         self.0.cast(displacement, count, datatype).map(Self)

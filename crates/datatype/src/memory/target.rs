@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use super::{Region, STAGE_BYTES, Source};
+use super::{Memory, Region, STAGE_BYTES, Source};
 use crate::Datatype;
 
 pub struct Target<'a>(pub(crate) Region<'a>);
@@ -59,7 +59,12 @@ impl<'a> Target<'a> {
         self.0.count
     }
 
-    /// What the datatype's displacements count from.
+    #[inline(always)]
+    pub fn memory(&self) -> Memory {
+        self.0.memory()
+    }
+
+    /// See [`Source::base`].
     #[inline(always)]
     pub fn base(&self) -> *mut u8 {
         self.0.base
@@ -90,6 +95,12 @@ impl<'a> Target<'a> {
     #[inline(always)]
     pub fn bytes(self, offset: usize, len: usize) -> Option<Self> {
         self.0.bytes(offset, len).map(Self)
+    }
+
+    /// See [`Source::any_bytes`].
+    #[inline(always)]
+    pub fn any_bytes(self, offset: usize, len: usize) -> Option<Self> {
+        self.0.any_bytes(offset, len).map(Self)
     }
 
     /// See [`Source::cast`].
