@@ -5,7 +5,7 @@
 
 #include <malloc.h>
 
-enum { WARM_UP = 1024, ROUNDS = 4096 };
+enum { STRETCHES = 8, ROUNDS = 1024 };
 
 static void revoke_and_free(int rounds) {
     for (int round = 0; round < rounds; round++) {
@@ -23,9 +23,13 @@ static long allocated(void) { return mallinfo2().uordblks + mallinfo2().hblkhd; 
 
 int main(void) {
     start_surviving();
-    revoke_and_free(WARM_UP);
-    long before = allocated();
-    revoke_and_free(ROUNDS);
-    CHECK(allocated() - before < 64 * ROUNDS);
+    // A table doubles a few times before it settles, at moments that depend on timing. A leak grows in every stretch.
+    int quiet_stretches = 0;
+    for (int stretch = 0; stretch < STRETCHES; stretch++) {
+        long before = allocated();
+        revoke_and_free(ROUNDS);
+        quiet_stretches += allocated() - before < 16 * ROUNDS;
+    }
+    CHECK(quiet_stretches > 0);
     return finish_with(size);
 }
