@@ -13,4 +13,4 @@ pub use protocol::{
     Arrival, Combine, Ending, Engine, Entry, Finding, Limits, MAX_SIZE, Manner, MessageId, Notice, Observer, Obstacle,
     OperationId, Outcome, Outstanding, Passage, Statistics, Watch,
 };
-pub use wire::{GRAIN, Header, Peer, Sink, Wire};
+pub use wire::{Fetch, GRAIN, Header, Peer, Sink, Wire};

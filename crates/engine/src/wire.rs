@@ -19,6 +19,15 @@ pub type Header = [u64; 3];
 /// A payload this short goes whole.
 pub const GRAIN: usize = 32;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fetch {
+    Done,
+    /// It ends with [`Sink::fetched`].
+    Started,
+    /// The sender is asked to send the data in frames.
+    Refused,
+}
+
 pub trait Wire {
     /// Sends one frame with as much of `len` bytes of payload as suits the transport, written by `fill`.
     /// Returns how much that was, or `None` if there is no room for a frame now.
@@ -50,6 +59,23 @@ pub trait Wire {
         )
     }
 
+    /// Sends an offer, whose payload is `send` in little-endian order. A transport may add a *key* behind that, with which
+    /// the receiver can [`fetch`](Wire::fetch) the data by itself. The payload must go whole.
+    /// Returns whether there was a key, or `None` if there is no room for a frame now.
+    fn offer(&mut self, to: Peer, header: Header, send: u32, _data: Source<'_>) -> Option<bool> {
+        self.send(to, header, size_of::<u32>(), |out| out.copy_from_slice(&send.to_le_bytes())).map(|_| false)
+    }
+
+    /// Takes back the key of an offer, before the program learns that the send has ended. A fetch that has not ended by now
+    /// must fail, since the memory may change.
+    fn revoke_key(&mut self, _to: Peer, _send: u32) {}
+
+    /// Reads the first `len` packed bytes of an offer that had a key. `into` stays valid until the fetch has ended, so every
+    /// one that was started must end, if need be by failing, and before the wire falls silent about a dead peer.
+    fn fetch(&mut self, _from: Peer, _key: &[u8], _receive: u32, _into: Target<'_>, _len: usize) -> Fetch {
+        Fetch::Refused
+    }
+
     /// `poll` for a sink, into whose buffers a transport may write in place.
     #[inline(always)]
     fn poll_into(&mut self, sink: &mut impl Sink) -> bool {
@@ -76,6 +102,9 @@ pub trait Sink {
 
     /// Says that `len` bytes were written at the start of the `destination`.
     fn stored(&mut self, _header: &Header, _len: usize) {}
+
+    /// Ends a [`Fetch::Started`]. After one that has failed, the data comes in frames.
+    fn fetched(&mut self, _receive: u32, _has_succeeded: bool) {}
 }
 
 impl<F: FnMut(Peer, &Header, &[u8])> Sink for F {

@@ -48,6 +48,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
     /// Cancels and detaches the operation. Its buffer is not touched again, even if the peer carries on.
     pub fn abandon(&mut self, id: OperationId) {
         self.end_early(id.0, Stage::Cancelled);
+        self.take_back_buffer(id.0);
         let operation = &mut self.state.operations[id.0];
         match operation.stage {
             Stage::Receiving => (operation.buffer, operation.combine) = (Buffer::default(), None),
@@ -71,7 +72,7 @@ impl Message {
     /// The peer and its send, while the offer can be withdrawn.
     fn open_offer(&self) -> Option<(usize, u32)> {
         match self.body {
-            Body::Offered { send } if !self.claimed => Some((self.from.index(), send)),
+            Body::Offered { send, .. } if !self.claimed => Some((self.from.index(), send)),
             _ => None,
         }
     }
@@ -96,6 +97,7 @@ impl<X> State<X> {
     }
 
     pub(super) fn on_withdrawn(&mut self, send: u32) {
+        self.retire_key(send);
         let bar = self.failures.bar_on(self.operations[send].envelope.context);
         self.operations.end(send, bar.map_or(Stage::Cancelled, Stage::from));
     }

@@ -62,6 +62,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
     /// Ends every send to the peer and every receive that matched one of its messages. The wire must deliver nothing
     /// more from it. Whole messages that it sent can still be received.
     pub fn peer_failed(&mut self, peer: Peer) {
+        self.drop_keys_of(peer);
         let state = &mut self.state;
         state.note_failure();
         let link = &mut state.links[peer.index()];

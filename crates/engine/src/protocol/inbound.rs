@@ -37,10 +37,11 @@ impl<X> State<X> {
             Frame::Unsent => self.if_numbering(|numbering| _ = numbering.arrived(from)),
             Frame::More => self.on_more(from, payload),
             Frame::Offer { envelope, size } => {
-                let send = u32::from_le_bytes(payload.try_into().expect("an offer names its send"));
+                let (&send, key) = payload.split_first_chunk().expect("an offer names its send");
+                let send = u32::from_le_bytes(send);
                 match self.take_posted(from, envelope, size) {
-                    Some(receive) => self.accept(receive, from, envelope, size, send),
-                    None => self.keep_offer(from, envelope, size, send),
+                    Some(receive) => self.accept(receive, from, envelope, size, send, key),
+                    None => self.keep_offer(from, envelope, size, send, key),
                 }
             }
             Frame::Accept { send, receive, size, signature } => {
@@ -129,7 +130,7 @@ impl<X> State<X> {
         operation
     }
 
-    pub(super) fn accept(&mut self, receive: u32, from: Peer, envelope: Envelope, size: usize, send: u32) {
+    pub(super) fn accept(&mut self, receive: u32, from: Peer, envelope: Envelope, size: usize, send: u32, key: &[u8]) {
         let to_myself = from == self.me;
         let operation = self.matched(receive, from, envelope, size);
         operation.due = size.min(operation.buffer.len());
@@ -138,6 +139,8 @@ impl<X> State<X> {
             let [receive, send] = self.operations.two(receive, send);
             receive.buffer.target().copy_from(send.buffer.source());
             size = 0;
+        } else if !key.is_empty() && size > 0 && operation.combine.is_none() && !self.watch.audit {
+            return self.plan_fetch(from, receive, send, key);
         }
         self.answer(from, Frame::Accept { send, receive, size, signature: self.expected_signature(receive, size) });
         if size == 0 {

@@ -8,6 +8,7 @@ mod combine;
 mod failure;
 mod frame;
 mod inbound;
+mod keyed;
 mod numbering;
 mod observe;
 mod operation;
@@ -71,6 +72,7 @@ struct State<X> {
     numbering: Option<Box<numbering::Numbering>>,
     /// Of the audited sends, by operation.
     checksums: FxHashMap<u32, u64>,
+    keyed: keyed::Keyed,
     links: peers::Links,
     /// The peers with frames that wait for room.
     backlogged: Vec<Peer>,
@@ -102,6 +104,7 @@ struct PeerState {
     first_place: u32,
     /// Accepted sends, as (send, receive). They yield to `ordered`, so that a long one delays nothing else.
     bulk: VecDeque<(u32, u32)>,
+    chores: Vec<keyed::Chore>,
     backlogged: bool,
     /// The size from which the peer has asked us to offer messages.
     paused: Option<usize>,
@@ -124,6 +127,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
             watch: Watch::default(),
             numbering: None,
             checksums: FxHashMap::default(),
+            keyed: keyed::Keyed::default(),
             links: peers::Links::new(peers),
             backlogged: Vec::new(),
             operations: Operations::default(),

@@ -96,7 +96,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
             let peer = self.state.backlogged[at];
             moved |= self.flush_link(peer);
             let link = &mut self.state.links[peer.index()];
-            if link.ordered.is_empty() && link.bulk.is_empty() {
+            if link.is_drained() {
                 link.backlogged = false;
                 self.state.backlogged.swap_remove(at);
             }
@@ -105,7 +105,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
     }
 
     fn flush_link(&mut self, to: Peer) -> bool {
-        let mut moved = false;
+        let mut moved = !self.state.links[to.index()].chores.is_empty() && self.do_chores(to);
         while self.send_ordered(to).is_some() {
             moved = true;
         }
@@ -117,7 +117,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
 
     /// Sends one frame. `None` if there is none, or no room.
     fn send_ordered(&mut self, to: Peer) -> Option<()> {
-        let State { links, operations, limits, tally, numbering, .. } = &mut self.state;
+        let State { links, operations, limits, tally, numbering, keyed, .. } = &mut self.state;
         let link = &mut links[to.index()];
         let finished = match *link.ordered.front()? {
             Outgoing::Control(frame) => self.wire.send(to, frame.encode(), 0, |_| {}).map(|_| true)?,
@@ -129,8 +129,8 @@ impl<W: Wire, X: Default> Engine<W, X> {
                 } else if manner == Manner::Synchronous
                     || manner == Manner::Standard && (link.is_paused_for(size) || size > limits.eager)
                 {
-                    let (offer, number) = (Frame::Offer { envelope, size }, id.to_le_bytes());
-                    self.wire.send(to, offer.encode(), number.len(), |out| out.copy_from_slice(&number))?;
+                    let offer = Frame::Offer { envelope, size }.encode();
+                    keyed.offers.extend(self.wire.offer(to, offer, id, operations[id].buffer.source())?.then_some(id));
                     tally.offered.count(size);
                     operations[id].stage = Stage::Offered;
                     true
@@ -175,6 +175,10 @@ fn send_piece<X>(wire: &mut impl Wire, operations: &mut Operations<X>, id: u32, 
 }
 
 impl PeerState {
+    fn is_drained(&self) -> bool {
+        self.ordered.is_empty() && self.bulk.is_empty() && self.chores.is_empty()
+    }
+
     #[inline(always)]
     fn is_paused_for(&self, size: usize) -> bool {
         self.paused.is_some_and(|least| size >= least)
@@ -231,7 +235,7 @@ impl<X> State<X> {
     /// Spares the next send a place in the queue, where the link was the last to get a backlog.
     fn note_if_drained(&mut self, peer: Peer) {
         let link = &mut self.links[peer.index()];
-        if link.ordered.is_empty() && link.bulk.is_empty() && self.backlogged.pop_if(|last| *last == peer).is_some() {
+        if link.is_drained() && self.backlogged.pop_if(|last| *last == peer).is_some() {
             link.backlogged = false;
         }
     }
@@ -247,6 +251,7 @@ impl<X> State<X> {
 
     /// The peer has accepted `size` bytes of an offer.
     pub(super) fn on_accept(&mut self, from: Peer, send: u32, receive: u32, size: usize) {
+        self.retire_key(send);
         if size == 0 {
             return self.operations.end(send, Stage::Done);
         }
@@ -256,7 +261,7 @@ impl<X> State<X> {
         self.mark_backlogged(from);
     }
 
-    fn mark_backlogged(&mut self, peer: Peer) {
+    pub(super) fn mark_backlogged(&mut self, peer: Peer) {
         if !std::mem::replace(&mut self.links[peer.index()].backlogged, true) {
             self.backlogged.push(peer);
         }

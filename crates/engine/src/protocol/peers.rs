@@ -14,6 +14,7 @@ static NEW: PeerState = PeerState {
     ordered: VecDeque::new(),
     first_place: 0,
     bulk: VecDeque::new(),
+    chores: Vec::new(),
     backlogged: false,
     paused: None,
     held_back: None,

@@ -28,6 +28,10 @@ impl<X> Sink for State<X> {
         receive.buffer.target().bytes(receive.moved, len).filter(|_| only_stores)
     }
 
+    fn fetched(&mut self, receive: u32, has_succeeded: bool) {
+        self.end_fetch(receive, has_succeeded);
+    }
+
     fn stored(&mut self, header: &Header, len: usize) {
         let Some(Frame::Data { receive: id }) = Frame::decode(header) else { return };
         let receive = &mut self.operations[id];

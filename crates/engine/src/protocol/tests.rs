@@ -1,15 +1,15 @@
 //! Engines on a simulated wire that delays, fragments and refuses frames at random, against a plain model.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
 
 use fastrand::Rng;
-use ferry_datatype::{Buffer, Target};
+use ferry_datatype::{Buffer, Source, Target};
 
 use crate::{
-    Arrival, Ending, Engine, Envelope, Fault, GRAIN, Header, Limits, Manner, Obstacle, OperationId, Outcome, Peer,
-    Watch, Wire,
+    Arrival, Ending, Engine, Envelope, Fault, Fetch, GRAIN, Header, Limits, Manner, Obstacle, OperationId, Outcome,
+    Peer, Sink, Watch, Wire,
 };
 
 const PEERS: usize = 3;
@@ -21,6 +21,10 @@ struct RoughWire {
     me: usize,
     channels: Rc<RefCell<Channels>>,
     rng: Rng,
+    /// The data of the offers whose keys are out, by sender and send.
+    exposed: Rc<RefCell<HashMap<(usize, u32), Vec<u8>>>>,
+    /// The receives whose fetches end at the next poll, and how.
+    fetching: Vec<(u32, bool)>,
 }
 
 impl Wire for RoughWire {
@@ -44,6 +48,34 @@ impl Wire for RoughWire {
         .is_some()
     }
 
+    fn poll_into(&mut self, sink: &mut impl Sink) -> bool {
+        self.fetching.drain(..).for_each(|(receive, has_succeeded)| sink.fetched(receive, has_succeeded));
+        self.poll(|from, header, payload| sink.deliver(from, header, payload))
+    }
+
+    fn offer(&mut self, to: Peer, header: Header, send: u32, data: Source<'_>) -> Option<bool> {
+        let payload = send.to_le_bytes().repeat(self.rng.usize(1..=2));
+        self.send(to, header, payload.len(), |out| out.copy_from_slice(&payload))?;
+        let has_key = payload.len() > size_of::<u32>();
+        assert!(!has_key || self.exposed.borrow_mut().insert((self.me, send), data.to_vec()).is_none());
+        Some(has_key)
+    }
+
+    fn revoke_key(&mut self, _: Peer, send: u32) {
+        self.exposed.borrow_mut().remove(&(self.me, send)).expect("each key is revoked once");
+    }
+
+    fn fetch(&mut self, from: Peer, key: &[u8], receive: u32, mut into: Target<'_>, len: usize) -> Fetch {
+        let (exposed, send) = (self.exposed.borrow(), u32::from_le_bytes(key.try_into().unwrap()));
+        let data = exposed.get(&(from.index(), send)).filter(|_| self.rng.bool());
+        data.inspect(|data| into.unpack(0, &data[..len]));
+        if self.rng.bool() {
+            self.fetching.push((receive, data.is_some()));
+            return Fetch::Started;
+        }
+        data.map_or(Fetch::Refused, |_| Fetch::Done)
+    }
+
     fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
         let channel = &mut self.channels.borrow_mut()[from.index()][self.me];
         let (header, payload) = channel.front()?;
@@ -59,7 +91,14 @@ struct Network {
 impl Network {
     fn new(seed: u64) -> Self {
         let (mut rng, channels) = (Rng::with_seed(seed), Rc::new(RefCell::new(Channels::default())));
-        let wire = |me| RoughWire { me, channels: channels.clone(), rng: rng.fork() };
+        let exposed = Rc::<RefCell<_>>::default();
+        let wire = |me| RoughWire {
+            me,
+            channels: channels.clone(),
+            rng: rng.fork(),
+            exposed: exposed.clone(),
+            fetching: Vec::new(),
+        };
         let engine = |wire: RoughWire| {
             let me = Peer(wire.me as u32);
             Engine::new(wire, me, PEERS, LIMITS, &())
@@ -144,6 +183,7 @@ fn messages_arrive_whole_and_in_order_however_they_are_received() {
             assert_eq!(network.finish(from, id).ending, Ending::Delivered);
         }
         assert_eq!(network.engines[0].state.unexpected_bytes, 0);
+        assert!(network.engines[0].wire.exposed.borrow().is_empty(), "a key outlives its send");
     }
 }
 

@@ -27,6 +27,7 @@ pub(super) enum Body {
     Eager(SmallVec<[u8; 32]>),
     Offered {
         send: u32,
+        key: Box<[u8]>,
     },
     /// The sender died before all of it came.
     Lost,
@@ -63,8 +64,8 @@ impl<X> State<X> {
         }
     }
 
-    pub(super) fn keep_offer(&mut self, from: Peer, envelope: Envelope, size: usize, send: u32) {
-        let id = self.keep(from, envelope, size, Body::Offered { send });
+    pub(super) fn keep_offer(&mut self, from: Peer, envelope: Envelope, size: usize, send: u32, key: &[u8]) {
+        let id = self.keep(from, envelope, size, Body::Offered { send, key: key.into() });
         if let Some(offers) = &mut self.offers {
             offers.insert((from.index(), send), id);
         }
@@ -84,7 +85,7 @@ impl<X> State<X> {
         let Message { envelope, from, size, body, .. } = self.messages.remove(message as usize);
         self.if_numbering(|numbering| numbering.handed_over(message, from, envelope, size));
         match body {
-            Body::Offered { send } => self.accept(receive, from, envelope, size, send),
+            Body::Offered { send, key } => self.accept(receive, from, envelope, size, send, &key),
             Body::Eager(bytes) => {
                 self.begin_eager(receive, from, envelope, size, &bytes);
                 self.release_unexpected([size]);
