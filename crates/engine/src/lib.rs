@@ -10,7 +10,7 @@ mod wire;
 pub use fault::Fault;
 pub use matching::Envelope;
 pub use protocol::{
-    Arrival, Combine, Ending, Engine, Entry, Finding, Limits, MAX_SIZE, Manner, MessageId, Notice, Observer, Obstacle,
-    OperationId, Outcome, Outstanding, Passage, Statistics, Watch,
+    Arrival, Combine, Ending, Engine, Entry, Finding, Handler, Limits, MAX_SIZE, Manner, MessageId, Notice, Observer,
+    Obstacle, OperationId, Outcome, Outlet, Outstanding, Passage, Statistics, Watch,
 };
 pub use wire::{Fetch, GRAIN, Header, Peer, Sink, Wire};

@@ -2,9 +2,11 @@
 
 mod ancestry;
 mod asymmetry;
+mod cross_memory;
 pub mod failure_log;
 pub mod file;
 pub mod file_system;
+mod fork;
 pub mod futex;
 pub mod hardware;
 mod libraries;
@@ -23,6 +25,8 @@ pub mod unix_socket;
 
 pub use ancestry::library_of_ancestor;
 pub use asymmetry::thread_id;
+pub use cross_memory::{OtherProcess, ProcessKey};
+pub use fork::copy_on_fork;
 pub use libraries::clashing_mpi_libraries;
 pub use lock::{BiasedLock, Guard, Standing};
 pub use mapping::{Mapping, MemoryKey, discard, host_memory, limits_mappings, memory_file, page_size};

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, fstat, memfd_create};
-use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, mmap_anonymous, munmap};
 use rustix::process::{Resource, getrlimit};
 
 use crate::file::SizeLimit;
@@ -56,7 +56,7 @@ pub struct MemoryKey {
     pub stamp: u64,
 }
 
-/// A shared, writable mapping. Pages read as zero, and take memory once touched.
+/// A writable mapping. Pages read as zero, and take memory once touched.
 pub struct Mapping {
     start: NonNull<u8>,
     len: usize,
@@ -125,12 +125,19 @@ impl Mapping {
     }
 
     /// # Safety
-    /// The range is a shared, writable mapping that nothing else owns.
+    /// The range is a writable mapping that nothing else owns.
     unsafe fn adopt(start: *mut c_void, len: usize) -> io::Result<Self> {
         let mapping = Self { start: NonNull::new(start.cast()).ok_or(io::ErrorKind::OutOfMemory)?, len };
         // A core dump would fill in every untouched page. SAFETY: the range is mapped, and stays as it is.
         unsafe { madvise(start, len, Advice::LinuxDontDump)? };
         Ok(mapping)
+    }
+
+    /// Maps `len` bytes that no other process sees.
+    pub fn private(len: usize) -> io::Result<Self> {
+        let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
+        // SAFETY: the kernel picks a free address, and nothing else owns what it maps there.
+        unsafe { Self::adopt(mmap_anonymous(std::ptr::null_mut(), len, access, flags)?, len) }
     }
 
     /// The first `count` words.

@@ -39,7 +39,9 @@ settings! {
     BACKGROUND_PROGRESS: bool, Switch, "on", EachUse, "waiting",
         "Whether a thread moves pending operations along while the program computes.";
     DIRECT_WINDOWS: bool, Switch, "on", EachUse, "windows",
-        "Whether MPI_Win_allocate uses shared memory within a host. When off, its windows work through messages.";
+        "Whether windows use shared memory within a host. When off, all but MPI_Win_allocate_shared's work through messages.";
+    CROSS_MEMORY: bool, Switch, "on", AtStart, "messages",
+        "Whether a rank may read and write the memory of another on its host by system calls, where the kernel allows.";
     DETECT_DEADLOCK: bool, Switch, "on", EachUse, "waiting",
         "Whether mpiexec ends a job, with a report, once it has proof that no rank can go on.";
     CHECK: bool, Switch, "off", AtStart, "messages",

@@ -9,6 +9,6 @@ mod sync;
 
 pub use route::Transport;
 pub use shm::{
-    Announcements, Board, BoardSlots, Doorbell, Host, MAX_CHANNELS, MAX_RANKS, NOTICE_BYTES, SHORTEST_UNCACHED,
-    STAGE_BYTES, SharedMemory,
+    Announcements, Board, BoardSlots, CrossMemory, Doorbell, FILE_RANGE, Foreign, Heap, Host, MAX_CHANNELS, MAX_RANKS,
+    NOTICE_BYTES, SHORTEST_UNCACHED, STAGE_BYTES, SharedMemory,
 };

@@ -22,7 +22,7 @@ pub use endpoint::Endpoint;
 pub(crate) use endpoint::{Engine, Local};
 use ferry_engine::{Limits, Peer};
 use ferry_pmi::Job;
-use ferry_transport::{Doorbell, Host, MAX_CHANNELS, Transport};
+use ferry_transport::{CrossMemory, Doorbell, Heap, Host, MAX_CHANNELS, Transport};
 pub use observer::{Awaited, Observer, Outside};
 pub use task::{Runner, Task};
 pub use transfer::{Route, Transfer};
@@ -45,6 +45,9 @@ pub struct Progress {
     pub tolerates_failures: bool,
     job: &'static Job,
     pub(crate) host: Host,
+    /// What `MPI_Alloc_mem` gives.
+    pub heap: &'static Heap,
+    pub(crate) cross_memory: &'static CrossMemory,
     /// The job's ranks on this host, in rising order.
     pub(crate) locals: Vec<usize>,
     /// Those of them that messages reach through shared memory.
@@ -91,6 +94,12 @@ impl Progress {
             job,
             doorbell: host.doorbell(),
             host,
+            heap: Box::leak(Box::new(Heap::new(
+                job.segment.as_fd(),
+                locals.partition_point(|&it| it < job.rank),
+                locals.len(),
+            ))),
+            cross_memory: Box::leak(Box::new(CrossMemory::new(locals.len()))),
             sharing: if shares_memory { locals.clone() } else { vec![job.rank] },
             is_crowded: AtomicBool::new(locals.len() > job.cores),
             locals,

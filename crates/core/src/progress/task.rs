@@ -65,14 +65,6 @@ impl Endpoint {
         task
     }
 
-    /// Like `spawn`, for a future that never calls the program. It does not itself start the progress thread.
-    pub(crate) fn spawn_service(
-        &'static self,
-        future: impl Future<Output: Into<Completion>> + Send + 'static,
-    ) -> Arc<Task> {
-        self.start_task(Runner::AnyThread, future)
-    }
-
     /// Polls `listen` now and whenever it is woken, for ever, on the program's own threads. It is no pending work.
     pub(crate) fn spawn_listener(&'static self, mut listen: impl FnMut(&Waker) + Send + 'static) {
         let future = std::future::poll_fn(move |context| {

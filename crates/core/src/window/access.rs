@@ -2,15 +2,20 @@
 
 use ferry_datatype::{Buffer, BuiltinOp, Datatype, Group, Loan, Predefined, Reduction, Shared, Side, Source, Target};
 use ferry_os::out_of_line;
+use ferry_transport::Foreign;
 
+use super::latch::{Latch, Word};
 use super::messages::{Action, Operation, Ticket};
-use super::{Flavor, Member, Path, Window};
+use super::{Flavor, Member, Window};
 use crate::error::{Error, Result};
 use crate::status::Rank;
 use crate::{ensure, error};
 
 /// The widest type that `MPI_Compare_and_swap` takes.
 const WIDEST_INTEGER: usize = 16;
+
+/// From here one copy by the kernel is quicker than two through shared memory, though it pins each page.
+const SHORTEST_CROSS_MEMORY: usize = 32 << 10;
 
 /// The target arguments of a call.
 #[derive(Clone, Copy)]
@@ -42,7 +47,7 @@ impl Window {
         let Some(target) = self.locate(place)? else { return Ok(None) };
         check_room("origin", origin.source().len(), "target", target.len)?;
         let Some(memory) = target.memory else {
-            return out_of_line(move || self.send(Action::PUT, target, Some(origin.keep()), None));
+            return out_of_line(move || self.put_unmapped(origin, target));
         };
         target.items(memory).copy_from(origin.source());
         Ok(None)
@@ -53,10 +58,35 @@ impl Window {
         let Some(target) = self.locate(place)? else { return Ok(None) };
         check_room("target", target.len, "origin", origin.source().len())?;
         let Some(memory) = target.memory else {
-            return out_of_line(move || self.send(Action::PUT, target, None, Some(origin.keep())));
+            return out_of_line(move || self.get_unmapped(origin, target));
         };
         origin.target().copy_from(target.items(memory).source());
         Ok(None)
+    }
+
+    fn put_unmapped(&self, origin: Loan<'_>, target: Located<'_>) -> Started {
+        let cross_memory = &self.comm.runtime.progress.cross_memory;
+        match self.foreign(target).and_then(|(bytes, offset)| cross_memory.write(bytes, offset, origin.source())) {
+            Some(()) => Ok(None),
+            None => self.send(Action::Copy, target, Some(origin.keep()), None),
+        }
+    }
+
+    fn get_unmapped(&self, mut origin: Loan<'_>, target: Located<'_>) -> Started {
+        let cross_memory = &self.comm.runtime.progress.cross_memory;
+        let read = |(bytes, offset)| cross_memory.read(bytes, offset, origin.target().bytes(0, target.len)?);
+        match self.foreign(target).and_then(read) {
+            Some(()) => Ok(None),
+            None => self.send(Action::Copy, target, None, Some(origin.keep())),
+        }
+    }
+
+    /// The member's bytes and the offset in them, if the kernel should copy. An active target is about to help, and to
+    /// use the data, so it does better to make the second of two copies itself.
+    #[inline(always)]
+    fn foreign(&self, target: Located<'_>) -> Option<(&Foreign, usize)> {
+        (target.len >= SHORTEST_CROSS_MEMORY && self.is_passive(target.rank)).then_some(())?;
+        Some((self.members[target.rank].foreign.as_deref()?, target.run()? as usize))
     }
 
     /// Every accumulate but compare-and-swap. `origin` is `None` for `MPI_NO_OP`.
@@ -87,19 +117,24 @@ impl Window {
                 self.send(Action::Update { op, element }, target, origin.map(Loan::keep), result.map(Loan::keep))
             });
         };
-        let mut items = target.items(memory);
-        self.atomically(
-            target.rank,
-            #[inline(always)]
-            || {
-                if let Some(result) = &mut result {
-                    result.target().copy_from(items.source());
-                }
-                if let Some(origin) = &origin {
-                    reduction.combine(origin.source(), Side::Left, None, items.reborrow(), 0);
-                }
-            },
-        )?;
+        if let Some(element) = place.datatype.as_predefined().filter(|_| place.count == 1)
+            && origin.as_ref().is_none_or(|origin| origin.source().len() == target.len)
+            && let Some((word, _allowed)) = self.word(target, memory)
+        {
+            let old = match &origin {
+                Some(origin) => word.update(op, element, word.value_of(origin.source())),
+                None => word.load(),
+            };
+            result.iter_mut().for_each(|result| word.store_in(old, result.target()));
+            return Ok(None);
+        }
+        let (mut items, _latch) = (target.items(memory), self.latch(target.rank)?);
+        if let Some(result) = &mut result {
+            result.target().copy_from(items.source());
+        }
+        if let Some(origin) = &origin {
+            reduction.combine(origin.source(), Side::Left, None, items.reborrow(), 0);
+        }
         Ok(None)
     }
 
@@ -126,13 +161,15 @@ impl Window {
                 Some(result.keep()),
             );
         };
-        let (old, mut item) = (&mut [0; WIDEST_INTEGER][..len], target.items(memory));
-        self.atomically(target.rank, || {
-            item.source().pack(0, old);
-            if *old == operands[len..2 * len] {
-                item.unpack(0, &operands[..len]);
-            }
-        })?;
+        if let Some((word, _allowed)) = self.word(target, memory) {
+            word.store_in(word.swap_if(word.value_of(compare), word.value_of(origin)), result.target());
+            return Ok(None);
+        }
+        let (old, mut item, _latch) = (&mut [0; WIDEST_INTEGER][..len], target.items(memory), self.latch(target.rank)?);
+        item.source().pack(0, old);
+        if *old == operands[len..2 * len] {
+            item.unpack(0, &operands[..len]);
+        }
         result.target().unpack(0, old);
         Ok(None)
     }
@@ -171,34 +208,46 @@ impl Window {
         }
     }
 
-    /// Keeps all other accumulates away from a member's memory, which this process reaches directly.
+    /// The one element at the target, while it may be updated by an atomic instruction.
     #[inline(always)]
-    fn atomically(&self, rank: usize, work: impl FnOnce()) -> Result<()> {
-        let (_latch, _regions);
-        match &self.path {
-            Path::Direct(control) => {
-                _latch = control.try_latch(rank).map_or_else(|| control.latch(rank, &self.comm), Ok)?
+    fn word<'a>(&'a self, target: Located<'_>, memory: &'a Shared) -> Option<(Word<'a>, Latch<'a>)> {
+        let word = Word::at(memory, target.run()? as usize, target.len)?;
+        Some((word, self.control.allow_atomics(self.members[target.rank].place?)?))
+    }
+
+    /// Keeps all other accumulates away from a member's memory, which this process maps.
+    #[inline(always)]
+    fn latch(&self, rank: usize) -> Result<Latch<'_>> {
+        // Polling tells of a holder's death. It would also run the agent, which may want the latch that this thread has.
+        let must_poll = || self.comm.runtime.failures.are_tolerated() && self.messages.is_none();
+        self.control.latch(self.members[rank].place.expect("a mapped member is on this host"), &|| {
+            if must_poll() {
+                self.comm.endpoint().advance();
+                self.comm.check_intact()?;
             }
-            Path::Messages(agent) => _regions = agent.regions.lock(),
-        }
-        work();
-        Ok(())
+            Ok(())
+        })
     }
 
     #[inline(never)]
     fn send(&self, action: Action, target: Located<'_>, data: Option<Buffer>, result: Option<Buffer>) -> Started {
-        let Path::Messages(agent) = &self.path else { unreachable!("a direct window maps every member") };
-        Ok(Some(agent.start(target.rank, Operation::new(action, target, data, result))))
+        Ok(Some(self.messages().start(target.rank, Operation::new(action, target, data, result))))
     }
 }
 
 impl<'a> Located<'a> {
+    /// Where its bytes start, if they are one run.
+    #[inline(always)]
+    pub fn run(self) -> Option<isize> {
+        self.datatype.is_dense(self.count).then(|| self.base.wrapping_add(self.datatype.true_lower_bound()))
+    }
+
     /// As bytes, if they are dense.
     #[inline(always)]
     fn items(self, memory: &'a Shared) -> Target<'a> {
-        let items = match self.datatype.is_dense(self.count) {
-            true => memory.target().bytes(self.base.wrapping_add(self.datatype.true_lower_bound()) as usize, self.len),
-            false => memory.target().cast(self.base, self.count, self.datatype),
+        let items = match self.run() {
+            Some(start) => memory.target().any_bytes(start as usize, self.len),
+            None => memory.target().cast(self.base, self.count, self.datatype),
         };
         items.expect("the place is inside the window")
     }

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use ferry_datatype::{Buffer, Shared};
+use ferry_datatype::{Buffer, Memory, Shared};
+use ferry_os::OtherProcess;
+use ferry_transport::Foreign;
 
 use super::control::Control;
 use super::hints::{ALIGNMENT, Hints, NONCONTIGUOUS};
-use super::messages::Agent;
+use super::messages::{Messages, Regions};
 use super::segment;
-use super::{Flavor, Member, Path, Window, exposed};
+use super::{Flavor, Member, Window, exposed};
 use crate::collective::internal;
 use crate::comm::Comm;
 use crate::error::{Errhandler, HandlerSlot, Result, Target};
@@ -18,8 +20,6 @@ use crate::{attribute, ensure, error, memory_kinds};
 
 /// What a member shares in place of a number when it has failed.
 const FAILED: usize = usize::MAX;
-/// Private memory starts on a cache line.
-const LEAST_ALIGNMENT: usize = 64;
 
 /// A window in the making.
 struct Draft {
@@ -27,50 +27,47 @@ struct Draft {
     comm: Arc<Comm>,
     hints: Hints,
     members: Box<[Member]>,
+    /// For each member, the first of those that share memory with it.
+    leaders: Vec<usize>,
+    /// For each member, the bytes that aligning its part may take. `None` if the parts must be contiguous.
+    slacks: Option<Vec<usize>>,
 }
 
 impl Window {
     pub fn create(memory: Buffer, unit: usize, info: Option<&Info>, comm: &Comm) -> Result<Arc<Window>> {
-        Draft::new(Flavor::Created, memory.len(), unit, info, comm)?.with_agent(Some(exposed(memory)))
+        let mut draft = Draft::new(Flavor::Created, memory.len(), unit, info, comm)?;
+        let (control, memory) = (draft.map_or_part()?, exposed(memory));
+        draft.find_routes(&memory)?;
+        draft.finish(control, Some(memory))
     }
 
     pub fn create_dynamic(info: Option<&Info>, comm: &Comm) -> Result<Arc<Window>> {
-        Draft::new(Flavor::Dynamic, usize::MAX, 1, info, comm)?.with_agent(None)
+        let mut draft = Draft::new(Flavor::Dynamic, usize::MAX, 1, info, comm)?;
+        let control = draft.map_or_part()?;
+        draft.finish(control, None)
     }
 
     pub fn allocate(size: usize, unit: usize, info: Option<&Info>, comm: &Comm) -> Result<Arc<Window>> {
         let mut draft = Draft::new(Flavor::Allocated, size, unit, info, comm)?;
-        let is_direct = ferry_settings::DIRECT_WINDOWS.get()
-            && comm.group().peers().all(|peer| comm.process().shares_segment(peer));
-        if !share(&draft.comm, [is_direct.into()])?.contains(&[0])
-            && let Ok(control) = draft.map_all()
-        {
-            return Ok(draft.finish(Path::Direct(control)));
-        }
-        let memory = draft.allocate_own(size)?;
-        draft.with_agent(Some(memory))
+        let control = draft.map_or_part()?;
+        let memory = draft.members[draft.comm.rank()].memory.clone();
+        draft.finish(control, memory)
     }
 
     pub fn allocate_shared(size: usize, unit: usize, info: Option<&Info>, comm: &Comm) -> Result<Arc<Window>> {
         let mut draft = Draft::new(Flavor::Shared, size, unit, info, comm)?;
-        ensure!(
-            comm.group().peers().all(|peer| comm.process().shares_memory(peer)),
-            RmaShared,
-            "comm spans several hosts or jobs"
-        );
-        let control = draft.map_all()?;
-        Ok(draft.finish(Path::Direct(control)))
+        ensure!(draft.is_on_one_host(), RmaShared, "comm spans several hosts or jobs");
+        let control = draft.map_hosts()?;
+        draft.finish(control, None)
     }
 
     /// Once this returns, no member accesses the memory any more.
     pub fn free(self: &Arc<Self>) -> Result<()> {
         self.check_idle()?;
         attribute::delete_all(self)?;
-        let met = self.barrier();
-        match &self.path {
-            Path::Direct(_) => met,
-            Path::Messages(agent) => met.and(agent.stop()),
-        }
+        self.barrier()?;
+        self.messages.iter().for_each(Messages::close);
+        Ok(())
     }
 }
 
@@ -79,92 +76,167 @@ impl Draft {
         ensure!(!comm.is_inter(), Comm, "comm is an intercommunicator, on which no window can be made");
         let mut hints = Hints::new(flavor, info);
         hints.overrule(memory_kinds::SUPPORTED, Some(comm.memory_kinds()));
-        let comm = comm.private_copy();
-        let member = |[size, unit]: [usize; 2]| Member { size, unit, memory: None, access: 0.into() };
-        let members = share(&comm, [size, unit])?.into_iter().map(member).collect();
-        Ok(Self { flavor, comm, hints, members })
+        let (comm, process) = (comm.private_copy(), comm.process());
+        let is_near =
+            |peer| if flavor == Flavor::Shared { process.shares_memory(peer) } else { process.shares_segment(peer) };
+        let leader = comm.group().peers().position(is_near).unwrap_or(comm.rank());
+        // An agent cannot give up on a latch whose holder has died.
+        let must_part = flavor != Flavor::Shared && !ferry_settings::DIRECT_WINDOWS.get()
+            || flavor == Flavor::Allocated
+                && comm.runtime.failures.are_tolerated()
+                && !comm.group().peers().all(is_near);
+        let may_be_apart = flavor != Flavor::Shared || hints.get(NONCONTIGUOUS) == Some(true);
+        let slack = hints.get(ALIGNMENT).unwrap_or(0_usize).saturating_sub(ferry_os::page_size());
+        let all = share(&comm, [size, unit, leader, must_part.into(), if may_be_apart { slack } else { FAILED }])?;
+        let members = all.iter().map(|&[size, unit, ..]| Member { size, unit, ..Member::default() }).collect();
+        let must_part = all.iter().any(|&[.., must_part, _]| must_part != 0);
+        let leaders =
+            all.iter().zip(0..).map(|(&[_, _, leader, ..], rank)| if must_part { rank } else { leader }).collect();
+        let slacks: Option<_> = all.iter().map(|&[.., slack]| (slack != FAILED).then_some(slack)).collect();
+        if slacks.is_none() {
+            hints.overrule(NONCONTIGUOUS, Some("false"));
+            hints.overrule(ALIGNMENT, None);
+        }
+        Ok(Self { flavor, comm, hints, members, leaders, slacks })
     }
 
-    fn alignment(&self) -> usize {
-        self.hints.get(ALIGNMENT).unwrap_or(1).max(LEAST_ALIGNMENT)
+    fn is_on_one_host(&self) -> bool {
+        self.leaders.iter().all(|&leader| leader == 0)
     }
 
-    fn allocate_own(&self, size: usize) -> Result<Shared> {
-        let padded = Buffer::zeroed(size.saturating_add(self.alignment())).ok().map(exposed);
-        let memory = padded.and_then(|padded| padded.part(padded.source().base().align_offset(self.alignment()), size));
-        let failed = share(&self.comm, [memory.is_none().into()])?.iter().position(|&[failed]| failed != 0);
-        let rank = failed.unwrap_or(self.comm.rank());
-        memory
-            .filter(|_| failed.is_none())
-            .ok_or_else(|| error!(NoMem, "rank {rank} cannot allocate {} bytes", self.members[rank].size))
+    /// The ranks that share memory with this one.
+    fn neighbours(&self) -> Vec<usize> {
+        (0..self.leaders.len()).filter(|&rank| self.leaders[rank] == self.leaders[self.comm.rank()]).collect()
     }
 
-    /// Puts the locks and all members' memory in one range, and maps it everywhere.
-    fn map_all(&mut self) -> Result<Control> {
-        let (starts, len) = self.lay_out()?;
-        let made = (self.comm.rank() == 0).then(|| segment::allocate(self.comm.runtime, len)).transpose();
+    /// Without shared memory, each member is a host of its own.
+    fn map_or_part(&mut self) -> Result<Control> {
+        self.map_hosts().or_else(|error| {
+            let apart = Vec::from_iter(0..self.leaders.len());
+            if std::mem::replace(&mut self.leaders, apart) == self.leaders { Err(error) } else { self.map_hosts() }
+        })
+    }
+
+    /// Puts each host's locks, and the memory that its members allocate, in one range, and maps it throughout the host.
+    fn map_hosts(&mut self) -> Result<Control> {
+        let (neighbours, runtime, me) = (self.neighbours(), self.comm.runtime, self.comm.rank());
+        let ((starts, len), own) = (self.lay_out(&neighbours), neighbours.partition_point(|&rank| rank < me));
+        let made = (own == 0).then(|| segment::allocate(runtime, len, neighbours.len() > 1)).transpose();
         let address = made.as_ref().ok().and_then(Option::as_ref).map_or([FAILED; 2], |&(_, address, _)| address);
-        let address = share(&self.comm, address)?[0];
-        let made = made.map_err(|cause| error!(NoMem, "cannot map {len} bytes of shared memory: {cause}"))?;
-        ensure!(address != [FAILED; 2], NoMem, "rank 0 cannot map {len} bytes of shared memory");
-
+        let addresses = share(&self.comm, address)?;
+        let made = made.map_err(|cause| error!(NoMem, "cannot map {len} bytes for the window: {cause}"))?;
+        if let Some(leader) = self.leaders.iter().find(|&&leader| addresses[leader] == [FAILED; 2]) {
+            return Err(error!(NoMem, "rank {leader} cannot map the memory of its host's members"));
+        }
         let (mapped, reservation) = match made {
             Some((mapping, _, reservation)) => (Ok(Arc::new(mapping)), reservation),
-            None => (segment::map(self.comm.runtime, address, len).map(Arc::new), None),
+            None => (segment::map(runtime, addresses[neighbours[0]], len).map(Arc::new), None),
         };
         // SAFETY: as in `exposed`.
         #[allow(unsafe_code)]
         let whole = mapped.as_ref().ok().map(|mapping| unsafe { Shared::of_mapping(mapping.clone()) });
         // Each member aligns its part by its own address, since the others map it elsewhere.
-        let (own, alignment) = (starts[self.comm.rank()], self.hints.get(ALIGNMENT).unwrap_or(1));
-        let aligned = |whole: &Shared| own + whole.source().base().wrapping_add(own).align_offset(alignment);
+        let alignment = self.hints.get(ALIGNMENT).unwrap_or(1);
+        let aligned =
+            |whole: &Shared| starts[own] + whole.source().base().wrapping_add(starts[own]).align_offset(alignment);
         let starts = share(&self.comm, [whole.as_ref().map_or(FAILED, aligned)])?;
         let mapping = mapped.map_err(|cause| error!(NoMem, "cannot map {len} bytes of shared memory: {cause}"))?;
         let whole = whole.filter(|_| !starts.contains(&[FAILED]));
-        let whole = whole.ok_or_else(|| error!(NoMem, "another member cannot map {len} bytes of shared memory"))?;
-        let is_contiguous = self.hints.get(NONCONTIGUOUS) == Some(false);
-        for (member, [start]) in self.members.iter_mut().zip(starts) {
+        let whole = whole.ok_or_else(|| error!(NoMem, "another member cannot map the window's shared memory"))?;
+        for (place, &rank) in neighbours.iter().enumerate() {
+            let (is_allocated, member) = (self.is_allocated(), &mut self.members[rank]);
             // An empty part has an address only where programs work out their neighbours' from it.
-            member.memory = whole.part(start, member.size).filter(|part| is_contiguous || part.size() > 0);
+            let has_address = is_allocated && (self.slacks.is_none() || member.size > 0);
+            (member.place, member.memory) =
+                (Some(place), whole.part(starts[rank][0], member.size).filter(|_| has_address));
         }
-        Ok(Control::new(mapping, reservation))
+        let bell = |rank| runtime.progress.host.doorbell_of(self.slot_of(rank));
+        Ok(Control::new(mapping, reservation, neighbours.iter().map(|&rank| (rank, bell(rank))).collect(), own))
     }
 
-    /// Where each member's part starts, and the length of the whole.
-    fn lay_out(&mut self) -> Result<(Vec<usize>, usize)> {
-        let page = ferry_os::page_size();
-        let may_be_apart = self.flavor == Flavor::Allocated || self.hints.get(NONCONTIGUOUS) == Some(true);
-        let wishes = share(&self.comm, [may_be_apart.into(), self.alignment().saturating_sub(page)])?;
-        // Parts on pages of their own share no cache line, and lie near the rank that first touches them.
-        let are_apart = wishes.iter().all(|&[may_be_apart, _]| may_be_apart != 0);
-        if !are_apart {
-            self.hints.overrule(NONCONTIGUOUS, Some("false"));
-            self.hints.overrule(ALIGNMENT, None);
-        }
-        let (mut end, limit) = (Control::bytes(self.members.len()).next_multiple_of(page), ferry_os::host_memory());
-        let mut starts = Vec::new();
-        for (member, [_, slack]) in self.members.iter().zip(wishes) {
-            let size = member.size.min(limit);
+    fn is_allocated(&self) -> bool {
+        matches!(self.flavor, Flavor::Allocated | Flavor::Shared)
+    }
+
+    fn slot_of(&self, neighbour: usize) -> usize {
+        self.comm.process().slot_of(self.comm.group().peer(neighbour)).expect("a neighbour is on this host")
+    }
+
+    /// Where each neighbour's part starts, and the length of the whole.
+    fn lay_out(&self, neighbours: &[usize]) -> (Vec<usize>, usize) {
+        let (page, most) = (ferry_os::page_size(), 1 << 50);
+        let (mut starts, mut end) = (Vec::new(), Control::bytes(neighbours.len()).next_multiple_of(page));
+        for &rank in neighbours {
+            let size = if self.is_allocated() { self.members[rank].size.min(most) } else { 0 };
             starts.push(end);
-            end += if are_apart { (size + slack).next_multiple_of(page) } else { size };
+            // Parts on pages of their own share no cache line, and lie near the rank that first touches them.
+            end += self.slacks.as_ref().map_or(size, |slacks| (size + slacks[rank]).next_multiple_of(page));
         }
-        ensure!(end <= limit, NoMem, "the window is larger than this host's {limit} bytes of memory");
-        Ok((starts, end.next_multiple_of(page)))
+        (starts, end.next_multiple_of(page))
     }
 
-    fn with_agent(mut self, memory: Option<Shared>) -> Result<Arc<Window>> {
-        self.members[self.comm.rank()].memory = memory.clone();
-        let agent = Agent::spawn(self.comm.clone(), memory)?;
-        let window = self.finish(Path::Messages(agent));
-        window.serve_in_background();
-        Ok(window)
+    /// For the program's own memory: maps that of the neighbours where it lies in their heaps.
+    #[allow(unsafe_code)]
+    fn find_routes(&mut self, own: &Shared) -> Result<()> {
+        let (progress, is_in_host) = (self.comm.runtime.progress, own.source().memory() == Memory::Host);
+        // A dead member's process id may go to another process, and see `must_part`.
+        let is_offered = is_in_host && !progress.tolerates_failures;
+        let place = progress.heap.place_of(own.address(), own.size()).filter(|_| is_offered).unwrap_or(0);
+        let is_attachable = is_offered && ferry_settings::CROSS_MEMORY.get();
+        let [id, word, value] = if is_attachable { OtherProcess::own_key().map(|it| it as usize) } else { [0; _] };
+        let all = share(&self.comm, [place, own.address(), id, word, value])?;
+        for rank in self.neighbours() {
+            let ([place, address, key @ ..], slot, member) = (all[rank], self.slot_of(rank), &mut self.members[rank]);
+            if rank == self.comm.rank() {
+                member.memory = Some(own.clone());
+                continue;
+            }
+            // SAFETY: the member exposes these bytes in the window, and as in `exposed`.
+            unsafe {
+                member.memory = progress.heap.bytes(slot, place, member.size);
+                let foreign = || Box::new(Foreign::new(slot, key.map(|it| it as u64), address, member.size));
+                member.foreign = (is_attachable && key[0] != 0).then(foreign);
+            }
+        }
+        Ok(())
     }
 
-    fn finish(self, path: Path) -> Arc<Window> {
-        let Self { flavor, comm, hints, members } = self;
+    /// A window needs agents if any member cannot reach another's locks and memory itself.
+    fn finish(self, control: Control, own: Option<Shared>) -> Result<Arc<Window>> {
+        let (control, mut regions) = (Arc::new(control), Regions::default());
+        let mut messages = None;
+        if !(self.is_allocated() && self.is_on_one_host()) {
+            own.map_or(Ok(()), |memory| regions.attach(0, memory))?;
+            if self.comm.runtime.failures.are_tolerated() {
+                // Later, turning over might wait for a member that has died.
+                drop(control.latch_own());
+            }
+            let opened = Messages::open(&self.comm, control.clone(), regions);
+            let is_direct = |member: &Member| member.place.is_some() && (member.memory.is_some() || member.size == 0);
+            let all = share(&self.comm, [self.members.iter().all(is_direct).into()]).inspect_err(|_| opened.close())?;
+            if all.contains(&[0]) { messages = Some(opened) } else { opened.close() }
+        }
+        let Self { flavor, comm, hints, members, leaders, .. } = self;
+        let far_leaders =
+            (0..leaders.len()).filter(|&rank| leaders[rank] == rank && members[rank].place.is_none()).collect();
         let (hints, handler) = (Mutex::new(hints), HandlerSlot::new(Target::Window, Errhandler::fatal()));
         let (identity, epochs, attributes, name) = Default::default();
-        Arc::new(Window { identity, flavor, comm, members, path, epochs, hints, handler, attributes, name })
+        let window = Window {
+            identity,
+            flavor,
+            comm,
+            members,
+            far_leaders,
+            control,
+            messages,
+            epochs,
+            hints,
+            handler,
+            attributes,
+            name,
+        };
+        window.serve_in_background();
+        Ok(Arc::new(window))
     }
 }
 

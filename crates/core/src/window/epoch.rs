@@ -1,6 +1,7 @@
 //! Synchronisation: fences, post-start-complete-wait, locks and flushes.
 
 use std::pin::Pin;
+use std::sync::MutexGuard;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, fence};
 use std::task::{Context, Poll, Waker};
@@ -9,8 +10,8 @@ use ferry_datatype::Buffer;
 use ferry_engine::{Outcome, Peer};
 use rustc_hash::FxHashMap;
 
-use super::messages::{Action, Reach};
-use super::{COMPLETED, POSTED, Path, Window};
+use super::messages::Reach;
+use super::{COMPLETED, FENCED, Flavor, POSTED, Window};
 use crate::error::{Error, Result};
 use crate::group::Group;
 use crate::progress::Transfer;
@@ -44,6 +45,8 @@ struct Open {
     locks: FxHashMap<usize, Option<LockType>>,
     /// Whether `MPI_Win_lock_all` took locks.
     holds_all: bool,
+    /// Whether operations from before the last fence may still be on their way.
+    is_unsettled: bool,
     /// The targets of `MPI_Win_start`.
     started: Option<Vec<usize>>,
     /// After `MPI_Win_post`, a receive for each origin that has yet to complete.
@@ -102,8 +105,17 @@ impl Window {
 
     pub fn fence(&self, nothing_follows: bool) -> Result<()> {
         self.check_only_fence()?;
-        let completed = self.complete_operations(None, Reach::Target);
-        self.barrier()?;
+        // A message to the only other member follows the operations, and so stands in for their flush.
+        let is_pair = self.members.len() == 2 && self.messages.is_some() && self.reach_before_signal() == Reach::Origin;
+        let completed = self.complete_operations(None, if is_pair { Reach::Origin } else { Reach::Target });
+        if is_pair {
+            self.epochs.open.lock().is_unsettled = true;
+            let other = 1 - self.comm.rank();
+            self.signal(other, FENCED);
+            Completion::from(self.await_signal(other, FENCED).wait()).into_result()?;
+        } else {
+            self.barrier()?;
+        }
         fence(SeqCst);
         self.epochs.fenced.store(!nothing_follows, Relaxed);
         self.epochs.fence_used.store(false, Relaxed);
@@ -138,12 +150,31 @@ impl Window {
     pub fn complete(&self) -> Result<()> {
         let started = self.epochs.open.lock().started.take();
         let targets = started.ok_or_else(|| error!(RmaSync, "MPI_Win_start has opened no epoch"))?;
-        let completed = self.complete_operations(None, Reach::Target);
+        let completed = self.complete_operations(None, self.reach_before_signal());
         for target in targets {
             self.members[target].access.store(0, Relaxed);
             self.signal(target, COMPLETED);
         }
         completed
+    }
+
+    /// A signal arrives after the operations before it. Only a dynamic window's target may have objections to them.
+    fn reach_before_signal(&self) -> Reach {
+        if self.flavor == Flavor::Dynamic { Reach::Target } else { Reach::Origin }
+    }
+
+    /// Whether the epoch on this rank is a passive one, in which its program may not be calling MPI.
+    #[inline(always)]
+    pub(super) fn is_passive(&self, rank: usize) -> bool {
+        self.epochs.all_locked.load(Relaxed) || self.members[rank].access.load(Relaxed) == LOCKED
+    }
+
+    /// Under a lock, a copy by the kernel could overtake what a fence has left on its way.
+    fn begin_passive(&self, mut open: MutexGuard<'_, Open>) -> Result<()> {
+        let is_unsettled = std::mem::take(&mut open.is_unsettled);
+        drop(open);
+        self.epochs.fenced.store(false, Relaxed);
+        if is_unsettled { self.complete_operations(None, Reach::Target) } else { Ok(()) }
     }
 
     /// Ends the exposure epoch if every origin has completed. Makes no progress.
@@ -187,9 +218,8 @@ impl Window {
         self.check_no_access(&open, true).and_then(|()| self.check_no_fence())?;
         ensure!(!open.locks.contains_key(&rank), RmaSync, "rank is {rank}: this process has already locked it");
         open.locks.insert(rank, lock_type);
-        drop(open);
-        self.epochs.fenced.store(false, Relaxed);
-        if let Some(Err(error)) = lock_type.map(|lock_type| self.acquire(lock_type, rank)) {
+        let acquire = |()| lock_type.map_or(Ok(()), |lock_type| self.acquire(lock_type, rank));
+        if let Err(error) = self.begin_passive(open).and_then(acquire) {
             self.epochs.open.lock().locks.remove(&rank);
             return Err(error);
         }
@@ -201,10 +231,10 @@ impl Window {
         let Some(rank) = self.check_rank("rank", rank)? else { return Ok(()) };
         let lock_type = self.epochs.open.lock().locks.remove(&rank).ok_or_else(|| not_locked(rank))?;
         self.members[rank].access.store(0, Relaxed);
-        if let Some(lock_type) = lock_type {
-            self.release(lock_type, rank);
+        match lock_type {
+            Some(lock_type) => self.release(lock_type, rank),
+            None => self.complete_operations(Some(rank), Reach::Target),
         }
-        self.complete_operations(Some(rank), Reach::Target)
     }
 
     pub fn lock_all(&self, no_check: bool) -> Result<()> {
@@ -212,48 +242,23 @@ impl Window {
         self.check_no_access(&open, false).and_then(|()| self.check_no_fence())?;
         open.holds_all = !no_check;
         self.epochs.all_locked.store(true, Relaxed);
-        drop(open);
-        self.epochs.fenced.store(false, Relaxed);
-        // One at a time and in order, or two such calls could deadlock with exclusive locks queued between them.
-        let acquire = |rank| {
-            self.acquire(LockType::Shared, rank).inspect_err(|_| {
-                (0..rank).for_each(|held| self.release(LockType::Shared, held));
-                self.epochs.all_locked.store(false, Relaxed);
-            })
-        };
-        (0..self.members.len()).filter(|_| !no_check).try_for_each(acquire)
+        let acquired = self.begin_passive(open).and_then(|()| if no_check { Ok(()) } else { self.acquire_all() });
+        acquired.inspect_err(|_| self.epochs.all_locked.store(false, Relaxed))
     }
 
     pub fn unlock_all(&self) -> Result<()> {
         ensure!(self.epochs.all_locked.swap(false, Relaxed), RmaSync, "MPI_Win_lock_all has opened no epoch");
+        let completed = self.complete_operations(None, Reach::Target);
         if std::mem::take(&mut self.epochs.open.lock().holds_all) {
-            (0..self.members.len()).for_each(|rank| self.release(LockType::Shared, rank));
+            self.release_all();
         }
-        self.complete_operations(None, Reach::Target)
-    }
-
-    fn acquire(&self, lock_type: LockType, rank: usize) -> Result<()> {
-        match &self.path {
-            Path::Direct(control) => control.lock(lock_type, rank, &self.comm),
-            Path::Messages(agent) => {
-                agent.ask(rank, Action::Lock(lock_type));
-                agent.complete(Some(rank), Reach::Target)
-            }
-        }
-    }
-
-    /// The target sees this after every earlier operation.
-    fn release(&self, lock_type: LockType, rank: usize) {
-        match &self.path {
-            Path::Direct(control) => control.unlock(lock_type, rank, &self.comm),
-            Path::Messages(agent) => agent.ask(rank, Action::Unlock),
-        }
+        completed
     }
 
     #[inline(always)]
     pub fn flush(&self, rank: Rank, reach: Reach) -> Result<()> {
         let Some(rank) = self.check_rank("rank", rank)? else { return Ok(()) };
-        if !self.epochs.all_locked.load(Relaxed) && self.members[rank].access.load(Relaxed) != LOCKED {
+        if !self.is_passive(rank) {
             return Err(not_locked(rank));
         }
         self.complete_operations(Some(rank), reach)
@@ -276,16 +281,16 @@ impl Window {
 
     /// `MPI_Win_sync`.
     pub fn sync(&self) {
-        match self.path {
-            Path::Direct(_) => self.count_poll(),
-            Path::Messages(_) => _ = self.comm.endpoint().advance_politely(),
+        match self.messages {
+            None => self.count_poll(),
+            Some(_) => _ = self.comm.endpoint().advance_politely(),
         }
         fence(SeqCst);
     }
 
     /// Completes the operations on one rank, or on all.
     #[inline(always)]
-    fn complete_operations(&self, rank: Option<usize>, reach: Reach) -> Result<()> {
+    pub(super) fn complete_operations(&self, rank: Option<usize>, reach: Reach) -> Result<()> {
         match reach {
             // Direct stores are visible to all before any later load. Partner: any other flush.
             Reach::Target => fence(SeqCst),
@@ -293,9 +298,11 @@ impl Window {
             Reach::Origin => fence(Acquire),
         }
         self.count_poll();
-        match &self.path {
-            Path::Direct(_) => Ok(()),
-            Path::Messages(agent) => agent.complete(rank, reach),
+        match &self.messages {
+            Some(messages) if rank.is_none_or(|rank| self.members[rank].memory.is_none()) => {
+                messages.complete(rank, reach)
+            }
+            _ => Ok(()),
         }
     }
 

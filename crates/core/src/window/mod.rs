@@ -1,12 +1,15 @@
 //! Windows: one-sided communication.
 //!
-//! Memory that every member can map is reached directly. All other memory is reached through messages.
+//! Each target has its own route. Memory that the origin can map is loaded and stored. Long puts and gets on other memory
+//! of the host are copied by the kernel, and all else goes as active messages.
 
 mod access;
 mod control;
 mod create;
 mod epoch;
 mod hints;
+mod latch;
+mod locks;
 mod messages;
 mod segment;
 
@@ -17,14 +20,15 @@ pub use access::{Place, Started};
 pub use epoch::LockType;
 use ferry_datatype::{Buffer, Shared};
 use ferry_engine::Envelope;
+use ferry_transport::Foreign;
 pub use messages::Reach;
 
 use self::control::Control;
 use self::epoch::Epochs;
 use self::hints::{Hints, NO_LOCKS};
-use self::messages::Agent;
+use self::messages::Messages;
 use crate::attribute::{Attributes, Cached};
-use crate::collective::internal;
+use crate::collective::{Barrier, Collective};
 use crate::comm::Comm;
 use crate::context::Lane;
 use crate::error::{Error, HandlerSlot, Raises, Result};
@@ -38,7 +42,7 @@ use crate::sync::Mutex;
 use crate::{ensure, error};
 
 /// The tags on a window's communicator.
-const AGENT: i32 = 0;
+const FENCED: i32 = 0;
 const POSTED: i32 = 1;
 const COMPLETED: i32 = 2;
 
@@ -55,7 +59,11 @@ pub struct Window {
     flavor: Flavor,
     comm: Arc<Comm>,
     members: Box<[Member]>,
-    path: Path,
+    /// The first member of each other host.
+    far_leaders: Box<[usize]>,
+    control: Arc<Control>,
+    /// `None` if every member reaches all others directly.
+    messages: Option<Messages>,
     epochs: Epochs,
     hints: Mutex<Hints>,
     handler: HandlerSlot,
@@ -65,18 +73,18 @@ pub struct Window {
 
 crate::object!(Window);
 
+#[derive(Default)]
 struct Member {
     size: usize,
     unit: usize,
-    /// Its bytes, if this process can reach them.
+    /// Its place in `control`, if it shares that.
+    place: Option<usize>,
+    /// Its bytes, if this process maps them.
     memory: Option<Shared>,
+    /// Its bytes, if the kernel may be able to copy them.
+    foreign: Option<Box<Foreign>>,
     /// Which epoch is open on this member alone; zero for none.
     access: AtomicU8,
-}
-
-enum Path {
-    Direct(Control),
-    Messages(Arc<Agent>),
 }
 
 /// A member's memory, as this process can load and store it.
@@ -108,18 +116,23 @@ impl Window {
     }
 
     pub fn attach(&self, memory: Buffer) -> Result<()> {
-        self.dynamic_agent()?.regions.lock().attach(memory.source().base().addr(), exposed(memory))
+        self.check_dynamic()?;
+        self.messages().with_regions(|regions| regions.attach(memory.source().base().addr(), exposed(memory)))
     }
 
     pub fn detach(&self, base: usize) -> Result<()> {
-        self.dynamic_agent()?.regions.lock().detach(base)
+        self.check_dynamic()?;
+        self.messages().with_regions(|regions| regions.detach(base))
     }
 
-    fn dynamic_agent(&self) -> Result<&Agent> {
-        match (self.flavor, &self.path) {
-            (Flavor::Dynamic, Path::Messages(agent)) => Ok(agent),
-            _ => Err(error!(RmaFlavor, "the window was not made by MPI_Win_create_dynamic")),
-        }
+    fn check_dynamic(&self) -> Result<()> {
+        ensure!(self.flavor == Flavor::Dynamic, RmaFlavor, "the window was not made by MPI_Win_create_dynamic");
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn messages(&self) -> &Messages {
+        self.messages.as_ref().expect("a window with a member out of reach has agents")
     }
 
     /// The hints in effect now, defaults included. Keys that were ignored are left out.
@@ -134,7 +147,7 @@ impl Window {
 
     /// Only a passive target is accessed while it makes no calls of its own.
     fn serve_in_background(&self) {
-        if matches!(self.path, Path::Messages(_)) && self.hints.lock().get(NO_LOCKS) == Some(false) {
+        if self.messages.is_some() && self.hints.lock().get(NO_LOCKS) == Some(false) {
             self.comm.runtime.progress.want_background();
         }
     }
@@ -155,7 +168,7 @@ impl Window {
     }
 
     fn barrier(&self) -> Result<()> {
-        self.comm.block_on(internal::barrier(&self.comm))
+        Barrier.complete(&self.comm)
     }
 }
 

@@ -5,17 +5,26 @@ use std::io;
 use std::os::fd::AsFd;
 
 use ferry_os::{Mapping, MemoryKey};
+use ferry_transport::FILE_RANGE;
 
 use crate::runtime::Runtime;
-
-/// Every rank of a host has this much, and all of it fits a file offset.
-const RANGE: u64 = 1 << 50;
 
 /// Where a window's memory is: an offset in the file and zero, or else a key, whose id is counted from one.
 pub(super) type Address = [usize; 2];
 
 /// For one member, which shares the address. `len` is a multiple of the page size.
-pub(super) fn allocate(runtime: &'static Runtime, len: usize) -> io::Result<(Mapping, Address, Option<Reservation>)> {
+pub(super) fn allocate(
+    runtime: &'static Runtime,
+    len: usize,
+    is_shared: bool,
+) -> io::Result<(Mapping, Address, Option<Reservation>)> {
+    let limit = ferry_os::host_memory();
+    if len > limit {
+        return Err(io::Error::other(format!("that is more than this host's {limit} bytes of memory")));
+    }
+    if !is_shared {
+        return Ok((Mapping::private(len)?, [0; 2], None));
+    }
     let used_up = || io::Error::other("the job's windows have used up their address range");
     let range = Reservation::new(runtime, len).ok_or_else(used_up)?;
     match Mapping::at(runtime.process.job.segment.as_fd(), range.offset, len) {
@@ -45,11 +54,11 @@ pub(super) struct Reservation {
 impl Reservation {
     fn new(runtime: &'static Runtime, len: usize) -> Option<Self> {
         let slot = runtime.process.slot_of(runtime.process.me())?;
-        let (mut reserved, first) = (runtime.window_ranges.lock(), (slot as u64 + 1) * RANGE);
+        let (mut reserved, first) = (runtime.window_ranges.lock(), (2 * slot as u64 + 2) * FILE_RANGE);
         let gap_starts = [first].into_iter().chain(reserved.values().copied());
-        let gap_ends = reserved.keys().copied().chain([first + RANGE]);
+        let gap_ends = reserved.keys().copied().chain([first + FILE_RANGE]);
         // The last gap nearly always fits, which spares a walk past every window.
-        let last_gap = (reserved.values().next_back().map_or(first, |&end| end), first + RANGE);
+        let last_gap = (reserved.values().next_back().map_or(first, |&end| end), first + FILE_RANGE);
         let (offset, _) =
             [last_gap].into_iter().chain(gap_starts.zip(gap_ends)).find(|(start, end)| end - start >= len as u64)?;
         reserved.insert(offset, offset + len as u64);

@@ -1,6 +1,7 @@
 //! Bytes that other processes and threads read and write too, as in a window.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use ferry_os::Mapping;
 
@@ -42,6 +43,26 @@ impl Shared {
 
     pub fn address(&self) -> usize {
         self.bytes.base.addr()
+    }
+
+    /// `None` unless the word is aligned, and lies in these bytes and in host memory.
+    #[inline(always)]
+    pub fn word(&self, offset: usize) -> Option<&AtomicU32> {
+        // SAFETY: the bytes live as long as `self`, and any bits are a valid atomic.
+        self.aligned(offset).map(|word| unsafe { AtomicU32::from_ptr(word) })
+    }
+
+    /// See [`Shared::word`].
+    #[inline(always)]
+    pub fn long_word(&self, offset: usize) -> Option<&AtomicU64> {
+        // SAFETY: as in `word`.
+        self.aligned(offset).map(|word| unsafe { AtomicU64::from_ptr(word) })
+    }
+
+    #[inline(always)]
+    fn aligned<T>(&self, offset: usize) -> Option<*mut T> {
+        let start = self.bytes.bytes(offset, size_of::<T>())?.base;
+        start.addr().is_multiple_of(size_of::<T>()).then_some(start.cast())
     }
 
     #[inline(always)]

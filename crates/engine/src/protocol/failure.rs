@@ -90,6 +90,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
     pub fn bar(&mut self, context: u64, obstacle: Obstacle) {
         let damage = self.state.damage(context);
         damage.bar = damage.bar.max(Some(obstacle));
+        self.state.handle(context, |handler| handler.abandon());
     }
 
     /// Marks receives from any source as possibly waiting in vain. They stay posted.

@@ -48,6 +48,11 @@ pub(super) enum Frame {
     Revoke {
         context: u64,
     },
+    /// Part of the stream from this rank to the context's handler.
+    Active {
+        context: u64,
+        rank: u32,
+    },
 }
 
 const KIND_SHIFT: u32 = 56;
@@ -71,6 +76,7 @@ impl Frame {
             Frame::Pause { size } => (7, 0, 0, size),
             Frame::Resume => (8, 0, 0, 0),
             Frame::Revoke { context } => (9, context, 0, 0),
+            Frame::Active { context, rank } => (48, context, pair(rank, 0), 0),
         };
         [context, numbers, kind << KIND_SHIFT | size as u64]
     }
@@ -92,6 +98,7 @@ impl Frame {
             7 => Frame::Pause { size },
             8 => Frame::Resume,
             9 => Frame::Revoke { context: envelope.context },
+            48 => Frame::Active { context: envelope.context, rank: send },
             _ => return None,
         })
     }

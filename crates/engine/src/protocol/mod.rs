@@ -2,6 +2,7 @@
 //!
 //! Nothing here waits. A call does what can be done now, and [`Engine::progress`] does the rest.
 
+mod active;
 mod audit;
 mod cancel;
 mod combine;
@@ -23,6 +24,7 @@ mod unexpected;
 
 use std::collections::VecDeque;
 
+pub use active::{Handler, Outlet};
 pub use audit::{Finding, Outstanding};
 pub use combine::Combine;
 pub use failure::Obstacle;
@@ -79,6 +81,8 @@ struct State<X> {
     operations: Operations<X>,
     matcher: Matcher,
     messages: Slab<Message>,
+    /// By context.
+    services: FxHashMap<u64, active::Service>,
     /// The message that each (peer, send) last offered. It is kept only once a peer has withdrawn an offer.
     offers: Option<FxHashMap<(usize, u32), u32>>,
     unexpected_bytes: usize,
@@ -133,6 +137,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
             operations: Operations::default(),
             matcher: Matcher::default(),
             messages: Slab::new(),
+            services: FxHashMap::default(),
             offers: None,
             unexpected_bytes: 0,
             short_bytes: 0,
@@ -205,6 +210,8 @@ impl<W: Wire, X: Default> Engine<W, X> {
     /// does not count.
     pub fn has_work_ahead(&self, small: usize) -> bool {
         let needs_progress = |it: &Operation<X>| it.stage != Stage::Posted || it.buffer.len() > small;
-        self.has_backlog() || self.state.operations.all().iter().any(|it| it.is_under_way() && needs_progress(it))
+        self.has_backlog()
+            || !self.state.services.is_empty()
+            || self.state.operations.all().iter().any(|it| it.is_under_way() && needs_progress(it))
     }
 }

@@ -15,6 +15,11 @@ const BURST: usize = 8;
 pub(super) enum Outgoing {
     Send(u32),
     Control(Frame),
+    /// All that a handler has for one of its ranks.
+    Active {
+        context: u64,
+        rank: u32,
+    },
     /// What a cancelled send leaves, so that the others keep their places.
     Gap,
 }
@@ -122,6 +127,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
         let finished = match *link.ordered.front()? {
             Outgoing::Control(frame) => self.wire.send(to, frame.encode(), 0, |_| {}).map(|_| true)?,
             Outgoing::Gap => true,
+            Outgoing::Active { context, rank } => self.send_active(to, context, rank).map(|()| true)?,
             Outgoing::Send(id) => {
                 let Operation { envelope, due: size, stage, manner, .. } = operations[id];
                 if stage == Stage::Sending {
@@ -142,6 +148,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
             }
         };
         if finished {
+            let link = &mut self.state.links[to.index()];
             link.ordered.pop_front();
             link.first_place = link.first_place.wrapping_add(1);
         }

@@ -22,6 +22,9 @@ impl<X> Sink for State<X> {
     }
 
     fn destination(&mut self, header: &Header, len: usize) -> Option<Target<'_>> {
+        if let Some(Frame::Active { context, rank }) = Frame::decode(header) {
+            return self.services.get_mut(&context)?.handler.destination(rank, len);
+        }
         let Some(Frame::Data { receive }) = Frame::decode(header) else { return None };
         let receive = &mut self.operations[receive];
         let only_stores = receive.stage == Stage::Receiving && receive.combine.is_none();
@@ -33,6 +36,9 @@ impl<X> Sink for State<X> {
     }
 
     fn stored(&mut self, header: &Header, len: usize) {
+        if let Some(Frame::Active { context, rank }) = Frame::decode(header) {
+            self.handle(context, |handler| handler.stored(rank, len));
+        }
         let Some(Frame::Data { receive: id }) = Frame::decode(header) else { return };
         let receive = &mut self.operations[id];
         receive.moved += len;

@@ -4,7 +4,9 @@
 
 mod block;
 mod board;
+mod cross_memory;
 mod distance;
+mod heap;
 mod inbox;
 mod mailbox;
 mod outbox;
@@ -18,10 +20,12 @@ use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 pub use board::{Board, BoardSlots, NOTICE_BYTES, STAGE_BYTES};
+pub use cross_memory::{CrossMemory, Foreign};
 pub use distance::SHORTEST_UNCACHED;
 use ferry_datatype::{Source, Target};
 use ferry_engine::{Header, Peer, Sink, Wire};
 use ferry_os::failure_log::FailureLog;
+pub use heap::{FILE_RANGE, Heap};
 pub use mailbox::{Announcements, Doorbell, MAX_CHANNELS, MAX_RANKS};
 
 use self::board::Row;

@@ -138,8 +138,7 @@ impl Directory<'_> {
         // Receives first, since a collective call is told of by one of its steps.
         unfinished.sort_by_key(|operation| operation.is_send);
         unfinished.retain(|Outstanding { envelope, .. }| match Lane::of(envelope.context) {
-            // A window always listens for requests.
-            Some(Lane::PointToPoint) => envelope.source != Envelope::ANY || self.find(envelope).is_some(),
+            Some(Lane::PointToPoint) => true,
             _ => calls.insert((envelope.context, envelope.tag)),
         });
         let remarks = remarks(&unfinished);

@@ -1,34 +1,34 @@
-//! One-sided operations as messages, for memory that the origin cannot map.
+//! One-sided operations as active messages, for memory that the origin cannot reach itself.
 //!
-//! Each member runs an agent: a task that takes requests and answers in the order they were sent, which gives every
-//! ordering that the standard can ask for.
+//! Short operations are gathered until the endpoint next sends or polls, so that they travel with each other and with
+//! their flush. An endpoint's lock guards all of it.
 
-mod format;
+mod agent;
 mod origin;
-mod target;
+mod outbox;
+mod record;
+mod regions;
 
 use std::sync::atomic::Ordering::Acquire;
-use std::sync::atomic::fence;
+use std::sync::atomic::{AtomicBool, fence};
 use std::sync::{Arc, OnceLock};
 
-use ferry_datatype::{Buffer, Predefined, Run, Shared, Source};
-use ferry_engine::Envelope;
-pub(super) use format::Action;
 pub(super) use origin::Operation;
-use rustc_hash::FxHashMap;
+pub(super) use record::Action;
+pub(super) use regions::Regions;
 use smallvec::SmallVec;
 
-use self::format::{Header, LONGEST, Strip};
-use self::origin::{Goal, Marks, TargetState};
-use self::target::{LockQueue, Regions};
-use super::{AGENT, Path, Window};
+use self::agent::Agent;
+use self::origin::{Goal, Marks, SHORT};
+use super::Window;
+use super::control::Control;
 use crate::comm::Comm;
+use crate::context::Lane;
+use crate::error;
 use crate::error::{Error, Result};
-use crate::progress::{Activity, Pending, Task};
+use crate::progress::{Activity, Endpoint, Pending};
 use crate::request::Request;
 use crate::status::Completion;
-use crate::sync::Mutex;
-use crate::{ensure, error};
 
 /// Where operations must be complete.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,186 +44,206 @@ pub struct Ticket {
     goal: Goal,
 }
 
-pub(super) struct Agent {
-    comm: Arc<Comm>,
-    /// Held while the memory is updated, which makes accumulates atomic.
-    pub regions: Mutex<Regions>,
-    /// Held while sending, which keeps a link's messages in order.
-    links: Mutex<FxHashMap<usize, TargetState>>,
-    /// Until the window is freed, it ends only if a member fails.
-    task: OnceLock<Arc<Task>>,
+/// What the agent shows with no lock.
+struct Status {
+    /// By rank.
+    marks: Box<[Marks]>,
+    /// A member has failed, and the agent has let go of every buffer.
+    is_broken: AtomicBool,
 }
 
-/// For each origin, a run that is not attached and that it has yet to hear of.
-type Strays = FxHashMap<usize, Run>;
+impl Status {
+    #[inline(always)]
+    fn is_broken(&self) -> bool {
+        self.is_broken.load(Acquire)
+    }
+}
 
-impl Agent {
-    pub fn spawn(comm: Arc<Comm>, memory: Option<Shared>) -> Result<Arc<Agent>> {
-        let mut regions = Regions::default();
-        memory.map_or(Ok(()), |memory| regions.attach(0, memory))?;
-        let (links, task) = Default::default();
-        let agent = Arc::new(Agent { comm, regions: Mutex::new(regions), links, task });
-        agent.task.get_or_init(|| agent.comm.endpoint().spawn_service(agent.clone().run()));
-        Ok(agent)
+/// A window's hold on its agent.
+pub(super) struct Messages {
+    endpoint: &'static Endpoint,
+    /// That of the collective calls, which is barred once a member has failed.
+    context: u64,
+    status: Arc<Status>,
+}
+
+impl Messages {
+    /// No member may send before this.
+    pub fn open(comm: &Comm, control: Arc<Control>, regions: Regions) -> Self {
+        let (endpoint, context) = (comm.endpoint(), comm.context().lane(Lane::Collective));
+        let marks = (0..comm.size()).map(|_| Marks::default()).collect();
+        let status = Arc::new(Status { marks, is_broken: false.into() });
+        let agent = Agent::new(comm.group().clone(), control, status.clone(), regions);
+        let engine = &mut endpoint.lock().engine;
+        status.is_broken.fetch_or(engine.bar_on(context).is_some(), Acquire);
+        engine.add_handler(context, comm.rank() as u32, Box::new(agent));
+        Self { endpoint, context, status }
     }
 
-    /// No member may have an operation under way.
-    pub fn stop(&self) -> Result<()> {
-        let Some(task) = self.task.get().filter(|task| !task.is_complete()).cloned() else { return Ok(()) };
-        self.send(self.comm.rank(), Header::plain(Action::Stop).write(0));
-        task.wait().into_result().map(drop)
+    /// `work` tells whether to send at once.
+    #[inline(always)]
+    fn with_agent(&self, work: impl FnOnce(&mut Agent) -> bool) {
+        self.endpoint.lock().engine.with_handler(self.context, work);
     }
 
-    /// Whether waiting for the goal is over, for better or worse.
-    fn is_settled(&self, marks: &Marks, goal: Goal) -> bool {
-        marks.reached(goal) || self.task.get().is_some_and(|task| task.is_complete())
-    }
-
-    async fn run(self: Arc<Self>) -> Result<()> {
-        let (mut inbox, mut lock, mut strays) = (bytes(LONGEST), LockQueue::default(), Strays::default());
-        loop {
-            let outcome = self
-                .comm
-                .endpoint()
-                .receive(None, super::envelope(&self.comm, Envelope::ANY, AGENT), inbox.target())
-                .await;
-            Completion::from(outcome).into_result()?;
-            let (from, header) = (outcome.source as usize, Header::read(inbox.source()));
-            let data = inbox.source().items(header.len()..outcome.len);
-            match header.action {
-                Action::Stop => return Ok(()),
-                Action::Answer => self.with_link(from, |link| link.take_answer(&header, data)),
-                Action::Lock(lock_type) => lock.ask(from, lock_type),
-                Action::Unlock => {
-                    lock.release();
-                    self.serve(from, &header, data, &mut strays);
-                }
-                Action::Update { .. } | Action::Swap | Action::Flush => self.serve(from, &header, data, &mut strays),
-            }
-            while let Some(origin) = lock.grant() {
-                self.send(origin, Header::plain(Action::Answer).write(0));
-            }
-        }
-    }
-
-    fn serve(&self, origin: usize, request: &Header, data: Source<'_>, strays: &mut Strays) {
-        let regions = self.regions.lock();
-        let parts = regions.resolve(&request.strips).map_err(|run| strays.entry(origin).or_insert(run)).ok();
-        let answer = request.wants_answer.then(|| {
-            let strips = strays.remove(&origin).map(Strip::of).into_iter().collect();
-            let (header, fetched) = (Header { strips, ..Header::plain(Action::Answer) }, parts.as_ref());
-            let fetched = fetched.filter(|_| request.fetches);
-            let mut answer = header.write(fetched.map_or(0, |parts| parts.len));
-            fetched.inspect(|parts| parts.gather(answer.target(), header.len()));
-            answer
+    pub fn with_regions(&self, change: impl FnOnce(&mut Regions) -> Result<()>) -> Result<()> {
+        let mut outcome = Ok(());
+        self.with_agent(|agent| {
+            outcome = change(&mut agent.regions);
+            false
         });
-        parts.inspect(|parts| parts.apply(request.action, data));
-        answer.into_iter().for_each(|answer| self.send(origin, answer));
+        outcome
     }
 
-    fn send(&self, rank: usize, message: Buffer) {
-        super::route(&self.comm, rank, AGENT).send_detached(message);
-    }
-
-    /// Changes a link, then sends what it can.
-    fn with_link<R>(&self, rank: usize, change: impl FnOnce(&mut TargetState) -> R) -> R {
-        let mut links = self.links.lock();
-        let link = links.entry(rank).or_default();
-        let result = change(link);
-        self.drain(rank, link);
-        result
-    }
-
-    fn drain(&self, rank: usize, link: &mut TargetState) {
-        while let Some(message) = link.next_message() {
-            self.send(rank, message);
-        }
-    }
-
+    /// A fetch leaves at once unless an earlier one is out, since the program may work while it travels.
+    #[inline(always)]
     pub fn start(&self, rank: usize, operation: Operation) -> Ticket {
-        Ticket { rank, goal: self.with_link(rank, |link| link.push(operation)) }
+        let mut goal = Goal { sent: u64::MAX, confirmed: 0 };
+        self.with_agent(
+            #[inline(always)]
+            |agent| {
+                !self.status.is_broken()
+                    && agent.with_link(
+                        rank as u32,
+                        #[inline(always)]
+                        |link| {
+                            let was_idle = !link.origin.awaits_answers();
+                            goal = link.origin.push(operation, &mut link.out, &self.status.marks[rank]);
+                            was_idle && link.origin.awaits_answers()
+                                || link.out.has_loans()
+                                || link.out.gathered() > SHORT
+                        },
+                    )
+            },
+        );
+        Ticket { rank, goal }
     }
 
-    pub fn ask(&self, rank: usize, action: Action) {
-        self.start(rank, Operation::plain(action));
+    pub fn ask(&self, rank: usize, action: Action) -> Ticket {
+        self.start(rank, Operation::plain(action))
+    }
+
+    /// See [`Agent::tell`].
+    pub fn tell(&self, rank: usize, action: Action) {
+        self.with_agent(|agent| {
+            agent.tell(rank as u32, action);
+            true
+        });
+    }
+
+    /// Sends what has been gathered for one rank, or for all, and tells what must be awaited for that to be complete.
+    #[inline(always)]
+    pub fn flush(&self, rank: Option<usize>, reach: Reach) -> SmallVec<[Ticket; 1]> {
+        let mut tickets = SmallVec::new();
+        self.with_agent(
+            #[inline(always)]
+            |agent| {
+                let ranks: SmallVec<[u32; 1]> = match rank {
+                    Some(rank) => [rank as u32].into(),
+                    None => agent.links.keys().copied().collect(),
+                };
+                for &rank in &ranks {
+                    let marks = &self.status.marks[rank as usize];
+                    agent.with_link(
+                        rank,
+                        #[inline(always)]
+                        |link| {
+                            if reach == Reach::Target && link.origin.latest.confirmed < link.origin.latest.sent {
+                                link.origin.push(Operation::plain(Action::Flush), &mut link.out, marks);
+                            }
+                            if marks.has_objection() || !marks.reached(link.origin.latest) {
+                                tickets.push(Ticket { rank: rank as usize, goal: link.origin.latest });
+                            }
+                        },
+                    );
+                }
+                true
+            },
+        );
+        tickets
     }
 
     /// Waits for the operations on one rank, or on all, and reports any that missed the target's memory.
     #[inline(never)]
     pub fn complete(&self, rank: Option<usize>, reach: Reach) -> Result<()> {
-        let mut goals = SmallVec::<[_; 1]>::new();
-        let mut aim = |rank: usize, link: &mut TargetState| {
-            if reach == Reach::Target && link.latest.confirmed < link.latest.sent {
-                link.push(Operation::plain(Action::Flush));
-                self.drain(rank, link);
-            }
-            if link.stray.is_some() || !link.marks.reached(link.latest) {
-                goals.push((rank, link.marks.clone(), link.latest));
-            }
-        };
-        match rank {
-            Some(rank) => self.links.lock().get_mut(&rank).into_iter().for_each(|link| aim(rank, link)),
-            None => self.links.lock().iter_mut().for_each(|(&rank, link)| aim(rank, link)),
-        }
-        let mut outcome = Ok(());
-        for (rank, marks, goal) in goals {
-            self.comm.endpoint().wait_until(|| self.is_settled(&marks, goal).then_some(()));
-            outcome = outcome.and(self.take_error(rank, marks.reached(goal)));
+        let mut outcome = if self.status.is_broken() { Err(broken()) } else { Ok(()) };
+        for &ticket in &self.flush(rank, reach) {
+            outcome = outcome.and(self.wait(ticket, || ()));
         }
         outcome
     }
 
-    fn take_error(&self, rank: usize, is_done: bool) -> Result<()> {
-        ensure!(
-            is_done,
-            ProcFailed,
-            "operations on rank {rank} cannot complete, since a member of the window has failed"
-        );
-        self.with_link(rank, |link| link.stray.take()).map_or(Ok(()), |address| Err(not_attached(rank, address)))
+    /// `each_round` is called while it waits.
+    #[inline(always)]
+    pub fn wait(&self, ticket: Ticket, each_round: impl Fn()) -> Result<()> {
+        self.endpoint.wait_until(|| {
+            each_round();
+            self.is_settled(ticket).then_some(())
+        });
+        self.outcome(ticket)
+    }
+
+    /// Whether waiting is over, for better or worse.
+    #[inline(always)]
+    fn is_settled(&self, Ticket { rank, goal }: Ticket) -> bool {
+        self.status.marks[rank].reached(goal) || self.status.is_broken()
+    }
+
+    #[inline(always)]
+    fn outcome(&self, Ticket { rank, goal }: Ticket) -> Result<()> {
+        let marks = &self.status.marks[rank];
+        if !marks.reached(goal) {
+            return Err(broken());
+        }
+        marks.take_objection().map_or(Ok(()), |address| Err(not_attached(rank, address)))
+    }
+
+    /// No member may have an operation under way.
+    pub fn close(&self) {
+        let _agent = self.endpoint.lock().engine.remove_handler(self.context);
     }
 }
 
-fn not_attached(rank: usize, address: isize) -> Error {
-    error!(RmaRange, "an operation reached for address {address:#x} of rank {rank}, where no memory is attached")
+#[cold]
+fn broken() -> Error {
+    error!(ProcFailed, "operations on the window cannot complete, since a member has failed")
 }
 
-/// At most one message long, so like a `Vec` it aborts when memory runs out.
-fn bytes(len: usize) -> Buffer {
-    Buffer::scratch(len, &Predefined::Byte.into()).expect("there is memory for one message")
+#[cold]
+fn not_attached(rank: usize, address: isize) -> Error {
+    error!(RmaRange, "an operation reached for address {address:#x} of rank {rank}, where no memory is attached")
 }
 
 impl Window {
     /// For a request-based call.
     pub fn request(self: &Arc<Self>, ticket: Option<Ticket>) -> Result<Request> {
-        self.comm.request(self.activity(ticket))
-    }
-
-    fn activity(self: &Arc<Self>, ticket: Option<Ticket>) -> Activity {
-        let (Some(ticket), Path::Messages(agent)) = (ticket, &self.path) else {
+        let Some(ticket) = ticket else {
             fence(Acquire); // Nothing later may overtake the loads of a get that is complete. Partner: a flush.
-            return Activity::Done;
+            return self.comm.request(Activity::Done);
         };
-        let (agent, marks) = (agent.clone(), agent.with_link(ticket.rank, |link| link.marks.clone()));
-        Activity::Other(Arc::new(Requested { window: self.clone(), agent, marks, ticket, outcome: OnceLock::new() }))
+        // A short put is complete here already, so waiting for it would send nothing.
+        self.messages().with_agent(|_| ticket.goal.confirmed == 0);
+        self.comm.request(Activity::Other(Arc::new(Requested {
+            window: self.clone(),
+            ticket,
+            outcome: OnceLock::new(),
+        })))
     }
 }
 
 struct Requested {
     window: Arc<Window>,
-    agent: Arc<Agent>,
-    marks: Arc<Marks>,
     ticket: Ticket,
     outcome: OnceLock<Result<()>>,
 }
 
 impl Pending for Requested {
     fn is_complete(&self) -> bool {
-        self.agent.is_settled(&self.marks, self.ticket.goal)
+        self.window.messages().is_settled(self.ticket)
     }
 
     fn completion(&self) -> Completion {
-        let Ticket { rank, goal } = self.ticket;
-        let outcome = self.outcome.get_or_init(|| self.agent.take_error(rank, self.marks.reached(goal))).clone();
+        let outcome = self.outcome.get_or_init(|| self.window.messages().outcome(self.ticket)).clone();
         outcome.map_err(|error| error.raised_on(self.window.clone())).into()
     }
 }

@@ -1,56 +1,83 @@
-//! The origin's side: a queue of operations for each target, sent in pieces as far as credit allows.
+//! The origin's side: a queue of operations for each target, turned into records as far as room and credit allow.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicIsize, AtomicU64};
 
-use ferry_datatype::{Buffer, Datatype, Predefined, Run, Source};
+use ferry_datatype::{Buffer, Datatype, Run, Target};
 
-use super::format::{Action, Header, PIECE, STRIPS, Strip};
+use super::outbox::{Data, Outbox};
+use super::record::{Action, Header, PIECE, STRIPS, Strip};
 use crate::window::access::Located;
 
-/// The bytes that may be on their way to one target or back. This bounds the memory that either side holds.
+/// Longer runs are streamed.
+pub(super) const SHORT: usize = 8 << 10;
+const LONGEST_STREAMED: usize = 1 << 30;
+/// With so much gathered, operations wait without a copy of their data.
+const MOST_GATHERED: usize = 64 << 10;
+/// The bytes of answers that one origin may have a target hold.
 const CREDIT: usize = 512 << 10;
-/// What a message counts for beyond its bytes.
-const OVERHEAD: usize = 128;
+/// What an answer counts for beyond its data.
+const OVERHEAD: usize = 64;
 
 pub(in crate::window) struct Operation {
     action: Action,
     base: isize,
-    count: usize,
-    datatype: Datatype,
+    /// The target's count and datatype, if its bytes are not one run.
+    layout: Option<(usize, Datatype)>,
     /// The target bytes to access, and how many of them have been asked for.
     len: usize,
     done: usize,
-    data: Buffer,
+    data: Option<Buffer>,
     fetches: bool,
     /// Until the first piece is asked for.
     result: Option<Buffer>,
 }
 
 impl Operation {
+    #[inline(always)]
     pub fn new(action: Action, target: Located<'_>, data: Option<Buffer>, result: Option<Buffer>) -> Self {
-        let (data, fetches, datatype) = (data.unwrap_or_default(), result.is_some(), target.datatype.clone());
-        let len = if fetches { target.len } else { data.len() };
-        Self { action, base: target.base, count: target.count, datatype, len, done: 0, data, fetches, result }
+        let (fetches, layout) =
+            (result.is_some(), target.run().is_none().then(|| (target.count, target.datatype.clone())));
+        let len = if fetches { target.len } else { data.as_ref().map_or(0, Buffer::len) };
+        Self { action, base: target.run().unwrap_or(target.base), layout, len, done: 0, data, fetches, result }
     }
 
+    #[inline(always)]
     pub(super) fn plain(action: Action) -> Self {
-        let (datatype, data) = (Predefined::Byte.into(), Buffer::default());
-        Self { action, base: 0, count: 0, datatype, len: 0, done: 0, data, fetches: false, result: None }
+        Self { action, base: 0, layout: None, len: 0, done: 0, data: None, fetches: false, result: None }
     }
 
+    #[inline(always)]
     fn is_answered(&self) -> bool {
-        self.fetches || !matches!(self.action, Action::Update { .. })
+        self.fetches || !matches!(self.action, Action::Copy | Action::Update { .. })
     }
 
-    /// The header of the next piece, and the target bytes in it. No element is split, so each stays atomic.
+    /// The header of the next piece, and the target bytes in it.
+    #[inline(always)]
     fn next_piece(&self) -> (Header, usize) {
-        let element = if let Action::Update { element, .. } = self.action { element.size() } else { 1 };
-        let (mut header, mut len) = (Header::plain(self.action), 0);
-        let mut limit = (self.len - self.done).min(PIECE - PIECE % element);
-        let mut runs = self.datatype.runs(self.count, self.done);
+        let (mut header, left) = (Header { fetches: self.fetches, ..Header::plain(self.action) }, self.len - self.done);
+        let mut len = left;
+        if left > SHORT {
+            let may_stream = self.layout.is_none() && (self.action == Action::Copy || !self.fetches);
+            header.is_streamed = may_stream && (self.fetches || left <= LONGEST_STREAMED);
+            let most = if header.is_streamed { LONGEST_STREAMED } else { PIECE };
+            len = left.min(most - most % self.action.element_size());
+        }
+        match &self.layout {
+            Some((count, datatype)) => len = self.describe(*count, datatype, len, &mut header),
+            None if len > 0 => header.strips.push(Strip::of(Run { offset: self.base + self.done as isize, len })),
+            None => {}
+        }
+        let data = self.data.as_ref().map_or(0, Buffer::len).saturating_sub(self.done);
+        header.data = if self.action == Action::Swap { data } else { data.min(len) };
+        (header, len)
+    }
+
+    /// Adds the strips of up to `limit` bytes, and tells how many they hold.
+    #[inline(never)]
+    fn describe(&self, count: usize, datatype: &Datatype, mut limit: usize, header: &mut Header) -> usize {
+        let (mut runs, mut len) = (datatype.runs(count, self.done), 0);
         while len < limit
             && let Some(run) = runs.next()
         {
@@ -60,20 +87,22 @@ impl Operation {
                 header.strips.push(Strip::of(run));
             }
             if header.strips.len() == STRIPS {
-                limit = limit.min(len.next_multiple_of(element));
+                limit = limit.min(len.next_multiple_of(self.action.element_size()));
             }
         }
-        (header, len)
+        len
     }
 }
 
-/// How many of a link's operations have got how far. Requests read these under an endpoint's lock.
+/// How many of a link's operations have got how far. Waiting threads read these with no lock.
 #[derive(Default)]
 pub(super) struct Marks {
     /// Their data has left the program's buffers.
     sent: AtomicU64,
     /// The target has done them, and their results are in place.
     confirmed: AtomicU64,
+    /// The address in the target's first objection, with its sign flipped, so that zero is none.
+    objection: AtomicIsize,
 }
 
 /// A point in a link's progress.
@@ -84,82 +113,142 @@ pub(super) struct Goal {
 }
 
 impl Marks {
+    #[inline(always)]
     pub fn reached(&self, goal: Goal) -> bool {
-        // Partners: the stores in `TargetState`.
+        // Partners: the stores in `Origin`.
         self.sent.load(Acquire) >= goal.sent && self.confirmed.load(Acquire) >= goal.confirmed
+    }
+
+    #[inline(always)]
+    pub fn has_objection(&self) -> bool {
+        self.objection.load(Relaxed) != 0
+    }
+
+    #[inline(always)]
+    pub fn take_objection(&self) -> Option<isize> {
+        let objection = if self.has_objection() { self.objection.swap(0, Relaxed) } else { 0 };
+        (objection != 0).then_some(objection ^ isize::MIN)
+    }
+
+    pub fn object(&self, address: isize) {
+        _ = self.objection.compare_exchange(0, address ^ isize::MIN, Relaxed, Relaxed);
     }
 }
 
 /// A piece that the target will answer. Answers come in order.
 struct Awaited {
-    /// Its own, and that of the unanswered pieces before it.
     cost: usize,
     confirms: u64,
-    /// Where in the oldest result its data goes, and whether that is the last of it.
-    fetched: Option<(usize, bool)>,
+    /// Where in the oldest result its data goes.
+    offset: usize,
+    ends_result: bool,
 }
 
 #[derive(Default)]
-pub(super) struct TargetState {
-    pub marks: Arc<Marks>,
+pub(super) struct Origin {
     /// All operations so far, and the number of the last one that is answered.
     pub latest: Goal,
-    /// An address that the target found not to be attached.
-    pub stray: Option<isize>,
     backlog: VecDeque<Operation>,
     awaited: VecDeque<Awaited>,
     results: VecDeque<Buffer>,
-    in_flight: usize,
-    unanswered: usize,
+    owed: usize,
+    /// Streamed gets. The target reads its memory as late as it sends it, so the lock must last.
+    last_streamed_get: u64,
 }
 
-impl TargetState {
+impl Origin {
     /// Returns when the operation will be complete at the origin.
-    pub fn push(&mut self, operation: Operation) -> Goal {
+    #[inline(always)]
+    pub fn push(&mut self, mut operation: Operation, out: &mut Outbox, marks: &Marks) -> Goal {
         self.latest.sent += 1;
         let confirmed = if operation.is_answered() { self.latest.sent } else { 0 };
         self.latest.confirmed = self.latest.confirmed.max(confirmed);
-        self.backlog.push_back(operation);
+        if !(self.backlog.is_empty() && self.gather(&mut operation, self.latest.sent, out)) {
+            self.backlog.push_back(operation);
+        }
+        self.note_sent(out, marks);
         Goal { sent: self.latest.sent, confirmed }
     }
 
-    /// The next message, if there is one and credit for it.
-    pub fn next_message(&mut self) -> Option<Buffer> {
-        let number = self.latest.sent + 1 - self.backlog.len() as u64;
-        let operation = self.backlog.front_mut().filter(|_| self.in_flight < CREDIT)?;
-        let ((mut header, len), offset) = (operation.next_piece(), operation.done);
-        let data = operation.data.len().saturating_sub(offset);
-        let data = if operation.action == Action::Swap { data } else { data.min(len) };
-        let cost = OVERHEAD + header.len() + len;
-        (self.in_flight, self.unanswered) = (self.in_flight + cost, self.unanswered + cost);
-        header.fetches = operation.fetches;
-        self.results.extend(operation.result.take());
-        header.wants_answer = operation.is_answered() || self.unanswered >= CREDIT / 4;
-        let mut message = header.write(data);
-        let room = message.target().items(header.len()..header.len() + data);
-        operation.data.source().pack_into(offset.min(operation.data.len()), room);
-
-        operation.done += len;
-        let is_last = operation.done == operation.len;
-        if header.wants_answer {
-            let (cost, confirms) = (std::mem::take(&mut self.unanswered), number - u64::from(!is_last));
-            self.awaited.push_back(Awaited { cost, confirms, fetched: operation.fetches.then_some((offset, is_last)) });
-        }
-        if is_last {
-            self.backlog.pop_front();
-            self.marks.sent.store(number, Release);
-        }
-        Some(message)
+    #[inline(always)]
+    pub fn awaits_answers(&self) -> bool {
+        !self.awaited.is_empty()
     }
 
-    pub fn take_answer(&mut self, header: &Header, data: Source<'_>) {
-        let Awaited { cost, confirms, fetched } = self.awaited.pop_front().expect("an answer was asked for");
-        if let Some((offset, is_last)) = fetched {
-            self.results[0].target().unpack_from(offset, data);
-            self.results.pop_front_if(|_| is_last);
+    #[inline(always)]
+    pub fn has_backlog(&self) -> bool {
+        !self.backlog.is_empty()
+    }
+
+    /// Call this when the outbox has shrunk, or an answer has come.
+    #[inline(always)]
+    pub fn resume(&mut self, out: &mut Outbox, marks: &Marks) {
+        if self.has_backlog() {
+            self.gather_backlog(out);
         }
-        self.stray = self.stray.or(header.strips.first().map(|strip| strip.offset));
-        self.in_flight -= cost;
-        self.marks.confirmed.store(confirms, Release);
+        self.note_sent(out, marks);
+    }
+
+    #[inline(never)]
+    fn gather_backlog(&mut self, out: &mut Outbox) {
+        while let Some(mut operation) = self.backlog.pop_front() {
+            if !self.gather(&mut operation, self.latest.sent - self.backlog.len() as u64, out) {
+                return self.backlog.push_front(operation);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn note_sent(&self, out: &Outbox, marks: &Marks) {
+        let gathered = self.latest.sent - self.backlog.len() as u64;
+        marks.sent.store(out.first_borrower().map_or(gathered, |number| number - 1), Release);
+    }
+
+    /// Writes as many pieces as it may. Returns whether that was all.
+    #[inline(always)]
+    fn gather(&mut self, operation: &mut Operation, number: u64, out: &mut Outbox) -> bool {
+        let is_unlock = matches!(operation.action, Action::Unlock(_));
+        if is_unlock && self.awaited.front().is_some_and(|first| first.confirms <= self.last_streamed_get) {
+            return false;
+        }
+        while out.gathered() < MOST_GATHERED && self.owed < CREDIT {
+            let ((header, len), offset) = (operation.next_piece(), operation.done);
+            header.write(out);
+            if let Some(data) = operation.data.take_if(|_| header.is_streamed) {
+                out.lend(Data::Origin(data, number), offset..offset + header.data);
+            } else if let Some(data) = operation.data.as_ref().filter(|_| header.data > 0) {
+                data.source().pack(offset, out.append(header.data));
+            }
+            operation.done += len;
+            let is_last = operation.done == operation.len;
+            if operation.is_answered() {
+                let cost = OVERHEAD + if header.is_streamed { 0 } else { len };
+                self.owed += cost;
+                self.last_streamed_get = if header.is_streamed { number } else { self.last_streamed_get };
+                let (confirms, ends_result) = (number - u64::from(!is_last), is_last && operation.fetches);
+                self.awaited.push_back(Awaited { cost, confirms, offset, ends_result });
+                operation.result.take().into_iter().for_each(|result| self.results.push_back(result));
+            }
+            if is_last {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The result that the next answer's data is for, and where in it the next `len` bytes of that go.
+    #[inline(always)]
+    pub fn next_room(&mut self, len: usize) -> (Target<'_>, usize) {
+        let offset = &mut self.awaited[0].offset;
+        (self.results[0].target(), std::mem::replace(offset, *offset + len))
+    }
+
+    #[inline(always)]
+    pub fn end_answer(&mut self, out: &mut Outbox, marks: &Marks) {
+        let Awaited { cost, confirms, ends_result, .. } = self.awaited.pop_front().expect("an answer was asked for");
+        self.results.pop_front_if(|_| ends_result);
+        self.owed -= cost;
+        self.resume(out, marks);
+        marks.confirmed.store(confirms, Release);
     }
 }

@@ -1,14 +1,13 @@
-//! The target's side: the memory that is exposed, and the lock on it.
+//! The memory that a member exposes, and what requests do to it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
-use ferry_datatype::{Buffer, BuiltinOp, Reduction, Run, Shared, Side, Source, Target};
+use ferry_datatype::{BYTE, Buffer, BuiltinOp, Reduction, Run, Shared, Side, Source, Target};
 use smallvec::SmallVec;
 
-use super::format::{Action, Strip};
+use super::record::{Action, Strip};
 use crate::ensure;
 use crate::error::Result;
-use crate::window::LockType;
 
 #[derive(Default)]
 pub(in crate::window) struct Regions {
@@ -45,15 +44,18 @@ impl Regions {
     }
 
     /// The memory of the strips, or else the first run of them that is not exposed.
+    #[inline(always)]
     pub(super) fn resolve(&self, strips: &[Strip]) -> Result<Parts<'_>, Run> {
         let mut parts = Parts::default();
-        for mut run in strips.iter().flat_map(|strip| strip.runs()) {
-            while run.len > 0 {
-                let (start, region) = self.filled.range(..=run.offset as usize).next_back().ok_or(run)?;
-                let at = run.offset as usize - start;
-                let len = region.size().checked_sub(at).filter(|&left| left > 0).ok_or(run)?.min(run.len);
-                parts.list.push((region, at, len));
-                (parts.len, run) = (parts.len + len, Run { offset: run.offset + len as isize, len: run.len - len });
+        for strip in strips {
+            for mut run in strip.runs() {
+                while run.len > 0 {
+                    let (start, region) = self.filled.range(..=run.offset as usize).next_back().ok_or(run)?;
+                    let at = run.offset as usize - start;
+                    let len = region.size().checked_sub(at).filter(|&left| left > 0).ok_or(run)?.min(run.len);
+                    parts.list.push((region, at, len));
+                    (parts.len, run) = (parts.len + len, Run { offset: run.offset + len as isize, len: run.len - len });
+                }
             }
         }
         Ok(parts)
@@ -67,7 +69,18 @@ pub(super) struct Parts<'a> {
     pub len: usize,
 }
 
-impl Parts<'_> {
+impl<'a> Parts<'a> {
+    pub fn each(&self) -> impl Iterator<Item = Shared> {
+        self.list.iter().filter_map(|&(region, at, len)| region.part(at, len))
+    }
+
+    /// If they are one range of host memory.
+    pub fn dense(&self) -> Option<Target<'a>> {
+        let [(region, at, len)] = self.list[..] else { return None };
+        region.target().bytes(at, len)
+    }
+
+    #[inline]
     pub fn gather(&self, mut into: Target<'_>, mut offset: usize) {
         for &(region, at, len) in &self.list {
             into.unpack_from(offset, region.source().items(at..at + len));
@@ -87,7 +100,7 @@ impl Parts<'_> {
     pub fn apply(&self, action: Action, data: Source<'_>) {
         match action {
             _ if data.is_empty() => {}
-            Action::Update { op: BuiltinOp::Replace, .. } => self.scatter(data),
+            Action::Copy | Action::Update { op: BuiltinOp::Replace, .. } => self.scatter(data),
             Action::Update { op, element } => {
                 self.combine(&Reduction::builtin(op, &element.into()).expect("the origin checked it"), data)
             }
@@ -111,34 +124,8 @@ impl Parts<'_> {
     }
 
     fn copy(&self) -> Buffer {
-        let mut values = super::bytes(self.len);
+        let mut values = Buffer::scratch(self.len, BYTE).expect("there is memory for one record");
         self.gather(values.target(), 0);
         values
-    }
-}
-
-/// Grants in the order of asking.
-#[derive(Default)]
-pub(super) struct LockQueue {
-    holders: usize,
-    is_exclusive: bool,
-    waiting: VecDeque<(usize, LockType)>,
-}
-
-impl LockQueue {
-    pub fn ask(&mut self, origin: usize, lock_type: LockType) {
-        self.waiting.push_back((origin, lock_type));
-    }
-
-    pub fn release(&mut self) {
-        self.holders -= 1;
-    }
-
-    /// The next origin that now gets the lock.
-    pub fn grant(&mut self) -> Option<usize> {
-        let shares = |wanted| wanted == LockType::Shared && !self.is_exclusive;
-        let (origin, lock_type) = self.waiting.pop_front_if(|(_, wanted)| self.holders == 0 || shares(*wanted))?;
-        (self.holders, self.is_exclusive) = (self.holders + 1, lock_type == LockType::Exclusive);
-        Some(origin)
     }
 }
