@@ -1,15 +1,15 @@
 //! `ferry info`: what is installed, what this machine offers, and what a job would use.
 
 use std::collections::BTreeSet;
+use std::env;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::{env, io};
 
 use ferry_os::topology;
 use ferry_pmi::PmiError;
-use ferry_settings::{FABRIC_LIBRARY, Row, SPIN_TIME, SSH, TRANSPORT};
-use ferry_transport::fabric::{self, Offer, Reach};
+use ferry_settings::{FABRIC_LIBRARY, Row, SPIN_TIME, SSH, TRANSPORT, UCX_LIBRARY};
+use ferry_transport::adapter::{self, Wishes};
 use ferry_transport::{MAX_RANKS, stream};
 
 use crate::failure::{Failure, Result};
@@ -19,7 +19,6 @@ use crate::{VERSION, prefix, print};
 const ABIS: &str = include_str!("../../../api/abis.txt");
 
 type Facts = Vec<(&'static str, String)>;
-type Offers = io::Result<Vec<Offer>>;
 
 pub fn run(args: &[OsString]) -> Result<u8> {
     match args {
@@ -31,11 +30,11 @@ pub fn run(args: &[OsString]) -> Result<u8> {
 
 fn report() -> Result<u8> {
     ferry_settings::Report::of_this_process().print();
-    let (prefix, offers) = (prefix()?, fabric::offers(FABRIC_LIBRARY.get().as_bytes()));
+    let prefix = prefix()?;
     let sections = [
         section("ABIs", abis(&prefix.join("lib"))),
-        section("Found on this machine", found(&offers)),
-        section("A job started here would use", picked(&offers)),
+        section("Found on this machine", found()),
+        section("A job started here would use", picked()),
         section("Settings", ferry_settings::ALL.iter().map(|row| (row.name, value_of(row))).collect()),
     ];
     print(format!("Ferry {VERSION}, for MPI 5.0, in {}\n{}", prefix.display(), sections.concat()))
@@ -56,10 +55,10 @@ fn abis(lib: &Path) -> Facts {
     ABIS.lines().filter(|line| !line.starts_with('#')).filter_map(abi).collect()
 }
 
-fn found(offers: &Offers) -> Facts {
-    let adapter = if fabric::has_hardware() { "yes" } else { "none for InfiniBand, Slingshot, EFA or Omni-Path" };
-    let providers = match offers {
-        Ok(offers) => listed(offers.iter().map(|offer| &offer.provider).collect::<BTreeSet<_>>(), "no provider"),
+fn found() -> Facts {
+    let adapters = ferry_os::adapters::all().into_iter().map(|device| device.name);
+    let providers = match adapter::providers(&FABRIC_LIBRARY.get()) {
+        Ok(providers) => listed(BTreeSet::from_iter(providers), "no provider"),
         Err(cause) => format!("no: {cause}"),
     };
     let addresses = stream::outward_addresses(true)
@@ -68,8 +67,9 @@ fn found(offers: &Offers) -> Facts {
         ("processors", processors()),
         ("shared memory", shared_memory()),
         ("TCP", addresses),
-        ("fast adapters", adapter.into()),
+        ("fast adapters", listed(adapters, "none for InfiniBand, Slingshot, EFA or Omni-Path")),
         ("libfabric", providers),
+        ("UCX", adapter::ucx_version(&UCX_LIBRARY.get()).unwrap_or_else(|cause| format!("no: {cause}"))),
         ("PMIx", pmix()),
     ]
 }
@@ -100,7 +100,7 @@ fn pmix() -> String {
     }
 }
 
-fn picked(offers: &Offers) -> Facts {
+fn picked() -> Facts {
     let (threads, usable, spin) = (topology::allowed_cpus().len(), topology::usable_cpus(), SPIN_TIME.get());
     let starter = match Starter::default().launcher() {
         Launcher::Srun => "srun, since this is a Slurm allocation".into(),
@@ -109,32 +109,28 @@ fn picked(offers: &Offers) -> Facts {
         Launcher::Ssh | Launcher::Fork => format!("{}, since this is no Slurm allocation", SSH.get().display()),
     };
     vec![
-        ("within a host", transport(offers, true)),
-        ("between hosts", transport(offers, false)),
+        ("within a host", transport(true)),
+        ("between hosts", transport(false)),
         ("to reach hosts", starter),
         ("binding", format!("a share of the processors for each of up to {threads} ranks; none for more")),
         ("waiting", format!("polling for {spin:?}, then sleep; with more than {usable} ranks, yielding, then sleep")),
     ]
 }
 
-fn transport(offers: &Offers, is_on_one_host: bool) -> String {
+fn transport(is_on_one_host: bool) -> String {
     let setting = TRANSPORT.row.kind.names()[TRANSPORT.get()];
     let reason = format!("since {} is {setting}", TRANSPORT.row.name);
-    let reach = Reach::of_job(setting == "fabric", is_on_one_host);
-    match (setting, reach.map(|reach| provider(offers, reach))) {
-        ("auto", _) if is_on_one_host => format!("shared memory, {reason}"),
-        ("auto", None) => "TCP, since this host has no fast adapter".into(),
-        ("auto", Some(Ok(provider))) => format!("libfabric's {provider} to hosts that have it too, and else TCP"),
-        ("auto", Some(Err(cause))) => format!("TCP, since libfabric cannot be used: {cause}"),
-        ("fabric", Some(Ok(provider))) => format!("libfabric's {provider}, {reason}"),
-        ("fabric", Some(Err(cause))) => format!("nothing, {reason} and libfabric cannot be used: {cause}"),
-        _ => format!("TCP, {reason}"),
+    if setting == "auto" && is_on_one_host {
+        return format!("shared memory, {reason}");
     }
-}
-
-fn provider(offers: &Offers, reach: Reach) -> std::result::Result<&str, String> {
-    let offers = offers.as_ref().map_err(io::Error::to_string)?;
-    reach.pick(offers).map(|at| &*offers[at].provider).ok_or_else(|| reach.refusal().to_string())
+    match (setting, Wishes::of_job(is_on_one_host).map(|wishes| wishes.try_out())) {
+        ("auto", None) => "TCP, since this host has no fast adapter".into(),
+        ("auto", Some(Ok(stack))) => format!("{stack} to the hosts that it reaches, and else TCP"),
+        ("auto", Some(Err(cause))) => format!("TCP, since {cause}"),
+        (_, Some(Ok(stack))) => format!("{stack}, {reason}"),
+        (_, Some(Err(cause))) => format!("nothing, {reason} and {cause}"),
+        (_, None) => format!("TCP, {reason}"),
+    }
 }
 
 fn value_of(row: &Row) -> String {

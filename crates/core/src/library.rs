@@ -237,7 +237,7 @@ impl Library {
         if users.count == 0 && users.starter == Some(std::process::id()) {
             users.has_left_job = true;
             self.runtime().process.close_connections();
-            self.runtime().process.close_fabric();
+            self.runtime().process.close_adapter();
             // Nobody is left to tell, and the launcher reports a rank that it did not hear from.
             let _ = self.launcher.ask(Client::finalize);
         }

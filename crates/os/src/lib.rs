@@ -1,5 +1,6 @@
 //! What Ferry needs from the operating system.
 
+pub mod adapters;
 mod ancestry;
 mod asymmetry;
 mod cross_memory;

@@ -134,6 +134,12 @@ impl Client {
         self.tell(&format!("cmd=ferry_unreachable rank={rank}\n"))
     }
 
+    /// Whether this rank is the first of its job to say that TCP stands in for an adapter. Other launchers cannot tell.
+    pub fn claim_detour(&mut self) -> Result<bool> {
+        let Some(ferry) = self.protocol.to_ferry() else { return Ok(true) };
+        Ok(wire::Message::new(&ferry.command("cmd=ferry_detour\n", "ferry_detour")?).number("first") == Some(true))
+    }
+
     /// For a spawned job: tells whether this rank's death would still concern another job.
     pub fn report_ties(&mut self, is_tied: bool) -> Result {
         self.tell(&format!("cmd=ferry_tied is={is_tied}\n"))

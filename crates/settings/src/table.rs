@@ -27,11 +27,12 @@ settings! {
         "The largest message that is sent before its receive is posted.";
     UNEXPECTED_LIMIT: usize, Bytes { most: 1 << 40 }, "64M", EachUse, "messages",
         "How much unexpected data each endpoint of a rank holds before it asks senders to keep theirs. Messages under 8 KiB have as much again.";
-    TRANSPORT: usize, Choice(&["auto", "tcp", "fabric"]), "auto", AtStart, "messages",
-        "`tcp` or `fabric` (libfabric) carries all messages that way, even within a host, in place of shared memory.";
+    TRANSPORT: usize, Choice(&["auto", "tcp", "fabric", "ucx"]), "auto", AtStart, "messages",
+        "`tcp`, `fabric` (libfabric) or `ucx` carries all messages that way, even within a host, in place of shared memory.";
     FABRIC_LIBRARY: OsString, Text, "libfabric.so.1", AtStart, "messages", "The libfabric to load.";
+    UCX_LIBRARY: OsString, Text, "libucp.so.0", AtStart, "messages", "The UCX to load.";
     INTERFACES: OsString, Text, "all", AtStart, "messages",
-        "The interfaces or subnets, such as `ib0,10.1.0.0/16`, on which other hosts reach a rank over TCP.";
+        "The interfaces or subnets, such as `ib0,10.1.0.0/16`, on which other hosts reach a rank. They also choose among adapters.";
     REMOTE_CONNECT: bool, Switch, "off", AtStart, "messages",
         "Whether a job on one host listens on the network, so that it can spawn on other hosts and connect to jobs there.";
     SPIN_TIME: Duration, Time, "4ms", EachUse, "waiting",

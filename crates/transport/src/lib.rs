@@ -1,6 +1,7 @@
 //! Moves frames between processes.
 
-pub mod fabric;
+pub mod adapter;
+mod burst;
 mod parting;
 mod route;
 mod shm;

@@ -1,11 +1,11 @@
 //! Picks the way to each peer.
 
-use ferry_datatype::Source;
-use ferry_engine::{Header, Peer, Sink, Wire};
+use ferry_datatype::{Source, Target};
+use ferry_engine::{Fetch, Header, Peer, Sink, Wire};
 use ferry_os::out_of_line;
 
 use crate::SharedMemory;
-use crate::fabric::Fabric;
+use crate::adapter::Adapter;
 use crate::stream::Streams;
 
 pub struct Transport {
@@ -18,7 +18,7 @@ pub struct Transport {
     /// There before any other peer is addressed.
     streams: Option<Streams>,
     /// Only beside the streams, which take the peers that it does not serve.
-    fabric: Option<Fabric>,
+    adapter: Option<Adapter>,
 }
 
 impl Transport {
@@ -34,7 +34,7 @@ impl Transport {
             first_sharing: if is_run { first } else { 1 << 31 },
             scattered: slots.into(),
             streams: None,
-            fabric: None,
+            adapter: None,
         }
     }
 
@@ -42,8 +42,8 @@ impl Transport {
         self.streams = Some(streams);
     }
 
-    pub fn attach_fabric(&mut self, fabric: Fabric) {
-        self.fabric = Some(fabric);
+    pub fn attach_adapter(&mut self, adapter: Adapter) {
+        self.adapter = Some(adapter);
     }
 
     /// See [`SharedMemory::failure_log`].
@@ -62,7 +62,7 @@ impl Transport {
     pub fn part_from(&mut self, dead: Peer) -> bool {
         let is_network_drained = self.shares_memory_with(dead)
             || self.streams.iter().all(|streams| streams.part_from(dead))
-                && self.fabric.iter().all(|fabric| fabric.part_from(dead));
+                && self.adapter.iter().all(|adapter| adapter.part_from(dead));
         is_network_drained && self.shared.part_from(dead)
     }
 
@@ -73,8 +73,8 @@ impl Transport {
     #[inline(never)]
     fn has_left_this_process(&mut self, to: Peer) -> bool {
         self.shares_memory_with(to)
-            || match self.fabric_to(to) {
-                Some(fabric) => fabric.has_departed(to),
+            || match self.adapter_to(to) {
+                Some(adapter) => adapter.has_departed(to),
                 None => self.streams().has_departed(to),
             }
     }
@@ -94,7 +94,7 @@ impl Transport {
         self.shared.stop_watching(epoch);
         if epoch.is_some() {
             self.streams.iter().for_each(Streams::prepare_to_sleep);
-            self.fabric.iter().for_each(Fabric::prepare_to_sleep);
+            self.adapter.iter().for_each(Adapter::prepare_to_sleep);
         }
     }
 
@@ -117,18 +117,19 @@ impl Transport {
     ) -> Option<usize> {
         match self.scattered_slot(to) {
             Some(slot) => self.shared.send(slot, header, len, fill),
-            None if let Some(fabric) = self.fabric_to(to) => fabric.send(to, header, len, fill),
+            None if let Some(adapter) = self.adapter_to(to) => adapter.send(to, header, len, fill),
             None => self.streams().send(to, header, len, fill),
         }
     }
 
-    fn fabric_to(&mut self, peer: Peer) -> Option<&mut Fabric> {
-        self.fabric.as_mut().and_then(|fabric| fabric.serves(peer).then_some(fabric))
+    fn adapter_to(&mut self, peer: Peer) -> Option<&mut Adapter> {
+        let is_far = self.adapter.is_some() && !self.shares_memory_with(peer);
+        self.adapter.as_mut().and_then(|adapter| (is_far && adapter.serves(peer)).then_some(adapter))
     }
 
     #[inline(never)]
     fn poll_network(&self, sink: &mut dyn Sink) -> bool {
-        self.streams().poll(sink) | self.fabric.as_ref().is_some_and(|fabric| fabric.poll(sink))
+        self.streams().poll(sink) | self.adapter.as_ref().is_some_and(|adapter| adapter.poll(sink))
     }
 
     fn streams(&self) -> &Streams {
@@ -145,7 +146,9 @@ impl Transport {
     ) -> Option<usize> {
         match self.scattered_slot(to) {
             Some(slot) => self.shared.send_from(slot, header, data, offset, len),
-            None if let Some(fabric) = self.fabric_to(to) => fabric.send(to, header, len, |out| data.pack(offset, out)),
+            None if let Some(adapter) = self.adapter_to(to) => {
+                adapter.send(to, header, len, |out| data.pack(offset, out))
+            }
             None => self.streams().send_from(to, header, data, offset, len),
         }
     }
@@ -176,6 +179,23 @@ impl Wire for Transport {
     #[inline(always)]
     fn has_departed(&mut self, to: Peer) -> bool {
         self.failure_log().is_none() || self.has_left_this_process(to)
+    }
+
+    fn offer(&mut self, to: Peer, header: Header, send: u32, data: Source<'_>) -> Option<bool> {
+        match self.adapter_to(to) {
+            Some(adapter) => adapter.offer(to, header, send, data),
+            None => {
+                self.send(to, header, size_of::<u32>(), |out| out.copy_from_slice(&send.to_le_bytes())).map(|_| false)
+            }
+        }
+    }
+
+    fn revoke_key(&mut self, to: Peer, send: u32) {
+        self.adapter_to(to).inspect(|adapter| adapter.revoke_key(to, send));
+    }
+
+    fn fetch(&mut self, from: Peer, key: &[u8], receive: u32, into: Target<'_>, len: usize) -> Fetch {
+        self.adapter_to(from).map_or(Fetch::Refused, |adapter| adapter.fetch(from, key, receive, into, len))
     }
 
     fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {

@@ -38,6 +38,8 @@ pub struct PmiServer {
     pub replies: Vec<(usize, Option<String>)>,
     /// Each a rank, and another that it cannot reach.
     pub unreachable: Vec<(usize, usize)>,
+    /// Some rank has said that it uses TCP in place of an adapter.
+    has_detour: bool,
 }
 
 impl PmiServer {
@@ -59,6 +61,7 @@ impl PmiServer {
             lost: BTreeSet::new(),
             replies: Vec::new(),
             unreachable: Vec::new(),
+            has_detour: false,
         }
     }
 
@@ -123,6 +126,9 @@ impl PmiServer {
             Some("abort") => return self.events.push((rank, Event::Aborted(request.number("exitcode").unwrap_or(1)))),
             Some("ferry_unreachable") => {
                 return self.unreachable.extend(request.number("rank").map(|other| (rank, other)));
+            }
+            Some("ferry_detour") => {
+                format!("ferry_detour rc=0 first={}", !std::mem::replace(&mut self.has_detour, true))
             }
             Some("ferry_tied") => return self.events.push((rank, Event::Tied(request.number("is") != Some(false)))),
             Some("ferry_closed") => return self.events.push((rank, Event::Closed)),

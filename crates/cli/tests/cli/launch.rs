@@ -41,7 +41,7 @@ fn options_without_effect_are_mentioned_once() {
 #[test]
 fn bad_settings_are_mentioned_once() {
     bash("FERRY_EAGRE_LIMIT=1 mpiexec -n 3 true").says(0, &["FERRY_EAGRE_LIMIT", "FERRY_EAGER_LIMIT"]);
-    bash("mpiexec -n 3 -x FERRY_TRANSPORT=udp true").says(0, &["udp", "auto or tcp or fabric"]);
+    bash("mpiexec -n 3 -x FERRY_TRANSPORT=udp true").says(0, &["udp", "auto or tcp or fabric or ucx"]);
 }
 
 #[test]

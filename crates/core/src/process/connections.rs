@@ -30,11 +30,12 @@ impl Process {
         if !self.needs_tcp() {
             return Ok(());
         }
-        if !tcp_is_forced() && self.progress.sharing.len() < self.job.size {
-            self.start_fabric()?;
-        }
+        let may_use_adapter = !tcp_is_forced() && self.progress.sharing.len() < self.job.size;
+        let failure = if may_use_adapter { self.start_adapter()? } else { None };
         self.listen_and_publish(self.streams()?)?;
-        self.launcher.ask(|launcher| launcher.barrier()).map(drop)
+        self.launcher.ask(|launcher| launcher.barrier())?;
+        failure.into_iter().for_each(|cause| self.report_unusable_adapter(cause));
+        Ok(())
     }
 
     fn listen_and_publish(&self, streams: &Streams) -> Result<()> {
@@ -50,7 +51,7 @@ impl Process {
     ) -> io::Result<Vec<SocketAddr>> {
         if let Some(chosen) = self.chosen_interfaces() {
             // An IPv6 address that has just been added cannot be used yet.
-            let attempts = chosen?.into_iter().map(listen_on);
+            let attempts = chosen?.into_iter().map(|(_, ip)| listen_on(ip));
             let (listening, failed): (Vec<_>, Vec<_>) = attempts.partition(Result::is_ok);
             let outcomes = if listening.is_empty() { failed } else { listening };
             return outcomes.into_iter().collect::<io::Result<Vec<_>>>().map(|addresses| addresses.concat());
@@ -66,7 +67,7 @@ impl Process {
         on_either(Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into())
     }
 
-    pub(super) fn chosen_interfaces(&self) -> Option<io::Result<Vec<IpAddr>>> {
+    pub(super) fn chosen_interfaces(&self) -> Option<io::Result<Vec<(String, IpAddr)>>> {
         let list = ferry_settings::INTERFACES.get();
         (self.is_open() && list != "all").then(|| interfaces::named(&list.to_string_lossy()))
     }
@@ -87,7 +88,7 @@ impl Process {
             longest_silence: ferry_settings::HOST_TIMEOUT.get(),
             survives_deaths: self.progress.tolerates_failures,
             contact_of_rank: Box::new(contact_of_rank),
-            on_loss: self.loss_handler(),
+            on_loss: Box::leak(Box::new(|peer, cause: &str| self.on_loss(peer, cause))),
         };
         let streams =
             Streams::start(owner).map_err(|cause| error!(Other, "cannot prepare for connections: {cause}"))?;
@@ -97,11 +98,7 @@ impl Process {
         Ok(self.streams.get_or_init(|| streams))
     }
 
-    pub(super) fn loss_handler(&'static self) -> &'static (dyn Fn(Peer, &str) + Sync) {
-        Box::leak(Box::new(|peer, cause: &str| self.on_loss(peer, cause)))
-    }
-
-    fn on_loss(&self, peer: Peer, cause: &str) {
+    pub(super) fn on_loss(&self, peer: Peer, cause: &str) {
         if !self.progress.tolerates_failures || peer.index() == self.job.rank {
             self.give_up_on(peer, cause);
         }
@@ -123,7 +120,7 @@ impl Process {
     /// Whether all that this process has sent can be polled for at its destination.
     pub fn all_has_arrived(&self) -> bool {
         self.streams.get().is_none_or(Streams::all_has_arrived)
-            && self.started_fabric().is_none_or(|fabric| fabric.all_has_arrived())
+            && self.adapter().is_none_or(|adapter| adapter.all_has_arrived())
     }
 
     /// From now on, processes of other jobs can call this one.
@@ -143,7 +140,7 @@ impl Process {
 
     /// Waits until the kernel has all that was sent.
     pub(crate) fn flush_connections(&self) {
-        self.settle_fabric();
+        self.settle_adapter();
         if let Some(streams) = self.streams.get() {
             self.progress.wait_until(|| streams.is_flushed().then_some(()));
         }
@@ -155,7 +152,7 @@ impl Process {
         let is_awaited = |peer, _| self.is_guest(peer) && !streams.has_left(peer);
         self.progress
             .wait_until(|| (!self.progress.first_endpoint().lock().engine.is_busy_with(is_awaited)).then_some(()));
-        self.settle_fabric();
+        self.settle_adapter();
         streams.leave();
         self.progress.wait_until(|| streams.finish_leaving().then_some(()));
     }

@@ -1,7 +1,7 @@
 //! This process's place in its job, and the other processes that it can reach.
 
+mod adapter;
 mod connections;
-mod fabric;
 pub(crate) mod peers;
 mod ties;
 
@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use ferry_engine::Peer;
 use ferry_pmi::{Job, Layout, Neighbours};
-use ferry_transport::fabric::Fabric;
+use ferry_transport::adapter::Adapter;
 use ferry_transport::stream::Streams;
 pub(crate) use ties::Ties;
 
@@ -37,7 +37,9 @@ pub struct Process {
     table: Mutex<Table>,
     streams: OnceLock<Streams>,
     /// With the id of the process that started it.
-    fabric: OnceLock<(Fabric, u32)>,
+    adapter: OnceLock<(Adapter, u32)>,
+    /// It has met an adapter that cannot be used.
+    has_detoured: AtomicBool,
     admits_guests: AtomicBool,
     /// The processes of other jobs that are connected to this one.
     guests: Mutex<usize>,
@@ -54,12 +56,13 @@ impl Process {
         launcher: &'static Launcher,
         observer: &'static dyn Observer,
     ) -> Result<&'static Self> {
-        let (job, shares_memory) = (&*Box::leak(Box::new(job)), !connections::tcp_is_forced() && !fabric::is_forced());
+        let (job, shares_memory) = (&*Box::leak(Box::new(job)), ferry_settings::TRANSPORT.row.choice() == Some("auto"));
         let progress = Progress::start(job, shares_memory, has_threads, launcher, observer)?;
         let is_open = progress.locals.len() < job.size || job.has_spare_hosts || ferry_settings::REMOTE_CONNECT.get();
         let home =
             Arc::new(Home { job: job.id, secret: job.secret, cores: job.cores, host: ferry_os::host_name(), is_open });
-        let (addresses, changing, table, streams, fabric, admits_guests, guests, contexts_made) = Default::default();
+        let (addresses, changing, table, streams, adapter, has_detoured, admits_guests, guests, contexts_made) =
+            Default::default();
         let ties = ferry_pmi::parent_port().map(|_| Mutex::new(0));
         Ok(Box::leak(Box::new(Self {
             job,
@@ -70,7 +73,8 @@ impl Process {
             changing,
             table,
             streams,
-            fabric,
+            adapter,
+            has_detoured,
             admits_guests,
             guests,
             ties,

@@ -14,18 +14,18 @@ pub(super) fn all() -> io::Result<Vec<(String, IpAddr)>> {
     Ok(found)
 }
 
-/// The addresses that a list of names and subnets picks, in its order.
-pub fn named(list: &str) -> io::Result<Vec<IpAddr>> {
+/// The interfaces and addresses that a list of names and subnets picks, in its order.
+pub fn named(list: &str) -> io::Result<Vec<(String, IpAddr)>> {
     pick(list, &all()?).map_err(io::Error::other)
 }
 
-fn pick(list: &str, present: &[(String, IpAddr)]) -> Result<Vec<IpAddr>, String> {
+fn pick(list: &str, present: &[(String, IpAddr)]) -> Result<Vec<(String, IpAddr)>, String> {
     let mut picked = Vec::new();
     for wanted in list.split(',').map(str::trim) {
         let subnet = wanted.parse::<IpNet>().or_else(|_| wanted.parse::<IpAddr>().map(IpNet::from)).ok();
-        for (name, ip) in present {
-            if (name == wanted || subnet.is_some_and(|subnet| subnet.contains(ip))) && !picked.contains(ip) {
-                picked.push(*ip);
+        for it @ (name, ip) in present {
+            if (name == wanted || subnet.is_some_and(|subnet| subnet.contains(ip))) && !picked.contains(it) {
+                picked.push(it.clone());
             }
         }
     }
@@ -81,7 +81,8 @@ mod tests {
             ("absent, ib0,10.0.0.0/8", "[10.1.7.2, 10.0.0.2]"),
             ("fd00::/64,10.1.7.2", "[fd00::2, 10.1.7.2]"),
         ] {
-            assert_eq!(format!("{:?}", pick(list, &present).unwrap()), picked);
+            let addresses: Vec<_> = pick(list, &present).unwrap().into_iter().map(|(_, ip)| ip).collect();
+            assert_eq!(format!("{addresses:?}"), picked);
         }
         for list in ["eth", "", "10.0.0.0/99", "10.2.0.0/16"] {
             assert!(pick(list, &present).unwrap_err().contains("ib0 (10.1.7.2)"), "{list}");

@@ -21,7 +21,7 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub use contact::{Address, Contact, Name};
 use ferry_datatype::Source;
@@ -34,6 +34,7 @@ use self::calls::{Call, Switchboard};
 use self::framing::{Bytes, Reader};
 use self::progress_thread::{Event, Watch};
 use crate::Doorbell;
+use crate::burst::Burst;
 use crate::parting::Parting;
 
 /// The process that the streams serve.
@@ -104,8 +105,7 @@ struct Connection {
     socket: OwnedFd,
     reader: Reader,
     unwritten: Bytes,
-    /// The number of polls at the last send, and its time.
-    last_send: (u64, Instant),
+    burst: Burst,
     unflushed: bool,
     said_leaving: bool,
     said_bye: bool,

@@ -11,9 +11,8 @@ use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags};
 
 use super::{Hub, Streams, socket};
+use crate::burst;
 
-/// The longest that the end of a burst stays unwritten. A steady sender is interrupted this often.
-const SUMMONS_DELAY: Duration = Duration::from_micros(500);
 const NOW: Timespec = Timespec { tv_sec: 0, tv_nsec: 0 };
 const EVENTS: usize = 64;
 
@@ -106,7 +105,7 @@ impl Watch {
     /// Has the progress thread look at everything shortly.
     pub fn summon(&mut self) {
         if !std::mem::replace(&mut self.summoned, true) {
-            let it_value = Timespec { tv_sec: 0, tv_nsec: SUMMONS_DELAY.subsec_nanos().into() };
+            let it_value = Timespec { tv_sec: 0, tv_nsec: burst::LONGEST_DELAY.subsec_nanos().into() };
             let setting = Itimerspec { it_interval: NOW, it_value };
             time::timerfd_settime(&self.timer, TimerfdTimerFlags::empty(), &setting).expect("the timer is valid");
         }

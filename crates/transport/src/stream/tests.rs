@@ -3,6 +3,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
+use std::time::Instant;
 
 use ferry_datatype::Buffer;
 
@@ -240,7 +241,7 @@ fn a_late_frame_for_a_rank_that_has_finalized_and_exited_is_no_loss() {
 
 #[test]
 fn the_loopback_interface_is_among_the_interfaces() {
-    assert!(interfaces::named("127.0.0.0/8").unwrap().contains(&Ipv4Addr::LOCALHOST.into()));
+    assert!(interfaces::named("127.0.0.0/8").unwrap().iter().any(|(_, ip)| *ip == Ipv4Addr::LOCALHOST));
 }
 
 #[test]

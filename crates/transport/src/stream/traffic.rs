@@ -2,7 +2,6 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
-use std::time::{Duration, Instant};
 
 use ferry_datatype::Source;
 use ferry_engine::{Header, Peer, Sink};
@@ -13,8 +12,6 @@ use super::{Connection, Hub, State, socket};
 
 /// The longest payload that is copied, and the unwritten bytes at which a link has no more room.
 const COPIED: usize = 64 << 10;
-/// Sends this close together, with no poll between, are a burst.
-const BURST_GAP: Duration = Duration::from_micros(5);
 /// A burst is written whenever this much has gathered.
 const BURST_BYTES: usize = 32 << 10;
 /// Up to here, trying each connection is quicker than asking which are readable.
@@ -160,7 +157,7 @@ impl Hub {
             socket,
             reader: Reader::default(),
             unwritten: std::mem::take(&mut self.link(peer).waiting),
-            last_send: (u64::MAX, Instant::now()),
+            burst: Default::default(),
             unflushed: false,
             said_leaving: false,
             said_bye: false,
@@ -206,13 +203,9 @@ impl Hub {
 
 impl Connection {
     fn write_unless_in_burst(&mut self, polls: u64) {
-        let now = Instant::now();
-        let in_burst = self.last_send.0 == polls && now - self.last_send.1 < BURST_GAP;
-        if in_burst && self.unwritten.len() < BURST_BYTES {
-            self.last_send.1 = now;
-        } else {
+        if self.burst.join(polls) == 0 || self.unwritten.len() >= BURST_BYTES {
             self.unwritten.flush(&self.socket);
-            self.last_send = (polls, Instant::now());
+            self.burst.note_write();
         }
     }
 }

@@ -1,12 +1,20 @@
-//! Order and flow control between two ranks, which providers need not give. No I/O.
+//! Flow control between two ranks. No I/O.
+//!
+//! Nothing is ever sent twice. Datagrams are numbered because a library that matches them in order may still complete a
+//! short one before a long one.
 
-use ferry_engine::Header;
 use rustc_hash::FxHashMap;
 
-use super::frame::Receipt;
-
-/// How many frames a sender may be ahead of the receiver's engine. It bounds what is held or unexpected.
+/// How many datagrams a sender may be ahead of the receiver's engine. It bounds what is held or unexpected.
 pub const WINDOW: u32 = 64;
+
+/// Counts of the datagrams that went the other way. They wrap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Receipt {
+    pub arrived: u32,
+    /// How many of those the engine has yet to take.
+    pub held: u16,
+}
 
 /// All counts wrap.
 #[derive(Default)]
@@ -35,7 +43,7 @@ impl Outgoing {
         std::mem::replace(&mut self.sent, next)
     }
 
-    /// Receipts may overtake each other. Tells whether more frames have arrived than was known.
+    /// Receipts may overtake each other. Tells whether more datagrams have arrived than was known.
     pub fn note(&mut self, receipt: Receipt) -> bool {
         let (sent, before) = (self.sent, self.arrived);
         let latest =
@@ -53,7 +61,7 @@ pub struct Incoming {
     taken: u32,
     /// `taken`, as the sender was last told.
     told: u32,
-    held: FxHashMap<u32, (Header, Vec<u8>)>,
+    held: FxHashMap<u32, Vec<u8>>,
 }
 
 impl Incoming {
@@ -62,7 +70,7 @@ impl Incoming {
         Self { arrived: count, taken: count, told: count, held: FxHashMap::default() }
     }
 
-    /// Counts the frame as taken, if it is the next.
+    /// Counts the datagram as taken, if it is the next.
     pub fn take_at_once(&mut self, number: u32) -> bool {
         let is_next = number == self.taken && self.held.is_empty();
         if is_next {
@@ -72,10 +80,10 @@ impl Incoming {
         is_next
     }
 
-    /// Keeps a copy, unless the frame is a repeat or beyond the window.
-    pub fn hold(&mut self, number: u32, header: Header, payload: &[u8]) {
+    /// Keeps a copy, unless the datagram is a repeat or beyond the window.
+    pub fn hold(&mut self, number: u32, frames: &[u8]) {
         if number.wrapping_sub(self.taken) < WINDOW {
-            self.held.entry(number).or_insert_with(|| (header, payload.to_vec()));
+            self.held.entry(number).or_insert_with(|| frames.to_vec());
         }
         while self.held.contains_key(&self.arrived) {
             self.arrived = self.arrived.wrapping_add(1);
@@ -86,11 +94,11 @@ impl Incoming {
         self.arrived != self.taken
     }
 
-    pub fn take_held(&mut self) -> Option<(Header, Vec<u8>)> {
+    pub fn take_held(&mut self) -> Option<Vec<u8>> {
         self.held.remove(&self.taken).inspect(|_| self.taken = self.taken.wrapping_add(1))
     }
 
-    /// Whether the sender may run out of room before a frame happens to go its way.
+    /// Whether the sender may run out of room before a datagram happens to go its way.
     pub fn owes_receipt(&self) -> bool {
         self.taken.wrapping_sub(self.told) >= WINDOW / 2
     }

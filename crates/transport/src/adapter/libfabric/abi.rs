@@ -3,37 +3,25 @@
 //! A structure that libfabric allocates is declared only as far as its last field of interest. Later versions append.
 #![allow(non_camel_case_types, dead_code, reason = "these mirror C declarations")]
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_char, c_int};
 
-macro_rules! constants {
-    ($($name:ident: $type:ty = $value:expr;)*) => {
-        $(pub const $name: $type = $value;)*
-
-        #[cfg(test)]
-        pub const CONSTANTS: &[(&str, u64)] = &[$((stringify!($name), $name as u64)),*];
-    };
-}
-
-macro_rules! structures {
-    ($($name:ident { $($field:ident: $type:ty),* $(,)? })*) => {
-        $(#[repr(C)] pub struct $name { $(pub $field: $type),* })*
-
-        /// Structure, field, offset and size.
-        #[cfg(test)]
-        pub const FIELDS: &[(&str, &str, usize, usize)] = &[
-            $($((stringify!($name), stringify!($field), std::mem::offset_of!($name, $field), size_of::<$type>()),)*)*
-        ];
-    };
-}
+use crate::adapter::foreign::{Any, Unused, constants, structures};
 
 constants! {
     FI_MSG: u64 = 1 << 1;
+    FI_RMA: u64 = 1 << 2;
+    FI_TAGGED: u64 = 1 << 3;
+    FI_ATOMIC: u64 = 1 << 4;
     FI_RECV: u64 = 1 << 10;
     FI_SEND: u64 = 1 << 11;
+    FI_REMOTE_READ: u64 = 1 << 12;
+    FI_REMOTE_WRITE: u64 = 1 << 13;
+    FI_COMPLETION: u64 = 1 << 24;
+    FI_DELIVERY_COMPLETE: u64 = 1 << 28;
+    FI_ORDER_SAS: u64 = 1 << 8;
     FI_CONTEXT2: u64 = 1 << 52;
     FI_CONTEXT: u64 = 1 << 59;
     FI_ADDR_UNSPEC: u64 = u64::MAX;
-    FI_MR_LOCAL: c_int = 1 << 2;
     FI_MR_VIRT_ADDR: c_int = 1 << 4;
     FI_MR_ALLOCATED: c_int = 1 << 5;
     FI_MR_PROV_KEY: c_int = 1 << 6;
@@ -46,12 +34,18 @@ constants! {
     FI_RM_ENABLED: c_int = 2;
     FI_CQ_FORMAT_MSG: c_int = 2;
     FI_ENABLE: c_int = 6;
+    FI_UINT32: c_int = 5;
+    FI_UINT64: c_int = 7;
+    FI_SUM: c_int = 2;
+    FI_BOR: c_int = 6;
+    FI_BAND: c_int = 7;
+    FI_BXOR: c_int = 9;
+    FI_ATOMIC_WRITE: c_int = 11;
+    FI_CSWAP: c_int = 12;
     FI_EAGAIN: isize = libc::EAGAIN as isize;
     FI_EAVAIL: isize = 259;
 }
 
-pub type Any = *mut c_void;
-type Unused = *const c_void;
 /// The room that `FI_CONTEXT2` asks for, which covers `FI_CONTEXT` too.
 pub const CONTEXT_BYTES: usize = 64;
 
@@ -68,7 +62,7 @@ structures! {
     fi_ep_attr { r#type: c_int, protocol: u32, protocol_version: u32, max_msg_size: usize }
     fi_domain_attr {
         domain: Any, name: *const c_char, threading: c_int, control_progress: c_int, data_progress: c_int,
-        resource_mgmt: c_int, av_type: c_int, mr_mode: c_int,
+        resource_mgmt: c_int, av_type: c_int, mr_mode: c_int, mr_key_size: usize,
     }
     fi_fabric_attr { fabric: Any, name: *const c_char, prov_name: *const c_char }
 
@@ -84,14 +78,22 @@ structures! {
         op_context: Any, flags: u64, len: usize, buf: Any, data: u64, tag: u64, olen: usize, err: c_int,
         prov_errno: c_int, err_data: Any, err_data_size: usize,
     }
+    fi_rma_iov { addr: u64, len: usize, key: u64 }
+    fi_msg_rma {
+        msg_iov: *const libc::iovec, desc: *mut Any, iov_count: usize, addr: u64, rma_iov: *const fi_rma_iov,
+        rma_iov_count: usize, context: Any, data: u64,
+    }
 
     fid { fclass: usize, context: Any, ops: *const fi_ops }
     fid_fabric { fid: fid, ops: *const fi_ops_fabric }
     fid_domain { fid: fid, ops: *const fi_ops_domain, mr: *const fi_ops_mr }
     fid_av { fid: fid, ops: *const fi_ops_av }
     fid_cq { fid: fid, ops: *const fi_ops_cq }
-    fid_ep { fid: fid, ops: Unused, cm: *const fi_ops_cm, msg: *const fi_ops_msg }
-    fid_mr { fid: fid, mem_desc: Any }
+    fid_ep {
+        fid: fid, ops: Unused, cm: *const fi_ops_cm, msg: *const fi_ops_msg, rma: *const fi_ops_rma,
+        tagged: *const fi_ops_tagged, atomic: *const fi_ops_atomic,
+    }
+    fid_mr { fid: fid, mem_desc: Any, key: u64 }
 
     fi_ops {
         size: usize,
@@ -130,5 +132,31 @@ structures! {
         sendv: Unused,
         sendmsg: Unused,
         inject: unsafe extern "C" fn(*mut fid_ep, *const u8, usize, u64) -> isize,
+    }
+    fi_ops_tagged {
+        size: usize,
+        recv: unsafe extern "C" fn(*mut fid_ep, *mut u8, usize, Any, u64, u64, u64, Any) -> isize,
+        recvv: Unused,
+        recvmsg: Unused,
+        send: unsafe extern "C" fn(*mut fid_ep, *const u8, usize, Any, u64, u64, Any) -> isize,
+    }
+    fi_ops_rma {
+        size: usize,
+        read: unsafe extern "C" fn(*mut fid_ep, *mut u8, usize, Any, u64, u64, u64, Any) -> isize,
+        readv: Unused, readmsg: Unused, write: Unused, writev: Unused,
+        writemsg: unsafe extern "C" fn(*mut fid_ep, *const fi_msg_rma, u64) -> isize,
+    }
+    fi_ops_atomic {
+        size: usize,
+        write: Unused, writev: Unused, writemsg: Unused, inject: Unused,
+        readwrite:
+            unsafe extern "C" fn(*mut fid_ep, Any, usize, Any, Any, Any, u64, u64, u64, c_int, c_int, Any) -> isize,
+        readwritev: Unused, readwritemsg: Unused,
+        compwrite: unsafe extern "C" fn(
+            *mut fid_ep, Any, usize, Any, Any, Any, Any, Any, u64, u64, u64, c_int, c_int, Any,
+        ) -> isize,
+        compwritev: Unused, compwritemsg: Unused, writevalid: Unused,
+        readwritevalid: unsafe extern "C" fn(*mut fid_ep, c_int, c_int, *mut usize) -> c_int,
+        compwritevalid: unsafe extern "C" fn(*mut fid_ep, c_int, c_int, *mut usize) -> c_int,
     }
 }

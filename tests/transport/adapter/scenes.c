@@ -1,4 +1,4 @@
-/* The ways in which a job on libfabric starts and ends, for ../fabric.sh. The argument picks one. */
+/* The ways in which a job on libfabric or UCX starts and ends, for jobs.bash. The argument picks one. */
 #include <netinet/in.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -17,7 +17,7 @@ static int is_loaded(void) {
     char line[1024];
     int found = 0;
     FILE *maps = fopen("/proc/self/maps", "r");
-    while (fgets(line, sizeof line, maps)) found |= strstr(line, "libfabric.so") != NULL;
+    while (fgets(line, sizeof line, maps)) found |= strstr(line, "libfabric.so") || strstr(line, "libucp.so");
     fclose(maps);
     return found;
 }

@@ -1,0 +1,107 @@
+//! Loading a C library at run time, and declaring its interface so that a test can compare that with its headers.
+
+use std::env;
+use std::ffi::{CStr, CString, OsStr, c_char, c_void};
+use std::io;
+use std::mem::{transmute_copy, zeroed};
+use std::os::unix::ffi::OsStrExt;
+use std::ptr::null_mut;
+
+pub type Any = *mut c_void;
+pub type Unused = *const c_void;
+
+macro_rules! constants {
+    ($($name:ident: $type:ty = $value:expr;)*) => {
+        $(pub const $name: $type = $value;)*
+
+        #[cfg(test)]
+        pub const CONSTANTS: &[(&str, u64)] = &[$((stringify!($name), $name as u64)),*];
+    };
+}
+
+macro_rules! structures {
+    ($($name:ident { $($field:ident: $type:ty),* $(,)? })*) => {
+        $(#[repr(C)] pub struct $name { $(pub $field: $type),* })*
+
+        /// Structure, field, offset and size.
+        #[cfg(test)]
+        pub const FIELDS: &[(&str, &str, usize, usize)] = &[
+            $($((stringify!($name), stringify!($field), std::mem::offset_of!($name, $field), size_of::<$type>()),)*)*
+        ];
+    };
+}
+
+pub(super) use {constants, structures};
+
+/// It is never unloaded.
+#[derive(Clone, Copy)]
+pub struct Loaded(Any);
+
+impl Loaded {
+    pub fn open(file: &OsStr) -> io::Result<Self> {
+        let file = CString::new(file.as_bytes())?;
+        // SAFETY: the name is a C string.
+        found(keeping_signal_handlers(|| unsafe { libc::dlopen(file.as_ptr(), libc::RTLD_NOW) })).map(Self)
+    }
+
+    /// A version pins the layout of the structures, which is otherwise that of the newest release.
+    ///
+    /// # Safety
+    /// `F` is the symbol's function pointer type.
+    pub unsafe fn symbol<F>(self, name: &str, version: Option<&CStr>) -> io::Result<F> {
+        let name = CString::new(name)?;
+        // SAFETY: as promised.
+        unsafe {
+            let address = match version {
+                Some(version) => libc::dlvsym(self.0, name.as_ptr(), version.as_ptr()),
+                None => libc::dlsym(self.0, name.as_ptr()),
+            };
+            Ok(transmute_copy(&found(address)?))
+        }
+    }
+}
+
+/// # Safety
+/// `string` is null or a C string.
+pub unsafe fn text(string: *const c_char) -> String {
+    // SAFETY: as promised.
+    if string.is_null() { String::new() } else { unsafe { CStr::from_ptr(string) }.to_string_lossy().into_owned() }
+}
+
+fn found(address: Any) -> io::Result<Any> {
+    // SAFETY: `dlerror` gives null or a C string.
+    let cause = || unsafe { text(libc::dlerror()) };
+    if address.is_null() { Err(io::Error::other(format!("it cannot be loaded: {}", cause()))) } else { Ok(address) }
+}
+
+/// UCX and the PSM libraries take over these signals merely by being loaded.
+pub fn keeping_signal_handlers<T>(load: impl FnOnce() -> T) -> T {
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGSEGV, SIGTERM};
+    // SAFETY: each action is one that the system gave for that signal.
+    unsafe {
+        let before = [SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGHUP, SIGINT, SIGTERM].map(|signal| {
+            let mut action = zeroed();
+            libc::sigaction(signal, null_mut(), &mut action);
+            (signal, action)
+        });
+        let loaded = load();
+        for (signal, action) in before {
+            libc::sigaction(signal, &action, null_mut());
+        }
+        loaded
+    }
+}
+
+/// Sets those of the variables that the user has not, while a library reads them. The program never sees them, nor does
+/// another job that it starts.
+pub fn with_defaults<T>(variables: &[(&str, &str)], read: impl FnOnce() -> T) -> T {
+    let unset: Vec<_> = variables.iter().filter(|(name, _)| env::var_os(name).is_none()).collect();
+    // SAFETY: these libraries take such settings in no other way, and themselves set variables as they start. So MPI
+    // must not be started while another thread reads the environment.
+    unsafe {
+        unset.iter().for_each(|(name, value)| env::set_var(name, value));
+        let outcome = read();
+        unset.iter().for_each(|(name, _)| env::remove_var(name));
+        outcome
+    }
+}

@@ -1,0 +1,120 @@
+//! The operations that the driver has under way, and what each is for.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use ferry_engine::{Peer, Sink};
+use rustc_hash::FxHashMap;
+use slab::Slab;
+
+use super::Hub;
+use super::driver::{Action, Operation};
+use super::frame::Purpose;
+use super::one_sided::Access;
+use super::rendezvous::Offered;
+
+/// Where software serves an access, its target has no event that would keep it polling. So a slow one gets a datagram.
+const FIRST_NUDGE: Duration = Duration::from_micros(100);
+const NUDGE_GAP: Duration = Duration::from_millis(1);
+
+pub(super) enum Task {
+    /// Sends the data of this offer, or nothing if it was revoked.
+    Serve(Option<u32>),
+    Fetch {
+        receive: u32,
+        len: usize,
+    },
+    Access(Access),
+}
+
+#[derive(Default)]
+pub(super) struct Tasks {
+    under_way: Slab<(Peer, Task)>,
+    /// By send.
+    pub offers: FxHashMap<u32, Offered>,
+    pub fetches_made: u64,
+    /// The receives that the engine has yet to hear of, and whether they got their data.
+    fetched: Vec<(u32, bool)>,
+    /// The targets of accesses, with when to nudge them.
+    pub nudges: FxHashMap<Peer, Instant>,
+}
+
+impl Tasks {
+    pub fn are_under_way(&self) -> bool {
+        !self.under_way.is_empty()
+    }
+
+    pub fn hand_over(&mut self, sink: &mut dyn Sink) -> bool {
+        self.fetched.drain(..).map(|(receive, has_succeeded)| sink.fetched(receive, has_succeeded)).count() > 0
+    }
+
+    pub fn expect_answer(&mut self, target: Peer) {
+        self.nudges.insert(target, Instant::now() + FIRST_NUDGE);
+    }
+}
+
+impl Hub {
+    /// # Safety
+    /// If this succeeds, the memory is the driver's until the task has ended.
+    pub unsafe fn start_task(
+        &mut self,
+        peer: Peer,
+        action: Action,
+        (start, len): (*mut u8, usize),
+        task: Task,
+    ) -> io::Result<()> {
+        self.meet(peer);
+        let (link, entry) = (self.links.get(peer), self.tasks.under_way.vacant_entry());
+        let (Some(driver), Some(route), false) = (&mut self.driver, link.route, link.is_gone) else {
+            return Err(io::ErrorKind::NotConnected.into());
+        };
+        // SAFETY: as promised.
+        unsafe { driver.start(Operation { id: entry.key(), route, action, start, len }) }?;
+        entry.insert((peer, task));
+        (link.operations, self.is_lively) = (link.operations + 1, true);
+        Ok(())
+    }
+
+    pub fn end_task(&mut self, id: usize, outcome: io::Result<usize>) {
+        let (peer, task) = self.tasks.under_way.remove(id);
+        let link = self.links.get(peer);
+        link.operations -= 1;
+        let is_gone = link.is_gone;
+        if link.operations == 0 {
+            self.tasks.nudges.remove(&peer);
+        }
+        match (task, outcome) {
+            (_, Err(cause)) if !is_gone => self.give_up(peer, cause.to_string()),
+            (_, Err(_)) | (Task::Serve(None), _) => {}
+            (Task::Serve(Some(send)), _) => _ = self.tasks.offers.remove(&send),
+            (Task::Fetch { receive, len }, Ok(arrived)) => self.tasks.fetched.push((receive, arrived == len)),
+            (Task::Access(access), _) => access.finish(),
+        }
+    }
+
+    /// Waits for operations with this peer that need nothing more of either engine. Frames are held meanwhile.
+    pub fn advance_while(&mut self, peer: Peer, goes_on: impl Fn(&Self) -> bool) {
+        while goes_on(self) && self.driver.is_some() && !self.links.get(peer).is_gone {
+            if self.advance(None) {
+                self.links.owner.doorbell.ring();
+            } else {
+                self.review_if_due();
+                std::thread::yield_now();
+            }
+        }
+    }
+
+    pub fn nudge_targets(&mut self) {
+        if self.tasks.nudges.is_empty() {
+            return;
+        }
+        let now = Instant::now();
+        let due = self.tasks.nudges.iter_mut().filter(|(_, at)| **at <= now);
+        let due: Vec<_> = due.map(|(&peer, at)| (peer, *at = now + NUDGE_GAP).0).collect();
+        for peer in due {
+            if !self.links.get(peer).is_sending() {
+                self.signal(peer, Purpose::Receipt);
+            }
+        }
+    }
+}
