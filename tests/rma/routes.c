@@ -1,5 +1,7 @@
 // Short, long and mixed operations give the same results by every route, and locks exclude across routes.
 // ranks: 2 4
+#include <unistd.h>
+
 #include "windows.h"
 
 enum { BYTES = 3 << 20, SHORT_ONES = 20000 };
@@ -39,6 +41,31 @@ static void many_short_ones(void) {
     for (int i = 0; i < SHORT_ONES; i++) MPI_Get(&got[i], 1, MPI_INT, right, at(right, 4 * i), 1, MPI_INT, win);
     MPI_Win_unlock_all(win);
     for (int i = 0; i < SHORT_ONES; i++) CHECK(got[i] == i + rank);
+}
+
+/* Round trips take a cache line of their own while the target waits in MPI. They keep their order with longer
+ * operations, and when the target turns to computing. */
+static void round_trips(void) {
+    long one = 1, sum = 0, found[2], got;
+    memset(out, 0, 800);
+    MPI_Win_lock_all(0, win);
+    for (long round = 0; round < 2000; round++) {
+        if (round % 500 == 100 * rank) usleep(3000);
+        MPI_Put(&round, 1, MPI_LONG, right, at(right, 800), 1, MPI_LONG, win);
+        MPI_Win_flush(right, win);
+        if (round % 7 == 0) *(long *)out = round, sum += round, MPI_Accumulate(out, 100, MPI_LONG, right, at(right, 0), 100, MPI_LONG, MPI_SUM, win);
+        MPI_Fetch_and_op(&one, &found[0], MPI_LONG, right, at(right, 0), MPI_SUM, win);
+        if (round % 3 == 0) MPI_Accumulate(&one, 1, MPI_LONG, right, at(right, 0), 1, MPI_LONG, MPI_SUM, win);
+        MPI_Win_flush_local(right, win);
+        MPI_Fetch_and_op(NULL, &found[1], MPI_LONG, right, at(right, 0), MPI_NO_OP, win);
+        MPI_Win_flush(right, win);
+        MPI_Get(&got, 1, MPI_LONG, right, at(right, 800), 1, MPI_LONG, win);
+        MPI_Win_flush(right, win);
+        CHECK(got == round && found[0] == sum);
+        sum += 1 + (round % 3 == 0);
+        CHECK(found[1] == sum);
+    }
+    MPI_Win_unlock_all(win);
 }
 
 /* A long get reads its target late, and must have ended before a writer gets the lock. */
@@ -106,6 +133,7 @@ int main(void) {
     start();
     on_every_flavor(long_copies, BYTES);
     on_every_flavor(many_short_ones, 4 * SHORT_ONES);
+    on_every_flavor(round_trips, 808);
     on_every_flavor(readers_see_whole_writes, 1 << 20);
     on_every_flavor(a_lock_follows_a_fence, BYTES);
     on_every_flavor(atomics_give_way, 24);

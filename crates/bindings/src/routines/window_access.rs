@@ -111,7 +111,7 @@ pub fn fetch_and_op(
     let (op, result, place) =
         (builtin(&op)?, result_addr.lend(Count(1), &datatype)?, place(rank, disp, Count(1), &datatype)?);
     let origin = if op == BuiltinOp::NoOp { None } else { Some(origin_addr.lend(Count(1), &datatype)?) };
-    win.accumulate(op, origin, Some(result), place).map(drop)
+    win.fetch_and_op(op, origin, result, place)
 }
 
 pub fn compare_and_swap(

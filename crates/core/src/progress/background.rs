@@ -17,6 +17,8 @@ pub(crate) const LARGE_RECEIVE: usize = 128 << 10;
 
 const SHORTEST_NAP: Duration = Duration::from_millis(1);
 const LONGEST_NAP: Duration = Duration::from_millis(8);
+/// When another rank has waited in vain, a program that makes no progress for this long counts as computing.
+const SUMMONED_NAP: Duration = Duration::from_micros(10);
 /// How long to poll after some work, since more tends to follow. It never yields: that would cost a whole time slice.
 const LINGER: Duration = Duration::from_micros(20);
 const LONGEST_SLEEP: Duration = Duration::from_millis(500);
@@ -68,6 +70,7 @@ impl Progress {
         let thread = thread.lock().take();
         if let Some(thread) = thread {
             thread.thread().unpark();
+            self.doorbell.summon();
             self.wake_waiters();
             let _ = thread.join();
         }
@@ -79,7 +82,10 @@ impl Progress {
         let Background { state, is_stopping, .. } = &self.background;
         let (mut nap, mut beats) = (SHORTEST_NAP, self.endpoints_in_use().beats());
         while !is_stopping.load(SeqCst) {
-            thread::park_timeout(nap);
+            if self.doorbell.nap(nap) {
+                beats = self.endpoints_in_use().beats();
+                thread::sleep(SUMMONED_NAP);
+            }
             nap = LONGEST_NAP.min(nap * 2);
             // A thread that polls one endpoint sees to the others too.
             if std::mem::replace(&mut beats, self.endpoints_in_use().beats()) != beats {
@@ -87,7 +93,9 @@ impl Progress {
             }
             state.store(OFF_DUTY, SeqCst);
             if self.advance_in_background() || self.has_work_ahead() {
+                self.doorbell.set_away(true);
                 self.stand_in(beats);
+                self.doorbell.set_away(false);
                 state.store(ON_DUTY, SeqCst);
             }
             while state.load(SeqCst) == OFF_DUTY && !is_stopping.load(SeqCst) {

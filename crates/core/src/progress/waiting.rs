@@ -87,7 +87,7 @@ impl Patience {
     #[inline(never)]
     fn step(&mut self, own: Endpoints) {
         let moved = match self {
-            Patience::Polling(_) | Patience::Yielding { .. } => own.advance(),
+            Patience::Polling(_) | Patience::Yielding { .. } => own.advance() || own.poll_handlers(),
             Patience::Armed(sleep) | Patience::Woken(sleep) => sleep.poll(own),
         };
         if moved { *self = Patience::Polling(0) } else { self.relax(own) }
@@ -109,6 +109,14 @@ impl Patience {
             Patience::Armed(sleep) => Patience::Woken(sleep.nap()),
             Patience::Woken(sleep) => Patience::Armed(Sleep::arm(own, Some(sleep))),
         }
+    }
+}
+
+impl Endpoints {
+    /// A rank that shares its core would watch lines to no avail.
+    #[inline(always)]
+    fn poll_handlers(self) -> bool {
+        !self.progress.is_crowded() && self.iter().any(|endpoint| endpoint.lock().engine.poll_handlers())
     }
 }
 

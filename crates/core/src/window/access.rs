@@ -1,11 +1,11 @@
 //! Puts, gets and accumulates: their checks, and the direct way of doing them.
 
-use ferry_datatype::{Buffer, BuiltinOp, Datatype, Group, Loan, Predefined, Reduction, Shared, Side, Source, Target};
+use ferry_datatype::{BuiltinOp, Datatype, Group, Loan, Predefined, Reduction, Shared, Side, Source, Target};
 use ferry_os::out_of_line;
-use ferry_transport::Foreign;
 
 use super::latch::{Latch, Word};
-use super::messages::{Action, Operation, Ticket};
+use super::messages::Action;
+use super::request::UnderWay;
 use super::{Flavor, Member, Window};
 use crate::error::{Error, Result};
 use crate::status::Rank;
@@ -13,9 +13,6 @@ use crate::{ensure, error};
 
 /// The widest type that `MPI_Compare_and_swap` takes.
 const WIDEST_INTEGER: usize = 16;
-
-/// From here one copy by the kernel is quicker than two through shared memory, though it pins each page.
-const SHORTEST_CROSS_MEMORY: usize = 32 << 10;
 
 /// The target arguments of a call.
 #[derive(Clone, Copy)]
@@ -39,7 +36,7 @@ pub(super) struct Located<'a> {
 }
 
 /// `None` if the operation is already complete.
-pub type Started = Result<Option<Ticket>>;
+pub type Started = Result<Option<UnderWay>>;
 
 impl Window {
     #[inline(always)]
@@ -64,29 +61,25 @@ impl Window {
         Ok(None)
     }
 
-    fn put_unmapped(&self, origin: Loan<'_>, target: Located<'_>) -> Started {
-        let cross_memory = &self.comm.runtime.progress.cross_memory;
-        match self.foreign(target).and_then(|(bytes, offset)| cross_memory.write(bytes, offset, origin.source())) {
-            Some(()) => Ok(None),
-            None => self.send(Action::Copy, target, Some(origin.keep()), None),
-        }
-    }
-
-    fn get_unmapped(&self, mut origin: Loan<'_>, target: Located<'_>) -> Started {
-        let cross_memory = &self.comm.runtime.progress.cross_memory;
-        let read = |(bytes, offset)| cross_memory.read(bytes, offset, origin.target().bytes(0, target.len)?);
-        match self.foreign(target).and_then(read) {
-            Some(()) => Ok(None),
-            None => self.send(Action::Copy, target, None, Some(origin.keep())),
-        }
-    }
-
-    /// The member's bytes and the offset in them, if the kernel should copy. An active target is about to help, and to
-    /// use the data, so it does better to make the second of two copies itself.
+    /// The same as `accumulate`, for one element of a predefined type.
     #[inline(always)]
-    fn foreign(&self, target: Located<'_>) -> Option<(&Foreign, usize)> {
-        (target.len >= SHORTEST_CROSS_MEMORY && self.is_passive(target.rank)).then_some(())?;
-        Some((self.members[target.rank].foreign.as_deref()?, target.run()? as usize))
+    pub fn fetch_and_op(
+        &self,
+        op: BuiltinOp,
+        origin: Option<Loan<'_>>,
+        mut result: Loan<'_>,
+        place: Place<'_>,
+    ) -> Result<()> {
+        if let Some(origin) = origin.as_ref().filter(|_| op == BuiltinOp::Sum)
+            && let Some(element) = place.datatype.as_predefined().filter(|element| element.group() == Group::Integer)
+            && let Some(rank) = place.rank.below(self.members.len()).filter(|&rank| self.admits_access(rank))
+            && let Some(offset) = place.displacement.checked_mul(self.members[rank].unit as isize)
+            && let Some((word, _allowed)) = self.word(rank, offset, origin.source().len())
+        {
+            word.store_in(word.update(op, element, word.value_of(origin.source())), result.target());
+            return Ok(());
+        }
+        self.accumulate(op, origin, Some(result), place).map(drop)
     }
 
     /// Every accumulate but compare-and-swap. `origin` is `None` for `MPI_NO_OP`.
@@ -113,13 +106,11 @@ impl Window {
         }
         let Some(memory) = target.memory else {
             let element = place.datatype.uniform().unwrap_or(Predefined::Byte);
-            return out_of_line(move || {
-                self.send(Action::Update { op, element }, target, origin.map(Loan::keep), result.map(Loan::keep))
-            });
+            return out_of_line(move || self.send(Action::Update { op, element }, target, origin, result));
         };
         if let Some(element) = place.datatype.as_predefined().filter(|_| place.count == 1)
             && origin.as_ref().is_none_or(|origin| origin.source().len() == target.len)
-            && let Some((word, _allowed)) = self.word(target, memory)
+            && let Some((word, _allowed)) = self.word(target.rank, target.base, target.len)
         {
             let old = match &origin {
                 Some(origin) => word.update(op, element, word.value_of(origin.source())),
@@ -154,14 +145,13 @@ impl Window {
         origin.pack(0, &mut operands[..len]);
         compare.pack(0, &mut operands[len..2 * len]);
         let Some(memory) = target.memory else {
-            return self.send(
-                Action::Swap,
-                target,
-                Some(Buffer::from_bytes(&operands[..2 * len])),
-                Some(result.keep()),
-            );
+            return Ok(Some(UnderWay::Messages(self.messages().start_swap(
+                &target,
+                &operands[..2 * len],
+                result.keep(),
+            ))));
         };
-        if let Some((word, _allowed)) = self.word(target, memory) {
+        if let Some((word, _allowed)) = self.word(target.rank, target.base, len) {
             word.store_in(word.swap_if(word.value_of(compare), word.value_of(origin)), result.target());
             return Ok(None);
         }
@@ -208,11 +198,11 @@ impl Window {
         }
     }
 
-    /// The one element at the target, while it may be updated by an atomic instruction.
+    /// A predefined element in a member's memory, while it may be updated by an atomic instruction.
     #[inline(always)]
-    fn word<'a>(&'a self, target: Located<'_>, memory: &'a Shared) -> Option<(Word<'a>, Latch<'a>)> {
-        let word = Word::at(memory, target.run()? as usize, target.len)?;
-        Some((word, self.control.allow_atomics(self.members[target.rank].place?)?))
+    fn word(&self, rank: usize, offset: isize, len: usize) -> Option<(Word<'_>, Latch<'_>)> {
+        let Member { memory, place, .. } = &self.members[rank];
+        Some((Word::at(memory.as_ref()?, offset as usize, len)?, self.control.allow_atomics((*place)?)?))
     }
 
     /// Keeps all other accumulates away from a member's memory, which this process maps.
@@ -227,11 +217,6 @@ impl Window {
             }
             Ok(())
         })
-    }
-
-    #[inline(never)]
-    fn send(&self, action: Action, target: Located<'_>, data: Option<Buffer>, result: Option<Buffer>) -> Started {
-        Ok(Some(self.messages().start(target.rank, Operation::new(action, target, data, result))))
     }
 }
 

@@ -24,11 +24,15 @@ const WAITING: usize = 35;
 /// Whether this member's agent waits for its lock.
 const AGENT_WAITS: usize = 36;
 
+/// After the members' words may come a line for each pair, in a pair of cache lines.
+pub(super) const LINE_WORDS: usize = 16;
+
 pub(super) struct Control {
     mapping: Arc<Mapping>,
     /// By place, each with its rank in the window.
     members: Box<[(usize, Doorbell)]>,
     own: usize,
+    has_lines: bool,
     _reservation: Option<Reservation>,
 }
 
@@ -42,18 +46,36 @@ pub(super) struct Turn {
 }
 
 impl Control {
-    pub fn bytes(members: usize) -> usize {
-        members * WORDS * size_of::<AtomicU64>()
+    pub fn bytes(members: usize, has_lines: bool) -> usize {
+        members * (WORDS + if has_lines { members * LINE_WORDS } else { 0 }) * size_of::<AtomicU64>()
     }
 
     /// The words are at the start of the mapping.
     pub fn new(
-        mapping: Arc<Mapping>,
-        reservation: Option<Reservation>,
+        (mapping, reservation): (Arc<Mapping>, Option<Reservation>),
         members: Box<[(usize, Doorbell)]>,
         own: usize,
+        has_lines: bool,
     ) -> Self {
-        Self { mapping, members, own, _reservation: reservation }
+        Self { mapping, members, own, has_lines, _reservation: reservation }
+    }
+
+    pub fn place_of(&self, rank: usize) -> Option<usize> {
+        self.members.binary_search_by_key(&rank, |&(rank, _)| rank).ok()
+    }
+
+    #[inline(always)]
+    pub fn doorbell(&self, place: usize) -> Doorbell {
+        self.members[place].1
+    }
+
+    pub fn has_lines(&self) -> bool {
+        self.has_lines
+    }
+
+    #[inline(always)]
+    pub fn line(&self, origin: usize, target: usize) -> &[AtomicU64; LINE_WORDS] {
+        &self.mapping.long_words().as_chunks().0[self.len() * (WORDS / LINE_WORDS + target) + origin]
     }
 
     #[inline(always)]
@@ -61,6 +83,7 @@ impl Control {
         self.own
     }
 
+    #[inline(always)]
     pub fn len(&self) -> usize {
         self.members.len()
     }
@@ -111,7 +134,7 @@ impl Control {
         self.word(place, RELEASED).fetch_add(step(lock_type), SeqCst);
         if self.word(place, WAITERS).load(SeqCst) > 0 {
             let waiters = (0..self.len()).filter(|&member| self.word(member, WAITING).load(SeqCst) > 0);
-            waiters.for_each(|member| self.members[member].1.ring());
+            waiters.for_each(|member| self.doorbell(member).ring());
         }
         (self.word(place, AGENT_WAITS).load(SeqCst) > 0).then(|| self.members[place].0)
     }

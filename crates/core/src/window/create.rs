@@ -6,6 +6,7 @@ use ferry_datatype::{Buffer, Memory, Shared};
 use ferry_os::OtherProcess;
 use ferry_transport::Foreign;
 
+use super::adapter::{self, Remotes};
 use super::control::Control;
 use super::hints::{ALIGNMENT, Hints, NONCONTIGUOUS};
 use super::messages::{Messages, Regions};
@@ -20,6 +21,9 @@ use crate::{attribute, ensure, error, memory_kinds};
 
 /// What a member shares in place of a number when it has failed.
 const FAILED: usize = usize::MAX;
+
+/// Lines take memory with the square of a host's members.
+const MOST_WITH_LINES: usize = 256;
 
 /// A window in the making.
 struct Draft {
@@ -67,6 +71,7 @@ impl Window {
         attribute::delete_all(self)?;
         self.barrier()?;
         self.messages.iter().for_each(Messages::close);
+        self.remotes.iter().for_each(Remotes::conceal);
         Ok(())
     }
 }
@@ -151,11 +156,16 @@ impl Draft {
                 (Some(place), whole.part(starts[rank][0], member.size).filter(|_| has_address));
         }
         let bell = |rank| runtime.progress.host.doorbell_of(self.slot_of(rank));
-        Ok(Control::new(mapping, reservation, neighbours.iter().map(|&rank| (rank, bell(rank))).collect(), own))
+        let members = neighbours.iter().map(|&rank| (rank, bell(rank))).collect();
+        Ok(Control::new((mapping, reservation), members, own, self.has_lines(neighbours.len())))
     }
 
     fn is_allocated(&self) -> bool {
         matches!(self.flavor, Flavor::Allocated | Flavor::Shared)
+    }
+
+    fn has_lines(&self, neighbours: usize) -> bool {
+        !self.is_allocated() && (2..=MOST_WITH_LINES).contains(&neighbours)
     }
 
     fn slot_of(&self, neighbour: usize) -> usize {
@@ -165,7 +175,8 @@ impl Draft {
     /// Where each neighbour's part starts, and the length of the whole.
     fn lay_out(&self, neighbours: &[usize]) -> (Vec<usize>, usize) {
         let (page, most) = (ferry_os::page_size(), 1 << 50);
-        let (mut starts, mut end) = (Vec::new(), Control::bytes(neighbours.len()).next_multiple_of(page));
+        let (mut starts, mut end) =
+            (Vec::new(), Control::bytes(neighbours.len(), self.has_lines(neighbours.len())).next_multiple_of(page));
         for &rank in neighbours {
             let size = if self.is_allocated() { self.members[rank].size.min(most) } else { 0 };
             starts.push(end);
@@ -204,8 +215,10 @@ impl Draft {
     /// A window needs agents if any member cannot reach another's locks and memory itself.
     fn finish(self, control: Control, own: Option<Shared>) -> Result<Arc<Window>> {
         let (control, mut regions) = (Arc::new(control), Regions::default());
-        let mut messages = None;
+        let (mut messages, mut remotes) = (None, None);
         if !(self.is_allocated() && self.is_on_one_host()) {
+            let is_far = !self.is_on_one_host() && ferry_settings::DIRECT_WINDOWS.get();
+            let exposure = own.as_ref().filter(|_| is_far).and_then(|own| adapter::expose(&self.comm, own));
             own.map_or(Ok(()), |memory| regions.attach(0, memory))?;
             if self.comm.runtime.failures.are_tolerated() {
                 // Later, turning over might wait for a member that has died.
@@ -213,14 +226,16 @@ impl Draft {
             }
             let opened = Messages::open(&self.comm, control.clone(), regions);
             let is_direct = |member: &Member| member.place.is_some() && (member.memory.is_some() || member.size == 0);
-            let all = share(&self.comm, [self.members.iter().all(is_direct).into()]).inspect_err(|_| opened.close())?;
-            if all.contains(&[0]) { messages = Some(opened) } else { opened.close() }
+            let own = [self.members.iter().all(is_direct).into(), exposure.as_ref().map_or(0, |it| it.key().len())];
+            let all = share(&self.comm, own).inspect_err(|_| opened.close())?;
+            remotes = Remotes::trade_keys(&self.comm, exposure, &Vec::from_iter(all.iter().map(|&[_, len]| len)))?;
+            if all.iter().any(|&[is_direct, _]| is_direct == 0) { messages = Some(opened) } else { opened.close() }
         }
         let Self { flavor, comm, hints, members, leaders, .. } = self;
         let far_leaders =
             (0..leaders.len()).filter(|&rank| leaders[rank] == rank && members[rank].place.is_none()).collect();
         let (hints, handler) = (Mutex::new(hints), HandlerSlot::new(Target::Window, Errhandler::fatal()));
-        let (identity, epochs, attributes, name) = Default::default();
+        let (identity, epochs, short_copies, attributes, name) = Default::default();
         let window = Window {
             identity,
             flavor,
@@ -229,6 +244,8 @@ impl Draft {
             far_leaders,
             control,
             messages,
+            remotes,
+            short_copies,
             epochs,
             hints,
             handler,

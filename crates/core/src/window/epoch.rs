@@ -10,7 +10,7 @@ use ferry_datatype::Buffer;
 use ferry_engine::{Outcome, Peer};
 use rustc_hash::FxHashMap;
 
-use super::messages::Reach;
+use super::messages::{Messages, Reach};
 use super::{COMPLETED, FENCED, Flavor, POSTED, Window};
 use crate::error::{Error, Result};
 use crate::group::Group;
@@ -300,10 +300,18 @@ impl Window {
         self.count_poll();
         match &self.messages {
             Some(messages) if rank.is_none_or(|rank| self.members[rank].memory.is_none()) => {
-                messages.complete(rank, reach)
+                self.complete_unmapped(messages, rank, reach)
             }
             _ => Ok(()),
         }
+    }
+
+    #[inline(never)]
+    fn complete_unmapped(&self, messages: &Messages, rank: Option<usize>, reach: Reach) -> Result<()> {
+        self.short_copies.store(0, Relaxed);
+        let completed = rank.map_or_else(|| messages.complete_all(reach), |rank| messages.complete(rank, reach));
+        self.remotes.iter().for_each(|remotes| remotes.complete(&self.comm, rank));
+        completed
     }
 
     /// A program that polls window memory must let messages move, and on a crowded host let other ranks run.

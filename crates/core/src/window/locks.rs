@@ -26,6 +26,7 @@ impl Window {
     pub(super) fn release(&self, lock_type: LockType, rank: usize) -> Result<()> {
         let place = self.members[rank].place;
         if place.is_none() {
+            self.remotes.iter().for_each(|remotes| remotes.complete(&self.comm, Some(rank)));
             self.messages().ask(rank, Action::Unlock(lock_type));
         }
         let completed = self.complete_operations(Some(rank), Reach::Target);

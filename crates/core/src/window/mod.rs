@@ -1,9 +1,10 @@
 //! Windows: one-sided communication.
 //!
 //! Each target has its own route. Memory that the origin can map is loaded and stored. Long puts and gets on other memory
-//! of the host are copied by the kernel, and all else goes as active messages.
+//! of the host are copied by the kernel, an adapter does those on other hosts, and all else goes as active messages.
 
 mod access;
+mod adapter;
 mod control;
 mod create;
 mod epoch;
@@ -11,7 +12,9 @@ mod hints;
 mod latch;
 mod locks;
 mod messages;
+mod request;
 mod segment;
+mod unmapped;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
@@ -23,6 +26,7 @@ use ferry_engine::Envelope;
 use ferry_transport::Foreign;
 pub use messages::Reach;
 
+use self::adapter::Remotes;
 use self::control::Control;
 use self::epoch::Epochs;
 use self::hints::{Hints, NO_LOCKS};
@@ -64,6 +68,10 @@ pub struct Window {
     control: Arc<Control>,
     /// `None` if every member reaches all others directly.
     messages: Option<Messages>,
+    /// `None` if no member's memory is exposed to an adapter.
+    remotes: Option<Remotes>,
+    /// The short copies that the kernel has made since the last flush.
+    short_copies: AtomicU8,
     epochs: Epochs,
     hints: Mutex<Hints>,
     handler: HandlerSlot,

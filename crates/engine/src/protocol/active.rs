@@ -9,6 +9,7 @@ use ferry_datatype::{Source, Target};
 
 use super::frame::Frame;
 use super::outbound::Outgoing;
+use super::peers::Links;
 use super::{Engine, State};
 use crate::{Peer, Wire};
 
@@ -17,7 +18,11 @@ pub type Outlet<'a> = &'a mut dyn FnMut(Source<'_>, usize, usize) -> Option<usiz
 
 /// It runs wherever the engine does, and so must never wait for progress.
 pub trait Handler: Any + Send {
-    fn deliver(&mut self, rank: u32, bytes: &[u8]);
+    /// Returns whether it wants to be polled from now on.
+    fn deliver(&mut self, rank: u32, bytes: &[u8]) -> bool;
+
+    /// Looks for work that no frame announces, and tells whether there was any. `None` ends the polling.
+    fn poll(&mut self) -> Option<bool>;
 
     /// See [`crate::Sink::destination`].
     fn destination(&mut self, rank: u32, len: usize) -> Option<Target<'_>>;
@@ -49,13 +54,24 @@ impl<W: Wire, X: Default> Engine<W, X> {
         self.state.services.remove(&context).map(|service| service.handler)
     }
 
-    /// What `work` leaves to be sent waits for the next progress or message, unless it returns true.
+    /// What `work` leaves to be sent waits for the next progress or message, unless it also returns true.
     #[inline(always)]
-    pub fn with_handler<H: Handler>(&mut self, context: u64, work: impl FnOnce(&mut H) -> bool) {
-        let work = |handler: &mut dyn Handler| (handler as &mut dyn Any).downcast_mut().map(work);
-        if self.state.handle(context, work).flatten().expect("the context has such a handler") {
+    pub fn with_handler<H: Handler, R>(&mut self, context: u64, work: impl FnOnce(&mut H) -> (R, bool)) -> R {
+        let State { services, links, backlogged, .. } = &mut self.state;
+        let handler = services.get_mut(&context).and_then(|it| (&mut *it.handler as &mut dyn Any).downcast_mut::<H>());
+        let handler = handler.expect("the context has such a handler");
+        let (result, sends_now) = work(handler);
+        queue_output(context, handler, links, backlogged);
+        if sends_now {
             self.flush();
         }
+        result
+    }
+
+    /// For a thread that waits and has found nothing else to do. Returns whether any handler had work.
+    #[inline(always)]
+    pub fn poll_handlers(&mut self) -> bool {
+        !self.state.polled.is_empty() && self.state.poll_handlers()
     }
 
     pub(super) fn send_active(&mut self, to: Peer, context: u64, rank: u32) -> Option<()> {
@@ -70,13 +86,36 @@ impl<X> State<X> {
     pub(super) fn handle<R>(&mut self, context: u64, work: impl FnOnce(&mut dyn Handler) -> R) -> Option<R> {
         let handler = &mut *self.services.get_mut(&context)?.handler;
         let result = work(handler);
-        while let Some((peer, rank)) = handler.next_ready() {
-            let link = &mut self.links[peer.index()];
-            link.ordered.push_back(Outgoing::Active { context, rank });
-            if !std::mem::replace(&mut link.backlogged, true) {
-                self.backlogged.push(peer);
-            }
-        }
+        queue_output(context, handler, &mut self.links, &mut self.backlogged);
         Some(result)
+    }
+
+    pub(super) fn on_active(&mut self, context: u64, rank: u32, bytes: &[u8]) {
+        if self.handle(context, |handler| handler.deliver(rank, bytes)) == Some(true) && !self.polled.contains(&context)
+        {
+            self.polled.push(context);
+        }
+    }
+
+    #[inline(never)]
+    fn poll_handlers(&mut self) -> bool {
+        (0..self.polled.len()).rev().fold(false, |moved, at| {
+            let polled = self.handle(self.polled[at], |handler| handler.poll()).flatten();
+            if polled.is_none() {
+                self.polled.swap_remove(at);
+            }
+            moved || polled == Some(true)
+        })
+    }
+}
+
+#[inline(always)]
+fn queue_output(context: u64, handler: &mut (impl Handler + ?Sized), links: &mut Links, backlogged: &mut Vec<Peer>) {
+    while let Some((peer, rank)) = handler.next_ready() {
+        let link = &mut links[peer.index()];
+        link.ordered.push_back(Outgoing::Active { context, rank });
+        if !std::mem::replace(&mut link.backlogged, true) {
+            backlogged.push(peer);
+        }
     }
 }

@@ -56,7 +56,7 @@ impl<X> State<X> {
             Frame::Pause { size } => self.set_paused(from, Some(size)),
             Frame::Resume => self.set_paused(from, None),
             Frame::Revoke { context } => self.failures.revocations.push((from, context)),
-            Frame::Active { context, rank } => _ = self.handle(context, |handler| handler.deliver(rank, payload)),
+            Frame::Active { context, rank } => self.on_active(context, rank, payload),
         }
     }
 

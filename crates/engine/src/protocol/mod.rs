@@ -83,6 +83,8 @@ struct State<X> {
     messages: Slab<Message>,
     /// By context.
     services: FxHashMap<u64, active::Service>,
+    /// The contexts whose handlers want to be polled.
+    polled: Vec<u64>,
     /// The message that each (peer, send) last offered. It is kept only once a peer has withdrawn an offer.
     offers: Option<FxHashMap<(usize, u32), u32>>,
     unexpected_bytes: usize,
@@ -138,6 +140,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
             matcher: Matcher::default(),
             messages: Slab::new(),
             services: FxHashMap::default(),
+            polled: Vec::new(),
             offers: None,
             unexpected_bytes: 0,
             short_bytes: 0,

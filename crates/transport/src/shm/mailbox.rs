@@ -20,6 +20,10 @@ pub struct Mailbox {
     senders: [AtomicU64; MAX_RANKS / 64],
     /// For the host's first rank: how many channels all may use, or zero until one has joined.
     channels: AtomicU32,
+    /// Non-zero once another rank has asked for the progress thread, which naps on this word.
+    summons: AtomicU32,
+    /// Whether that thread stands in for a program that computes.
+    is_away: AtomicU32,
 }
 
 // The launcher wakes ranks through their epochs.
@@ -139,6 +143,31 @@ impl Doorbell {
         self.0.channels_in_use.load(Relaxed)
     }
 
+    /// Only a hint.
+    #[inline(always)]
+    pub fn is_away(self) -> bool {
+        self.0.is_away.load(Relaxed) != 0
+    }
+
+    pub fn set_away(self, is_away: bool) {
+        self.0.is_away.store(is_away.into(), Relaxed);
+    }
+
+    /// Ends the progress thread's nap, or its next.
+    pub fn summon(self) {
+        if self.0.summons.swap(1, Release) == 0 {
+            #[cfg(not(loom))]
+            ferry_os::futex::wake_all(&self.0.summons);
+        }
+    }
+
+    /// Returns whether the thread was summoned.
+    #[cfg(not(loom))]
+    pub fn nap(self, limit: std::time::Duration) -> bool {
+        ferry_os::futex::wait(&self.0.summons, 0, limit);
+        self.0.summons.swap(0, Acquire) != 0 // Partner: `summon`.
+    }
+
     /// `epoch` comes from `arm`.
     #[cfg(not(loom))]
     pub fn sleep(self, epoch: u32, limit: std::time::Duration) {
@@ -161,6 +190,8 @@ mod tests {
             channels_in_use: AtomicU64::new(0),
             senders,
             channels: AtomicU32::new(0),
+            summons: AtomicU32::new(0),
+            is_away: AtomicU32::new(0),
         }))
     }
 

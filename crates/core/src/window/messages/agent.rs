@@ -5,29 +5,51 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
 
-use ferry_datatype::{Run, Source, Target};
+use ferry_datatype::{Run, Target};
 use ferry_engine::{Handler, Outlet, Peer};
-use rustc_hash::FxHashMap;
 
 use super::Status;
-use super::origin::Origin;
-use super::outbox::{Data, Outbox};
-use super::record::{Action, Header, Strip};
+use super::line::{self, Content, Line};
+use super::origin::{Goal, Marks, Origin};
+use super::outbox::Outbox;
+use super::record::{Action, Header};
 use super::regions::Regions;
+use super::server::{Server, Stream};
 use crate::group::Group;
 use crate::window::LockType;
 use crate::window::control::{Control, Turn};
+
+const MOST_WATCHED: usize = 8;
+/// The polls after which an unused line is watched no longer.
+const LONGEST_WATCH: u32 = 1 << 14;
+/// Of bytes that arrive, these set out for this core together, rather than after their header has come.
+const PREFETCHED: usize = 2048;
 
 pub(super) struct Agent {
     group: Arc<Group>,
     control: Arc<Control>,
     status: Arc<Status>,
     pub regions: Regions,
-    pub links: FxHashMap<u32, Link>,
-    /// The ranks that have got output since the engine last asked.
+    /// By rank.
+    links: Box<[Option<Box<Link>>]>,
+    /// The ranks that have links.
+    pub known: Vec<u32>,
+    /// Those that have got output since the engine last asked.
     ready: Vec<u32>,
+    lock_actions: Vec<Action>,
     /// The origins on other hosts that wait for this member's lock.
     waiting: VecDeque<(u32, Turn)>,
+    watched: Vec<Watch>,
+    /// The latest origin that could have used its line.
+    candidate: Option<u32>,
+    line_answers: Outbox,
+}
+
+#[derive(Clone, Copy)]
+struct Watch {
+    rank: u32,
+    place: usize,
+    idle_polls: u32,
 }
 
 #[derive(Default)]
@@ -38,64 +60,98 @@ pub(super) struct Link {
     is_ready: bool,
     /// The start of a record or an element, whose rest has yet to come.
     cut: Vec<u8>,
-    /// The action of the record that is being streamed in, and what is left of its run.
-    stream: Option<(Action, Run)>,
-    /// Memory that the rank has named, that is not attached, and that it has yet to hear of.
+    stream: Stream,
     stray: Option<Run>,
+    /// The rank's place, if there are lines to and from it.
+    place: Option<usize>,
+    was_watched: bool,
+    awaits_line: bool,
+    /// The operations that may have left. A line must not overtake them.
+    shipped: u64,
+    /// Whether the output holds more than this member's own requests.
+    has_answers: bool,
 }
 
-/// What serving one link's records needs.
-struct Server<'a> {
-    rank: u32,
-    link: &'a mut Link,
-    regions: &'a Regions,
-    control: &'a Control,
-    status: &'a Status,
-    /// Those that concern other links too.
-    lock_actions: Vec<Action>,
+/// The way by which records came.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Way {
+    Messages,
+    Line(Content),
 }
 
 impl Agent {
     pub fn new(group: Arc<Group>, control: Arc<Control>, status: Arc<Status>, regions: Regions) -> Self {
-        let (links, ready, waiting) = Default::default();
-        Self { group, control, status, regions, links, ready, waiting }
+        let links = (0..group.size()).map(|_| None).collect();
+        let (known, ready, lock_actions, waiting, watched, candidate, line_answers) = Default::default();
+        Self {
+            group,
+            control,
+            status,
+            regions,
+            links,
+            known,
+            ready,
+            lock_actions,
+            waiting,
+            watched,
+            candidate,
+            line_answers,
+        }
+    }
+
+    #[inline(always)]
+    fn make_link(&mut self, rank: u32) {
+        if self.links[rank as usize].is_none() {
+            ferry_os::out_of_line(|| {
+                let place = self.control.place_of(rank as usize).filter(|_| self.control.has_lines());
+                self.links[rank as usize] = Some(Box::new(Link { place, ..Link::default() }));
+                self.known.push(rank);
+            });
+        }
     }
 
     /// `change` may add output.
     #[inline(always)]
-    pub fn with_link<R>(&mut self, rank: u32, change: impl FnOnce(&mut Link) -> R) -> R {
-        self.serve(
-            rank,
-            #[inline(always)]
-            |server| change(server.link),
-        )
-    }
-
-    #[inline(always)]
-    fn serve<R>(&mut self, rank: u32, work: impl FnOnce(&mut Server<'_>) -> R) -> R {
-        let Self { regions, control, status, .. } = self;
-        let link = self.links.entry(rank).or_default();
-        let mut server = Server { rank, link, regions, control, status, lock_actions: Vec::new() };
-        let result = work(&mut server);
-        if !server.link.out.is_empty() && !std::mem::replace(&mut server.link.is_ready, true) {
+    pub fn with_link<R>(&mut self, rank: u32, change: impl FnOnce(&mut Link, &Marks, &Control) -> R) -> R {
+        self.make_link(rank);
+        let link = self.links[rank as usize].as_mut().expect("it has been made");
+        let result = change(link, &self.status.marks[rank as usize], &self.control);
+        if !link.is_ready && !link.out.is_empty() {
+            link.is_ready = true;
             self.ready.push(rank);
         }
-        if !server.lock_actions.is_empty() {
-            let actions = server.lock_actions;
-            self.serve_locks(rank, actions);
+        result
+    }
+
+    /// The rank must have a link.
+    #[inline(always)]
+    fn serve<R>(&mut self, rank: u32, way: Way, work: impl FnOnce(&mut Server<'_>) -> R) -> R {
+        let Self { regions, control, status, links, lock_actions, line_answers, .. } = self;
+        let Link { origin, out, stream, stray, has_answers, .. } =
+            &mut **links[rank as usize].as_mut().expect("it has been made");
+        let (marks, stream) = (&status.marks[rank as usize], if way == Way::Messages { stream } else { &mut None });
+        let (gathered, answers) =
+            (out.gathered(), if way == Way::Line(Content::Requests) { line_answers } else { &mut *out });
+        let result = work(&mut Server { regions, control, marks, origin, out: answers, stream, stray, lock_actions });
+        if out.gathered() > gathered {
+            *has_answers = true;
+            self.with_link(rank, |_, _, _| ());
+        }
+        if !self.lock_actions.is_empty() {
+            self.serve_locks(rank);
         }
         result
     }
 
     /// For an action that has no answer, and need not follow any operation.
-    pub fn tell(&mut self, rank: u32, action: Action) {
-        self.with_link(rank, |link| Header::plain(action).write(&mut link.out));
+    pub fn tell(&mut self, rank: u32, header: Header<'_>) {
+        self.with_link(rank, |link, _, _| header.write(&mut link.out));
     }
 
     #[inline(never)]
-    fn serve_locks(&mut self, rank: u32, actions: Vec<Action>) {
+    fn serve_locks(&mut self, rank: u32) {
         let control = self.control.clone();
-        for action in actions {
+        for action in std::mem::take(&mut self.lock_actions) {
             match action {
                 Action::Lock(lock_type) => self.waiting.push_back((rank, control.ask(lock_type, control.own()))),
                 Action::Unlock(lock_type) => _ = control.unlock(lock_type, control.own()),
@@ -103,7 +159,7 @@ impl Agent {
                     let held = control.try_lock_all();
                     let refusal = (held < control.len()).then_some(Run { offset: 0, len: 0 });
                     refusal.inspect(|_| self.unlock_host(held));
-                    self.with_link(rank, |link| answer(refusal, 0).write(&mut link.out));
+                    self.tell(rank, Header::answer(refusal, 0));
                 }
                 Action::UnlockHost => self.unlock_host(control.len()),
                 _ => {}
@@ -111,174 +167,194 @@ impl Agent {
         }
         control.set_agent_waits(!self.waiting.is_empty());
         while let Some((origin, _)) = self.waiting.pop_front_if(|(_, turn)| control.has_come(*turn)) {
-            self.with_link(origin, |link| answer(None, 0).write(&mut link.out));
+            self.tell(origin, Header::answer(None, 0));
         }
     }
 
     fn unlock_host(&mut self, held: usize) {
         for place in 0..held {
-            self.control.unlock(LockType::Shared, place).inspect(|&rank| self.tell(rank as u32, Action::Nudge));
+            self.control
+                .unlock(LockType::Shared, place)
+                .inspect(|&rank| self.tell(rank as u32, Header::plain(Action::Nudge)));
+        }
+    }
+
+    /// Takes the answers, if they have come in the line to this rank.
+    #[inline(always)]
+    pub fn look_for_answers(&mut self, rank: u32) -> bool {
+        let Some(link) = self.links[rank as usize].as_mut().filter(|link| link.awaits_line) else { return true };
+        let Some(line) = link.place.map(|place| Line::to(&self.control, place)) else { return true };
+        if !line.holds(Content::Answers) {
+            return false;
+        }
+        link.awaits_line = false;
+        let mut room = [0; _];
+        let answers = line.read(&mut room);
+        self.serve(rank, Way::Line(Content::Answers), |server| server.take_in(answers));
+        true
+    }
+
+    #[inline(always)]
+    fn look_for_requests(&mut self, rank: u32, place: usize) -> bool {
+        let has_requests = Line::from(&self.control, place).holds(Content::Requests);
+        if has_requests {
+            self.serve_line(rank, place);
+        }
+        has_requests
+    }
+
+    #[inline(never)]
+    fn serve_line(&mut self, rank: u32, place: usize) {
+        let mut room = [0; _];
+        let requests = Line::from(&self.control, place).read(&mut room);
+        self.serve(rank, Way::Line(Content::Requests), |server| server.take_in(requests));
+        let (answers, len) = self.line_answers.take_short();
+        Line::from(&self.control, place).write(Content::Answers, answers, len);
+    }
+
+    /// Whatever lies in the lines was sent before the bytes that have come.
+    #[inline(never)]
+    fn catch_up_with_lines(&mut self, rank: u32, place: usize, was_watched: bool) {
+        self.look_for_answers(rank);
+        if was_watched && self.look_for_requests(rank, place) {
+            // The origin has waited in vain, so this member no longer polls.
+            self.watched.retain(|watch| watch.rank != rank);
+            Line::from(&self.control, place).set_watched(false);
+        }
+    }
+
+    #[cold]
+    fn watch(&mut self, rank: u32) {
+        let is_new = self.watched.len() < MOST_WATCHED && self.watched.iter().all(|watch| watch.rank != rank);
+        if let Some(Link { place: Some(place), was_watched, .. }) =
+            self.links[rank as usize].as_deref_mut().filter(|_| is_new)
+        {
+            *was_watched = true;
+            self.watched.push(Watch { rank, place: *place, idle_polls: 0 });
+            Line::from(&self.control, *place).set_watched(true);
         }
     }
 }
 
-#[inline(always)]
-fn answer(objection: Option<Run>, data: usize) -> Header {
-    let mut header = Header { data, is_streamed: true, ..Header::plain(Action::Answer) };
-    objection.inspect(|&run| header.strips.push(Strip::of(run)));
-    header
-}
-
-impl Server<'_> {
-    /// Returns what is left: less than a record or an element.
-    #[inline(never)]
-    fn take_in<'b>(&mut self, mut bytes: &'b [u8]) -> &'b [u8] {
-        while !bytes.is_empty() {
-            if let Some((action, run)) = self.link.stream {
-                let len =
-                    if run.len <= bytes.len() { run.len } else { bytes.len() - bytes.len() % action.element_size() };
-                if len == 0 {
-                    break;
-                }
-                self.store(action, run.offset, &bytes[..len]);
-                self.advance_stream(len);
-                bytes = &bytes[len..];
-                continue;
-            }
-            let Some((header, rest)) = Header::read(bytes) else { break };
-            let Some((data, rest)) = rest.split_at_checked(if header.is_streamed { 0 } else { header.data }) else {
-                break;
-            };
-            self.begin(&header, data);
-            bytes = rest;
-        }
-        bytes
-    }
-
+impl Link {
+    /// The line to the target, if that watches it.
     #[inline(always)]
-    fn begin(&mut self, header: &Header, data: &[u8]) {
-        let offset = header.strips.first().map(|strip| strip.offset);
-        match header.action {
-            Action::Answer => {
-                offset.inspect(|&address| self.status.marks[self.rank as usize].object(address));
-                self.link.stream = Some((Action::Answer, Run { offset: 0, len: header.data }));
-                self.advance_stream(0);
-            }
-            action if header.is_streamed && !header.fetches => {
-                self.link.stream = offset.map(|offset| (action, Run { offset, len: header.data }))
-            }
-            Action::Copy | Action::Update { .. } | Action::Swap => self.access(header, data),
-            action => {
-                if matches!(action, Action::Flush | Action::Unlock(_)) {
-                    // As after direct stores. Partner: the loads of the member's program.
-                    std::sync::atomic::fence(Release);
-                    answer(self.link.stray.take(), 0).write(&mut self.link.out);
-                }
-                if action != Action::Flush {
-                    self.lock_actions.push(action);
-                }
-            }
-        }
+    pub fn watched_line<'a>(&self, control: &'a Control) -> Option<Line<'a>> {
+        self.place.map(|place| Line::to(control, place)).filter(|line| line.is_watched())
     }
 
-    #[inline(never)]
-    fn access(&mut self, request: &Header, data: &[u8]) {
-        let Link { out, stray, .. } = self.link;
-        let parts = self.regions.resolve(&request.strips).map_err(|run| stray.get_or_insert(run)).ok();
-        if request.fetches {
-            answer(stray.take(), parts.as_ref().map_or(0, |parts| parts.len)).write(out);
-        }
-        let Some(parts) = &parts else { return };
-        let _latch = (request.action != Action::Copy).then(|| self.control.latch_own());
-        if request.fetches && request.is_streamed {
-            parts.each().for_each(|part| out.lend(Data::Window(part.clone()), 0..part.size()));
-        } else if request.fetches {
-            parts.gather(Target::of(out.append(parts.len)), 0);
-        }
-        parts.apply(request.action, Source::of(data));
-    }
-
+    /// Asks for word that all operations are done, unless that is on its way.
     #[inline(always)]
-    fn store(&mut self, action: Action, offset: isize, bytes: &[u8]) {
-        if action == Action::Answer {
-            let (mut result, offset) = self.link.origin.next_room(bytes.len());
-            return result.unpack(offset, bytes);
+    pub fn ask_for_confirmation(&mut self, marks: &Marks) {
+        let Goal { sent, confirmed } = self.origin.latest;
+        if confirmed < sent {
+            self.origin.push_plain(Action::Flush, &mut self.out, marks);
         }
-        let strips = [Strip::of(Run { offset, len: bytes.len() })].into();
-        self.access(&Header { strips, ..Header::plain(action) }, bytes);
     }
 
+    /// Sends the output in the line, if it and its answers fit and nothing else is on its way.
     #[inline(always)]
-    fn advance_stream(&mut self, len: usize) {
-        let Link { stream, origin, out, .. } = self.link;
-        let Some((_, run)) = stream else { return };
-        *run = Run { offset: run.offset + len as isize, len: run.len - len };
-        if let Some((Action::Answer, _)) = stream.take_if(|(_, run)| run.len == 0) {
-            origin.end_answer(out, &self.status.marks[self.rank as usize]);
-        }
+    pub fn try_line(&mut self, marks: &Marks, control: &Control) -> bool {
+        let fits = |len| (1..=line::ROOM).contains(&len);
+        let is_alone =
+            !self.has_answers && marks.reached(Goal { sent: self.origin.latest.sent, confirmed: self.shipped });
+        let suits = fits(self.out.gathered()) && fits(self.origin.owed) && is_alone && !self.awaits_line;
+        let Some(line) = suits.then(|| self.watched_line(control)).flatten() else { return false };
+        let (requests, len) = self.out.take_short();
+        line.write(Content::Requests, requests, len);
+        (self.shipped, self.awaits_line) = (self.origin.latest.sent, true);
+        true
     }
 }
 
 impl Handler for Agent {
-    fn deliver(&mut self, rank: u32, bytes: &[u8]) {
+    fn deliver(&mut self, rank: u32, bytes: &[u8]) -> bool {
+        bytes.chunks(64).take(PREFETCHED / 64).skip(1).for_each(|line| ferry_os::prefetch::for_reading(line.as_ptr()));
         if self.status.is_broken() {
-            return;
+            return false;
         }
-        self.serve(rank, |server| {
-            let mut joined = std::mem::take(&mut server.link.cut);
-            let rest = if joined.is_empty() {
-                server.take_in(bytes)
-            } else {
-                joined.extend_from_slice(bytes);
-                server.take_in(&joined)
-            };
-            if !rest.is_empty() {
-                server.link.cut = rest.to_vec();
+        let (mut joined, place, was_watched, awaits_line) = self.with_link(rank, |link, _, _| {
+            (std::mem::take(&mut link.cut), link.place, link.was_watched, link.awaits_line)
+        });
+        if let Some(place) = place.filter(|_| was_watched || awaits_line) {
+            self.catch_up_with_lines(rank, place, was_watched);
+        }
+        let bytes = if joined.is_empty() {
+            bytes
+        } else {
+            joined.extend_from_slice(bytes);
+            &joined
+        };
+        let (rest, answered) = self.serve(rank, Way::Messages, |server| (server.take_in(bytes), server.out.gathered()));
+        if !rest.is_empty() {
+            self.with_link(rank, |link, _, _| link.cut = rest.to_vec());
+        }
+        let suits_line = place.is_some() && bytes.len() <= line::ROOM && (1..=line::ROOM).contains(&answered);
+        self.candidate = suits_line.then_some(rank).or(self.candidate);
+        suits_line
+    }
+
+    #[inline(always)]
+    fn poll(&mut self) -> Option<bool> {
+        self.candidate.take().inspect(|&rank| self.watch(rank));
+        let mut has_served = false;
+        for at in (0..self.watched.len()).rev() {
+            let Watch { rank, place, idle_polls } = self.watched[at];
+            let is_used = self.look_for_requests(rank, place);
+            (self.watched[at].idle_polls, has_served) =
+                (if is_used { 0 } else { idle_polls + 1 }, has_served | is_used);
+            if idle_polls == LONGEST_WATCH {
+                Line::from(&self.control, self.watched.swap_remove(at).place).set_watched(false);
             }
-        })
+        }
+        (!self.watched.is_empty()).then_some(has_served)
     }
 
     fn destination(&mut self, rank: u32, len: usize) -> Option<Target<'_>> {
-        let link = self.links.get_mut(&rank).filter(|link| link.cut.is_empty())?;
+        let link = self.links[rank as usize].as_mut().filter(|link| link.cut.is_empty())?;
         match link.stream.filter(|(_, run)| len <= run.len)? {
             (Action::Answer, _) => {
                 let (result, offset) = link.origin.next_room(0);
                 result.bytes(offset, len)
             }
-            (Action::Copy, run) => self.regions.resolve(&[Strip::of(Run { len, ..run })]).ok()?.dense(),
+            (Action::Copy, run) => self.regions.find(run)?.bytes(0, len),
             _ => None,
         }
     }
 
     fn stored(&mut self, rank: u32, len: usize) {
-        self.serve(rank, |server| {
-            if let Some((Action::Answer, _)) = server.link.stream {
-                server.link.origin.next_room(len);
+        self.make_link(rank);
+        self.serve(rank, Way::Messages, |server| {
+            if let Some((Action::Answer, _)) = server.stream {
+                server.origin.next_room(len);
             }
             server.advance_stream(len);
         })
     }
 
+    #[inline(always)]
     fn next_ready(&mut self) -> Option<(Peer, u32)> {
         self.ready.pop().map(|rank| (self.group.peer(rank as usize), rank))
     }
 
     fn send(&mut self, rank: u32, outlet: Outlet<'_>) -> Option<()> {
-        let Some(Link { origin, out, is_ready, .. }) = self.links.get_mut(&rank) else { return Some(()) };
-        while !out.is_empty() {
-            let sent = out.send(outlet);
-            origin.resume(out, &self.status.marks[rank as usize]);
+        let Some(link) = &mut self.links[rank as usize] else { return Some(()) };
+        while !link.out.is_empty() {
+            link.shipped = link.origin.latest.sent;
+            let sent = link.out.send(outlet);
+            link.origin.resume(&mut link.out, &self.status.marks[rank as usize]);
             sent?;
         }
-        if !origin.has_backlog() {
-            out.shrink();
+        if !link.origin.has_backlog() {
+            link.out.shrink();
         }
-        *is_ready = false;
+        (link.is_ready, link.has_answers) = (false, false);
         Some(())
     }
 
     fn abandon(&mut self) {
-        self.links.clear();
+        self.known.drain(..).for_each(|rank| self.links[rank as usize] = None);
+        self.watched.clear();
         self.status.is_broken.store(true, Release); // Partner: `Status::is_broken`.
     }
 }

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicIsize, AtomicU64};
 
-use ferry_datatype::{Buffer, Datatype, Run, Target};
+use ferry_datatype::{Buffer, Datatype, Run, Source, Target};
 
 use super::outbox::{Data, Outbox};
-use super::record::{Action, Header, PIECE, STRIPS, Strip};
+use super::record::{ANSWER_HEAD, Action, EncodedStrip, Header, PIECE, Runs, STRIPS, Strip};
 use crate::window::access::Located;
 
 /// Longer runs are streamed.
@@ -17,10 +17,11 @@ const LONGEST_STREAMED: usize = 1 << 30;
 const MOST_GATHERED: usize = 64 << 10;
 /// The bytes of answers that one origin may have a target hold.
 const CREDIT: usize = 512 << 10;
-/// What an answer counts for beyond its data.
-const OVERHEAD: usize = 64;
+/// What the answer to a streamed get counts for, since its data is never copied aside.
+const STREAMED_COST: usize = 256;
 
-pub(in crate::window) struct Operation {
+/// One that takes several records, or has to wait.
+pub(super) struct Operation {
     action: Action,
     base: isize,
     /// The target's count and datatype, if its bytes are not one run.
@@ -35,63 +36,67 @@ pub(in crate::window) struct Operation {
 }
 
 impl Operation {
-    #[inline(always)]
-    pub fn new(action: Action, target: Located<'_>, data: Option<Buffer>, result: Option<Buffer>) -> Self {
+    pub fn new(action: Action, target: &Located<'_>, data: Option<Buffer>, result: Option<Buffer>) -> Self {
         let (fetches, layout) =
             (result.is_some(), target.run().is_none().then(|| (target.count, target.datatype.clone())));
         let len = if fetches { target.len } else { data.as_ref().map_or(0, Buffer::len) };
         Self { action, base: target.run().unwrap_or(target.base), layout, len, done: 0, data, fetches, result }
     }
 
-    #[inline(always)]
-    pub(super) fn plain(action: Action) -> Self {
+    fn plain(action: Action) -> Self {
         Self { action, base: 0, layout: None, len: 0, done: 0, data: None, fetches: false, result: None }
     }
 
-    #[inline(always)]
-    fn is_answered(&self) -> bool {
-        self.fetches || !matches!(self.action, Action::Copy | Action::Update { .. })
-    }
-
     /// The header of the next piece, and the target bytes in it.
-    #[inline(always)]
-    fn next_piece(&self) -> (Header, usize) {
-        let (mut header, left) = (Header { fetches: self.fetches, ..Header::plain(self.action) }, self.len - self.done);
-        let mut len = left;
-        if left > SHORT {
-            let may_stream = self.layout.is_none() && (self.action == Action::Copy || !self.fetches);
-            header.is_streamed = may_stream && (self.fetches || left <= LONGEST_STREAMED);
-            let most = if header.is_streamed { LONGEST_STREAMED } else { PIECE };
-            len = left.min(most - most % self.action.element_size());
-        }
-        match &self.layout {
-            Some((count, datatype)) => len = self.describe(*count, datatype, len, &mut header),
-            None if len > 0 => header.strips.push(Strip::of(Run { offset: self.base + self.done as isize, len })),
-            None => {}
-        }
+    fn next_piece<'a>(&self, strips: &'a mut Vec<EncodedStrip>) -> (Header<'a>, usize) {
+        let (action, fetches, left) = (self.action, self.fetches, self.len - self.done);
+        let may_stream = if fetches { action == Action::Copy } else { left <= LONGEST_STREAMED };
+        let is_streamed = left > SHORT && self.layout.is_none() && may_stream;
+        let most = if is_streamed { LONGEST_STREAMED } else { PIECE - ANSWER_HEAD - size_of::<EncodedStrip>() };
+        let mut len = left.min(most - most % action.element_size());
+        let runs = match &self.layout {
+            Some((count, datatype)) => {
+                (*strips, len) = self.describe(*count, datatype, len);
+                Runs::Strips(strips)
+            }
+            None if len > 0 => Runs::One(Run { offset: self.base + self.done as isize, len }),
+            None => Runs::None,
+        };
         let data = self.data.as_ref().map_or(0, Buffer::len).saturating_sub(self.done);
-        header.data = if self.action == Action::Swap { data } else { data.min(len) };
-        (header, len)
+        (
+            Header {
+                action,
+                fetches,
+                is_streamed,
+                runs,
+                data: if action == Action::Swap { data } else { data.min(len) },
+            },
+            len,
+        )
     }
 
-    /// Adds the strips of up to `limit` bytes, and tells how many they hold.
-    #[inline(never)]
-    fn describe(&self, count: usize, datatype: &Datatype, mut limit: usize, header: &mut Header) -> usize {
-        let (mut runs, mut len) = (datatype.runs(count, self.done), 0);
+    /// The strips of up to `limit` bytes, and how many they hold.
+    fn describe(&self, count: usize, datatype: &Datatype, mut limit: usize) -> (Vec<EncodedStrip>, usize) {
+        let (mut runs, mut strips, mut len) = (datatype.runs(count, self.done), Vec::<Strip>::new(), 0);
         while len < limit
             && let Some(run) = runs.next()
         {
             let run = Run { offset: self.base.wrapping_add(run.offset), len: run.len.min(limit - len) };
             len += run.len;
-            if !header.strips.last_mut().is_some_and(|strip| strip.extend(run)) {
-                header.strips.push(Strip::of(run));
+            if !strips.last_mut().is_some_and(|strip| strip.extend(run)) {
+                strips.push(Strip::of(run));
             }
-            if header.strips.len() == STRIPS {
+            if strips.len() == STRIPS {
                 limit = limit.min(len.next_multiple_of(self.action.element_size()));
             }
         }
-        len
+        (strips.into_iter().map(Strip::encode).collect(), len)
     }
+}
+
+#[inline(always)]
+fn is_answered(action: Action, fetches: bool) -> bool {
+    fetches || !matches!(action, Action::Copy | Action::Update { .. })
 }
 
 /// How many of a link's operations have got how far. Waiting threads read these with no lock.
@@ -151,7 +156,8 @@ pub(super) struct Origin {
     backlog: VecDeque<Operation>,
     awaited: VecDeque<Awaited>,
     results: VecDeque<Buffer>,
-    owed: usize,
+    /// The most bytes that the answers to come can hold.
+    pub owed: usize,
     /// Streamed gets. The target reads its memory as late as it sends it, so the lock must last.
     last_streamed_get: u64,
 }
@@ -159,15 +165,72 @@ pub(super) struct Origin {
 impl Origin {
     /// Returns when the operation will be complete at the origin.
     #[inline(always)]
-    pub fn push(&mut self, mut operation: Operation, out: &mut Outbox, marks: &Marks) -> Goal {
+    fn count(&mut self, is_answered: bool) -> Goal {
         self.latest.sent += 1;
-        let confirmed = if operation.is_answered() { self.latest.sent } else { 0 };
-        self.latest.confirmed = self.latest.confirmed.max(confirmed);
-        if !(self.backlog.is_empty() && self.gather(&mut operation, self.latest.sent, out)) {
-            self.backlog.push_back(operation);
+        if is_answered {
+            self.latest.confirmed = self.latest.sent;
+        }
+        Goal { sent: self.latest.sent, confirmed: if is_answered { self.latest.sent } else { 0 } }
+    }
+
+    #[inline(never)]
+    pub fn push(&mut self, operation: Operation, out: &mut Outbox, marks: &Marks) -> Goal {
+        let goal = self.count(is_answered(operation.action, operation.fetches));
+        self.backlog.push_back(operation);
+        self.resume(out, marks);
+        goal
+    }
+
+    /// Whether [`Origin::push_record`] may be called.
+    #[inline(always)]
+    pub fn has_room(&self, out: &Outbox) -> bool {
+        !self.has_backlog() && self.may_gather(out)
+    }
+
+    #[inline(always)]
+    fn may_gather(&self, out: &Outbox) -> bool {
+        out.gathered() < MOST_GATHERED && self.owed < CREDIT
+    }
+
+    /// For an operation on one short run, or on none.
+    #[inline(always)]
+    pub fn push_record(
+        &mut self,
+        action: Action,
+        run: Option<Run>,
+        (data, result): (Source<'_>, Option<Buffer>),
+        out: &mut Outbox,
+        marks: &Marks,
+    ) -> Goal {
+        let (fetches, runs) = (result.is_some(), run.map_or(Runs::None, Runs::One));
+        let goal = self.count(is_answered(action, fetches));
+        Header { action, fetches, is_streamed: false, runs, data: data.len() }.write(out);
+        if !data.is_empty() {
+            data.pack(0, out.append(data.len()));
+        }
+        if goal.confirmed != 0 {
+            self.expect(
+                Awaited { cost: run.map_or(0, |run| run.len), confirms: goal.sent, offset: 0, ends_result: fetches },
+                result,
+            );
         }
         self.note_sent(out, marks);
-        Goal { sent: self.latest.sent, confirmed }
+        goal
+    }
+
+    #[inline(always)]
+    pub fn push_plain(&mut self, action: Action, out: &mut Outbox, marks: &Marks) -> Goal {
+        match action == Action::Flush && self.has_room(out) {
+            true => self.push_record(action, None, (Source::default(), None), out, marks),
+            false => ferry_os::out_of_line(|| self.push(Operation::plain(action), out, marks)),
+        }
+    }
+
+    #[inline(always)]
+    fn expect(&mut self, answer: Awaited, result: Option<Buffer>) {
+        self.owed += ANSWER_HEAD + answer.cost;
+        self.awaited.push_back(answer);
+        result.into_iter().for_each(|result| self.results.push_back(result));
     }
 
     #[inline(always)]
@@ -201,18 +264,19 @@ impl Origin {
     #[inline(always)]
     fn note_sent(&self, out: &Outbox, marks: &Marks) {
         let gathered = self.latest.sent - self.backlog.len() as u64;
-        marks.sent.store(out.first_borrower().map_or(gathered, |number| number - 1), Release);
+        let borrower = if out.has_loans() { out.first_borrower() } else { None };
+        marks.sent.store(borrower.map_or(gathered, |number| number - 1), Release);
     }
 
     /// Writes as many pieces as it may. Returns whether that was all.
-    #[inline(always)]
     fn gather(&mut self, operation: &mut Operation, number: u64, out: &mut Outbox) -> bool {
         let is_unlock = matches!(operation.action, Action::Unlock(_));
         if is_unlock && self.awaited.front().is_some_and(|first| first.confirms <= self.last_streamed_get) {
             return false;
         }
-        while out.gathered() < MOST_GATHERED && self.owed < CREDIT {
-            let ((header, len), offset) = (operation.next_piece(), operation.done);
+        let mut strips = Vec::new();
+        while self.may_gather(out) {
+            let ((header, len), offset) = (operation.next_piece(&mut strips), operation.done);
             header.write(out);
             if let Some(data) = operation.data.take_if(|_| header.is_streamed) {
                 out.lend(Data::Origin(data, number), offset..offset + header.data);
@@ -221,13 +285,11 @@ impl Origin {
             }
             operation.done += len;
             let is_last = operation.done == operation.len;
-            if operation.is_answered() {
-                let cost = OVERHEAD + if header.is_streamed { 0 } else { len };
-                self.owed += cost;
+            if is_answered(operation.action, operation.fetches) {
+                let cost = if header.is_streamed { STREAMED_COST } else { len };
                 self.last_streamed_get = if header.is_streamed { number } else { self.last_streamed_get };
                 let (confirms, ends_result) = (number - u64::from(!is_last), is_last && operation.fetches);
-                self.awaited.push_back(Awaited { cost, confirms, offset, ends_result });
-                operation.result.take().into_iter().for_each(|result| self.results.push_back(result));
+                self.expect(Awaited { cost, confirms, offset, ends_result }, operation.result.take());
             }
             if is_last {
                 return true;
@@ -247,8 +309,10 @@ impl Origin {
     pub fn end_answer(&mut self, out: &mut Outbox, marks: &Marks) {
         let Awaited { cost, confirms, ends_result, .. } = self.awaited.pop_front().expect("an answer was asked for");
         self.results.pop_front_if(|_| ends_result);
-        self.owed -= cost;
-        self.resume(out, marks);
+        self.owed -= ANSWER_HEAD + cost;
+        if self.has_backlog() {
+            self.resume(out, marks);
+        }
         marks.confirmed.store(confirms, Release);
     }
 }

@@ -43,6 +43,20 @@ impl Outbox {
         &mut self.bytes[start..start + len]
     }
 
+    #[inline(always)]
+    pub fn add(&mut self, bytes: &[u8]) {
+        self.append(bytes.len()).copy_from_slice(bytes);
+    }
+
+    /// Empties an outbox of which nothing was sent, and that holds at most `N` bytes. Tells how many of these count.
+    #[inline(always)]
+    pub fn take_short<const N: usize>(&mut self) -> (&[u8; N], usize) {
+        let len = self.unsent.end;
+        self.append(N - len);
+        self.unsent = 0..0;
+        (self.bytes.first_chunk().expect("they have been appended"), len)
+    }
+
     pub fn lend(&mut self, data: Data, range: Range<usize>) {
         self.loans.push_back(Loan { at: self.unsent.end, data, range });
     }
@@ -63,7 +77,7 @@ impl Outbox {
     }
 
     /// The number of the first operation whose buffer is still needed.
-    #[inline(always)]
+    #[inline(never)]
     pub fn first_borrower(&self) -> Option<u64> {
         self.loans.iter().find_map(|loan| if let Data::Origin(_, number) = loan.data { Some(number) } else { None })
     }

@@ -1,7 +1,6 @@
-//! What agents send each other. A record is a header, then the strips of target memory, then packed data.
+//! What agents send each other. A record is a header, then the runs of target memory, then packed data.
 
 use ferry_datatype::{BuiltinOp, Predefined, Run};
-use smallvec::{SmallVec, smallvec};
 
 use super::outbox::Outbox;
 use crate::window::LockType;
@@ -11,9 +10,12 @@ pub(super) const PIECE: usize = 32 << 10;
 /// A record ends at the first whole element after this many strips.
 pub(super) const STRIPS: usize = 512;
 
+/// The most that an answer has before its data.
+pub(super) const ANSWER_HEAD: usize = 24;
+
 const FETCHES: u8 = 1;
 const STREAMED: u8 = 2;
-/// How the strips are written: none, one run as long as the data, one run, or any.
+/// How the runs are written: none, one as long as the data, one, or strips.
 const FORM_SHIFT: u8 = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,37 +37,42 @@ pub(in crate::window) enum Action {
     /// The target's lock has been released in shared memory, while a request waits for it.
     Nudge,
     Flush,
-    /// A strip is an objection: the lock was not to be had, or a request named this memory, which is not attached.
+    /// A run is an objection: the lock was not to be had, or a request named this memory, which is not attached.
     Answer,
 }
 
 impl Action {
-    const PLAIN: [Action; 11] = [
-        Action::Copy,
-        Action::Flush,
-        Action::Answer,
-        Action::Swap,
-        Action::Lock(LockType::Exclusive),
-        Action::Lock(LockType::Shared),
-        Action::Unlock(LockType::Exclusive),
-        Action::Unlock(LockType::Shared),
-        Action::TryLockHost,
-        Action::UnlockHost,
-        Action::Nudge,
-    ];
-
     #[inline(always)]
     fn encode(self) -> [u8; 3] {
         match self {
-            Action::Update { op, element } => [u8::MAX, op as u8, element as u8],
-            _ => [Self::PLAIN.iter().take_while(|&&plain| plain != self).count() as u8, 0, 0],
+            Action::Copy => [0; 3],
+            Action::Update { op, element } => [1, op as u8, element as u8],
+            Action::Swap => [2, 0, 0],
+            Action::Lock(lock_type) => [3, lock_type as u8, 0],
+            Action::Unlock(lock_type) => [4, lock_type as u8, 0],
+            Action::TryLockHost => [5, 0, 0],
+            Action::UnlockHost => [6, 0, 0],
+            Action::Nudge => [7, 0, 0],
+            Action::Flush => [8, 0, 0],
+            Action::Answer => [9, 0, 0],
         }
     }
 
     #[inline(always)]
-    fn decode([kind, op, element]: [u8; 3]) -> Self {
-        let update = || Action::Update { op: BuiltinOp::ALL[op as usize], element: Predefined::ALL[element as usize] };
-        Self::PLAIN.get(kind as usize).copied().unwrap_or_else(update)
+    fn decode([kind, detail, element]: [u8; 3]) -> Self {
+        let lock_type = || if detail == LockType::Shared as u8 { LockType::Shared } else { LockType::Exclusive };
+        match kind {
+            0 => Action::Copy,
+            1 => Action::Update { op: BuiltinOp::ALL[detail as usize], element: Predefined::ALL[element as usize] },
+            2 => Action::Swap,
+            3 => Action::Lock(lock_type()),
+            4 => Action::Unlock(lock_type()),
+            5 => Action::TryLockHost,
+            6 => Action::UnlockHost,
+            7 => Action::Nudge,
+            8 => Action::Flush,
+            _ => Action::Answer,
+        }
     }
 
     /// No record and no step of a streamed one splits so many bytes, which keeps each element atomic.
@@ -78,13 +85,25 @@ impl Action {
 /// `count` runs of `len` bytes, `stride` bytes apart.
 #[derive(Clone, Copy)]
 pub(super) struct Strip {
-    pub offset: isize,
-    pub stride: isize,
-    pub len: u32,
-    pub count: u32,
+    offset: isize,
+    stride: isize,
+    len: u32,
+    count: u32,
 }
 
+pub(super) type EncodedStrip = [[u8; 8]; 3];
+
 impl Strip {
+    pub fn encode(self) -> EncodedStrip {
+        [self.offset as u64, self.stride as u64, u64::from(self.len) << 32 | u64::from(self.count)]
+            .map(u64::to_le_bytes)
+    }
+
+    pub fn decode(words: &EncodedStrip) -> Self {
+        let [offset, stride, sizes] = words.map(u64::from_le_bytes);
+        Self { offset: offset as isize, stride: stride as isize, len: (sizes >> 32) as u32, count: sizes as u32 }
+    }
+
     #[inline(always)]
     pub fn of(run: Run) -> Self {
         Self { offset: run.offset, stride: 0, len: run.len as u32, count: 1 }
@@ -111,68 +130,71 @@ impl Strip {
     }
 }
 
-pub(super) struct Header {
+/// The target memory of a record.
+#[derive(Clone, Copy)]
+pub(super) enum Runs<'a> {
+    None,
+    One(Run),
+    Strips(&'a [EncodedStrip]),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Header<'a> {
     pub action: Action,
-    /// The answer holds what was in the strips before.
+    /// The answer holds what was in the runs before.
     pub fetches: bool,
-    /// There is one run, and its data, or that of a get's answer, moves a little at a time with no copy aside.
+    /// The data, or that of a get's answer, may move a little at a time, with no copy aside.
     pub is_streamed: bool,
-    pub strips: SmallVec<[Strip; 1]>,
+    pub runs: Runs<'a>,
     /// The bytes that follow.
     pub data: usize,
 }
 
-impl Header {
+impl<'a> Header<'a> {
     #[inline(always)]
     pub fn plain(action: Action) -> Self {
-        Self { action, fetches: false, is_streamed: false, strips: SmallVec::new(), data: 0 }
+        Self { action, fetches: false, is_streamed: false, runs: Runs::None, data: 0 }
+    }
+
+    #[inline(always)]
+    pub fn answer(objection: Option<Run>, data: usize) -> Self {
+        Self { data, is_streamed: true, runs: objection.map_or(Runs::None, Runs::One), ..Self::plain(Action::Answer) }
     }
 
     /// A short operation and its flush fit the cache line that announces them.
     #[inline(always)]
-    pub fn write(&self, out: &mut Outbox) {
-        let form = match self.strips[..] {
-            [] => 0,
-            [Strip { len, count: 1, .. }] => 1 + u8::from(len as usize != self.data),
-            _ => 3,
-        };
-        let ([kind, op, element], [a, b, c, d]) = (self.action.encode(), (self.data as u32).to_le_bytes());
-        let flags = form << FORM_SHIFT | (u8::from(self.fetches) * FETCHES) | (u8::from(self.is_streamed) * STREAMED);
-        let mut write = |word: u64| out.append(size_of::<u64>()).copy_from_slice(&word.to_le_bytes());
-        write(u64::from_le_bytes([kind, op, element, flags, a, b, c, d]));
-        if form == 3 {
-            write(self.strips.len() as u64);
-        }
-        for strip in &self.strips {
-            write(strip.offset as u64);
-            if form >= 2 {
-                write(u64::from(strip.len) << 32 | u64::from(strip.count));
-            }
-            if form == 3 {
-                write(strip.stride as u64);
+    pub fn write(self, out: &mut Outbox) {
+        let ([kind, detail, element], [a, b, c, d]) = (self.action.encode(), (self.data as u32).to_le_bytes());
+        let flags = (u8::from(self.fetches) * FETCHES) | (u8::from(self.is_streamed) * STREAMED);
+        let first = |form: u8| [kind, detail, element, form << FORM_SHIFT | flags, a, b, c, d];
+        let word = |value: usize| (value as u64).to_le_bytes();
+        match self.runs {
+            Runs::None => out.add(&first(0)),
+            Runs::One(run) if run.len == self.data => out.add([first(1), word(run.offset as usize)].as_flattened()),
+            Runs::One(run) => out.add([first(2), word(run.offset as usize), word(run.len)].as_flattened()),
+            Runs::Strips(strips) => {
+                out.add([first(3), word(strips.len())].as_flattened());
+                out.add(strips.as_flattened().as_flattened());
             }
         }
     }
 
     /// With the bytes after it. `None` if they end within it.
     #[inline(always)]
-    pub fn read(mut bytes: &[u8]) -> Option<(Self, &[u8])> {
-        let mut read = || bytes.split_off(..size_of::<u64>())?.try_into().ok().map(u64::from_le_bytes);
-        let [kind, op, element, flags, a, b, c, d] = read()?.to_le_bytes();
-        let (form, data) = (flags >> FORM_SHIFT, u32::from_le_bytes([a, b, c, d]));
-        let count = if form == 3 { read()? } else { 1 };
-        let mut strip = || {
-            let (offset, sizes) = (read()? as isize, if form >= 2 { read()? } else { u64::from(data) << 32 | 1 });
-            let stride = if form == 3 { read()? as isize } else { 0 };
-            Some(Strip { offset, stride, len: (sizes >> 32) as u32, count: sizes as u32 })
+    pub fn read(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        let (&[kind, detail, element, flags, a, b, c, d], mut bytes) = bytes.split_first_chunk()?;
+        let mut word = || Some(u64::from_le_bytes(bytes.split_off(..size_of::<u64>())?.try_into().ok()?) as usize);
+        let data = u32::from_le_bytes([a, b, c, d]) as usize;
+        let runs = match flags >> FORM_SHIFT {
+            0 => Runs::None,
+            1 => Runs::One(Run { offset: word()? as isize, len: data }),
+            2 => Runs::One(Run { offset: word()? as isize, len: word()? }),
+            _ => {
+                let len = word()? * size_of::<EncodedStrip>();
+                Runs::Strips(bytes.split_off(..len)?.as_chunks().0.as_chunks().0)
+            }
         };
-        let strips = match form {
-            0 => SmallVec::new(),
-            1 | 2 => smallvec![strip()?],
-            _ => (0..count).map(|_| strip()).collect::<Option<_>>()?,
-        };
-        let (action, fetches, is_streamed) =
-            (Action::decode([kind, op, element]), flags & FETCHES != 0, flags & STREAMED != 0);
-        Some((Self { action, fetches, is_streamed, strips, data: data as usize }, bytes))
+        let (fetches, is_streamed) = (flags & FETCHES != 0, flags & STREAMED != 0);
+        Some((Self { action: Action::decode([kind, detail, element]), fetches, is_streamed, runs, data }, bytes))
     }
 }

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 
 use ferry_datatype::{BYTE, Buffer, BuiltinOp, Reduction, Run, Shared, Side, Source, Target};
-use smallvec::SmallVec;
 
-use super::record::{Action, Strip};
+use super::record::{Action, Runs, Strip};
 use crate::ensure;
 use crate::error::Result;
 
@@ -43,89 +42,90 @@ impl Regions {
         Ok(())
     }
 
-    /// The memory of the strips, or else the first run of them that is not exposed.
+    /// The region that starts last at or before the run, and the run's place in it.
     #[inline(always)]
-    pub(super) fn resolve(&self, strips: &[Strip]) -> Result<Parts<'_>, Run> {
+    fn region_of(&self, run: Run) -> Option<(&Shared, usize)> {
+        let only = self.filled.first_key_value().filter(|_| self.filled.len() == 1);
+        let (start, region) = only.or_else(|| self.filled.range(..=run.offset as usize).next_back())?;
+        Some((region, (run.offset as usize).checked_sub(*start)?))
+    }
+
+    /// If it lies in one region.
+    #[inline(always)]
+    pub(super) fn find(&self, run: Run) -> Option<Target<'_>> {
+        self.region_of(run).and_then(|(region, at)| region.target().any_bytes(at, run.len))
+    }
+
+    /// The memory of the runs, or else the first of them that is not exposed.
+    pub(super) fn resolve(&self, runs: Runs<'_>) -> Result<Parts<'_>, Run> {
         let mut parts = Parts::default();
-        for strip in strips {
-            for mut run in strip.runs() {
-                while run.len > 0 {
-                    let (start, region) = self.filled.range(..=run.offset as usize).next_back().ok_or(run)?;
-                    let at = run.offset as usize - start;
-                    let len = region.size().checked_sub(at).filter(|&left| left > 0).ok_or(run)?.min(run.len);
-                    parts.list.push((region, at, len));
-                    (parts.len, run) = (parts.len + len, Run { offset: run.offset + len as isize, len: run.len - len });
-                }
+        let mut add = |mut run: Run| {
+            while run.len > 0 {
+                let (region, at) = self.region_of(run).ok_or(run)?;
+                let len = region.size().checked_sub(at).filter(|&left| left > 0).ok_or(run)?.min(run.len);
+                parts.list.push((region, at, len));
+                (parts.len, run) = (parts.len + len, Run { offset: run.offset + len as isize, len: run.len - len });
             }
-        }
+            Ok(())
+        };
+        match runs {
+            Runs::None => Ok(()),
+            Runs::One(run) => add(run),
+            Runs::Strips(strips) => strips.iter().map(Strip::decode).flat_map(Strip::runs).try_for_each(add),
+        }?;
         Ok(parts)
+    }
+}
+
+/// `items` are bytes with no gaps.
+#[inline(always)]
+pub(super) fn apply(action: Action, data: Source<'_>, mut items: Target<'_>) {
+    match action {
+        _ if data.is_empty() => {}
+        Action::Update { op, element } if op != BuiltinOp::Replace => {
+            let reduction = Reduction::builtin(op, &element.into()).expect("the origin checked it");
+            reduction.combine(data, Side::Left, None, items, 0);
+        }
+        Action::Swap if items.source().to_vec() != data.items(items.len()..data.len()).to_vec() => {}
+        _ => items.copy_from(data),
     }
 }
 
 /// Ranges of regions, in the order of their packed data.
 #[derive(Default)]
 pub(super) struct Parts<'a> {
-    list: SmallVec<[(&'a Shared, usize, usize); 1]>,
+    list: Vec<(&'a Shared, usize, usize)>,
     pub len: usize,
 }
 
-impl<'a> Parts<'a> {
+impl Parts<'_> {
     pub fn each(&self) -> impl Iterator<Item = Shared> {
         self.list.iter().filter_map(|&(region, at, len)| region.part(at, len))
     }
 
-    /// If they are one range of host memory.
-    pub fn dense(&self) -> Option<Target<'a>> {
-        let [(region, at, len)] = self.list[..] else { return None };
-        region.target().bytes(at, len)
-    }
-
-    #[inline]
-    pub fn gather(&self, mut into: Target<'_>, mut offset: usize) {
-        for &(region, at, len) in &self.list {
-            into.unpack_from(offset, region.source().items(at..at + len));
-            offset += len;
-        }
+    pub fn gather(&self, mut into: Target<'_>) {
+        self.list
+            .iter()
+            .for_each(|&(region, at, len)| into.split_off(len).copy_from(region.source().items(at..at + len)));
     }
 
     fn scatter(&self, data: Source<'_>) {
         let mut offset = 0;
         for &(region, at, len) in &self.list {
             let len = len.min(data.len() - offset);
-            data.pack_into(offset, region.target().items(at..at + len));
+            region.target().items(at..at + len).copy_from(data.items(offset..offset + len));
             offset += len;
         }
     }
 
     pub fn apply(&self, action: Action, data: Source<'_>) {
-        match action {
-            _ if data.is_empty() => {}
-            Action::Copy | Action::Update { op: BuiltinOp::Replace, .. } => self.scatter(data),
-            Action::Update { op, element } => {
-                self.combine(&Reduction::builtin(op, &element.into()).expect("the origin checked it"), data)
-            }
-            _ => {
-                let (old, new) = (self.copy().to_vec(), data.to_vec());
-                if old == new[self.len..] {
-                    self.scatter(data);
-                }
-            }
-        }
-    }
-
-    fn combine(&self, reduction: &Reduction, data: Source<'_>) {
-        if let [(region, at, _)] = self.list[..] {
-            return reduction.combine(data, Side::Left, None, region.target(), at);
+        if data.is_empty() || matches!(action, Action::Copy | Action::Update { op: BuiltinOp::Replace, .. }) {
+            return self.scatter(data);
         }
         // A run can end within an element, such as a pair with padding.
-        let mut values = self.copy();
-        reduction.combine(data, Side::Left, None, values.target(), 0);
-        self.scatter(values.source());
-    }
-
-    fn copy(&self) -> Buffer {
         let mut values = Buffer::scratch(self.len, BYTE).expect("there is memory for one record");
-        self.gather(values.target(), 0);
-        values
+        self.gather(values.target());
+        apply(action, data, values.target());
+        self.scatter(values.source());
     }
 }

@@ -1,0 +1,59 @@
+//! The requests of request-based calls.
+
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::fence;
+use std::sync::{Arc, OnceLock};
+
+use super::Window;
+use super::messages::Ticket;
+use crate::error::Result;
+use crate::progress::{Activity, Pending};
+use crate::request::Request;
+use crate::status::Completion;
+
+/// An operation that is under way.
+#[derive(Clone, Copy)]
+pub enum UnderWay {
+    Messages(Ticket),
+    /// It counts as complete once all of the adapter's accesses to this rank are.
+    Adapter(usize),
+}
+
+impl Window {
+    pub fn request(self: &Arc<Self>, operation: Option<UnderWay>) -> Result<Request> {
+        let Some(operation) = operation else {
+            fence(Acquire); // Nothing later may overtake the loads of a get that is complete. Partner: a flush.
+            return self.comm.request(Activity::Done);
+        };
+        // The program may now compute, and waiting for a short put would send nothing.
+        self.messages().send_gathered();
+        self.comm.request(Activity::Other(Arc::new(Requested {
+            window: self.clone(),
+            operation,
+            outcome: OnceLock::new(),
+        })))
+    }
+}
+
+struct Requested {
+    window: Arc<Window>,
+    operation: UnderWay,
+    outcome: OnceLock<Result<()>>,
+}
+
+impl Pending for Requested {
+    fn is_complete(&self) -> bool {
+        match self.operation {
+            UnderWay::Messages(ticket) => self.window.messages().is_settled(ticket),
+            UnderWay::Adapter(rank) => self.window.remotes.iter().all(|remotes| remotes.is_complete(rank)),
+        }
+    }
+
+    fn completion(&self) -> Completion {
+        let outcome = self.outcome.get_or_init(|| match self.operation {
+            UnderWay::Messages(ticket) => self.window.messages().outcome(ticket),
+            UnderWay::Adapter(_) => Ok(()),
+        });
+        outcome.clone().map_err(|error| error.raised_on(self.window.clone())).into()
+    }
+}
