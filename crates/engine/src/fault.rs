@@ -7,6 +7,8 @@ pub enum Fault {
         sent: usize,
         room: usize,
     },
+    /// Another member of a host made a different collective call. The board knows which.
+    Mismatch,
     OutOfMemory,
     PeerFailed,
     Revoked,

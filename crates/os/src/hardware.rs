@@ -57,6 +57,11 @@ impl Resource {
         cpus.first().copied().filter(|_| allowed.iter().all(|cpu| cpus.binary_search(cpu).is_ok()))
     }
 
+    /// The one that holds this processor, by a number that is unique on the host.
+    pub fn around(self, cpu: usize) -> Option<usize> {
+        self.cpus_around(cpu)?.first().copied()
+    }
+
     /// Groups `cpus` by the instance that they share. Where sysfs is silent, each is a core and all share the rest.
     pub fn group(self, cpus: &[usize]) -> Vec<Vec<usize>> {
         let (mut first_of, mut groups) = (BTreeMap::new(), BTreeMap::<_, Vec<usize>>::new());

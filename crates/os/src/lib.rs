@@ -30,7 +30,7 @@ pub use cross_memory::{OtherProcess, ProcessKey};
 pub use fork::copy_on_fork;
 pub use libraries::clashing_mpi_libraries;
 pub use lock::{BiasedLock, Guard, Standing};
-pub use mapping::{Mapping, MemoryKey, discard, host_memory, limits_mappings, memory_file, page_size};
+pub use mapping::{Mapping, MemoryKey, discard, grow, host_memory, limits_mappings, memory_file, page_size};
 pub use process::{
     at_exit, clock_resolution, exit_at_once, flush_c_output, host_name, library_path, line_buffer_c_output,
     monotonic_seconds, random_bits, reserve_standard_descriptors,

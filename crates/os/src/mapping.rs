@@ -40,7 +40,7 @@ pub fn limits_mappings() -> bool {
 }
 
 /// Unlike `ftruncate`, this never shrinks a file that another process has grown meanwhile.
-fn grow(file: BorrowedFd<'_>, size: u64) -> io::Result<()> {
+pub fn grow(file: BorrowedFd<'_>, size: u64) -> io::Result<()> {
     if fstat(file)?.st_size as u64 >= size {
         return Ok(());
     }

@@ -51,6 +51,11 @@ impl<J: Job> RunQueue<J> {
         woken
     }
 
+    /// `wake`, and takes the step at once unless the job is queued or running. Returns whether it may be queued now.
+    pub fn run_now(&self, job: &J) -> bool {
+        job.state().0.fetch_or(WOKEN, AcqRel) != 0 || self.run(job)
+    }
+
     fn push(&self, job: &J) {
         let mut jobs = sync::lock(&self.jobs);
         jobs.push_back(job.clone());

@@ -10,6 +10,6 @@ mod sync;
 
 pub use route::Transport;
 pub use shm::{
-    Announcements, Board, BoardSlots, CrossMemory, Doorbell, FILE_RANGE, Foreign, Heap, Host, MAX_CHANNELS, MAX_RANKS,
-    NOTICE_BYTES, SHORTEST_UNCACHED, STAGE_BYTES, SharedMemory,
+    Announcements, Board, Boards, CrossMemory, Doorbell, FILE_RANGE, Foreign, Heap, Hold, Host, MAX_CHANNELS,
+    MAX_RANKS, SharedMemory, Wait,
 };

@@ -1,68 +1,178 @@
 //! The blocking, nonblocking and persistent forms, which any collective has.
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll, Waker};
 
 use ferry_engine::Fault;
+use ferry_engine::collective::{Local, Pattern};
+use ferry_transport::Board;
 
-use super::{Call, Signature};
+use super::choice::Choice;
+use super::posts::Posts;
+use super::{Call, Run, Signature};
 use crate::comm::Comm;
 use crate::error;
 use crate::error::{Error, Result};
 use crate::progress::{Activity, Pending, Runner, Task};
 use crate::request::Request;
 use crate::status::Completion;
-use crate::sync::Mutex;
+
+/// A program that only ever meets on a board, and never waits, must still see its other operations advance.
+const CALLS_PER_POLL: u32 = 16;
 
 /// The checked arguments of a collective call. It reads its buffers each time that it runs.
 pub trait Collective: Send + Sized + 'static {
+    /// Whether it has `run_wide`.
+    const RUNS_WIDE: bool = false;
+
     fn signature(&self) -> Signature;
 
-    fn run(&mut self, comm: &Comm, call: Call) -> impl Future<Output = Result<(), Fault>> + Send;
+    fn pattern(&self) -> Pattern<'_>;
+
+    fn run(&mut self, run: Run<'_>) -> impl Future<Output = Result<(), Fault>> + Send;
+
+    /// The algorithm that `run` would come to for a short call within a host, in a future that has room for no other.
+    fn run_wide<'a>(&'a mut self, _local: Local<'a, Posts<'a>>) -> impl Future<Output = Result<(), Fault>> + Send {
+        std::future::poll_fn(|_| unreachable!("it has no such algorithm"))
+    }
 
     fn runner(&self) -> Runner {
         Runner::AnyThread
     }
 
-    /// The blocking form by shared flags, where the collective has one and it applies.
-    #[inline(always)]
-    fn by_flags(&mut self, _comm: &Comm) -> Result<Option<()>> {
-        Ok(None)
-    }
-
     #[inline(always)]
     fn complete(mut self, comm: &Comm) -> Result<()> {
-        self.by_flags(comm)?.map_or_else(|| self.by_messages(comm), Ok)
-    }
-
-    #[inline(never)]
-    fn by_messages(&mut self, comm: &Comm) -> Result<()> {
-        if comm.size() == 1 {
-            comm.check_unrevoked()?;
+        let (number, signature) = (comm.calls.load(Relaxed), self.signature());
+        let call = comm.next_call_as(|number| Call::blocking(number, signature));
+        let (choice, placement) = comm.choose(self.pattern(), number)?;
+        let Some(placement) = placement else { return complete_by_messages(&mut self, choice.run(comm, call, None)) };
+        comm.check_intact()?;
+        let board = comm.blocking_board(placement)?;
+        let posts = Posts::blocking(comm, board, call, signature);
+        let run = choice.run(comm, call, Some(&posts));
+        let outcome = match choice.is_wide::<Self>() {
+            true => block_on(comm, board, self.run_wide(run.local())),
+            false => ferry_os::out_of_line(|| block_on(comm, board, self.run(run))),
+        };
+        if number.is_multiple_of(CALLS_PER_POLL) {
+            comm.endpoint().advance();
         }
-        let call = comm.next_call_as(|number| Call::blocking(number, self.signature()));
-        Ok(comm.block_on(self.run(comm, call))?)
+        outcome.map_err(|fault| posts.explain(fault))
     }
 
-    fn start(mut self, comm: &Arc<Comm>) -> Result<Request> {
-        let (call, runner, own) = (comm.next_nonblocking_call(self.signature()), self.runner(), comm.clone());
-        comm.request(comm.start_collective(runner, async move { Ok(self.run(&own, call).await?) }))
+    fn start(self, comm: &Arc<Comm>) -> Result<Request> {
+        let number = comm.nonblocking_calls.load(Relaxed);
+        let (call, runner) = (comm.next_nonblocking_call(self.signature()), self.runner());
+        let started = match comm.choose(self.pattern(), number) {
+            Ok((choice, placement)) => {
+                let turn = placement.map(|placement| comm.take_turn(placement, number)).transpose()?;
+                let task = Nonblocking { collective: self, comm: comm.clone(), choice, call, number, turn };
+                match choice.is_wide::<Self>() {
+                    true => comm.start_collective(runner, task.run(Wide)),
+                    false => comm.start_collective(runner, task.run(General)),
+                }
+            }
+            Err(error) => comm.start_collective(runner, async { Err(error) }),
+        };
+        comm.request(started)
     }
 
-    /// Every start is the same call, so ranks may start their requests in different orders. Successive starts stay
-    /// apart because messages arrive in order.
     fn persist(self, comm: &Arc<Comm>) -> Result<Request> {
-        let (call, runner, own) = (comm.next_call_as(Call::lasting), self.runner(), comm.clone());
-        let idle = Arc::new(Mutex::new(Some(self)));
-        comm.persistent_request(Arc::new(move || {
-            let mut collective = idle.lock().take().ok_or_else(|| error!(Request, "request is already active"))?;
-            let (idle, comm) = (idle.clone(), own.clone());
-            Ok(own.start_collective(runner, async move {
-                let outcome = collective.run(&comm, call).await;
-                *idle.lock() = Some(collective);
-                Ok(outcome?)
-            }))
-        }))
+        super::persistent::persist(self, comm)
     }
+}
+
+#[inline(never)]
+fn complete_by_messages(collective: &mut impl Collective, run: Run<'_>) -> Result<()> {
+    if run.comm.size() == 1 {
+        run.comm.check_unrevoked()?;
+    }
+    Ok(run.comm.block_on(collective.run(run))?)
+}
+
+#[inline(always)]
+fn block_on<F: Future>(comm: &Comm, board: &Board, future: F) -> F::Output {
+    let mut future = pin!(future);
+    let mut poll = || future.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+    if let Poll::Ready(output) = poll() {
+        return output;
+    }
+    // Each step that ends renews the thread's patience, as a message would.
+    ferry_os::out_of_line(|| {
+        loop {
+            let before = board.progress();
+            let step = || Some(poll()).filter(|polled| polled.is_ready() || board.progress() != before);
+            if let Poll::Ready(output) = comm.endpoint().wait_until(step) {
+                return output;
+            }
+        }
+    })
+}
+
+/// Which of a collective's two futures a task holds.
+pub(super) trait Entry: Copy + Send + Sync + 'static {
+    fn enter<'a>(self, it: &'a mut impl Collective, run: Run<'a>) -> impl Future<Output = Result<(), Fault>> + Send;
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Wide;
+
+#[derive(Clone, Copy)]
+pub(super) struct General;
+
+impl Entry for Wide {
+    #[inline(always)]
+    fn enter<'a>(self, it: &'a mut impl Collective, run: Run<'a>) -> impl Future<Output = Result<(), Fault>> + Send {
+        it.run_wide(run.local())
+    }
+}
+
+impl Entry for General {
+    #[inline(always)]
+    fn enter<'a>(self, it: &'a mut impl Collective, run: Run<'a>) -> impl Future<Output = Result<(), Fault>> + Send {
+        it.run(run)
+    }
+}
+
+struct Nonblocking<C> {
+    collective: C,
+    comm: Arc<Comm>,
+    choice: Choice,
+    call: Call,
+    number: u32,
+    /// On its track, if it uses a board.
+    turn: Option<u32>,
+}
+
+impl<C: Collective> Nonblocking<C> {
+    async fn run(mut self, entry: impl Entry) -> Result<()> {
+        let Self { collective, comm, choice, call, number, turn } = &mut self;
+        let track = turn.and_then(|turn| Some((comm.track(*number)?, turn)));
+        if let Some((track, turn)) = track {
+            track.await_turn(turn).await;
+        }
+        let outcome = run_in_task(entry, collective, comm, *choice, *call, track.map(|(track, _)| &track.board)).await;
+        track.inspect(|(track, turn)| track.end_turn(*turn));
+        outcome
+    }
+}
+
+pub(super) async fn run_in_task(
+    entry: impl Entry,
+    collective: &mut impl Collective,
+    comm: &Comm,
+    choice: Choice,
+    call: Call,
+    board: Option<&Board>,
+) -> Result<()> {
+    let posts = board.map(|board| Posts::in_task(comm, board, call, collective.signature()));
+    let run = choice.run(comm, call, posts.as_ref());
+    if posts.is_some() {
+        comm.check_intact()?;
+    }
+    entry.enter(collective, run).await.map_err(|fault| run.explain(fault))
 }
 
 impl Comm {
@@ -81,11 +191,14 @@ struct Running {
     comm: Arc<Comm>,
 }
 
-impl Running {
-    fn cannot_be(&self, what: &str) -> Error {
-        error!(Request, "request is an active collective operation, which cannot be {what}; wait for it")
-            .raised_on(self.comm.clone())
-    }
+pub(super) fn cannot_be(what: &str, comm: &Arc<Comm>) -> Error {
+    error!(Request, "request is an active collective operation, which cannot be {what}; wait for it")
+        .raised_on(comm.clone())
+}
+
+pub(super) fn check_freeable(is_complete: bool, comm: &Arc<Comm>) -> Result<()> {
+    // The standard forbids even this, and programs count on it.
+    if is_complete && !ferry_settings::CHECK.get() { Ok(()) } else { Err(cannot_be("freed", comm)) }
 }
 
 impl Pending for Running {
@@ -103,11 +216,10 @@ impl Pending for Running {
     }
 
     fn cancel(&self) -> Result<()> {
-        Err(self.cannot_be("cancelled"))
+        Err(cannot_be("cancelled", &self.comm))
     }
 
     fn check_freeable(&self) -> Result<()> {
-        // The standard forbids even this, and programs count on it.
-        if self.is_complete() && !ferry_settings::CHECK.get() { Ok(()) } else { Err(self.cannot_be("freed")) }
+        check_freeable(self.is_complete(), &self.comm)
     }
 }

@@ -1,17 +1,19 @@
 //! Collective operations: the engine's algorithms, run on communicators.
 
-mod flags;
+mod choice;
 mod forms;
 pub mod internal;
 mod movement;
 mod neighbor;
+mod persistent;
+mod posts;
 mod reduction;
 mod root;
 mod signature;
-mod staged;
 mod survivors;
 mod team;
 
+pub use choice::Run;
 pub use forms::Collective;
 pub use movement::{Allgather, Alltoall, Alltoallv, Barrier, Bcast, Blocks, Gather, Scatter};
 pub use neighbor::NeighborExchange;
@@ -22,8 +24,8 @@ pub use team::{Call, CommTeam};
 
 /// Awaits an intercommunicator algorithm on the communicator's two teams. The box keeps the common futures small.
 macro_rules! across {
-    ($comm:ident, $call:ident, $algorithm:ident($($argument:expr),*)) => {
-        Box::pin(async { inter::$algorithm(&$comm.local_team($call), &$comm.team($call), $($argument),*).await }).await
+    ($run:ident, $algorithm:ident($($argument:expr),*)) => {
+        Box::pin(async { inter::$algorithm(&$run.comm.local_team($run.call), &$run.team(), $($argument),*).await }).await
     };
 }
 use across;

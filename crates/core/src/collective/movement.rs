@@ -1,17 +1,13 @@
 //! The collectives that move data. `None` for a buffer means in place, and an unused one is empty.
 
-use ferry_datatype::{Buffer, Source};
+use ferry_datatype::Buffer;
 use ferry_engine::Fault;
-use ferry_engine::collective::{self as within, inter};
-use ferry_transport::NOTICE_BYTES;
+use ferry_engine::collective::{self as algorithms, Local, Pattern, inter};
 
-use super::{Call, CallType, Collective, Root, Signature, across};
-use crate::comm::Comm;
+use super::posts::Posts;
+use super::{CallType, Collective, Root, Run, Signature, across};
 
 type Result = std::result::Result<(), Fault>;
-
-/// Up to here, it is worth more that the root need not wait than that it copies only once.
-const MOST_BROADCAST_BY_MESSAGES: usize = 16 << 10;
 
 /// A block for each rank of the addressed group.
 pub enum Blocks {
@@ -29,20 +25,25 @@ impl Blocks {
 pub struct Barrier;
 
 impl Collective for Barrier {
+    const RUNS_WIDE: bool = true;
+
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Barrier)
     }
 
     #[inline(always)]
-    fn by_flags(&mut self, comm: &Comm) -> crate::error::Result<Option<()>> {
-        comm.next_round(self.signature(), 0)?.map(|round| round.barrier()).transpose()
+    fn pattern(&self) -> Pattern<'_> {
+        Pattern::Barrier
     }
 
-    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
-        if let Some(hosts) = comm.hosts() {
-            return Box::pin(async { hosts.barrier(&comm.team(call)).await }).await;
-        }
-        if comm.is_inter() { across!(comm, call, barrier()) } else { within::barrier(&comm.team(call)).await }
+    async fn run(&mut self, run: Run<'_>) -> Result {
+        if run.comm.is_inter() { across!(run, barrier()) } else { run.placed(&run.team()).barrier().await }
+    }
+
+    #[inline(always)]
+    fn run_wide<'a>(&'a mut self, local: Local<'a, Posts<'a>>) -> impl Future<Output = Result> + Send {
+        local.barrier()
     }
 }
 
@@ -52,24 +53,28 @@ pub struct Bcast {
 }
 
 impl Collective for Bcast {
+    const RUNS_WIDE: bool = true;
+
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Bcast).rooted(self.root)
     }
 
-    fn by_flags(&mut self, comm: &Comm) -> crate::error::Result<Option<()>> {
-        let is_shared = comm.size() > 2 && self.data.len() > MOST_BROADCAST_BY_MESSAGES;
-        let (Root::Within { rank, .. }, true) = (self.root, is_shared) else { return Ok(None) };
-        comm.staged(self.signature(), self.data.len())?.map(|staged| staged.bcast(self.data.target(), rank)).transpose()
+    #[inline(always)]
+    fn pattern(&self) -> Pattern<'_> {
+        Pattern::Bcast(self.data.len())
     }
 
-    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
-        if let (Some(hosts), Root::Within { rank, .. }) = (comm.hosts(), self.root) {
-            return Box::pin(async { hosts.bcast(&comm.team(call), self.data.target(), rank).await }).await;
-        }
+    async fn run(&mut self, run: Run<'_>) -> Result {
         match self.root {
-            Root::Within { rank, .. } => within::bcast(&comm.team(call), self.data.target(), rank).await,
-            Root::Across(root) => across!(comm, call, bcast(self.data.target(), root)),
+            Root::Within { rank, .. } => run.placed(&run.team()).bcast(self.data.target(), rank).await,
+            Root::Across(root) => across!(run, bcast(self.data.target(), root)),
         }
+    }
+
+    #[inline(always)]
+    fn run_wide<'a>(&'a mut self, local: Local<'a, Posts<'a>>) -> impl Future<Output = Result> + Send {
+        local.bcast(self.data.target(), self.root.rank())
     }
 }
 
@@ -80,15 +85,21 @@ pub struct Gather {
 }
 
 impl Collective for Gather {
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(self.receive.pick(CallType::Gather, CallType::Gatherv)).rooted(self.root)
     }
 
-    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
-        let (team, send) = (&comm.lenient_team(call), self.send.as_ref().map(Buffer::source));
+    #[inline(always)]
+    fn pattern(&self) -> Pattern<'_> {
+        Pattern::Rooted
+    }
+
+    async fn run(&mut self, run: Run<'_>) -> Result {
+        let (team, send) = (&run.comm.lenient_team(run.call), self.send.as_ref().map(Buffer::source));
         match (self.root, &mut self.receive) {
-            (Root::Within { rank, .. }, Blocks::Even(all)) => within::gather(team, send, all.target(), rank).await,
-            (Root::Within { rank, .. }, Blocks::Listed(all)) => within::gatherv(team, send, all, rank).await,
+            (Root::Within { rank, .. }, Blocks::Even(all)) => run.placed(team).gather(send, all.target(), rank).await,
+            (Root::Within { rank, .. }, Blocks::Listed(all)) => run.placed(team).gatherv(send, all, rank).await,
             (Root::Across(root), Blocks::Even(all)) => inter::gather(team, given(send), all.target(), root).await,
             (Root::Across(root), Blocks::Listed(all)) => inter::gatherv(team, given(send), all, root).await,
         }
@@ -102,15 +113,23 @@ pub struct Scatter {
 }
 
 impl Collective for Scatter {
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(self.send.pick(CallType::Scatter, CallType::Scatterv)).rooted(self.root)
     }
 
-    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
-        let (team, receive) = (&comm.lenient_team(call), self.receive.as_mut().map(Buffer::target));
+    #[inline(always)]
+    fn pattern(&self) -> Pattern<'_> {
+        Pattern::Rooted
+    }
+
+    async fn run(&mut self, run: Run<'_>) -> Result {
+        let (team, receive) = (&run.comm.lenient_team(run.call), self.receive.as_mut().map(Buffer::target));
         match (self.root, &self.send) {
-            (Root::Within { rank, .. }, Blocks::Even(all)) => within::scatter(team, all.source(), receive, rank).await,
-            (Root::Within { rank, .. }, Blocks::Listed(all)) => within::scatterv(team, all, receive, rank).await,
+            (Root::Within { rank, .. }, Blocks::Even(all)) => {
+                run.placed(team).scatter(all.source(), receive, rank).await
+            }
+            (Root::Within { rank, .. }, Blocks::Listed(all)) => run.placed(team).scatterv(all, receive, rank).await,
             (Root::Across(root), Blocks::Even(all)) => inter::scatter(team, all.source(), given(receive), root).await,
             (Root::Across(root), Blocks::Listed(all)) => inter::scatterv(team, all, given(receive), root).await,
         }
@@ -123,30 +142,26 @@ pub struct Allgather {
 }
 
 impl Collective for Allgather {
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(self.receive.pick(CallType::Allgather, CallType::Allgatherv))
     }
 
-    fn by_flags(&mut self, comm: &Comm) -> crate::error::Result<Option<()>> {
-        let (signature, send) = (self.signature(), self.send.as_ref().map(Buffer::source));
-        let (Blocks::Even(all), false) = (&mut self.receive, comm.is_inter()) else { return Ok(None) };
-        let (block, all) = (all.len() / comm.size(), all.target());
-        if send.is_some_and(|send| send.len() != block) {
-            return Ok(None);
-        }
-        if block > NOTICE_BYTES {
-            return comm.staged(signature, block)?.map(|staged| staged.allgather(send, all)).transpose();
-        }
-        comm.next_round(signature, block)?.map(|round| round.allgather(send, all)).transpose()
+    #[inline(always)]
+    fn pattern(&self) -> Pattern<'_> {
+        Pattern::Allgather(match &self.receive {
+            Blocks::Even(all) => all.len(),
+            Blocks::Listed(all) => all.iter().map(Buffer::len).sum(),
+        })
     }
 
-    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
+    async fn run(&mut self, run: Run<'_>) -> Result {
         let send = self.send.as_ref().map(Buffer::source);
         match &mut self.receive {
-            Blocks::Even(all) if comm.is_inter() => across!(comm, call, allgather(given(send), all.target())),
-            Blocks::Listed(all) if comm.is_inter() => across!(comm, call, allgatherv(given(send), all)),
-            Blocks::Even(all) => within::allgather(&comm.team(call), send, all.target()).await,
-            Blocks::Listed(all) => within::allgatherv(&comm.team(call), send, all).await,
+            Blocks::Even(all) if run.comm.is_inter() => across!(run, allgather(given(send), all.target())),
+            Blocks::Listed(all) if run.comm.is_inter() => across!(run, allgatherv(given(send), all)),
+            Blocks::Even(all) => run.placed(&run.team()).allgather(send, all.target()).await,
+            Blocks::Listed(all) => run.placed(&run.team()).allgatherv(send, all).await,
         }
     }
 }
@@ -157,28 +172,23 @@ pub struct Alltoall {
 }
 
 impl Collective for Alltoall {
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Alltoall)
     }
 
-    fn by_flags(&mut self, comm: &Comm) -> crate::error::Result<Option<()>> {
-        let (signature, send, receive) =
-            (self.signature(), self.send.as_ref().map(Buffer::source), self.receive.target());
-        if comm.is_inter() || send.is_some_and(|send| send.len() != receive.len()) {
-            return Ok(None);
-        }
-        if receive.len() > NOTICE_BYTES {
-            let staged = comm.staged(signature, receive.len() / comm.size())?;
-            return staged.map(|staged| staged.alltoall(send, receive)).transpose();
-        }
-        comm.next_round(signature, receive.len())?.map(|round| round.alltoall(send, receive)).transpose()
+    #[inline(always)]
+    fn pattern(&self) -> Pattern<'_> {
+        Pattern::Alltoall(self.receive.len())
     }
 
-    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
-        if comm.is_inter() {
-            return across!(comm, call, alltoall(given(self.send.as_ref().map(Buffer::source)), self.receive.target()));
+    async fn run(&mut self, run: Run<'_>) -> Result {
+        let (send, receive) = (self.send.as_ref().map(Buffer::source), self.receive.target());
+        if run.comm.is_inter() {
+            across!(run, alltoall(given(send), receive))
+        } else {
+            run.placed(&run.team()).alltoall(send, receive).await
         }
-        within::alltoall(&comm.team(call), self.send.as_ref().map(Buffer::source), self.receive.target()).await
     }
 }
 
@@ -189,22 +199,22 @@ pub struct Alltoallv {
 }
 
 impl Collective for Alltoallv {
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Alltoallv)
     }
 
-    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
-        if comm.is_inter() {
-            return across!(comm, call, alltoallv(given(self.send.as_deref()), &mut self.receive));
-        }
-        within::alltoallv(&comm.lenient_team(call), self.send.as_deref(), &mut self.receive).await
+    #[inline(always)]
+    fn pattern(&self) -> Pattern<'_> {
+        Pattern::Sparse
     }
-}
 
-/// The items of this rank's part of a buffer that holds an equal block for each.
-pub(super) fn own_block(comm: &Comm, all: Source<'_>) -> std::ops::Range<usize> {
-    let count = all.count() / comm.size();
-    comm.rank() * count..(comm.rank() + 1) * count
+    async fn run(&mut self, run: Run<'_>) -> Result {
+        if run.comm.is_inter() {
+            return across!(run, alltoallv(given(self.send.as_deref()), &mut self.receive));
+        }
+        algorithms::alltoallv(&run.comm.lenient_team(run.call), self.send.as_deref(), &mut self.receive).await
+    }
 }
 
 pub(super) fn given<T>(buffer: Option<T>) -> T {

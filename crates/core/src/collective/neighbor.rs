@@ -2,10 +2,9 @@
 
 use ferry_datatype::Buffer;
 use ferry_engine::Fault;
-use ferry_engine::collective::{neighbor_exchange, order_cartesian_receives};
+use ferry_engine::collective::{Pattern, neighbor_exchange, order_cartesian_receives};
 
-use super::{Call, CallType, Collective, Signature};
-use crate::comm::Comm;
+use super::{CallType, Collective, Run, Signature};
 use crate::topology::Neighbors;
 
 pub struct NeighborExchange {
@@ -25,11 +24,17 @@ impl NeighborExchange {
 }
 
 impl Collective for NeighborExchange {
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Neighbor)
     }
 
-    async fn run(&mut self, comm: &Comm, call: Call) -> Result<(), Fault> {
-        neighbor_exchange(&comm.lenient_team(call), &self.sends, &mut self.receives).await
+    #[inline(always)]
+    fn pattern(&self) -> Pattern<'_> {
+        Pattern::Sparse
+    }
+
+    async fn run(&mut self, run: Run<'_>) -> Result<(), Fault> {
+        neighbor_exchange(&run.comm.lenient_team(run.call), &self.sends, &mut self.receives).await
     }
 }

@@ -2,12 +2,11 @@
 
 use ferry_datatype::{Buffer, Reduction, Source, Target};
 use ferry_engine::Fault;
-use ferry_engine::collective::{self as within, inter};
-use ferry_transport::NOTICE_BYTES;
+use ferry_engine::collective::{Local, Pattern, inter};
 
 use super::movement::given;
-use super::{Call, CallType, Collective, Root, Signature, across};
-use crate::comm::Comm;
+use super::posts::Posts;
+use super::{CallType, Collective, Root, Run, Signature, across};
 use crate::progress::Runner;
 
 type Result = std::result::Result<(), Fault>;
@@ -25,6 +24,11 @@ impl Operands {
         (self.send.as_ref().map(Buffer::source), self.receive.target(), &self.reduction)
     }
 
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.send.as_ref().unwrap_or(&self.receive).len()
+    }
+
     fn runner(&self) -> Runner {
         if self.reduction.is_builtin() { Runner::AnyThread } else { Runner::Program }
     }
@@ -33,67 +37,68 @@ impl Operands {
 pub struct Reduce(pub Operands, pub Root);
 
 impl Collective for Reduce {
+    const RUNS_WIDE: bool = true;
+
     fn runner(&self) -> Runner {
         self.0.runner()
     }
 
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Reduce).reducing(&self.0.reduction).rooted(self.1)
     }
 
-    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
+    #[inline(always)]
+    fn pattern(&self) -> Pattern<'_> {
+        Pattern::Reduce(self.0.len(), &self.0.reduction)
+    }
+
+    async fn run(&mut self, run: Run<'_>) -> Result {
         let (send, receive, reduction) = self.0.parts();
-        if let (Some(hosts), Root::Within { rank, .. }) = (comm.hosts(), self.1) {
-            return Box::pin(async { hosts.reduce(&comm.team(call), send, receive, reduction, rank).await }).await;
-        }
         match self.1 {
-            Root::Within { rank, .. } => within::reduce(&comm.team(call), send, receive, reduction, rank).await,
-            Root::Across(root) => across!(comm, call, reduce(given(send), receive, reduction, root)),
+            Root::Within { rank, .. } => run.placed(&run.team()).reduce(send, receive, reduction, rank).await,
+            Root::Across(root) => across!(run, reduce(given(send), receive, reduction, root)),
         }
+    }
+
+    #[inline(always)]
+    fn run_wide<'a>(&'a mut self, local: Local<'a, Posts<'a>>) -> impl Future<Output = Result> + Send {
+        let (send, receive, reduction) = self.0.parts();
+        local.reduce(send, receive, reduction, Some(self.1.rank()))
     }
 }
 
 pub struct Allreduce(pub Operands);
 
 impl Collective for Allreduce {
+    const RUNS_WIDE: bool = true;
+
     fn runner(&self) -> Runner {
         self.0.runner()
     }
 
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Allreduce).reducing(&self.0.reduction)
     }
 
     #[inline(always)]
-    fn by_flags(&mut self, comm: &Comm) -> crate::error::Result<Option<()>> {
-        let (signature, (send, receive, reduction)) = (self.signature(), self.0.parts());
-        if !reduction.is_builtin() {
-            return Ok(None);
-        }
-        if receive.len() > NOTICE_BYTES {
-            return ferry_os::out_of_line(move || {
-                comm.staged(signature, receive.len())?
-                    .map(|staged| staged.allreduce(send, receive, reduction))
-                    .transpose()
-            });
-        }
-        comm.next_round(signature, receive.len())?
-            .map(
-                #[inline(always)]
-                |round| round.allreduce(send, receive, reduction),
-            )
-            .transpose()
+    fn pattern(&self) -> Pattern<'_> {
+        Pattern::Allreduce(self.0.receive.len(), &self.0.reduction)
     }
 
-    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
+    async fn run(&mut self, run: Run<'_>) -> Result {
         let (send, receive, reduction) = self.0.parts();
-        if comm.is_inter() {
-            return across!(comm, call, allreduce(given(send), receive, reduction));
+        if run.comm.is_inter() {
+            return across!(run, allreduce(given(send), receive, reduction));
         }
-        if let Some(hosts) = comm.hosts() {
-            return Box::pin(async { hosts.allreduce(&comm.team(call), send, receive, reduction).await }).await;
-        }
-        within::allreduce(&comm.team(call), send, receive, reduction).await
+        run.placed(&run.team()).allreduce(send, receive, reduction).await
+    }
+
+    #[inline(always)]
+    fn run_wide<'a>(&'a mut self, local: Local<'a, Posts<'a>>) -> impl Future<Output = Result> + Send {
+        let (send, receive, reduction) = self.0.parts();
+        local.reduce(send, receive, reduction, None)
     }
 }
 
@@ -105,18 +110,23 @@ impl Collective for ReduceScatter {
         self.0.runner()
     }
 
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(if self.1.is_some() { CallType::ReduceScatter } else { CallType::ReduceScatterBlock })
             .reducing(&self.0.reduction)
     }
 
-    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
+    #[inline(always)]
+    fn pattern(&self) -> Pattern<'_> {
+        Pattern::ReduceScatter(self.0.len(), &self.0.reduction)
+    }
+
+    async fn run(&mut self, run: Run<'_>) -> Result {
         let (send, receive, reduction) = self.0.parts();
-        match (&self.1, comm.is_inter()) {
-            (Some(counts), true) => across!(comm, call, reduce_scatter(given(send), receive, counts, reduction)),
-            (None, true) => across!(comm, call, reduce_scatter_block(given(send), receive, reduction)),
-            (Some(counts), false) => within::reduce_scatter(&comm.team(call), send, receive, counts, reduction).await,
-            (None, false) => within::reduce_scatter_block(&comm.team(call), send, receive, reduction).await,
+        match (self.1.as_deref(), run.comm.is_inter()) {
+            (Some(counts), true) => across!(run, reduce_scatter(given(send), receive, counts, reduction)),
+            (None, true) => across!(run, reduce_scatter_block(given(send), receive, reduction)),
+            (counts, false) => run.placed(&run.team()).reduce_scatter(send, receive, counts, reduction).await,
         }
     }
 }
@@ -129,13 +139,19 @@ impl Collective for Scan {
         self.0.runner()
     }
 
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Scan).reducing(&self.0.reduction)
     }
 
-    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
+    #[inline(always)]
+    fn pattern(&self) -> Pattern<'_> {
+        Pattern::Scan(self.0.len())
+    }
+
+    async fn run(&mut self, run: Run<'_>) -> Result {
         let (send, receive, reduction) = self.0.parts();
-        within::scan(&comm.team(call), send, receive, reduction).await
+        run.placed(&run.team()).scan(send, receive, reduction, true).await
     }
 }
 
@@ -147,13 +163,19 @@ impl Collective for Exscan {
         self.0.runner()
     }
 
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Exscan).reducing(&self.0.reduction)
     }
 
-    async fn run(&mut self, comm: &Comm, call: Call) -> Result {
+    #[inline(always)]
+    fn pattern(&self) -> Pattern<'_> {
+        Pattern::Scan(self.0.len())
+    }
+
+    async fn run(&mut self, run: Run<'_>) -> Result {
         let (send, receive, reduction) = self.0.parts();
-        within::exscan(&comm.team(call), send, receive, reduction).await
+        run.placed(&run.team()).scan(send, receive, reduction, false).await
     }
 }
 
@@ -161,11 +183,17 @@ impl Collective for Exscan {
 pub struct Bystander;
 
 impl Collective for Bystander {
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Reduce)
     }
 
-    async fn run(&mut self, _: &Comm, _: Call) -> Result {
+    #[inline(always)]
+    fn pattern(&self) -> Pattern<'_> {
+        Pattern::Sparse
+    }
+
+    async fn run(&mut self, _: Run<'_>) -> Result {
         Ok(())
     }
 }

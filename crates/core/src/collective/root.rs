@@ -13,6 +13,12 @@ pub enum Root {
 }
 
 impl Root {
+    /// For an intracommunicator.
+    #[inline(always)]
+    pub(super) fn rank(self) -> usize {
+        if let Root::Within { rank, .. } = self { rank } else { 0 }
+    }
+
     /// Whether this process is the root.
     #[inline(always)]
     pub fn is_here(self) -> bool {

@@ -59,6 +59,20 @@ impl Signature {
         Self(self.0 | reduction.builtin_op().map_or(USER_OP, |op| op as u32 + 1) << OP_SHIFT)
     }
 
+    /// Without those that a tag has the call's number in.
+    #[inline(always)]
+    pub(super) fn bits(self) -> u32 {
+        self.0 >> ROOT_SHIFT
+    }
+
+    pub(super) fn from_bits(bits: u32) -> Self {
+        Self(bits << ROOT_SHIFT)
+    }
+
+    pub(super) fn is(self, kind: CallType) -> bool {
+        self.0 >> KIND_SHIFT == kind as u32
+    }
+
     fn root(self) -> u32 {
         (self.0 >> ROOT_SHIFT) % ROOTS
     }

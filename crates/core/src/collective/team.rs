@@ -49,6 +49,7 @@ impl Comm {
 
     /// Nonblocking calls are counted apart. The standard wants one order for all, but programs that interleave the two
     /// forms differently on different ranks work on other libraries.
+    #[inline(always)]
     pub(super) fn next_nonblocking_call(&self, signature: Signature) -> Call {
         self.count_call(&self.nonblocking_calls, |number| Call::nonblocking(number, signature))
     }

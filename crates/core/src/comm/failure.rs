@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ferry_engine::{Fault, Peer};
+use ferry_engine::{Fault, Obstacle, Peer};
 
 use super::Comm;
 use crate::context::Lane;
@@ -30,8 +30,13 @@ impl Comm {
 
     #[inline(never)]
     pub(crate) fn check_bar(&self, lane: Lane) -> Result<()> {
-        let bar = self.endpoint().lock().engine.bar_on(self.context().lane(lane));
-        bar.map_or(Ok(()), |obstacle| Err(Fault::from(obstacle).into()))
+        self.bar_on(lane).map_or(Ok(()), |obstacle| Err(Fault::from(obstacle).into()))
+    }
+
+    #[inline(always)]
+    pub(crate) fn bar_on(&self, lane: Lane) -> Option<Obstacle> {
+        let look = || ferry_os::out_of_line(|| self.endpoint().lock().engine.bar_on(self.context().lane(lane)));
+        self.runtime.failures.have_occurred().then(look)?
     }
 
     pub fn revoke(&self) {

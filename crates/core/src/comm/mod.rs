@@ -1,22 +1,22 @@
 //! Communicators.
 
+mod boards;
 mod endpoints;
 mod failure;
 mod hints;
 mod neighbors;
-mod spread;
+mod placement;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicU32, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use ferry_engine::Peer;
-use ferry_transport::Board;
 pub use hints::Assertion;
 
+use self::boards::Boards;
 use self::endpoints::Placement;
 use self::hints::Hints;
-use self::spread::Spread;
 use crate::attribute::{Attributes, Cached};
 use crate::context::ContextId;
 use crate::error;
@@ -55,11 +55,8 @@ pub struct Comm {
     /// The tag of the latest, for reports.
     pub(crate) latest_call: AtomicI32,
     pub(crate) partitioned_sends: AtomicU32,
-    /// The calls that could use the board, or once there is one, those that have.
-    pub(crate) board_calls: AtomicU32,
-    /// The shared flags. `None` where some member cannot have them.
-    pub(crate) board: OnceLock<Option<Box<Board>>>,
-    spread: Spread,
+    boards: Boards,
+    spans_hosts: OnceLock<bool>,
     pub(crate) health: Health,
     /// The context ids derived so far, which all members count alike.
     offspring: AtomicU64,
@@ -125,9 +122,8 @@ impl Comm {
             nonblocking_calls: AtomicU32::new(0),
             latest_call: AtomicI32::new(0),
             partitioned_sends: AtomicU32::new(0),
-            board_calls: AtomicU32::new(0),
-            board: OnceLock::new(),
-            spread: Spread::default(),
+            boards: Boards::default(),
+            spans_hosts: OnceLock::new(),
             offspring: AtomicU64::new(0),
             send_buffer: SendBuffer::default(),
             attributes: Attributes::new(),

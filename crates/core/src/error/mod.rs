@@ -132,6 +132,7 @@ impl From<Fault> for Error {
             Fault::Truncated { sent, room } => {
                 error!(Truncate, "a message of {sent} bytes was truncated: the receive buffer holds {room}")
             }
+            Fault::Mismatch => error!(NotSame, "the ranks' collective calls differ"),
             Fault::OutOfMemory => error!(NoMem, "no memory for a temporary buffer"),
             Fault::PeerFailed => error!(ProcFailed, "a process that takes part has failed"),
             Fault::Revoked => error!(Revoked, "the communicator was revoked"),

@@ -69,6 +69,7 @@ impl Watch {
 
     fn review(&self) {
         self.process.progress.endpoints_in_use().iter().for_each(|endpoint| endpoint.lock().engine.review());
+        self.process.progress.interrupt_flag_waits();
     }
 
     /// On every endpoint, since a communicator may use any, now or later.

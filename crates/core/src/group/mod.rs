@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 pub use algebra::{Comparison, Selection};
 use ferry_engine::Peer;
+use ferry_engine::collective::Placement;
 pub use process_set::ProcessSet;
 use rustc_hash::FxHashMap;
 
@@ -27,6 +28,8 @@ pub struct Group {
     session: Option<Arc<Session>>,
     /// Keeps the numbers of its members from other jobs theirs.
     _guests: Box<[Arc<Card>]>,
+    /// Worked out at the first collective call of any communicator over it.
+    pub(crate) placement: OnceLock<Arc<Placement>>,
 }
 
 crate::object!(Group);
@@ -50,6 +53,7 @@ impl Group {
                 process: None,
                 session: None,
                 _guests: [].into(),
+                placement: OnceLock::new(),
             })
         });
         EMPTY.clone()
@@ -66,6 +70,7 @@ impl Group {
             process: Some(process),
             session: None,
             _guests: [].into(),
+            placement: OnceLock::new(),
         })
     }
 
@@ -86,6 +91,7 @@ impl Group {
             process: Some(process),
             session: session.cloned(),
             _guests,
+            placement: OnceLock::new(),
         })
     }
 

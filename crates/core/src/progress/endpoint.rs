@@ -7,6 +7,7 @@ use ferry_engine::Peer;
 use ferry_os::{BiasedLock, Guard};
 use ferry_transport::{Announcements, Transport};
 
+use super::flags::Flags;
 use super::helping::Neglect;
 use super::task::{Executor, Runner};
 use super::yielding::Yielding;
@@ -20,6 +21,7 @@ pub struct Endpoint {
     pub(crate) number: usize,
     pub(super) announcements: Announcements,
     pub(super) executor: Executor,
+    pub(super) flags: Flags,
     pub(super) attention: Attention,
     pub(super) neglect: Neglect,
 }
@@ -59,9 +61,9 @@ impl Endpoint {
         engine: Engine,
         announcements: Announcements,
     ) -> Self {
-        let (executor, attention, neglect) = Default::default();
+        let (executor, flags, attention, neglect) = Default::default();
         let local = BiasedLock::new(Local { engine, deaths_seen: 0, request_indices: Vec::new() });
-        Self { local, progress, number, announcements, executor, attention, neglect }
+        Self { local, progress, number, announcements, executor, flags, attention, neglect }
     }
 
     /// Its holder must not wait, call the program back, or drop a [`super::Transfer`].
@@ -114,7 +116,7 @@ impl Endpoint {
         // The lock orders `moved` against a thread that goes to sleep. Tasks run outside it, and need the ring's fence.
         let (must_wake, found) = (moved && local.engine.wire().is_armed(), look(&mut local));
         drop(local);
-        if has_news | must_wake | self.executor.has_woken(runner) {
+        if has_news | must_wake | self.executor.has_woken(runner) | self.flags.are_awaited() {
             return (self.follow_up(runner, has_news, must_wake) | moved, found);
         }
         (moved, found)
@@ -124,6 +126,9 @@ impl Endpoint {
     fn follow_up(&self, runner: Runner, has_news: bool, must_wake: bool) -> bool {
         if has_news {
             self.progress.on_failure.get().inspect(|attend| attend());
+        }
+        if self.flags.are_awaited() {
+            self.flags.look(self.progress, false);
         }
         let ran = self.executor.run_woken(runner) | has_news;
         if ran || must_wake {

@@ -3,6 +3,7 @@
 mod activity;
 mod background;
 mod endpoint;
+mod flags;
 mod helping;
 mod observer;
 mod task;
@@ -21,8 +22,9 @@ pub(crate) use background::LARGE_RECEIVE;
 pub use endpoint::Endpoint;
 pub(crate) use endpoint::{Engine, Local};
 use ferry_engine::{Limits, Peer};
+use ferry_os::hardware::{self, Resource};
 use ferry_pmi::Job;
-use ferry_transport::{CrossMemory, Doorbell, Heap, Host, MAX_CHANNELS, Transport};
+use ferry_transport::{Boards, CrossMemory, Doorbell, Heap, Host, MAX_CHANNELS, Transport};
 pub use observer::{Awaited, Observer, Outside};
 pub use task::{Runner, Task};
 pub use transfer::{Route, Transfer};
@@ -48,6 +50,9 @@ pub struct Progress {
     /// What `MPI_Alloc_mem` gives.
     pub heap: &'static Heap,
     pub(crate) cross_memory: &'static CrossMemory,
+    boards: OnceLock<Boards>,
+    /// The same on all ranks of the host.
+    pub(crate) has_boards: bool,
     /// The job's ranks on this host, in rising order.
     pub(crate) locals: Vec<usize>,
     /// Those of them that messages reach through shared memory.
@@ -92,6 +97,9 @@ impl Progress {
             ),
             tolerates_failures: host.failure_log().is_some(),
             job,
+            boards: OnceLock::new(),
+            // `--check` compares the types of messages, so it needs those.
+            has_boards: host.agree_on_boards(job.segment.as_fd(), locals.len() > 1 && !ferry_settings::CHECK.get()),
             doorbell: host.doorbell(),
             host,
             heap: Box::leak(Box::new(Heap::new(
@@ -112,7 +120,19 @@ impl Progress {
         }));
         let first = progress.open(0)?;
         progress.endpoints[0].get_or_init(|| first);
+        if progress.has_places() {
+            progress.boards().publish_place(own_place());
+        }
         Ok(progress)
+    }
+
+    pub(crate) fn boards(&self) -> &Boards {
+        self.boards.get_or_init(|| self.host.boards(self.job.segment.as_fd()))
+    }
+
+    /// Whether the host's ranks tell each other where they run. A pair has no use for that, nor have ranks that share cores.
+    pub(crate) fn has_places(&self) -> bool {
+        (3..=ferry_os::pretence::cpus_or(self.job.cores)).contains(&self.locals.len())
     }
 
     fn open(&'static self, number: usize) -> Result<&'static Endpoint> {
@@ -220,6 +240,12 @@ impl Endpoints {
     pub fn is_empty(self) -> bool {
         self.bits == 0
     }
+}
+
+/// By the first processor that this rank may use, so that unbound ranks all seem to be in one place.
+fn own_place() -> ferry_engine::collective::Place {
+    let cpu = hardware::allowed_cpus().first().copied().unwrap_or(0);
+    [Resource::Package, Resource::NumaNode, Resource::Cache(3)].map(|part| part.around(cpu).unwrap_or(0) as u32)
 }
 
 fn limits() -> Limits {

@@ -7,6 +7,7 @@ use ferry_engine::{Envelope, Peer, Watch};
 use crate::context::ContextId;
 
 /// What a thread waits for that is no operation of an engine's.
+#[derive(Clone, Copy)]
 pub enum Awaited {
     Message {
         pattern: Envelope,

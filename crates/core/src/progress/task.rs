@@ -75,6 +75,26 @@ impl Endpoint {
         self.executor.unfinished.fetch_sub(1, Relaxed);
     }
 
+    /// For a future that works in spells. It is no pending work until [`Task::resume`], and calls `pause` after each spell.
+    pub(crate) fn spawn_paused(
+        &'static self,
+        runner: Runner,
+        future: impl Future<Output = ()> + Send + 'static,
+    ) -> Arc<Task> {
+        let runner = if self.progress.has_threads() { Runner::AnyThread } else { runner };
+        let task = self.start_task(runner, async {
+            future.await;
+            Completion::from(crate::status::Status::EMPTY)
+        });
+        self.executor.unfinished.fetch_sub(1, Relaxed);
+        task
+    }
+
+    pub(crate) fn pause(&self) {
+        self.executor.unfinished.fetch_sub(1, Relaxed);
+        self.progress.wake_waiters();
+    }
+
     fn start_task(
         &'static self,
         runner: Runner,
@@ -127,6 +147,13 @@ impl Task {
             self.endpoint.executor.unfinished.fetch_sub(1, Relaxed);
             self.completion.get_or_init(|| completion);
             std::mem::take(&mut *self.joiners.lock()).into_iter().for_each(Waker::wake);
+            self.endpoint.progress.wake_waiters();
+        }
+    }
+
+    pub(crate) fn resume(self: &Arc<Self>) {
+        self.endpoint.executor.unfinished.fetch_add(1, Relaxed);
+        if self.queue.run_now(&Scheduled(self.clone())) {
             self.endpoint.progress.wake_waiters();
         }
     }

@@ -48,7 +48,7 @@ async fn direct(team: &impl Team, send: Option<Source<'_>>, mut receive: Targets
     pairwise(team, 1..team.size(), move |_| data, &mut receive, own, Empties::Travel).await
 }
 
-async fn relayed(
+pub(super) async fn relayed(
     algorithm: Allgather,
     team: &impl Team,
     send: Option<Source<'_>>,

@@ -32,14 +32,14 @@ pub(super) async fn run(
         _ if team.size() == 1 => partial.settle(),
         Allreduce::RecursiveDoubling => recursive_doubling(team, &mut partial).await,
         Allreduce::Gathered => Box::pin(gathered(team, partial)).await,
-        Allreduce::Central | Allreduce::Tree => Box::pin(up_and_down(algorithm, team, partial)).await,
+        Allreduce::Tree => Box::pin(up_and_down(team, partial)).await,
         Allreduce::HalvingDoubling | Allreduce::Ring => Box::pin(split(algorithm, team, partial)).await,
     }
 }
 
 async fn split(algorithm: Allreduce, team: &impl Team, Partial { reduction, input, out }: Partial<'_>) -> Result {
     let (mut copy, mut packed) = (Buffer::default(), Packed::of(out, input.is_none())?);
-    let input = input.map(|input| readable_bytes(input, &mut copy)).transpose()?;
+    let input = input.map(|input| readable_bytes(input, 0..input.len(), &mut copy)).transpose()?;
     let bytes = Partial { reduction, input, out: packed.bytes() };
     let result = match algorithm {
         Allreduce::Ring => ring(team, bytes).await,
@@ -49,7 +49,7 @@ async fn split(algorithm: Allreduce, team: &impl Team, Partial { reduction, inpu
     result
 }
 
-async fn recursive_doubling(team: &impl Team, partial: &mut Partial<'_>) -> Result {
+pub(super) async fn recursive_doubling(team: &impl Team, partial: &mut Partial<'_>) -> Result {
     let (rank, fold, mut outcome) = (team.rank(), Fold::new(team.size()), Outcome::new());
     let Some(member) = fold.member(rank) else {
         team.send(rank + 1, partial.value()).await?;
@@ -80,17 +80,9 @@ async fn gathered(team: &impl Team, mut partial: Partial<'_>) -> Result {
     outcome.finish()
 }
 
-async fn up_and_down(algorithm: Allreduce, team: &impl Team, mut partial: Partial<'_>) -> Result {
+async fn up_and_down(team: &impl Team, mut partial: Partial<'_>) -> Result {
     let mut outcome = Outcome::new();
-    match algorithm {
-        Allreduce::Tree => outcome.note(reduce::tree(team, &mut partial, 0).await)?,
-        _ if team.rank() > 0 => team.send(0, partial.value()).await?,
-        _ => {
-            for from in 1..team.size() {
-                outcome.note(partial.add(team, from, Side::Right).await)?;
-            }
-        }
-    }
+    outcome.note(reduce::tree(team, &mut partial, 0).await)?;
     outcome.end(bcast::tree(team, partial.out, 0).await)
 }
 

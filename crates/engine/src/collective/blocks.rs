@@ -131,12 +131,13 @@ impl<'a> Packed<'a> {
     }
 }
 
-/// The data's own bytes if it is dense, and else a packed copy, which `keeper` holds.
-pub fn readable_bytes<'a>(data: Source<'a>, keeper: &'a mut Buffer) -> Result<Source<'a>> {
-    if let Some(bytes) = data.bytes(0, data.len()) {
+/// Some of the data's own bytes if it is dense, and else a packed copy of them, which `keeper` holds.
+pub fn readable_bytes<'a>(data: Source<'a>, range: Range<usize>, keeper: &'a mut Buffer) -> Result<Source<'a>> {
+    if let Some(bytes) = data.bytes(range.start, range.len()) {
         return Ok(bytes);
     }
-    *keeper = packed_copy(data)?;
+    *keeper = scratch_bytes(range.len())?;
+    data.pack_into(range.start, keeper.target());
     Ok(keeper.source())
 }
 

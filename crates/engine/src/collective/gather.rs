@@ -1,31 +1,22 @@
 //! Gather.
 
-use ferry_datatype::{Buffer, Source, Target};
+use ferry_datatype::{Source, Target};
 
 use super::Team;
-use super::blocks::{Targets, deliver, even_targets, targets};
+use super::blocks::{Targets, deliver};
 use super::relay::Bundle;
 use super::transfers::{Batch, Outcome, Result, ahead};
 use super::tree::Tree;
-use super::tuning::{Rooted, Shape};
+use super::tuning::Rooted;
 
-/// `receive` holds the blocks of all ranks, and matters at the root only.
-pub async fn gather(team: &impl Team, send: Option<Source<'_>>, receive: Target<'_>, root: usize) -> Result {
-    run(Shape::of(team).rooted(team.allows_short()), team, send, receive, root).await
-}
-
-pub async fn gatherv(team: &impl Team, send: Option<Source<'_>>, receive: &mut [Buffer], root: usize) -> Result {
-    flat(team, send, targets(receive), root).await
-}
-
+/// `receive` has the blocks of all ranks at the root.
 pub(super) async fn run(
     algorithm: Rooted,
     team: &impl Team,
     send: Option<Source<'_>>,
-    receive: Target<'_>,
+    receive: Targets<'_>,
     root: usize,
 ) -> Result {
-    let receive = if team.rank() == root { even_targets(receive, team.size()) } else { Targets::new() };
     match algorithm {
         Rooted::Flat => flat(team, send, receive, root).await,
         Rooted::Tree => Box::pin(tree(team, send.unwrap_or_default(), receive, root)).await,

@@ -9,6 +9,7 @@ use super::Team;
 use super::alltoall::{Empties, pairwise};
 use super::blocks::{Cuts, Sources, Staging, Targets, even_sources, even_targets, listed, scratch_if, starts, targets};
 use super::transfers::{Batch, Outcome, Result, exchange};
+use super::tuning::Shape;
 
 /// The root argument of a rooted collective.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -176,7 +177,9 @@ pub async fn reduce_scatter_block<T: Team>(
 ) -> Result {
     let (mut theirs, mut outcome) = (scratch_if(local.rank() == 0, send)?, Outcome::new());
     outcome.note(trade_totals(local, remote, send, theirs.target(), reduction).await)?;
-    outcome.end(super::scatter(local, theirs.source(), Some(receive), 0).await)
+    let (algorithm, blocks) =
+        (Shape::of(local).rooted(local.allows_short()), even_sources(theirs.source(), local.size()));
+    outcome.end(super::scatter::run(algorithm, local, blocks, Some(receive), 0).await)
 }
 
 /// Leaves the other group's total in `theirs` at rank 0.

@@ -1,4 +1,5 @@
-//! The collective algorithms, each written once as an `async fn` over a [`Team`].
+//! The collective algorithms, each written once as an `async fn` over a [`Team`] for messages, or a [`Board`] for
+//! shared memory. [`Placement::plan`] chooses among them, and [`Placed`] runs the choice.
 //!
 //! The caller has checked the arguments: roots and neighbours are ranks of the team, a list has one entry per rank,
 //! and a buffer of equal blocks holds all of them. `None` for a buffer means in place. A buffer that means nothing
@@ -13,21 +14,28 @@ mod bcast;
 mod blocks;
 mod gather;
 mod halving;
+mod host;
+mod hosts;
 pub mod inter;
-mod levels;
 mod neighbor;
 mod partial;
+mod placed;
+mod placement;
 mod reduce;
 mod reduce_scatter;
 mod relay;
 mod scan;
 mod scatter;
+mod selector;
+mod slots;
+mod subteam;
 mod team;
 #[cfg(test)]
 mod tests;
 mod transfers;
 mod tree;
 mod tuning;
+mod within;
 
 pub use agreement::{Ballot, agree};
 pub use allgather::{allgather, allgatherv};
@@ -35,12 +43,11 @@ pub use allreduce::allreduce;
 pub use alltoall::{alltoall, alltoallv};
 pub use barrier::barrier;
 pub use bcast::bcast;
-pub use gather::{gather, gatherv};
-pub use levels::Hosts;
+pub use host::{Board, INLINE_BYTES, Local, Member, Place, Readers, STAGE_BYTES, Site};
 pub use neighbor::{neighbor_exchange, order_cartesian_receives};
-pub use reduce::reduce;
-pub use reduce_scatter::{reduce_scatter, reduce_scatter_block};
-pub use scan::{exscan, scan};
-pub use scatter::{scatter, scatterv};
+pub use placed::Placed;
+pub use placement::{Hosts, Placement};
+use reduce::reduce;
+use scan::{exscan, scan};
+pub use selector::{Pattern, Plan, Way};
 pub use team::{Step, Team};
-pub use tuning::{FOLDED_BYTES, FOLDED_CROWDED_RANKS, FOLDED_RANKS};

@@ -20,8 +20,18 @@ pub struct Partial<'a> {
 }
 
 impl Partial<'_> {
+    #[inline(always)]
     pub fn value(&self) -> Source<'_> {
         self.input.unwrap_or(self.out.source())
+    }
+
+    pub fn reborrow(&mut self) -> Partial<'_> {
+        Partial { reduction: self.reduction, input: self.input, out: self.out.reborrow() }
+    }
+
+    /// With another output. This one's is left as it is.
+    pub fn redirected<'b>(&'b self, out: Target<'b>) -> Partial<'b> {
+        Partial { reduction: self.reduction, input: Some(self.value()), out }
     }
 
     /// Puts the result in `out`, even if there has been no step.
@@ -91,4 +101,58 @@ impl Partial<'_> {
             self.input = None;
         }
     }
+}
+
+/// Combines `count` vectors from left to right into `out`. `None` stands for what `out` holds, and only for one of the
+/// first two.
+#[inline(always)]
+pub fn fold<'a>(
+    reduction: &Reduction,
+    count: usize,
+    operand: impl Fn(usize) -> Option<Source<'a>>,
+    mut out: Target<'_>,
+) -> Result {
+    if count < 2 {
+        (0..count).filter_map(operand).for_each(|only| out.copy_from(only));
+        return Ok(());
+    }
+    if !reduction.is_builtin() {
+        return fold_by_user(reduction, count, &operand, out);
+    }
+    let mut left = operand(0);
+    for nth in 1..count {
+        let (theirs, side, own) = match operand(nth) {
+            Some(right) => (right, Side::Right, left.take()),
+            None => (left.take().unwrap_or_default(), Side::Left, None),
+        };
+        reduction.combine(theirs, side, own, out.reborrow(), 0);
+    }
+    Ok(())
+}
+
+/// A user's function overwrites its right operand, and needs both in the layout of `out`. So the total moves to and fro
+/// between `out` and scratch.
+#[inline(never)]
+fn fold_by_user<'a>(
+    reduction: &Reduction,
+    count: usize,
+    operand: &dyn Fn(usize) -> Option<Source<'a>>,
+    mut out: Target<'_>,
+) -> Result {
+    let mut scratch = scratch_like(out.source())?;
+    let starts_in_out = operand(0).is_none() || operand(1).is_some() && count % 2 == 1;
+    let mut places = [scratch.target(), out.reborrow()];
+    places.rotate_left(starts_in_out.into());
+    for nth in 0..count {
+        let [total, other] = &mut places;
+        operand(nth).inspect(|&next| total.copy_from(next));
+        if nth > 0 {
+            reduction.apply(other.source(), total.reborrow());
+        }
+        places.swap(0, 1);
+    }
+    if starts_in_out == count.is_multiple_of(2) {
+        out.copy_from(scratch.source());
+    }
+    Ok(())
 }

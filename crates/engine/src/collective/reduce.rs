@@ -86,7 +86,7 @@ async fn halving_at_root(team: &impl Team, Partial { reduction, input, out }: Pa
     let (fold, mut outcome) = (Fold::new(team.size()), Outcome::new());
     let cuts = Cuts::between_values(out.len(), fold.members, reduction);
     let (mut copy, mut packed) = (Buffer::default(), Packed::of(out, input.is_none())?);
-    let input = input.map(|input| readable_bytes(input, &mut copy)).transpose()?;
+    let input = input.map(|input| readable_bytes(input, 0..input.len(), &mut copy)).transpose()?;
     outcome.note(halve(team, Partial { reduction, input, out: packed.bytes() }, cuts).await)?;
     let mut batch = Batch::new(team);
     for (member, block) in cuts.targets(packed.bytes(), fold.members).into_iter().enumerate() {
@@ -103,7 +103,7 @@ async fn halving_elsewhere(team: &impl Team, input: Source<'_>, reduction: &Redu
     let (fold, mut outcome) = (Fold::new(team.size()), Outcome::new());
     let cuts = Cuts::between_values(input.len(), fold.members, reduction);
     let (mut copy, mut work) = (Buffer::default(), scratch_bytes(input.len())?);
-    let input = Some(readable_bytes(input, &mut copy)?);
+    let input = Some(readable_bytes(input, 0..input.len(), &mut copy)?);
     outcome.note(halve(team, Partial { reduction, input, out: work.target() }, cuts).await)?;
     let Some(member) = fold.member(team.rank()) else { return outcome.finish() };
     outcome.end(team.send(root, work.source().items(cuts.block(member))).await)

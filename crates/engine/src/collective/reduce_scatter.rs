@@ -2,35 +2,12 @@
 
 use ferry_datatype::{Buffer, Reduction, Side, Source, Target};
 
-use super::blocks::{Cuts, Sources, deliver, scratch_like, starts};
+use super::blocks::{Cuts, Sources, deliver, scratch_like};
 use super::halving::{Fold, halve};
 use super::partial::Partial;
 use super::transfers::{Outcome, Result, ahead, behind, exchange};
-use super::tuning::{ReduceScatter, Shape};
+use super::tuning::ReduceScatter;
 use super::{Team, reduce, scatter};
-
-/// `counts` has the number of items that each rank gets.
-pub async fn reduce_scatter(
-    team: &impl Team,
-    send: Option<Source<'_>>,
-    receive: Target<'_>,
-    counts: &[usize],
-    reduction: &Reduction,
-) -> Result {
-    let algorithm = Shape::of(team).reduce_scatter(send.unwrap_or(receive.source()).len(), reduction);
-    run(algorithm, team, send, receive, Cuts::At(&starts(counts.iter().copied())), reduction).await
-}
-
-pub async fn reduce_scatter_block(
-    team: &impl Team,
-    send: Option<Source<'_>>,
-    receive: Target<'_>,
-    reduction: &Reduction,
-) -> Result {
-    let input = send.unwrap_or(receive.source());
-    let (algorithm, items) = (Shape::of(team).reduce_scatter(input.len(), reduction), input.count());
-    run(algorithm, team, send, receive, Cuts::even(items, team.size()), reduction).await
-}
 
 pub(super) async fn run(
     algorithm: ReduceScatter,

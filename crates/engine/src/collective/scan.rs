@@ -3,7 +3,7 @@
 use ferry_datatype::{Reduction, Side, Source, Target};
 
 use super::Team;
-use super::blocks::packed_copy;
+use super::blocks::{packed_copy, scratch_like};
 use super::partial::Partial;
 use super::transfers::{Outcome, Result, distances, exchange};
 
@@ -38,4 +38,22 @@ async fn prefixes(team: &impl Team, first: usize, mut partial: Partial<'_>) -> R
         }
     }
     outcome.end(partial.settle())
+}
+
+/// Each rank passes the total on to the next, which combines from left to right.
+pub(super) async fn chain(team: &impl Team, mut partial: Partial<'_>, is_inclusive: bool) -> Result {
+    let (rank, mut outcome) = (team.rank(), Outcome::new());
+    let (mut before, mut after) = (scratch_like(partial.value())?, scratch_like(partial.value())?);
+    after.target().copy_from(partial.value());
+    if rank > 0 {
+        outcome.note(team.receive(rank - 1, before.target()).await)?;
+        partial.reduction.apply(before.source(), after.target());
+    }
+    if rank + 1 < team.size() {
+        team.send(rank + 1, after.source()).await?;
+    }
+    if is_inclusive || rank > 0 {
+        partial.out.copy_from(if is_inclusive { after.source() } else { before.source() });
+    }
+    outcome.finish()
 }

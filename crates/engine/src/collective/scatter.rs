@@ -1,31 +1,22 @@
 //! Scatter.
 
-use ferry_datatype::{Buffer, Source, Target};
+use ferry_datatype::Target;
 
 use super::Team;
-use super::blocks::{Sources, deliver, even_sources, listed};
+use super::blocks::{Sources, deliver};
 use super::relay::Bundle;
 use super::transfers::{Batch, Outcome, Result, ahead};
 use super::tree::Tree;
-use super::tuning::{Rooted, Shape};
+use super::tuning::Rooted;
 
-/// `send` holds the blocks of all ranks, and matters at the root only.
-pub async fn scatter(team: &impl Team, send: Source<'_>, receive: Option<Target<'_>>, root: usize) -> Result {
-    run(Shape::of(team).rooted(team.allows_short()), team, send, receive, root).await
-}
-
-pub async fn scatterv(team: &impl Team, send: &[Buffer], receive: Option<Target<'_>>, root: usize) -> Result {
-    flat(team, listed(send), receive, root).await
-}
-
-pub(super) async fn run(
+/// `send` matters at the root only.
+pub(super) async fn run<'a>(
     algorithm: Rooted,
     team: &impl Team,
-    send: Source<'_>,
+    send: impl Sources<'a>,
     receive: Option<Target<'_>>,
     root: usize,
 ) -> Result {
-    let send = even_sources(send, team.size());
     match algorithm {
         Rooted::Flat => flat(team, send, receive, root).await,
         Rooted::Tree => Box::pin(tree(team, send, receive, root)).await,

@@ -1,4 +1,4 @@
-//! Which algorithm runs when. All members must choose alike, so a choice looks only at the team's shape, at packed
+//! Which algorithm over messages runs when. All members must choose alike, so a choice looks only at the team's shape, at packed
 //! bytes, and at the kind of operation.
 
 use ferry_datatype::Reduction;
@@ -11,12 +11,6 @@ const KIB: usize = 1024;
 pub const WINDOW: usize = 32;
 /// Bytes that a pipelined tree passes on at a time.
 pub const SEGMENT: usize = 32 * KIB;
-
-/// The longest vector, and the largest teams, that a blocking all-reduce may pass through shared flags. Those combine
-/// from left to right, so messages do too, and every call gives the same bits.
-pub const FOLDED_BYTES: usize = 248;
-pub const FOLDED_RANKS: usize = 32;
-pub const FOLDED_CROWDED_RANKS: usize = 256;
 
 /// The radix of trees in a crowded team: they are flat up to this many ranks.
 const CROWDED_RADIX: usize = 64;
@@ -90,8 +84,6 @@ pub enum Reduce {
 pub enum Allreduce {
     /// Everyone gets every vector, and combines them from left to right.
     Gathered,
-    /// Rank 0 does that for all.
-    Central,
     Tree,
     RecursiveDoubling,
     /// Needs a predefined operation.
@@ -171,20 +163,14 @@ impl Shape {
     }
 
     pub fn allreduce(self, bytes: usize, reduction: &Reduction) -> Allreduce {
-        let is_folded = bytes <= FOLDED_BYTES && reduction.is_builtin();
         if self.crowded {
             if self.size <= ONE_STEP_RANKS && bytes <= ONE_STEP_BYTES {
                 Allreduce::Gathered
-            } else if is_folded && self.size <= FOLDED_CROWDED_RANKS {
-                Allreduce::Central
             } else if self.splits(bytes, reduction) && bytes / self.size >= CROWDED_SPLIT_BLOCK {
                 Allreduce::HalvingDoubling
             } else {
                 Allreduce::Tree
             }
-        } else if is_folded && (4..=FOLDED_RANKS).contains(&self.size) {
-            // On fewer ranks, recursive doubling has that order.
-            Allreduce::Gathered
         } else if !self.splits(bytes, reduction) {
             Allreduce::RecursiveDoubling
         } else if self.size.is_power_of_two() || bytes / self.size < RING_BLOCK {

@@ -16,13 +16,14 @@ const PEERS: usize = 3;
 const LIMITS: Limits = Limits { eager: 200, unexpected: 2000 };
 
 type Channels = [[VecDeque<(Header, Vec<u8>)>; PEERS]; PEERS];
+/// The data of the offers whose keys are out, by sender and send.
+type Exposed = HashMap<(usize, u32), Vec<u8>>;
 
 struct RoughWire {
     me: usize,
     channels: Rc<RefCell<Channels>>,
     rng: Rng,
-    /// The data of the offers whose keys are out, by sender and send.
-    exposed: Rc<RefCell<HashMap<(usize, u32), Vec<u8>>>>,
+    exposed: Rc<RefCell<Exposed>>,
     /// The receives whose fetches end at the next poll, and how.
     fetching: Vec<(u32, bool)>,
 }

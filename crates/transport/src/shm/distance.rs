@@ -12,7 +12,7 @@ const PROOF: u8 = 3;
 /// Keeps the cost of the probes under 1%.
 const BYTES_BETWEEN_PROBES: u32 = 256 << 10;
 /// Shorter payloads take one miss either way, and memory's is longer.
-pub const SHORTEST_UNCACHED: usize = 3 << 10;
+const SHORTEST_UNCACHED: usize = 3 << 10;
 
 #[derive(Default)]
 pub struct Distance {

@@ -176,14 +176,14 @@ impl Doorbell {
 }
 
 #[cfg(all(test, loom))]
-mod tests {
+pub(super) mod tests {
     use ferry_os::{Job, RunQueue, RunState};
 
     use super::*;
 
-    fn mailbox() -> &'static Mailbox {
+    pub fn mailbox() -> Mailbox {
         let senders = std::array::from_fn(|_| AtomicU64::new(0));
-        Box::leak(Box::new(Mailbox {
+        Mailbox {
             epoch: AtomicU32::new(0),
             claimed: AtomicU32::new(0),
             summary: AtomicU64::new(0),
@@ -192,13 +192,17 @@ mod tests {
             channels: AtomicU32::new(0),
             summons: AtomicU32::new(0),
             is_away: AtomicU32::new(0),
-        }))
+        }
+    }
+
+    fn leaked() -> &'static Mailbox {
+        Box::leak(Box::new(mailbox()))
     }
 
     #[test]
     fn a_sleeper_sees_the_frame_or_is_roused() {
         loom::model(|| {
-            let (mailbox, (mut producer, consumer)) = (mailbox(), crate::shm::ring::tests::ends(1));
+            let (mailbox, (mut producer, consumer)) = (leaked(), crate::shm::ring::tests::ends(1));
             let sender = loom::thread::spawn(move || {
                 assert!(producer.push(|frame| frame.len = 1));
                 mailbox.announce(70);
@@ -218,7 +222,7 @@ mod tests {
     #[test]
     fn a_sleeper_hears_of_a_new_channel_or_is_roused() {
         loom::model(|| {
-            let (doorbell, channel) = (Doorbell(mailbox()), mailbox());
+            let (doorbell, channel) = (Doorbell(leaked()), leaked());
             let sender = loom::thread::spawn(move || {
                 channel.announce(70);
                 doorbell.note_channel(5);
@@ -236,7 +240,7 @@ mod tests {
     #[test]
     fn ranks_that_ask_at_once_agree_on_the_channels() {
         loom::model(|| {
-            let mailbox = mailbox();
+            let mailbox = leaked();
             let ranks = [1, 8].map(|wanted| loom::thread::spawn(move || mailbox.agree_on_channels(wanted)));
             let agreed = ranks.map(|rank| rank.join().unwrap());
             assert!(matches!(agreed, [1, 1] | [8, 8]) && mailbox.agree_on_channels(3) == agreed[0]);
@@ -267,7 +271,7 @@ mod tests {
         let mut model = loom::model::Builder::new();
         model.preemption_bound = Some(3);
         model.check(|| {
-            let (mailbox, task) = (mailbox(), &*Box::leak(Box::<Task>::default()));
+            let (mailbox, task) = (leaked(), &*Box::leak(Box::<Task>::default()));
             let queue = &*Box::leak(Box::new(RunQueue::empty()));
             let advance = move || queue.run_woken().then(|| Doorbell(mailbox).ring()).is_some();
             let wake = move || {
@@ -296,7 +300,7 @@ mod tests {
     #[test]
     fn no_announcement_is_lost() {
         loom::model(|| {
-            let mailbox = mailbox();
+            let mailbox = leaked();
             let senders = [3, 5].map(|sender| loom::thread::spawn(move || mailbox.announce(sender)));
             let mut heard = Vec::new();
             mailbox.take_announced(|sender| heard.push(sender));

@@ -19,16 +19,15 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
-pub use board::{Board, BoardSlots, NOTICE_BYTES, STAGE_BYTES};
+pub use board::{Board, Boards, Hold, Wait};
 pub use cross_memory::{CrossMemory, Foreign};
-pub use distance::SHORTEST_UNCACHED;
 use ferry_datatype::{Source, Target};
 use ferry_engine::{Header, Peer, Sink, Wire};
 use ferry_os::failure_log::FailureLog;
 pub use heap::{FILE_RANGE, Heap};
 pub use mailbox::{Announcements, Doorbell, MAX_CHANNELS, MAX_RANKS};
 
-use self::board::Row;
+use self::board::Arena;
 use self::inbox::Inbox;
 use self::outbox::Outbox;
 use self::segment::Segment;
@@ -40,7 +39,6 @@ pub struct Host {
     members: Arc<[usize]>,
     me: usize,
     job_size: usize,
-    pub slots: &'static BoardSlots,
 }
 
 /// One channel.
@@ -59,13 +57,17 @@ impl Host {
             return Err(io::Error::other(format!("{ranks} ranks on one host exceed the limit of {MAX_RANKS}")));
         }
         let first = Segment::map(file, 0, ranks, job_size)?;
-        let row = |rank| Row {
-            slots: first.slots(rank),
-            stages: first.stages(rank),
-            doorbell: Doorbell(first.mailbox(rank)),
-        };
-        let slots = Box::leak(Box::new(BoardSlots::new((0..ranks).map(row).collect(), me)));
-        Ok(Self { first, members: members.into(), me, job_size, slots })
+        Ok(Self { first, members: members.into(), me, job_size })
+    }
+
+    pub fn boards(&self, file: BorrowedFd<'static>) -> Boards {
+        let arena = |slot| Arena::new(file, slot, self.first.directory(slot), self.doorbell_of(slot));
+        Boards::new((0..self.members.len()).map(arena).collect(), self.me)
+    }
+
+    /// Whether the host's ranks use boards. The first of them to ask decides.
+    pub fn agree_on_boards(&self, file: BorrowedFd<'_>, are_wanted: bool) -> bool {
+        self.first.directory(0).agree_on_use(are_wanted && Segment::make_room_for_boards(file).is_ok())
     }
 
     /// How many channels the host's ranks use. The first of them to ask decides.

@@ -1,6 +1,6 @@
-//! Where things lie in the job's shared memory: the failure log, all mailboxes, slots and pools, rings by receiver, stages.
+//! Where things lie in the job's shared memory: the failure log, all mailboxes, directories and pools, rings by receiver.
 //!
-//! Each further channel has a segment of its own, without stages, which is mapped when it is first used.
+//! Each further channel has a segment of its own, which is mapped when it is first used.
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -10,12 +10,14 @@ use ferry_os::Mapping;
 use ferry_os::failure_log::{FailureLog, mailbox_offset};
 
 use super::block::POOL_BYTES;
-use super::board::{SLOTS, STAGED_SLOTS, Slot, Stage};
+use super::board::{Directory, END_OFFSET};
 use super::mailbox::Mailbox;
 use super::ring::{Cell, Control, Ring};
 
 const PAGE: usize = 4096;
-/// Between channels in the file. All lie below the windows.
+/// Whole pages, so that each lies on its rank's NUMA node.
+const DIRECTORY_BYTES: usize = size_of::<Directory>().next_multiple_of(PAGE);
+/// Between channels in the file. All lie below the boards and the windows.
 const CHANNEL_DISTANCE: u64 = 1 << 43;
 
 /// A leak checker in the program would report a mapping that nothing points to.
@@ -27,22 +29,24 @@ pub struct Segment {
     mapping: &'static Mapping,
     ranks: usize,
     job_size: usize,
-    staged_slots: usize,
 }
 
 impl Segment {
     pub fn map(file: BorrowedFd<'_>, channel: usize, ranks: usize, job_size: usize) -> io::Result<Self> {
-        // Stages only add speed, and would take most of the address space.
-        let staged_slots = if channel > 0 || ferry_os::limits_mappings() { 0 } else { STAGED_SLOTS };
-        let len = stages_offset(ranks, job_size) + ranks * staged_slots * size_of::<[Stage; 2]>();
+        let len = rings_offset(ranks, job_size) + ranks * ranks * ring_bytes(ranks);
         let mapping = &*Box::leak(Box::new(Mapping::at(file, channel as u64 * CHANNEL_DISTANCE, len)?));
         KEPT.lock().unwrap_or_else(std::sync::PoisonError::into_inner).push(mapping);
-        Ok(Self { mapping, ranks, job_size, staged_slots })
+        Ok(Self { mapping, ranks, job_size })
     }
 
     /// Grows the file past so many channels, so that a rank with a limit on file size need not.
     pub fn make_room(file: BorrowedFd<'_>, channels: usize) -> io::Result<()> {
         Mapping::at(file, channels as u64 * CHANNEL_DISTANCE, PAGE).map(drop)
+    }
+
+    /// The same for the memory of boards.
+    pub fn make_room_for_boards(file: BorrowedFd<'_>) -> io::Result<()> {
+        ferry_os::grow(file, END_OFFSET)
     }
 
     pub fn failure_log(&self) -> Option<FailureLog> {
@@ -55,22 +59,11 @@ impl Segment {
         unsafe { self.mapping.start().add(mailbox_offset(rank, self.job_size)).cast::<Mailbox>().as_ref() }
     }
 
-    pub fn slots(&self, rank: usize) -> &'static [Slot; SLOTS] {
+    pub fn directory(&self, rank: usize) -> &'static Directory {
         assert!(rank < self.ranks);
-        // SAFETY: in the mapping and aligned; slots are atomics, valid when zero.
-        unsafe {
-            self.mapping.start().add(slots_offset(self.ranks, self.job_size)).cast::<[Slot; SLOTS]>().add(rank).as_ref()
-        }
-    }
-
-    /// By slot.
-    pub fn stages(&self, rank: usize) -> &'static [[Stage; 2]] {
-        assert!(rank < self.ranks);
-        // SAFETY: in the mapping and aligned; any bytes are valid, and they lie in cells.
-        unsafe {
-            let all = self.mapping.start().add(stages_offset(self.ranks, self.job_size)).cast::<[Stage; 2]>();
-            std::slice::from_raw_parts(all.add(rank * self.staged_slots).as_ptr(), self.staged_slots)
-        }
+        let offset = directories_offset(self.ranks, self.job_size) + rank * DIRECTORY_BYTES;
+        // SAFETY: in the mapping and aligned; a directory is atomics, valid when zero.
+        unsafe { self.mapping.start().add(offset).cast::<Directory>().as_ref() }
     }
 
     /// The start of `POOL_BYTES` bytes.
@@ -105,18 +98,14 @@ fn ring_bytes(ranks: usize) -> usize {
     size_of::<Control>() + ring_cells(ranks) * size_of::<Cell>()
 }
 
-fn slots_offset(ranks: usize, job_size: usize) -> usize {
+fn directories_offset(ranks: usize, job_size: usize) -> usize {
     mailbox_offset(ranks, job_size).next_multiple_of(PAGE)
 }
 
 fn pools_offset(ranks: usize, job_size: usize) -> usize {
-    (slots_offset(ranks, job_size) + ranks * size_of::<[Slot; SLOTS]>()).next_multiple_of(PAGE)
+    directories_offset(ranks, job_size) + ranks * DIRECTORY_BYTES
 }
 
 fn rings_offset(ranks: usize, job_size: usize) -> usize {
     pools_offset(ranks, job_size) + ranks * POOL_BYTES
-}
-
-fn stages_offset(ranks: usize, job_size: usize) -> usize {
-    (rings_offset(ranks, job_size) + ranks * ranks * ring_bytes(ranks)).next_multiple_of(PAGE)
 }

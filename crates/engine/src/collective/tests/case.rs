@@ -111,7 +111,7 @@ pub fn seeded(size: usize, turn: usize, lengths: &[usize]) -> Case {
     let seed = (size * 999 + turn) as u64;
     let mut random = fastrand::Rng::with_seed(seed);
     Case {
-        job: Job { size, crowded: random.u8(..3) == 0, seed, dead: None },
+        job: Job { size, crowded: random.u8(..3) == 0, seed, ..Job::default() },
         length: lengths[random.usize(..lengths.len())],
         root: random.usize(..size),
         in_place: turn % 2 == 1,

@@ -15,11 +15,11 @@ async fn call_with_little_room(team: Member, case: Case, routine: usize, short: 
     let (rank, size, sum) = (team.rank(), team.size(), case.operation.reduction());
     let words = |blocks, length| case.blank(rank, blocks, blocks * length);
     let room = if rank == short { case.length - 1 } else { case.length };
-    let other = (short + 1) % size;
+    let (other, rooted) = ((short + 1) % size, team.placed(Pattern::Rooted));
     match routine {
         0 => bcast(&team, words(1, room).target(), other).await,
-        1 => gather(&team, Some(words(1, case.length).source()), words(size, room).target(), short).await,
-        2 => scatter(&team, words(size, case.length).source(), Some(words(1, room).target()), other).await,
+        1 => rooted.gather(Some(words(1, case.length).source()), words(size, room).target(), short).await,
+        2 => rooted.scatter(words(size, case.length).source(), Some(words(1, room).target()), other).await,
         3 => allgather(&team, Some(words(1, case.length).source()), words(size, room).target()).await,
         4 => alltoall(&team, Some(words(size, case.length).source()), words(size, room).target()).await,
         5 => reduce(&team, Some(words(1, room).source()), words(1, room).target(), &sum, short).await,

@@ -1,4 +1,4 @@
-//! Collectives that move data. A check runs the algorithm it is given, or else the public routine.
+//! Collectives that move data. A check runs the algorithm it is given, or else the selector's choice.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -6,6 +6,7 @@ use ferry_datatype::{Source, Target};
 
 use super::case::{Array, BLANK, Case, SHORT, buffers, cases, seeded};
 use super::simulator::Member;
+use crate::collective::blocks::{even_sources, even_targets};
 use crate::collective::transfers::Result;
 use crate::collective::tuning::{Allgather, Alltoall, Barrier, Bcast, Rooted};
 use crate::collective::*;
@@ -15,7 +16,7 @@ pub async fn check_bcast(team: Member, case: Case, algorithm: Option<Bcast>) -> 
     let data = if rank == case.root { case.array(rank, 1, &expected) } else { case.blank(rank, 1, case.length) };
     match algorithm {
         Some(algorithm) => bcast::run(algorithm, &team, data.target(), case.root).await?,
-        None => bcast(&team, data.target(), case.root).await?,
+        None => team.placed(Pattern::Bcast(4 * case.length)).bcast(data.target(), case.root).await?,
     }
     data.expect(&expected, case);
     Ok(())
@@ -50,8 +51,11 @@ pub async fn check_gather(team: Member, case: Case, algorithm: Option<Rooted>) -
     let send = (!is_root || !case.in_place).then_some(own.source());
     let receive = all.as_ref().map_or(Target::default(), Array::target);
     match algorithm {
-        Some(algorithm) => gather::run(algorithm, &team, send, receive, case.root).await?,
-        None => gather(&team, send, receive, case.root).await?,
+        Some(algorithm) => {
+            let blocks = even_targets(receive, team.size());
+            gather::run(algorithm, &team, send, blocks, case.root).await?
+        }
+        None => team.placed(Pattern::Rooted).gather(send, receive, case.root).await?,
     }
     all.inspect(|all| all.expect(&all_blocks(case), case));
     Ok(())
@@ -61,7 +65,9 @@ pub async fn check_gatherv(team: Member, case: Case) -> Result {
     let (rank, is_root) = (team.rank(), team.rank() == case.root);
     let own = case.array(rank + 1, 1, &case.uneven(rank, 0));
     let all = if is_root { collecting_uneven(case, rank) } else { Vec::new() };
-    gatherv(&team, (!is_root || !case.in_place).then_some(own.source()), &mut buffers(&all), case.root).await?;
+    team.placed(Pattern::Rooted)
+        .gatherv((!is_root || !case.in_place).then_some(own.source()), &mut buffers(&all), case.root)
+        .await?;
     all.iter().enumerate().for_each(|(from, block)| block.expect(&case.uneven(from, 0), case));
     Ok(())
 }
@@ -73,8 +79,8 @@ pub async fn check_scatter(team: Member, case: Case, algorithm: Option<Rooted>) 
     let own = (!is_root || !case.in_place).then(|| case.blank(rank + 1, 1, case.length));
     let receive = own.as_ref().map(Array::target);
     match algorithm {
-        Some(algorithm) => scatter::run(algorithm, &team, send, receive, case.root).await?,
-        None => scatter(&team, send, receive, case.root).await?,
+        Some(algorithm) => scatter::run(algorithm, &team, even_sources(send, team.size()), receive, case.root).await?,
+        None => team.placed(Pattern::Rooted).scatter(send, receive, case.root).await?,
     }
     own.inspect(|own| own.expect(&case.block(rank, 0), case));
     Ok(())
@@ -85,7 +91,7 @@ pub async fn check_scatterv(team: Member, case: Case) -> Result {
     let peers = if is_root { 0..team.size() } else { 0..0 };
     let send: Vec<_> = peers.map(|to| case.array(to, 1, &case.uneven(to, 0))).collect();
     let own = (!is_root || !case.in_place).then(|| case.blank(rank + 1, 1, case.uneven(rank, 0).len()));
-    scatterv(&team, &buffers(&send), own.as_ref().map(Array::target), case.root).await?;
+    team.placed(Pattern::Rooted).scatterv(&buffers(&send), own.as_ref().map(Array::target), case.root).await?;
     own.inspect(|own| own.expect(&case.uneven(rank, 0), case));
     Ok(())
 }
@@ -101,19 +107,22 @@ async fn check_allgather(team: Member, case: Case, algorithm: Option<Allgather>,
     let send = (!case.in_place).then_some(own.source());
     match algorithm {
         Some(algorithm) => allgather::run(algorithm, &team, send, all.target()).await?,
-        None => allgather(&team, send, all.target()).await?,
+        None => team.placed(Pattern::Allgather(all.source().len())).allgather(send, all.target()).await?,
     }
     all.expect(expected, case);
     Ok(())
 }
 
-async fn check_allgatherv(team: Member, case: Case, algorithm: Option<Allgather>) -> Result {
+pub async fn check_allgatherv(team: Member, case: Case, algorithm: Option<Allgather>) -> Result {
     let rank = team.rank();
     let (own, all) = (case.array(rank + 1, 1, &case.uneven(rank, 0)), collecting_uneven(case, rank));
     let send = (!case.in_place).then_some(own.source());
     match algorithm {
         Some(algorithm) => allgather::run_listed(algorithm, &team, send, &mut buffers(&all)).await?,
-        None => allgatherv(&team, send, &mut buffers(&all)).await?,
+        None => {
+            let total = all.iter().map(|block| block.source().len()).sum();
+            team.placed(Pattern::Allgather(total)).allgatherv(send, &mut buffers(&all)).await?
+        }
     }
     all.iter().enumerate().for_each(|(from, block)| block.expect(&case.uneven(from, 0), case));
     Ok(())
@@ -127,7 +136,7 @@ pub async fn check_alltoall(team: Member, case: Case, algorithm: Option<Alltoall
     let (send, all) = (apart.as_ref().map(|_| sent.source()), apart.as_ref().unwrap_or(&sent));
     match algorithm {
         Some(algorithm) => alltoall::run(algorithm, &team, send, all.target()).await?,
-        None => alltoall(&team, send, all.target()).await?,
+        None => team.placed(Pattern::Alltoall(all.source().len())).alltoall(send, all.target()).await?,
     }
     all.expect(&(0..size).flat_map(|from| case.block(from, rank)).collect::<Vec<_>>(), case);
     Ok(())
@@ -154,7 +163,7 @@ pub fn run_barrier(case: Case, algorithm: Option<Barrier>) -> super::simulator::
         entered.fetch_add(1, Ordering::Relaxed);
         match algorithm {
             Some(algorithm) => barrier::run(algorithm, &team).await?,
-            None => barrier(&team).await?,
+            None => team.placed(Pattern::Barrier).barrier().await?,
         }
         assert_eq!(entered.load(Ordering::Relaxed), team.size(), "left early in {case:?}");
         Ok(())

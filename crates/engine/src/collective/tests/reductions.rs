@@ -1,4 +1,4 @@
-//! Collectives that combine data. A check runs the algorithm it is given, or else the public routine.
+//! Collectives that combine data. A check runs the algorithm it is given, or else the selector's choice.
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -47,7 +47,11 @@ pub fn run_reduce(case: Case, algorithm: Option<Reduce>) -> Report {
         let send = send.as_ref().map(Array::source);
         match algorithm {
             Some(algorithm) => reduce::run(algorithm, &team, send, receive, reduction, case.root).await?,
-            None => reduce(&team, send, receive, reduction, case.root).await?,
+            None => {
+                team.placed(Pattern::Reduce(4 * case.length, reduction))
+                    .reduce(send, receive, reduction, case.root)
+                    .await?
+            }
         }
         if is_root {
             out.expect(expected, case);
@@ -62,7 +66,11 @@ pub async fn check_allreduce(team: Member, case: Case, algorithm: Option<Allredu
     let send = send.as_ref().map(Array::source);
     match algorithm {
         Some(algorithm) => allreduce::run(algorithm, &team, send, out.target(), &reduction).await?,
-        None => allreduce(&team, send, out.target(), &reduction).await?,
+        None => {
+            team.placed(Pattern::Allreduce(4 * case.length, &reduction))
+                .allreduce(send, out.target(), &reduction)
+                .await?
+        }
     }
     out.expect(expected, case);
     expect_unchanged(send, case, team.rank());
@@ -93,8 +101,10 @@ pub fn run_reduce_scatter(case: Case, algorithm: Option<ReduceScatter>, even: bo
                 let starts = starts(counts().into_iter());
                 reduce_scatter::run(algorithm, &team, send, out.target(), Cuts::At(&starts), reduction).await?
             }
-            None if even => reduce_scatter_block(&team, send, out.target(), reduction).await?,
-            None => reduce_scatter(&team, send, out.target(), &counts(), reduction).await?,
+            None => {
+                let (placed, counts) = (team.placed(Pattern::ReduceScatter(4 * cuts[size], reduction)), counts());
+                placed.reduce_scatter(send, out.target(), (!even).then_some(&counts), reduction).await?
+            }
         }
         assert!(out.values()[..mine.len()] == *mine, "wrong data in {case:?}");
         expect_unchanged(send, whole, rank);
@@ -108,10 +118,7 @@ pub fn run_scan(case: Case, exclusive: bool) -> Report {
     case.run(|team, case| async move {
         let (send, out) = arrays(case, team.rank());
         let send = send.as_ref().map(Array::source);
-        match exclusive {
-            true => exscan(&team, send, out.target(), reduction).await?,
-            false => scan(&team, send, out.target(), reduction).await?,
-        }
+        team.placed(Pattern::Scan(4 * case.length)).scan(send, out.target(), reduction, !exclusive).await?;
         match team.rank().checked_sub(exclusive.into()) {
             Some(last) => out.expect(&totals[last], case),
             None if case.in_place => out.expect(&totals[0], case),
@@ -134,7 +141,7 @@ fn reduce_combines_in_rank_order() {
 fn allreduce_combines_in_rank_order() {
     use Allreduce::*;
     for case in cases(SHORT) {
-        for algorithm in [None, Some(Gathered), Some(Central), Some(Tree), Some(RecursiveDoubling)] {
+        for algorithm in [None, Some(Gathered), Some(Tree), Some(RecursiveDoubling)] {
             run_allreduce(case, algorithm);
         }
         run_allreduce(Case { operation: Operation::Sum, ..case }, Some(Ring));
@@ -179,7 +186,7 @@ fn rounding_is_the_same_on_every_rank_and_in_every_run() {
     let float = Datatype::predefined(Predefined::Float);
     let (float, sum) = (&float, &Reduction::builtin(BuiltinOp::Sum, &float).unwrap());
     for (size, algorithm) in
-        (3..14).flat_map(|size| [Gathered, Central, Tree, RecursiveDoubling, HalvingDoubling, Ring].map(|a| (size, a)))
+        (3..14).flat_map(|size| [Gathered, Tree, RecursiveDoubling, HalvingDoubling, Ring].map(|a| (size, a)))
     {
         let results = &Mutex::new(Vec::new());
         for seed in 0..4 {

@@ -9,8 +9,10 @@ use std::task::{Context, Poll, Wake, Waker};
 use ferry_datatype::{Buffer, Loan, Reduction, Side, Source, Target};
 use rustc_hash::FxHashMap;
 
+use super::board::{Host, Seat};
+use super::machine::{Costs, Machine, Meter};
 use crate::collective::transfers::Result;
-use crate::collective::{Step, Team};
+use crate::collective::{Hosts, Pattern, Placed, Placement, Plan, Step, Team, Way};
 use crate::{Ending, Fault, Outcome};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,6 +22,17 @@ pub struct Job {
     pub seed: u64,
     /// Never runs. Transfers that name it fail at once; all others fail when nothing else can happen.
     pub dead: Option<usize>,
+    /// Without one, no rank knows where any runs.
+    pub layout: Option<Layout>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub machine: Machine,
+    pub has_boards: bool,
+    pub longest_post: usize,
+    /// In place of the selector's.
+    pub way: Option<Way>,
 }
 
 #[derive(Debug)]
@@ -28,6 +41,7 @@ pub struct Report {
     pub messages: usize,
     /// The longest chain of messages, each sent after the one before it was received.
     pub depth: usize,
+    pub costs: Costs,
 }
 
 struct Outgoing {
@@ -37,6 +51,8 @@ struct Outgoing {
     /// The sender's buffer, if the send lasts until it is delivered.
     held: Option<Buffer>,
     depth: usize,
+    from: usize,
+    sent_at: f64,
 }
 
 /// With the receiver's own operand, unless that is in the output.
@@ -58,6 +74,8 @@ struct Channel {
 struct Slot {
     result: Option<Result>,
     depth: usize,
+    /// For a receive: the sender, the time and the length of its message.
+    message: Option<(usize, f64, usize)>,
     waker: Option<Waker>,
     /// Its memory is no longer lent.
     is_dropped: bool,
@@ -74,6 +92,8 @@ struct Network {
     depths: Vec<usize>,
     messages: usize,
     death_is_known: bool,
+    meter: Option<Arc<Mutex<Meter>>>,
+    hosts: Vec<Arc<Mutex<Host>>>,
 }
 
 impl Network {
@@ -116,6 +136,7 @@ impl Network {
             None => receive.out.target().unpack(0, bytes),
         }
         self.slots[receive.slot].depth = send.depth;
+        self.slots[receive.slot].message = Some((send.from, send.sent_at, sent));
         self.complete(send.slot, Ok(()));
         self.complete(receive.slot, if sent > room { Err(Fault::Truncated { sent, room }) } else { Ok(()) });
     }
@@ -123,6 +144,7 @@ impl Network {
     fn announce_death(&mut self) {
         assert!(self.job.dead.is_some() && !self.death_is_known, "deadlock in {:?}", self.job);
         self.death_is_known = true;
+        self.hosts.iter().for_each(|host| host.lock().unwrap().fail());
         (0..self.slots.len()).for_each(|slot| self.complete(slot, Err(Fault::PeerFailed)));
     }
 }
@@ -134,15 +156,27 @@ pub struct Member {
     rank: usize,
     peers: Range<usize>,
     crowded: bool,
+    seat: Option<(Seat, Layout)>,
 }
 
 impl Member {
+    pub fn placed(&self, pattern: Pattern<'_>) -> Placed<'_, Self, Seat> {
+        let Some((seat, layout)) = &self.seat else {
+            return Placed { team: self, placement: None, plan: Plan::MESSAGES, board: None };
+        };
+        let (placement, mut plan) = (&seat.placement, seat.placement.plan(pattern));
+        let may_be_forced = placement.site.size() > 1 && (placement.hosts.is_none() || plan.by_hosts);
+        plan.way = layout.way.filter(|_| may_be_forced).unwrap_or(plan.way);
+        let has_board = layout.has_boards && layout.way != Some(Way::Messages) && placement.wants_board(plan);
+        Placed { team: self, placement: Some(placement), plan, board: has_board.then_some(seat) }
+    }
+
     /// The local and remote teams of an intercommunicator between the ranks below `border` and the rest.
     pub fn split(&self, border: usize) -> (Self, Self) {
         let (low, high) = (0..border, border..self.size());
         let (local, remote) = if self.rank < border { (low, high) } else { (high, low) };
         let rank = self.rank - local.start;
-        let team = |peers| Self { network: self.network.clone(), rank, peers, ..*self };
+        let team = |peers| Self { network: self.network.clone(), rank, peers, seat: None, ..*self };
         (team(local), team(remote))
     }
 
@@ -159,7 +193,10 @@ impl Member {
             if held.is_none() {
                 network.complete(slot, Ok(()));
             }
-            let send = Outgoing { slot, bytes, held, depth: network.depths[self.process] + 1 };
+            let sent_at =
+                network.meter.as_ref().map_or(0.0, |meter| meter.lock().unwrap().send(self.process, bytes.len()));
+            let (depth, from) = (network.depths[self.process] + 1, self.process);
+            let send = Outgoing { slot, bytes, held, depth, from, sent_at };
             network.messages += 1;
             network.post((self.process, to), |channel| channel.sends.push_back(send));
         }
@@ -243,6 +280,9 @@ impl Future for Transfer {
             return Poll::Pending;
         };
         network.depths[self.process] = network.depths[self.process].max(slot.depth);
+        if let (Some(meter), Some((from, sent_at, len))) = (&network.meter, slot.message) {
+            meter.lock().unwrap().receive(from, self.process, sent_at, len);
+        }
         Poll::Ready(outcome(result))
     }
 }
@@ -270,7 +310,11 @@ type Task<'a> = Pin<Box<dyn Future<Output = Result> + Send + 'a>>;
 
 /// Panics on a deadlock, and on a message or a receive that is left over.
 pub fn simulate<F: Future<Output = Result> + Send>(job: Job, body: impl Fn(Member) -> F) -> Report {
+    let meter = job.layout.map(|layout| Arc::new(Mutex::new(Meter::new(layout.machine, job.size))));
+    let mut seats = job.layout.zip(meter.as_ref()).map_or(Vec::new(), |(layout, meter)| seats(job, layout, meter));
     let network = Arc::new(Mutex::new(Network {
+        meter: meter.clone(),
+        hosts: seats.iter().flatten().map(|seat| seat.host.clone()).collect(),
         job,
         random: fastrand::Rng::with_seed(!job.seed),
         eagerness: [0, 2, 4][job.seed as usize % 3],
@@ -281,14 +325,31 @@ pub fn simulate<F: Future<Output = Result> + Send>(job: Job, body: impl Fn(Membe
         messages: 0,
         death_is_known: false,
     }));
-    let member =
-        |rank| Member { network: network.clone(), process: rank, rank, peers: 0..job.size, crowded: job.crowded };
+    let mut member = |rank| {
+        let seat = seats.get_mut(rank).and_then(Option::take).zip(job.layout);
+        Member { network: network.clone(), process: rank, rank, peers: 0..job.size, crowded: job.crowded, seat }
+    };
     let tasks = (0..job.size).map(|rank| (job.dead != Some(rank)).then(|| Box::pin(body(member(rank))) as Task));
     let results = schedule(job, &network, tasks.collect());
     let network = network.lock().unwrap();
     let tidy = network.channels.is_empty() && network.matched.is_empty();
     assert!(tidy || job.dead.is_some(), "a transfer is left over in {job:?}");
-    Report { results, messages: network.messages, depth: network.depths.iter().copied().max().unwrap_or(0) }
+    let costs = meter.map_or(Costs::default(), |meter| meter.lock().unwrap().costs());
+    Report { costs, results, messages: network.messages, depth: network.depths.iter().copied().max().unwrap_or(0) }
+}
+
+fn seats(job: Job, layout: Layout, meter: &Arc<Mutex<Meter>>) -> Vec<Option<Seat>> {
+    let (Layout { machine, longest_post, .. }, cores) = (layout, layout.machine.cores_of_ranks());
+    let (hosts, mut shared) = (Hosts::new(job.size, |rank| cores[rank] / machine.host), FxHashMap::default());
+    let seat = |rank| {
+        let places = Vec::from_iter(hosts.neighbors(rank).map(|neighbor| machine.place(cores[neighbor])));
+        let placement = Placement::new(rank, hosts.clone(), &places, job.crowded, true);
+        let host =
+            shared.entry(cores[rank] / machine.host).or_insert_with(|| Arc::new(Mutex::new(Host::new(places.len()))));
+        let ranks = (0..places.len()).map(|member| placement.rank_of(rank, member)).collect();
+        Some(Seat { placement, host: host.clone(), meter: meter.clone(), ranks, longest_post })
+    };
+    (0..job.size).map(seat).collect()
 }
 
 fn schedule(job: Job, network: &Mutex<Network>, mut tasks: Vec<Option<Task>>) -> Vec<Result> {

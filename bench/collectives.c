@@ -1,0 +1,201 @@
+/* Times every collective, short and long and in each form, in standard MPI only. `bench/collectives` runs it.
+ *
+ * Usage: collectives [NAME]. Prints "NAME BYTES MICROSECONDS" for each, or for those whose names hold NAME.
+ * BYTES is the length of the vector, or of one block. A time is that of the slowest rank in the median batch of calls.
+ * Roots take turns, and every call sends fresh data and checks what arrives. */
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define WORLD MPI_COMM_WORLD
+enum { WORDS_PER_LINE = 8, BATCHES = 5, MOST_BYTES = 16 << 20, LONGEST = 2 << 20 };
+static const double BATCH_SECONDS = 0.004;
+
+static int rank, ranks, words, *counts, *starts;
+static long *out, *in, serial;
+static MPI_Op own_sum;
+static MPI_Comm ring;
+static MPI_Request request;
+
+static long *stamped(long *buffer, long count) {
+    for (long at = 0; at < count; at += WORDS_PER_LINE) buffer[at] = serial;
+    return buffer;
+}
+
+static void check(long count, long expected) {
+    long wrong = 0;
+    for (long at = 0; at < count; at += WORDS_PER_LINE) wrong |= in[at] ^ expected;
+    if (wrong) MPI_Abort(WORLD, 3);
+}
+
+static int root(void) { return serial % ranks; }
+static long all(void) { return (long)words * ranks; }
+static void finish(void) { MPI_Wait(&request, MPI_STATUS_IGNORE); }
+
+/* A short block is less than a line, so each is stamped by itself. */
+static long *blocks(void) {
+    for (int block = 0; block < ranks; block++) stamped(out + (long)block * words, words);
+    return out;
+}
+
+static void add(void *left, void *right, int *count, MPI_Datatype *type) {
+    (void)type;
+    for (int at = 0; at < *count; at++) ((long *)right)[at] += ((long *)left)[at];
+}
+
+static void barrier(void) { MPI_Barrier(WORLD); }
+
+static void ibarrier(void) {
+    MPI_Ibarrier(WORLD, &request);
+    finish();
+}
+
+static void bcast(void) {
+    MPI_Bcast(rank == root() ? stamped(in, words) : in, words, MPI_LONG, root(), WORLD);
+    check(words, serial);
+}
+
+static void ibcast(void) {
+    MPI_Ibcast(rank == root() ? stamped(in, words) : in, words, MPI_LONG, root(), WORLD, &request);
+    finish();
+    check(words, serial);
+}
+
+static void reduce(void) {
+    MPI_Reduce(stamped(out, words), in, words, MPI_LONG, MPI_SUM, root(), WORLD);
+    check(rank == root() ? words : 0, ranks * serial);
+}
+
+static void allreduce(void) {
+    MPI_Allreduce(stamped(out, words), in, words, MPI_LONG, MPI_SUM, WORLD);
+    check(words, ranks * serial);
+}
+
+static void user_allreduce(void) {
+    MPI_Allreduce(stamped(out, words), in, words, MPI_LONG, own_sum, WORLD);
+    check(words, ranks * serial);
+}
+
+static void iallreduce(void) {
+    MPI_Iallreduce(stamped(out, words), in, words, MPI_LONG, MPI_SUM, WORLD, &request);
+    finish();
+    check(words, ranks * serial);
+}
+
+static void persistent_allreduce(void) {
+    stamped(out, words);
+    MPI_Start(&request);
+    finish();
+    check(words, ranks * serial);
+}
+
+static void reduce_scatter(void) {
+    MPI_Reduce_scatter_block(blocks(), in, words, MPI_LONG, MPI_SUM, WORLD);
+    check(words, ranks * serial);
+}
+
+static void scan(void) {
+    MPI_Scan(stamped(out, words), in, words, MPI_LONG, MPI_SUM, WORLD);
+    check(words, (rank + 1) * serial);
+}
+
+static void gather(void) {
+    MPI_Gather(stamped(out, words), words, MPI_LONG, in, words, MPI_LONG, root(), WORLD);
+    check(rank == root() ? all() : 0, serial);
+}
+
+static void scatter(void) {
+    MPI_Scatter(rank == root() ? blocks() : out, words, MPI_LONG, in, words, MPI_LONG, root(), WORLD);
+    check(words, serial);
+}
+
+static void allgather(void) {
+    MPI_Allgather(stamped(out, words), words, MPI_LONG, in, words, MPI_LONG, WORLD);
+    check(all(), serial);
+}
+
+static void allgatherv(void) {
+    MPI_Allgatherv(stamped(out, words), words, MPI_LONG, in, counts, starts, MPI_LONG, WORLD);
+    check(all(), serial);
+}
+
+static void alltoall(void) {
+    MPI_Alltoall(blocks(), words, MPI_LONG, in, words, MPI_LONG, WORLD);
+    check(all(), serial);
+}
+
+static void alltoallv(void) {
+    MPI_Alltoallv(blocks(), counts, starts, MPI_LONG, in, counts, starts, MPI_LONG, WORLD);
+    check(all(), serial);
+}
+
+static void neighbor_allgather(void) {
+    MPI_Neighbor_allgather(stamped(out, words), words, MPI_LONG, in, words, MPI_LONG, ring);
+    check(2 * words, serial);
+}
+
+static double batch(void (*call)(void), long calls) {
+    MPI_Barrier(WORLD);
+    double start = MPI_Wtime(), slowest;
+    for (long nth = 0; nth < calls; nth++, serial++) call();
+    double seconds = MPI_Wtime() - start;
+    MPI_Allreduce(&seconds, &slowest, 1, MPI_DOUBLE, MPI_MAX, WORLD);
+    return slowest;
+}
+
+static int ascending(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
+
+static double microseconds(void (*call)(void)) {
+    double times[BATCHES];
+    long calls = 4;
+    batch(call, 2 * calls);
+    while (batch(call, calls) < BATCH_SECONDS) calls *= 2;
+    for (int nth = 0; nth < BATCHES; nth++) times[nth] = batch(call, calls);
+    qsort(times, BATCHES, sizeof *times, ascending);
+    return 1e6 * times[BATCHES / 2] / calls;
+}
+
+enum length { NONE, VECTOR, BLOCKS };
+#define ROW(call, length) {#call, call, length}
+static const struct {
+    const char *name;
+    void (*call)(void);
+    enum length length;
+} rows[] = {
+    ROW(barrier, NONE), ROW(ibarrier, NONE), ROW(bcast, VECTOR), ROW(ibcast, VECTOR), ROW(reduce, VECTOR),
+    ROW(allreduce, VECTOR), ROW(user_allreduce, VECTOR), ROW(iallreduce, VECTOR), ROW(persistent_allreduce, VECTOR),
+    ROW(reduce_scatter, BLOCKS), ROW(scan, VECTOR), ROW(gather, BLOCKS), ROW(scatter, BLOCKS), ROW(allgather, BLOCKS),
+    ROW(allgatherv, BLOCKS), ROW(alltoall, BLOCKS), ROW(alltoallv, BLOCKS), ROW(neighbor_allgather, VECTOR),
+};
+
+static void time_row(int row, long bytes) {
+    int is_persistent = rows[row].call == persistent_allreduce;
+    words = bytes / sizeof(long);
+    for (int block = 0; block < ranks; block++) counts[block] = words, starts[block] = block * words;
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+    if (is_persistent) MPI_Allreduce_init(out, in, words, MPI_LONG, MPI_SUM, WORLD, MPI_INFO_NULL, &request);
+#else
+    if (is_persistent) return;
+#endif
+    double time = microseconds(rows[row].call);
+    if (is_persistent) MPI_Request_free(&request);
+    if (rank == 0) printf("%s %ld %.4g\n", rows[row].name, bytes, time);
+}
+
+int main(int argc, char **argv) {
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Comm_size(WORLD, &ranks);
+    out = calloc(1, MOST_BYTES), in = calloc(1, MOST_BYTES);
+    counts = calloc(ranks, sizeof(int)), starts = calloc(ranks, sizeof(int));
+    MPI_Op_create(add, 1, &own_sum);
+    MPI_Cart_create(WORLD, 1, &ranks, (int[]){1}, 0, &ring);
+    for (int row = 0; row < (int)(sizeof rows / sizeof *rows); row++) {
+        long most = rows[row].length == BLOCKS && MOST_BYTES / ranks < LONGEST ? MOST_BYTES / ranks : LONGEST;
+        if (argc > 1 && !strstr(rows[row].name, argv[1])) continue;
+        if (rows[row].length == NONE) time_row(row, 0);
+        for (long bytes = sizeof(long); rows[row].length != NONE && bytes <= most; bytes *= 8) time_row(row, bytes);
+    }
+    return MPI_Finalize();
+}

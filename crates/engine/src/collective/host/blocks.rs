@@ -1,0 +1,179 @@
+//! The collectives that move a block for each rank.
+
+use ferry_datatype::{Source, Target};
+
+use super::board::pieces;
+use super::whole::audience;
+use super::{Board, INLINE_BYTES, Local, Readers, Tree};
+use crate::collective::Team;
+use crate::collective::blocks::{Sources, Targets, deliver};
+use crate::collective::slots::Slots;
+use crate::collective::transfers::{Batch, Outcome, Result};
+
+const LINE: usize = 64;
+const LENGTH_BYTES: usize = size_of::<u16>();
+/// In place of the length of a block that follows in a message.
+const APART: u16 = u16::MAX;
+/// For a block and its length. Only the lines in use are touched.
+const CELL: usize = INLINE_BYTES / LINE * LINE;
+
+/// Leaders post their domains' blocks side by side, and everyone reads the children of the top.
+/// Without `send`, this member's block is in place. Otherwise it is the right length.
+pub async fn allgather(
+    local: Local<'_, impl Board>,
+    tree: &Tree,
+    send: Option<Source<'_>>,
+    mut all: impl Slots,
+) -> Result {
+    let (Local { site, board }, own) = (local, local.site.own());
+    let (total, longest) = all.total_and_longest();
+    // A child of the top has no more members than the host has beyond the other children.
+    let most_members = site.size() + 1 - site.listed(tree.top().children).len();
+    let width = if total <= board.longest_post() { longest } else { board.longest_post() / most_members };
+    board.begin(total);
+    for (step, (at, width)) in pieces(longest, width).enumerate() {
+        let len_of = |all: &_, member| Slots::len(all, site.rank_of(member)).saturating_sub(at).min(width);
+        let sum = |all: &_, members: std::ops::Range<usize>| members.map(|member| len_of(all, member)).sum();
+        let domain = tree.led.checked_sub(1).map_or(own..own + 1, |highest| tree.rungs[highest].domain.clone());
+        local.posts(step, tree.followers).await?;
+        let mut room = local.room(step, audience(tree, site.everyone()), sum(&all, domain)).await?;
+        let first = room.split_off(len_of(&all, own));
+        if !first.is_empty() {
+            let (data, start) = send.map_or_else(|| all.source(site.rank_of(own)), |send| (send, 0));
+            data.pack_into(start + at, first);
+        }
+        for part in tree.rungs[..tree.led].iter().flat_map(|rung| site.parts(rung).skip(1)) {
+            let len = sum(&all, part.clone());
+            room.split_off(len).copy_from(board.read(step, part.start, len));
+        }
+        board.publish(step);
+        if let Some(send) = send.filter(|_| step == 0) {
+            all.store(site.rank_of(own), 0, send);
+        }
+        local.posts(step, tree.top().children).await?;
+        board.note_all_reached(step);
+        // Each starts with another, so that they do not all read one post at once.
+        let parts = || site.parts(tree.top());
+        for part in parts().filter(|part| part.start > own).chain(parts().filter(|part| part.start <= own)) {
+            let (post, mut start) = (board.read(step, part.start, sum(&all, part.clone())), 0);
+            for member in part {
+                let len = len_of(&all, member);
+                if member != own && len > 0 {
+                    all.store(site.rank_of(member), at, post.items(start..start + len));
+                }
+                start += len;
+            }
+        }
+        board.leave(step);
+    }
+    board.end();
+    Ok(())
+}
+
+/// Each posts a piece of all its blocks. Both buffers hold one for each rank.
+pub async fn alltoall(local: Local<'_, impl Board>, send: Option<Source<'_>>, mut receive: Target<'_>) -> Result {
+    let (Local { site, board }, own, size) = (local, local.site.own(), local.site.size());
+    let (block, others) = (receive.len() / size, || (own + 1..size).chain(0..own));
+    board.begin(block);
+    for (step, (at, len)) in pieces(block, board.longest_post() / (size - 1)).enumerate() {
+        let mut room = local.room(step, site.everyone(), (size - 1) * len).await?;
+        for member in others() {
+            send.unwrap_or(receive.source()).pack_into(site.rank_of(member) * block + at, room.split_off(len));
+        }
+        board.publish(step);
+        if let Some(send) = send.filter(|_| step == 0) {
+            let items = |count: usize| site.rank_of(own) * (count / size)..(site.rank_of(own) + 1) * (count / size);
+            let slot = items(receive.count());
+            receive.reborrow().items(slot).copy_from(send.items(items(send.count())));
+        }
+        local.posts(step, site.everyone()).await?;
+        board.note_all_reached(step);
+        for (nth, member) in (0..size - 1).rev().zip(others()) {
+            let piece = board.read_part(step, member, (size - 1) * len, nth * len..(nth + 1) * len);
+            receive.unpack_from(site.rank_of(member) * block + at, piece);
+        }
+        board.leave(step);
+    }
+    board.end();
+    Ok(())
+}
+
+/// Only the sender knows a block's length. Returns whether the block fits.
+fn fill(mut cell: Target<'_>, block: Source<'_>) -> bool {
+    let fits = LENGTH_BYTES + block.len() <= CELL;
+    cell.unpack(0, &if fits { block.len() as u16 } else { APART }.to_le_bytes());
+    if fits {
+        block.pack_into(0, cell.items(LENGTH_BYTES..LENGTH_BYTES + block.len()));
+    }
+    fits
+}
+
+/// For the cell at `start` of a post of `len` bytes.
+fn contents(board: &impl Board, writer: usize, len: usize, start: usize) -> Option<Source<'_>> {
+    let data = start + LENGTH_BYTES;
+    let length = u16::from_le_bytes(board.read_part(0, writer, len, start..data).to_array());
+    (length != APART).then(|| board.read_part(0, writer, len, data..data + usize::from(length)))
+}
+
+/// Short blocks lie beside their flags, and long ones go straight to the root.
+pub async fn gather(
+    local: Local<'_, impl Board>,
+    team: &impl Team,
+    send: Option<Source<'_>>,
+    mut receive: Targets<'_>,
+    root: usize,
+) -> Result {
+    let (Local { site, board }, own) = (local, send.unwrap_or_default());
+    board.begin(0);
+    if team.rank() != root {
+        let fits = fill(local.room(0, Readers::one(site.member_of(root)), CELL).await?, own);
+        board.publish(0);
+        board.end();
+        return if fits { Ok(()) } else { team.send(root, own).await };
+    }
+    let (mut batch, mut outcome) = (Batch::new(team), Outcome::new());
+    outcome.note(deliver(own, std::mem::take(&mut receive[root])))?;
+    local.posts(0, site.everyone()).await?;
+    for (from, slot) in receive.into_iter().enumerate().filter(|&(from, _)| from != root) {
+        match contents(board, site.member_of(from), CELL, 0) {
+            Some(block) => outcome.note(deliver(block, slot))?,
+            None => batch.receive(from, slot),
+        }
+    }
+    board.end();
+    outcome.end(batch.wait().await)
+}
+
+/// The root posts all short blocks at once, and sends the long ones.
+pub async fn scatter<'a>(
+    local: Local<'_, impl Board>,
+    team: &impl Team,
+    send: impl Sources<'a>,
+    receive: Option<Target<'_>>,
+    root: usize,
+) -> Result {
+    let (Local { site, board }, rank) = (local, team.rank());
+    let len = (site.size() - 1) * CELL;
+    board.begin(0);
+    if rank != root {
+        local.posts(0, Readers::one(site.member_of(root))).await?;
+        let (start, receive) = ((rank - usize::from(rank > root)) * CELL, receive.unwrap_or_default());
+        let Some(block) = contents(board, site.member_of(root), len, start) else {
+            board.end();
+            return team.receive(root, receive).await;
+        };
+        let result = deliver(block, receive);
+        board.end();
+        return result;
+    }
+    let mut room = local.room(0, site.everyone(), len).await?;
+    let apart: Vec<_> = (0..site.size()).filter(|&to| to != root && !fill(room.split_off(CELL), send(to))).collect();
+    board.publish(0);
+    board.end();
+    let (mut batch, mut outcome) = (Batch::new(team), Outcome::new());
+    for to in apart {
+        batch.send(to, send(to))?;
+    }
+    outcome.note(receive.map_or(Ok(()), |own| deliver(send(root), own)))?;
+    outcome.end(batch.wait().await)
+}

@@ -1,0 +1,146 @@
+//! Hands out this rank's pages and stages, and takes them back once no other rank can be reading them.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use ferry_engine::collective::{Place, Readers, STAGE_BYTES};
+
+use super::arena::{Arena, PAGES_PER_BLOCK};
+use super::roster::Roster;
+use super::{Hold, Wait};
+use crate::sync::{Acquire, Release};
+
+/// What one board may have posted on stages and unread. No algorithm needs more than three posts.
+const MOST_LEASES: usize = 16;
+const MOST_LEASED_BYTES: usize = 4 * STAGE_BYTES;
+/// Boards that were given up are looked at this many at a time, more than are made.
+const SWEEP: usize = 2;
+const PLACE_BITS: usize = 21;
+const HAS_STARTED: u64 = 1 << 63;
+
+/// A rank's view of the boards of its host.
+pub struct Boards {
+    pub(super) arenas: Box<[Arena]>,
+    pub(super) me: usize,
+    stock: Mutex<Stock>,
+}
+
+#[derive(Default)]
+struct Stock {
+    blocks: u32,
+    /// Each with the notices that its last board wrote.
+    spare_pages: Vec<(u32, u64)>,
+    closed: VecDeque<(Arc<Roster>, u64)>,
+    /// The first that is free is taken, so few are ever touched.
+    stages: Vec<Lease>,
+}
+
+struct Lease {
+    block: u32,
+    roster: Arc<Roster>,
+    stamp: u64,
+    readers: Readers,
+    len: usize,
+}
+
+impl Boards {
+    pub(in crate::shm) fn new(arenas: Box<[Arena]>, me: usize) -> Self {
+        Self { arenas, me, stock: Mutex::default() }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Stock> {
+        self.stock.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline(always)]
+    pub(super) fn own(&self) -> &Arena {
+        &self.arenas[self.me]
+    }
+
+    /// Tells the others where in the machine this rank runs.
+    pub fn publish_place(&self, place: Place) {
+        let word = place.iter().fold(0, |word, &part| word << PLACE_BITS | (u64::from(part) % (1 << PLACE_BITS)));
+        self.own().directory.place.store(HAS_STARTED | word, Release);
+        self.wake_sleepers();
+    }
+
+    pub fn place_of(&'static self, slot: usize) -> Result<Place, Wait> {
+        let flag = &self.arenas[slot].directory.place;
+        let word =
+            Some(flag.load(Acquire)).filter(|&word| word != 0).ok_or(Wait::new(self, slot, flag, HAS_STARTED))?;
+        Ok([2, 1, 0].map(|nth| ((word >> (nth * PLACE_BITS)) % (1 << PLACE_BITS)) as u32))
+    }
+
+    /// Call it after each change that another rank may wait for. One that announces itself in this very instant may be
+    /// missed, and then waits out its first nap.
+    #[inline(always)]
+    pub(super) fn wake_sleepers(&self) {
+        let sleepers = &self.own().directory.sleepers;
+        if sleepers.has_announcements() {
+            ferry_os::out_of_line(|| sleepers.take_announced(|slot| self.arenas[slot].doorbell.ring()));
+        }
+    }
+
+    /// Gives the number of a page that the others can now find by `id`. `None` if no memory can be mapped.
+    pub(super) fn take_page(&self, id: u64) -> Option<u32> {
+        let (mut stock, arena) = (self.lock(), self.own());
+        for _ in 0..SWEEP.min(stock.closed.len()) {
+            let (roster, used) = stock.closed.pop_front()?;
+            if roster.is_deserted() {
+                arena.directory.remove(roster.id, |number| arena.page(number));
+                stock.spare_pages.push((roster.number, used));
+            } else {
+                stock.closed.push_back((roster, used));
+            }
+        }
+        if stock.spare_pages.is_empty() {
+            let first = stock.new_block(arena)? * PAGES_PER_BLOCK;
+            stock.spare_pages.extend((first..first + PAGES_PER_BLOCK).rev().map(|number| (number, 0)));
+        }
+        let (number, used) = stock.spare_pages.pop()?;
+        let page = arena.page(number)?;
+        page.reset(id, used);
+        arena.directory.insert(number, page);
+        self.wake_sleepers();
+        Some(number)
+    }
+
+    pub(super) fn close(&self, roster: Arc<Roster>, used: u64) {
+        roster.close();
+        self.lock().closed.push_back((roster, used));
+    }
+
+    /// Gives the block for a post.
+    pub(super) fn lease(&self, roster: &Arc<Roster>, stamp: u64, readers: Readers, len: usize) -> Result<u32, Hold> {
+        let mut stock = self.lock();
+        // Asking a reader takes a cache miss, so a stage that is known to be free comes first.
+        let is_free = |it: &Lease| it.roster.await_leaving(it.readers, it.stamp).is_ok();
+        let known = stock.stages.iter().position(|it| it.roster.all_have_left(it.stamp));
+        if let Some(nth) = known.or_else(|| stock.stages.iter().position(is_free)) {
+            let lease = &mut stock.stages[nth];
+            if !Arc::ptr_eq(&lease.roster, roster) {
+                lease.roster = roster.clone();
+            }
+            (lease.stamp, lease.readers, lease.len) = (stamp, readers, len);
+            return Ok(lease.block);
+        }
+        let own = || stock.stages.iter().filter(|it| Arc::ptr_eq(&it.roster, roster));
+        let is_full = own().count() >= MOST_LEASES || own().map(|it| it.len).sum::<usize>() >= MOST_LEASED_BYTES;
+        if let Some(oldest) = own().min_by_key(|it| it.stamp).filter(|_| is_full) {
+            roster.await_leaving(oldest.readers, oldest.stamp)?;
+            drop(stock);
+            return self.lease(roster, stamp, readers, len);
+        }
+        let block = stock.new_block(self.own()).ok_or(Hold::NoMemory)?;
+        stock.stages.push(Lease { block, roster: roster.clone(), stamp, readers, len });
+        Ok(block)
+    }
+}
+
+impl Stock {
+    fn new_block(&mut self, arena: &Arena) -> Option<u32> {
+        arena.stage(self.blocks)?;
+        self.blocks += 1;
+        Some(self.blocks - 1)
+    }
+}
