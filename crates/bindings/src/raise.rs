@@ -80,7 +80,6 @@ impl Owner {
 #[inline(never)]
 pub fn raise(routine: &Routine, error: Error, owner: Owner) -> i32 {
     LIBRARY.tools.diagnosis.note_error();
-    let comm_self = || LIBRARY.world().ok().map(|world| world.comm_self.clone() as _);
     // A handle that outlived MPI_Finalize has no handler any more.
     let named = || (routine.anytime || LIBRARY.is_running()).then(|| (owner.find)(owner.raw)).flatten();
     match error.owner().or_else(named).or_else(comm_self) {
@@ -90,6 +89,24 @@ pub fn raise(routine: &Routine, error: Error, owner: Owner) -> i32 {
             number(error.code())
         }
         None => fatal(routine.name, &error),
+    }
+}
+
+fn comm_self() -> Option<Arc<dyn Raises>> {
+    LIBRARY.world().ok().map(|world| world.comm_self.clone() as _)
+}
+
+/// For the error of an operation whose end no routine reports.
+pub fn raise_in(name: &'static str, error: Error) -> i32 {
+    raise(&Routine { name, anytime: false, number: 0, is_recorded: false }, error, Owner::NONE)
+}
+
+/// For an error that no call returns yet. It ends the job if the handler would.
+pub fn end_if_fatal(routine: &str, error: &Error) {
+    LIBRARY.tools.diagnosis.note_error();
+    let handler = error.owner().or_else(comm_self).map_or_else(Errhandler::initial, |owner| owner.handler().get());
+    if handler.action == Action::Abort {
+        fatal(routine, error);
     }
 }
 

@@ -38,7 +38,7 @@ pub fn integers(api: &Api, column: usize) -> Result<Vec<(&str, i32)>> {
     let key_offset = fact(api, column, "FORTRAN_KEY_OFFSET")?;
     let mut integers = Vec::new();
     for Constant { name, c_type, values } in &api.constants {
-        let is_for_c = ["MPI_T_", "MPI_F_", "_AWARE_", "_HAVE_"].iter().any(|part| name.contains(part));
+        let is_for_c = ["MPI_T_", "MPI_F_", "MPIX_CONT_", "_AWARE_", "_HAVE_"].iter().any(|part| name.contains(part));
         if let (Some("int"), Some(value), false) = (c_type.as_deref(), values[column].fortran(), is_for_c) {
             let offset = if keys.iter().any(|key| key.name == *name) { key_offset } else { 0 };
             // C counts a string's terminator.

@@ -5,6 +5,7 @@ pub mod attribute;
 pub mod collective;
 pub mod comm;
 pub mod completion;
+pub mod continuation;
 pub mod conversion;
 mod datarep;
 pub mod datatype;

@@ -206,6 +206,10 @@ impl Pending for Running {
         self.task.is_complete()
     }
 
+    fn wake_at_end(&self, waker: &std::task::Waker) {
+        self.task.wake_at_end(waker);
+    }
+
     fn is_interrupted(&self) -> bool {
         self.task.is_interrupted()
     }

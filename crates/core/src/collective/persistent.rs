@@ -6,8 +6,8 @@
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::task::Poll;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::task::{Poll, Waker};
 
 use ferry_transport::Board;
 
@@ -16,7 +16,7 @@ use super::forms::{Entry, General, Wide, cannot_be, check_freeable, run_in_task}
 use super::{Call, Collective};
 use crate::comm::Comm;
 use crate::error::{Error, Result};
-use crate::progress::{Activity, Pending, Persistent, Task};
+use crate::progress::{Activity, Alarm, Pending, Persistent, Task};
 use crate::request::Request;
 use crate::status::{Completion, Status};
 use crate::sync::Mutex;
@@ -31,6 +31,7 @@ const FREED: u8 = 3;
 struct Spell {
     state: AtomicU8,
     error: Mutex<Option<Error>>,
+    alarm: Alarm,
 }
 
 struct Repeated {
@@ -69,7 +70,8 @@ impl<C: Collective> Work<C> {
             let outcome = run_in_task(entry, collective, comm, *choice, *call, board.as_ref()).await;
             let state = outcome.map_err(|error| *spell.error.lock() = Some(error)).map_or(FAILED, |()| SUCCEEDED);
             // The request may have been dropped meanwhile.
-            let _ = spell.state.compare_exchange(STARTED, state, Release, Relaxed);
+            let _ = spell.state.compare_exchange(STARTED, state, SeqCst, Relaxed);
+            spell.alarm.ring(0);
             comm.endpoint().pause();
         }
     }
@@ -95,6 +97,10 @@ impl Persistent for Repeated {
 impl Pending for Repeated {
     fn is_complete(&self) -> bool {
         self.spell.state.load(Acquire) != STARTED
+    }
+
+    fn wake_at_end(&self, waker: &Waker) {
+        self.spell.alarm.set(0, waker);
     }
 
     fn is_interrupted(&self) -> bool {

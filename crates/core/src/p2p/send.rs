@@ -45,7 +45,7 @@ impl Comm {
     pub fn request_send(self: &Arc<Self>, mode: Mode, route: Option<Route>, data: Loan<'_>) -> Result<Request> {
         let Some((Route { endpoint, peer, envelope }, manner)) = mode.by(route) else {
             self.start_send(mode, route, data)?;
-            return self.request(Activity::Done);
+            return Ok(Request::SENT);
         };
         let (requests, mut local) = (self.requests(), endpoint.lock());
         let Some(id) = local.engine.send(peer, envelope, data, manner) else { return Ok(Request::SENT) };

@@ -84,6 +84,10 @@ impl Pending for Exchange {
         self.task.is_complete()
     }
 
+    fn wake_at_end(&self, waker: &std::task::Waker) {
+        self.task.wake_at_end(waker);
+    }
+
     fn is_interrupted(&self) -> bool {
         self.task.is_interrupted()
     }

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::task::Waker;
 
 use crate::error::Result;
 use crate::object::Handle;
@@ -16,6 +17,12 @@ pub(crate) struct Slot {
     /// These two are for `Role::Other`. The first is `None` while a persistent request is inactive.
     pub activity: Option<Activity>,
     pub persistent: Option<Arc<dyn Persistent>>,
+}
+
+impl Slot {
+    pub fn is_persistent(&self) -> bool {
+        self.persistent.is_some() || matches!(self.role, Role::PersistentSend | Role::PersistentReceive)
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -45,6 +52,17 @@ pub trait Pending: Any + Send + Sync {
     fn is_complete(&self) -> bool;
 
     fn completion(&self) -> Completion;
+
+    /// Has the waker called once `is_complete` turns true, unless it already has. Called with no lock held.
+    fn wake_at_end(&self, waker: &Waker);
+
+    /// Whether it has work that only a test of it may do. Called under an endpoint's lock.
+    fn is_due(&self) -> bool {
+        false
+    }
+
+    /// Does that work.
+    fn serve(&self) {}
 
     /// Whether it has ended because of a failure or a revocation. Called under an endpoint's lock.
     fn is_interrupted(&self) -> bool {
@@ -83,10 +101,6 @@ impl<F: Fn() -> Result<Activity> + Send + Sync + 'static> Persistent for F {
 impl Activity {
     pub(crate) fn pending(&self) -> Option<&Arc<dyn Pending>> {
         if let Activity::Other(pending) = self { Some(pending) } else { None }
-    }
-
-    pub(crate) fn is_complete(&self) -> bool {
-        self.pending().is_none_or(|pending| pending.is_complete())
     }
 
     pub(crate) fn completion(&self) -> Completion {

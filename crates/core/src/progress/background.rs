@@ -34,6 +34,8 @@ const LISTENING: u8 = 2;
 pub(super) struct Background {
     state: AtomicU8,
     is_stopping: AtomicBool,
+    /// The thread is to stand in at once, with no nap.
+    is_hurried: AtomicBool,
     thread: Mutex<Option<JoinHandle<()>>>,
 }
 
@@ -47,16 +49,25 @@ impl Progress {
         }
     }
 
+    /// For work that the program will wait for outside MPI. It starts the thread, whatever the settings say.
+    pub(crate) fn hurry_background(&'static self) {
+        if !self.background.is_hurried.swap(true, SeqCst) {
+            self.doorbell.summon();
+            self.summon();
+        }
+    }
+
     #[cold]
     #[inline(never)]
     fn summon(&'static self) {
-        let Background { state, is_stopping, thread } = &self.background;
+        let Background { state, is_stopping, is_hurried, thread } = &self.background;
+        let is_allowed = ferry_settings::BACKGROUND_PROGRESS.get() || is_hurried.load(SeqCst);
         let mut thread = thread.lock();
         match (state.swap(ON_DUTY, SeqCst), &*thread) {
             (LISTENING, _) => self.wake_waiters(),
             (_, Some(thread)) => thread.thread().unpark(),
             // Without the thread, progress is still made in every MPI call.
-            (_, None) if ferry_settings::BACKGROUND_PROGRESS.get() && !is_stopping.load(SeqCst) => {
+            (_, None) if is_allowed && !is_stopping.load(SeqCst) => {
                 *thread = ferry_os::spawn_without_signals("ferry/progress", || self.run_background()).ok();
             }
             (_, None) => {}
@@ -65,7 +76,7 @@ impl Progress {
 
     /// Ends the thread. It starts again if it is wanted.
     pub(crate) fn stop_background(&self) {
-        let Background { state, is_stopping, thread } = &self.background;
+        let Background { state, is_stopping, is_hurried, thread } = &self.background;
         is_stopping.store(true, SeqCst);
         let thread = thread.lock().take();
         if let Some(thread) = thread {
@@ -75,20 +86,22 @@ impl Progress {
             let _ = thread.join();
         }
         is_stopping.store(false, SeqCst);
+        is_hurried.store(false, SeqCst);
         state.store(OFF_DUTY, SeqCst);
     }
 
     fn run_background(&'static self) {
-        let Background { state, is_stopping, .. } = &self.background;
+        let Background { state, is_stopping, is_hurried, .. } = &self.background;
         let (mut nap, mut beats) = (SHORTEST_NAP, self.endpoints_in_use().beats());
         while !is_stopping.load(SeqCst) {
-            if self.doorbell.nap(nap) {
+            if self.doorbell.nap(nap) && !is_hurried.load(SeqCst) {
                 beats = self.endpoints_in_use().beats();
                 thread::sleep(SUMMONED_NAP);
             }
-            nap = LONGEST_NAP.min(nap * 2);
+            let hurries = is_hurried.swap(false, SeqCst);
+            nap = if hurries { SHORTEST_NAP } else { LONGEST_NAP.min(nap * 2) };
             // A thread that polls one endpoint sees to the others too.
-            if std::mem::replace(&mut beats, self.endpoints_in_use().beats()) != beats {
+            if std::mem::replace(&mut beats, self.endpoints_in_use().beats()) != beats && !hurries {
                 continue;
             }
             state.store(OFF_DUTY, SeqCst);
@@ -98,7 +111,7 @@ impl Progress {
                 self.doorbell.set_away(false);
                 state.store(ON_DUTY, SeqCst);
             }
-            while state.load(SeqCst) == OFF_DUTY && !is_stopping.load(SeqCst) {
+            while state.load(SeqCst) == OFF_DUTY && !is_stopping.load(SeqCst) && !is_hurried.load(SeqCst) {
                 thread::park();
                 nap = SHORTEST_NAP;
             }

@@ -1,6 +1,7 @@
 //! A process's endpoints, and the threads that move them along.
 
 mod activity;
+mod alarm;
 mod background;
 mod endpoint;
 mod flags;
@@ -18,6 +19,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use activity::{Activity, Pending, Persistent};
 pub(crate) use activity::{Role, Slot};
+pub(crate) use alarm::Alarm;
 pub(crate) use background::LARGE_RECEIVE;
 pub use endpoint::Endpoint;
 pub(crate) use endpoint::{Engine, Local};
@@ -26,6 +28,7 @@ use ferry_os::hardware::{self, Resource};
 use ferry_pmi::Job;
 use ferry_transport::{Boards, CrossMemory, Doorbell, Heap, Host, MAX_CHANNELS, Transport};
 pub use observer::{Awaited, Observer, Outside};
+pub(crate) use task::Chore;
 pub use task::{Runner, Task};
 pub use transfer::{Route, Transfer};
 

@@ -51,7 +51,25 @@ impl Executor {
     }
 }
 
+/// Work for an endpoint's run queue that is no future, and so runs under no lock.
+pub(crate) trait Chore: Send + Sync {
+    fn state(&self) -> &RunState;
+
+    fn step(self: Arc<Self>);
+}
+
 impl Endpoint {
+    /// The chore will take a step during later progress.
+    pub(crate) fn schedule(&self, runner: Runner, chore: Arc<dyn Chore>) {
+        self.executor.woken[runner as usize].wake(&Scheduled::Chore(chore));
+        self.progress.wake_waiters();
+    }
+
+    /// Tells the progress thread that a chore has work ahead, or no longer has.
+    pub(crate) fn count_unfinished(&self, begins: bool) {
+        self.executor.unfinished.fetch_add(if begins { 1 } else { usize::MAX }, Relaxed);
+    }
+
     /// Runs the future as far as it goes now, and the rest during later progress, whether or not the task is kept.
     pub fn spawn(
         &'static self,
@@ -101,18 +119,20 @@ impl Endpoint {
         future: impl Future<Output: Into<Completion>> + Send + 'static,
     ) -> Arc<Task> {
         self.executor.unfinished.fetch_add(1, Relaxed);
-        let job = Scheduled(Arc::new(Task {
+        let task = Arc::new(Task {
             endpoint: self,
             queue: &self.executor.woken[runner as usize],
             future: Mutex::new(Some(Box::pin(async { future.await.into() }))),
             state: RunState::default(),
             completion: OnceLock::new(),
             joiners: Mutex::default(),
-        }));
-        if job.0.queue.run(&job) {
+        });
+        let (queue, job) = (task.queue, Scheduled::Task(task));
+        if queue.run(&job) {
             self.progress.wake_waiters();
         }
-        job.0
+        let Scheduled::Task(task) = job else { unreachable!("it was made a task") };
+        task
     }
 }
 
@@ -126,15 +146,24 @@ pub struct Task {
 }
 
 #[derive(Clone)]
-struct Scheduled(Arc<Task>);
+enum Scheduled {
+    Task(Arc<Task>),
+    Chore(Arc<dyn Chore>),
+}
 
 impl Job for Scheduled {
     fn state(&self) -> &RunState {
-        &self.0.state
+        match self {
+            Scheduled::Task(task) => &task.state,
+            Scheduled::Chore(chore) => chore.state(),
+        }
     }
 
     fn step(&self) {
-        self.0.poll();
+        match self {
+            Scheduled::Task(task) => task.poll(),
+            Scheduled::Chore(chore) => chore.clone().step(),
+        }
     }
 }
 
@@ -153,7 +182,7 @@ impl Task {
 
     pub(crate) fn resume(self: &Arc<Self>) {
         self.endpoint.executor.unfinished.fetch_add(1, Relaxed);
-        if self.queue.run_now(&Scheduled(self.clone())) {
+        if self.queue.run_now(&Scheduled::Task(self.clone())) {
             self.endpoint.progress.wake_waiters();
         }
     }
@@ -166,14 +195,8 @@ impl Task {
     /// Any number of callers can await the same task.
     pub async fn join(&self) -> Completion {
         std::future::poll_fn(|context| {
-            let mut joiners = self.joiners.lock();
-            if let Some(completion) = self.completion.get() {
-                return Poll::Ready(completion.clone());
-            }
-            if !joiners.iter().any(|known| known.will_wake(context.waker())) {
-                joiners.push(context.waker().clone());
-            }
-            Poll::Pending
+            self.wake_at_end(context.waker());
+            self.completion.get().cloned().map_or(Poll::Pending, Poll::Ready)
         })
         .await
     }
@@ -182,13 +205,20 @@ impl Task {
 /// Outside of an endpoint's progress, call `Progress::wake_waiters` next.
 impl Wake for Task {
     fn wake(self: Arc<Self>) {
-        self.queue.wake(&Scheduled(self));
+        self.queue.wake(&Scheduled::Task(self));
     }
 }
 
 impl Pending for Task {
     fn is_complete(&self) -> bool {
         self.completion.get().is_some()
+    }
+
+    fn wake_at_end(&self, waker: &Waker) {
+        let mut joiners = self.joiners.lock();
+        if !self.is_complete() && !joiners.iter().any(|known| known.will_wake(waker)) {
+            joiners.push(waker.clone());
+        }
     }
 
     fn is_interrupted(&self) -> bool {

@@ -1,11 +1,14 @@
 //! Finding out whether a request has ended, and completing it.
 
+use std::sync::Arc;
+use std::task::Waker;
+
 use ferry_engine::{Ending, Entry, Fault, OperationId, Outcome};
 
 use super::{Request, Requests};
 use crate::error;
 use crate::error::{Error, Result};
-use crate::progress::{Activity, Endpoint, Local, Role, Slot};
+use crate::progress::{Activity, Endpoint, Local, Pending, Role, Slot};
 use crate::status::Completion;
 
 #[derive(Clone, Copy)]
@@ -31,19 +34,22 @@ pub enum Tested {
 }
 
 impl Request {
-    /// `None` for a stale handle.
+    /// `None` for a stale handle. Also tells whether the request [is due](crate::progress::Pending::is_due).
     #[inline(always)]
-    fn state(self, endpoint: &'static Endpoint, local: &mut Local, id: OperationId) -> Option<State> {
+    fn state(self, endpoint: &'static Endpoint, local: &mut Local, id: OperationId) -> Option<(State, bool)> {
         let mut entry = self.find(local, id)?;
         let is_complete = match (entry.is_under_way(), entry.is_idle()) {
             (true, _) => local.engine.is_stalled(id),
             (false, false) => true,
             (false, true) => match &entry.tenant().activity {
-                Some(activity) => activity.is_complete(),
-                None => return Some(State::Inactive),
+                Some(Activity::Other(pending)) if !pending.is_complete() => {
+                    return Some((State::Pending(endpoint), pending.is_due()));
+                }
+                Some(_) => true,
+                None => return Some((State::Inactive, false)),
             },
         };
-        Some(if is_complete { State::Complete } else { State::Pending(endpoint) })
+        Some((if is_complete { State::Complete } else { State::Pending(endpoint) }, false))
     }
 
     /// Ends a request whose operation has. Returns whether that freed it.
@@ -60,17 +66,56 @@ impl Request {
 }
 
 impl Requests {
-    /// Makes no progress, and changes nothing.
+    /// Makes no progress, but serves a request that is due.
     #[inline]
     pub fn state(&self, request: Request) -> Result<State> {
+        let (state, is_due) = self.bare_state(request)?;
+        Ok(if is_due { self.serve(request).unwrap_or(state) } else { state })
+    }
+
+    #[inline(always)]
+    fn bare_state(&self, request: Request) -> Result<(State, bool)> {
         if request == Request::SENT {
-            return Ok(State::Complete);
+            return Ok((State::Complete, false));
         }
         let (endpoint, id) = self.locate(request);
         request.state(endpoint, &mut endpoint.lock(), id).ok_or_else(|| request.stale())
     }
 
-    /// Makes progress until the request is not pending.
+    /// Unlike `state`, it never calls the program.
+    pub fn is_pending(&self, request: Request) -> Result<bool> {
+        Ok(matches!(self.bare_state(request)?.0, State::Pending(_)))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn serve(&self, request: Request) -> Option<State> {
+        let pending = self.pending(request)?;
+        pending.serve();
+        pending.is_complete().then_some(State::Complete)
+    }
+
+    fn pending(&self, request: Request) -> Option<Arc<dyn Pending>> {
+        self.with_slot(request, |slot| slot.activity.as_ref()?.pending().cloned()).ok()?
+    }
+
+    /// Returns whether the request is pending, and then has the waker called when that may have changed. With
+    /// `gives_up`, a receive that is stalled fails.
+    pub(super) fn watch(&self, request: Request, waker: &Waker, gives_up: bool) -> bool {
+        if let Some(pending) = self.pending(request) {
+            pending.wake_at_end(waker);
+            return !pending.is_complete();
+        }
+        let (endpoint, id) = self.locate(request);
+        let mut local = endpoint.lock();
+        if request.find(&mut local, id).is_none() || (!gives_up && local.engine.is_stalled(id)) {
+            return false;
+        }
+        let mut entry = local.engine.give_up_if_stalled(id);
+        entry.is_under_way().then(|| entry.wake_at_end(waker)).is_some()
+    }
+
+    /// Makes progress until the request is not pending, or is due.
     #[inline(never)]
     pub fn settle(&self, request: Request) {
         if request == Request::SENT {
@@ -79,7 +124,7 @@ impl Requests {
         let (endpoint, id) = self.locate(request);
         endpoint.wait_for(
             #[inline(always)]
-            |local| (!matches!(request.state(endpoint, local, id), Some(State::Pending(_)))).then_some(()),
+            |local| (!matches!(request.state(endpoint, local, id), Some((State::Pending(_), false)))).then_some(()),
         );
     }
 
@@ -116,7 +161,10 @@ impl Requests {
         loop {
             match self.test(request)? {
                 // It may also be that another thread has acknowledged the failure that stalled it.
-                Tested::Pending => self.settle(request),
+                Tested::Pending => {
+                    self.settle(request);
+                    self.state(request)?;
+                }
                 settled => return Ok(settled),
             }
         }
@@ -138,7 +186,7 @@ impl Requests {
         }
         let (endpoint, id) = self.locate(request);
         let mut local = endpoint.lock();
-        match request.state(endpoint, &mut local, id).ok_or_else(|| request.stale())? {
+        match request.state(endpoint, &mut local, id).ok_or_else(|| request.stale())?.0 {
             State::Inactive => return Ok(Tested::Inactive),
             State::Pending(_) => return Ok(Tested::Pending),
             State::Complete => {}
@@ -153,7 +201,7 @@ impl Requests {
         }
         let mut entry = request.entry(&mut local, id)?;
         let slot = entry.tenant();
-        let is_persistent = slot.persistent.is_some() || !matches!(slot.role, Role::Message | Role::Other);
+        let is_persistent = slot.is_persistent();
         let activity = if completes { slot.activity.take() } else { slot.activity.clone() };
         let freed = completes && (outcome.is_some() || activity.is_some()) && request.conclude(entry, is_persistent);
         drop(local);

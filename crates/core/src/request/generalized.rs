@@ -1,6 +1,7 @@
 //! Generalized requests, which the program completes itself.
 
 use std::sync::Arc;
+use std::task::Waker;
 
 use rustc_hash::FxHashMap;
 
@@ -27,6 +28,7 @@ pub(super) struct Generalized {
 struct Flags {
     complete: bool,
     released: bool,
+    waker: Option<Waker>,
 }
 
 /// Those not yet completed. The program may free a request first and complete it, by the same handle, later.
@@ -67,8 +69,9 @@ impl Generalized {
     fn mark(&self, flag: impl FnOnce(&mut Flags) -> &mut bool) -> Result<()> {
         let mut flags = self.state.lock();
         *flag(&mut flags) = true;
-        let finished = flags.complete && flags.released;
+        let (finished, waker) = (flags.complete && flags.released, flags.waker.take());
         drop(flags);
+        waker.into_iter().for_each(Waker::wake);
         if finished { self.callbacks.free() } else { Ok(()) }
     }
 }
@@ -80,6 +83,10 @@ impl Pending for Generalized {
 
     fn completion(&self) -> Completion {
         self.callbacks.query()
+    }
+
+    fn wake_at_end(&self, waker: &Waker) {
+        self.state.lock().waker = Some(waker.clone());
     }
 
     fn cancel(&self) -> Result<()> {

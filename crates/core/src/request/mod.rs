@@ -1,6 +1,7 @@
 //! Requests: the program's handles to operations that are under way.
 
 mod completion;
+mod continuation;
 mod generalized;
 mod owners;
 mod table;
@@ -9,6 +10,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 pub use completion::{State, Tested};
+pub use continuation::{Continuation, ContinuationRequest, Failed};
 use ferry_engine::{Entry, Outcome};
 pub use generalized::Callbacks;
 pub(crate) use owners::Ownership;
@@ -116,6 +118,10 @@ impl Requests {
         }
         let (endpoint, id) = self.locate(request);
         Ok(work(request.entry(&mut endpoint.lock(), id)?.tenant()))
+    }
+
+    pub fn is_persistent(&self, request: Request) -> bool {
+        self.with_slot(request, |slot| slot.is_persistent()).unwrap_or(false)
     }
 
     /// The operation behind the request, if it is a `T`.

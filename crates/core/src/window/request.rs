@@ -49,6 +49,14 @@ impl Pending for Requested {
         }
     }
 
+    fn wake_at_end(&self, waker: &std::task::Waker) {
+        match self.operation {
+            UnderWay::Messages(ticket) => self.window.messages().wake_when_settled(ticket, waker),
+            // An adapter tells only those who ask.
+            UnderWay::Adapter(_) => waker.wake_by_ref(),
+        }
+    }
+
     fn completion(&self) -> Completion {
         let outcome = self.outcome.get_or_init(|| match self.operation {
             UnderWay::Messages(ticket) => self.window.messages().outcome(ticket),

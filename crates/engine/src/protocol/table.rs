@@ -174,7 +174,11 @@ impl<X> Entry<'_, X> {
 
     /// Lets the operation run to its end unobserved.
     pub fn detach(self) {
-        if self.is_under_way() { self.operation.waiter = Waiter::Gone } else { self.remove() }
+        if !self.is_under_way() {
+            self.remove();
+        } else if let Waiter::Task(waker) = std::mem::replace(&mut self.operation.waiter, Waiter::Gone) {
+            waker.wake();
+        }
     }
 }
 

@@ -93,7 +93,7 @@ fn finish_if_delivered(look: Look, request: Requests, status: StatusOut) -> bool
 
 /// Reports on one request. `forget` sets the program's handle to null.
 #[inline(always)]
-fn report(tested: Tested, status: StatusOut, forget: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(super) fn report(tested: Tested, status: StatusOut, forget: impl FnOnce() -> Result<()>) -> Result<()> {
     match tested {
         Tested::Pending => Ok(()),
         Tested::Stalled(error) => Err(error),

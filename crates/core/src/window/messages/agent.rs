@@ -356,5 +356,6 @@ impl Handler for Agent {
         self.known.drain(..).for_each(|rank| self.links[rank as usize] = None);
         self.watched.clear();
         self.status.is_broken.store(true, Release); // Partner: `Status::is_broken`.
+        self.status.marks.iter().flat_map(|marks| &marks.alarms).for_each(|alarm| alarm.ring(u64::MAX));
     }
 }

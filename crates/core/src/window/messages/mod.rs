@@ -269,6 +269,14 @@ impl Messages {
         marks.take_objection().map_or(Ok(()), |address| Err(not_attached(rank, address)))
     }
 
+    pub fn wake_when_settled(&self, Ticket { rank, goal }: Ticket, waker: &std::task::Waker) {
+        let (_local, marks) = (self.endpoint.lock(), &self.status.marks[rank]);
+        let is_sent = marks.reached(Goal { confirmed: 0, ..goal });
+        if !marks.reached(goal) {
+            marks.alarms[usize::from(is_sent)].set(if is_sent { goal.confirmed } else { goal.sent }, waker);
+        }
+    }
+
     /// No member may have an operation under way.
     pub fn close(&self) {
         let _agent = self.endpoint.lock().engine.remove_handler(self.context);

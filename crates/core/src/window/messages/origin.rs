@@ -108,6 +108,8 @@ pub(super) struct Marks {
     confirmed: AtomicU64,
     /// The address in the target's first objection, with its sign flipped, so that zero is none.
     objection: AtomicIsize,
+    /// For continuations: of `sent`, and of `confirmed`.
+    pub alarms: [crate::progress::Alarm; 2],
 }
 
 /// A point in a link's progress.
@@ -265,7 +267,9 @@ impl Origin {
     fn note_sent(&self, out: &Outbox, marks: &Marks) {
         let gathered = self.latest.sent - self.backlog.len() as u64;
         let borrower = if out.has_loans() { out.first_borrower() } else { None };
-        marks.sent.store(borrower.map_or(gathered, |number| number - 1), Release);
+        let sent = borrower.map_or(gathered, |number| number - 1);
+        marks.sent.store(sent, Release);
+        marks.alarms[0].ring(sent);
     }
 
     /// Writes as many pieces as it may. Returns whether that was all.
@@ -314,5 +318,6 @@ impl Origin {
             self.resume(out, marks);
         }
         marks.confirmed.store(confirms, Release);
+        marks.alarms[1].ring(confirms);
     }
 }
