@@ -81,7 +81,9 @@ impl Table {
     #[inline(always)]
     pub fn cached(&self, raw: i64) -> Option<NonNull<()>> {
         // SAFETY: the cache holds null or slots, which live for ever. Partner of the acquire: `remember`.
-        unsafe { self.cache_entry(raw).load(Acquire).as_ref() }?.holding(raw)
+        let slot = unsafe { self.cache_entry(raw).load(Acquire).as_ref() }?;
+        // SAFETY: a slot is cached only once it has an object, and never becomes null again. Partner: `acquire`.
+        (slot.tag.load(Acquire) == raw).then(|| unsafe { NonNull::new_unchecked(slot.object.load(Relaxed)) })
     }
 
     fn remember(&self, slot: &Slot, raw: i64) -> Option<NonNull<()>> {
