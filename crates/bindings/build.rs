@@ -63,7 +63,7 @@ fn export(routine: &Routine, number: u16) -> String {
         None => ("code", ""),
     };
     // The Fortran bindings call these on their own account.
-    let is_recorded = chapter != "conversion" && !name.ends_with("_refuse");
+    let is_recorded = chapter != "conversion" && !name.ends_with("_refuse") && name != "MPI_Section_copy";
     let names: String = routine.parameters.iter().map(|parameter| format!("r#{}, ", parameter.name)).collect();
     let this = format!(
         "&entry::Routine {{ name: {name:?}, anytime: {anytime}, number: {number}, is_recorded: {is_recorded} }}"

@@ -50,7 +50,7 @@ int main(void) {
     MPI_Comm_dup(comm, &copy);
     CHECK(MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, copy, &flag, MPI_STATUS_IGNORE) == MPI_SUCCESS);
 
-    set(comm, "mpi_assert_memory_alloc_kinds", "system,cuda:device");
+    set(comm, "mpi_assert_memory_alloc_kinds", "system,rocm:device");
     CHECK(uses(comm, "mpi_assert_memory_alloc_kinds", NULL));
     set(comm, "mpi_assert_memory_alloc_kinds", "mpi:alloc_mem");
     CHECK(uses(comm, "mpi_assert_memory_alloc_kinds", "mpi:alloc_mem"));

@@ -1,4 +1,4 @@
-// The library names the owner of its ABI first, has no GPU support, and says whether failures are survived.
+// The library names the owner of its ABI first, supports CUDA alone of the GPUs, and says whether failures are survived.
 // ranks: 1
 #include <mpi-ext.h>
 
@@ -18,11 +18,12 @@ int main(void) {
     CHECK(sscanf(text, "Ferry %d.%d.%d%n", &major, &minor, &release, &end) == 3 && end == len);
 #endif
 
-    CHECK(!MPIX_Query_cuda_support() && !MPIX_Query_hip_support() && !MPIX_Query_rocm_support());
-    CHECK(!MPIX_Query_ze_support() && !MPIX_CUDA_AWARE_SUPPORT && !MPIX_ROCM_AWARE_SUPPORT);
+    CHECK(MPIX_Query_cuda_support() && !MPIX_Query_hip_support() && !MPIX_Query_rocm_support());
+    CHECK(!MPIX_Query_ze_support() && MPIX_CUDA_AWARE_SUPPORT && !MPIX_ROCM_AWARE_SUPPORT);
     MPI_Init(NULL, NULL);
     int flag = 1, *survives;
     CHECK(!MPIX_GPU_query_support(MPIX_GPU_SUPPORT_HIP, &flag) && !flag);
+    CHECK(!MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &flag) && flag);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     CHECK(MPIX_GPU_query_support(3, &flag) == MPI_ERR_ARG);
     CHECK(!MPI_Comm_get_attr(MPI_COMM_WORLD, MPIX_FT, &survives, &flag) && flag && !*survives);

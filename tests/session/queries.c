@@ -60,12 +60,12 @@ int main(void) {
     MPI_Info wishes, used;
     MPI_Info_create(&wishes);
     MPI_Info_set(wishes, "thread_level", "MPI_THREAD_FUNNELED");
-    MPI_Info_set(wishes, "mpi_memory_alloc_kinds", "rocm,mpi:alloc_mem");
+    MPI_Info_set(wishes, "mpi_memory_alloc_kinds", "rocm,cuda:device,mpi:alloc_mem");
     MPI_Comm comm = open_session(wishes, &session);
     MPI_Session_get_info(session, &used);
     CHECK(info_has(used, "thread_level", "MPI_THREAD_FUNNELED"));
     MPI_Comm_get_info(comm, &used);
-    CHECK(info_has(used, "mpi_memory_alloc_kinds", "mpi,system,mpi:alloc_mem"));
+    CHECK(info_has(used, "mpi_memory_alloc_kinds", "mpi,system,mpi:alloc_mem,cuda:device"));
     MPI_Comm_get_info(open_session(MPI_INFO_NULL, &plain), &used);
     CHECK(info_has(used, "mpi_memory_alloc_kinds", "mpi,system,mpi:win_allocate"));
     check_sets(session);

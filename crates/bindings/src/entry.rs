@@ -102,8 +102,9 @@ pub fn recorded<T>(routine: &Routine, again: impl FnOnce() -> T) -> T {
 /// Called when the library is loaded. Only the program's own exceptions unwind through MPI: a panic ends the job.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferry_loaded() {
-    std::panic::set_hook(Box::new(|panic| {
-        LIBRARY.launcher.die(70, format_args!("internal error, please report it: {panic}"))
+    std::panic::set_hook(Box::new(|panic| match panic.payload().downcast_ref::<ferry_device::Error>() {
+        Some(cause) => raise::fatal("a transfer cannot go on", &ferry_core::error!(Other, "{cause}")),
+        None => LIBRARY.launcher.die(70, format_args!("internal error, please report it: {panic}")),
     }));
     LIBRARY.launcher.refuse_second_abi();
     LIBRARY.tools.recorder.start(&LIBRARY.launcher);

@@ -151,7 +151,7 @@ fn null_handle(target: Target) -> Constant {
     }
 }
 
-fn fatal(routine: &str, error: &Error) -> ! {
+pub fn fatal(routine: &str, error: &Error) -> ! {
     LIBRARY
         .launcher
         .die(number(error.code()).max(1), format_args!("{routine}: {error} ({})", codes::describe(error.code())))

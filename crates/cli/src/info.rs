@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use ferry_device::Gpu;
 use ferry_os::topology;
 use ferry_pmi::PmiError;
 use ferry_settings::{FABRIC_LIBRARY, Row, SPIN_TIME, SSH, TRANSPORT, UCX_LIBRARY};
@@ -24,8 +25,16 @@ pub fn run(args: &[OsString]) -> Result<u8> {
     match args {
         [] => report(),
         [only] if only == "--prefix" => print([prefix()?.as_os_str().as_bytes(), b"\n"].concat()),
-        _ => Err(Failure::usage("info takes --prefix or nothing")),
+        [only] if only == "--gpus" => {
+            let line = |gpu: Gpu| format!("{}\t{}\t{}\n", gpu.bus, topology::cpu_list(&gpu.cpus), gpu.name);
+            print(gpus().map_err(|cause| Failure::new(1, cause))?.into_iter().map(line).collect::<String>())
+        }
+        _ => Err(Failure::usage("info takes --prefix, --gpus or nothing")),
     }
+}
+
+fn gpus() -> std::result::Result<Vec<Gpu>, String> {
+    ferry_device::survey().ok_or("NVIDIA's driver (libcuda.so.1) is not installed")?.map_err(|cause| cause.to_string())
 }
 
 fn report() -> Result<u8> {
@@ -71,6 +80,10 @@ fn found() -> Facts {
         ("libfabric", providers),
         ("UCX", adapter::ucx_version(&UCX_LIBRARY.get()).unwrap_or_else(|cause| format!("no: {cause}"))),
         ("PMIx", pmix()),
+        (
+            "GPUs",
+            gpus().map_or_else(|cause| format!("no: {cause}"), |gpus| listed(gpus.iter().map(|it| &it.name), "none")),
+        ),
     ]
 }
 

@@ -1,4 +1,4 @@
-//! Memory allocation kinds. Ferry works with all memory that the processor can address.
+//! Memory allocation kinds. Ferry works with all memory that the processor can address, and with CUDA's.
 
 use std::sync::LazyLock;
 
@@ -8,17 +8,25 @@ pub const SUPPORTED: &str = "mpi_memory_alloc_kinds";
 pub const ASSERTED: &str = "mpi_assert_memory_alloc_kinds";
 
 const DEFAULTS: [&str; 2] = ["mpi", "system"];
-const RESTRICTED: [&str; 3] = ["mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared"];
+const ON_REQUEST: [&str; 7] = [
+    "mpi:alloc_mem",
+    "mpi:win_allocate",
+    "mpi:win_allocate_shared",
+    "cuda",
+    "cuda:host",
+    "cuda:device",
+    "cuda:managed",
+];
 
 fn is_supported(kind: &str) -> bool {
-    DEFAULTS.iter().chain(&RESTRICTED).any(|known| known.eq_ignore_ascii_case(kind))
+    DEFAULTS.iter().chain(&ON_REQUEST).any(|known| known.eq_ignore_ascii_case(kind))
 }
 
 /// The defaults, and those of the kinds that `info` asks for that are supported. `None` if it asks for nothing.
 pub fn granted_to(info: &Info) -> Option<String> {
     let wanted = info.text(SUPPORTED)?;
     let extras =
-        RESTRICTED.into_iter().filter(|&kind| wanted.split(',').any(|one| one.trim().eq_ignore_ascii_case(kind)));
+        ON_REQUEST.into_iter().filter(|&kind| wanted.split(',').any(|one| one.trim().eq_ignore_ascii_case(kind)));
     Some(DEFAULTS.into_iter().chain(extras).collect::<Vec<_>>().join(","))
 }
 

@@ -77,7 +77,7 @@ impl Predefined {
         assert_eq!((native.len(), external.len()), (values * self.size(), values * self.external32_size()));
     }
 
-    fn scalar(self) -> Scalar {
+    pub(crate) fn scalar(self) -> Scalar {
         match self.form() {
             Form::Integer(scalar) | Form::Real(scalar) | Form::Complex(scalar) => scalar,
             Form::Logical(scalar) | Form::Opaque(scalar) => scalar,

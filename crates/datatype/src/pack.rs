@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use crate::cursor::{Cursor, Leaf};
+use crate::memory::Region;
 use crate::pattern::{Pattern, Row, Run, RunList, Steps};
 use crate::strided::{self, Grid, Moves, Places, direct};
-use crate::{Datatype, copy};
+use crate::{Datatype, Memory, copy, device};
 
 /// A list of unequal runs that is too long for [`Moves`] is repeated in batches of about this many bytes, one
 /// run at a time through the batch. The copy is then chosen once a batch, and the batch stays in the first-level cache.
@@ -26,6 +27,12 @@ pub(crate) unsafe fn transfer<const PACK: bool>(
     packed: *mut u8,
     len: usize,
 ) {
+    if datatype.summary().memory == Memory::Device {
+        let (from, to) =
+            direct::<PACK, _>((Region::new(base, count, datatype), offset), (Region::of_bytes(packed, len), 0));
+        // SAFETY: the caller's promise.
+        return unsafe { device::copy(to, from, len) };
+    }
     let (mut stream, mut cursor) = (Stream::<PACK> { base, packed, left: len }, Cursor::default());
     let mut next = cursor.seek(datatype, count, offset);
     while let Some(leaf) = next {

@@ -4,9 +4,10 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::sync::{Arc, OnceLock};
 
+use crate::device::{self, Operand};
 use crate::kernels::{self, Kernel};
-use crate::memory::{Region, fits};
-use crate::{Datatype, Predefined, Source, Target};
+use crate::memory::fits;
+use crate::{Datatype, Memory, Predefined, Source, Target};
 
 /// The size of each operand's temporary when a buffer has gaps.
 const STAGE_BYTES: usize = 2048;
@@ -125,7 +126,10 @@ impl Reduction {
             Function::Builtin(builtin) => {
                 builtin.run((left.0, 0), (right.0, 0), (right.0, 0), left.len().min(right.len()))
             }
-            Function::User { function, .. } => function(left, right),
+            Function::User { function, .. } if left.memory() == Memory::Host && right.memory() == Memory::Host => {
+                function(left, right)
+            }
+            Function::User { function, .. } => call_on_copies(function, left, right),
         }
     }
 
@@ -152,8 +156,19 @@ impl Reduction {
     }
 }
 
-/// With the packed offset of the first value to combine.
-type Operand<'a> = (Region<'a>, usize);
+/// The program's function gets host copies of what lies on a device.
+#[cold]
+fn call_on_copies(function: &UserFunction, left: Source<'_>, mut right: Target<'_>) {
+    let count = left.count().min(right.count());
+    let [left_copy, right_copy] = [left, right.source()].map(|items| {
+        let copy = (items.memory() == Memory::Device).then(|| items.items(0..count).host_copy());
+        copy.transpose().unwrap_or_else(|_| std::alloc::handle_alloc_error(std::alloc::Layout::new::<u8>()))
+    });
+    let left = left_copy.as_ref().map_or(left, crate::Buffer::source);
+    let Some(mut copy) = right_copy else { return function(left, right) };
+    function(left, copy.target());
+    right.copy_from(copy.source());
+}
 
 type Stage = MaybeUninit<[u8; STAGE_BYTES]>;
 
@@ -186,6 +201,10 @@ impl Builtin {
     fn run_staged(self, left: Operand<'_>, right: Operand<'_>, (out, offset): Operand<'_>, len: usize) {
         let item_size = self.item_size();
         let (len, step) = (len - len % item_size, STAGE_BYTES - STAGE_BYTES % item_size);
+        if [left.0, right.0, out].iter().any(|region| region.memory() == Memory::Device) {
+            // SAFETY: the callers of `run` have checked.
+            return unsafe { device::reduce(self.op, self.element, [left, right, (out, offset)], len) };
+        }
         let [mut left_stage, mut right_stage, mut result] = [Stage::uninit(); 3];
         for done in (0..len).step_by(step) {
             let chunk = step.min(len - done);

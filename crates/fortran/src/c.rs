@@ -31,6 +31,13 @@ unsafe extern "C-unwind" {
         old: *const u8,
         new: &mut i64,
     ) -> i32;
+    pub fn ferry_fortran_MPI_Section_copy(
+        section: i64,
+        ndims: i32,
+        shape: *const isize,
+        copy: *mut u8,
+        back: i32,
+    ) -> i32;
     pub fn PMPI_Request_get_status(request: i64, flag: &mut i32, status: i64) -> i32;
 }
 

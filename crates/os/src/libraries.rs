@@ -1,6 +1,6 @@
 //! The MPI libraries in this process.
 
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -27,15 +27,12 @@ fn major_version(path: &Path) -> Option<u32> {
 }
 
 fn loaded_mpi_libraries() -> Vec<PathBuf> {
-    unsafe extern "C" fn look(info: *mut libc::dl_phdr_info, _: usize, found: *mut c_void) -> c_int {
-        // SAFETY: the loader describes a file, and passes the vector on.
-        let (name, found) = unsafe { (CStr::from_ptr((*info).dlpi_name), &mut *found.cast::<Vec<PathBuf>>()) };
-        let path = Path::new(OsStr::from_bytes(name.to_bytes()));
+    let mut found = Vec::new();
+    crate::loader::each_loaded(|file| {
+        // SAFETY: the loader gives each file a name.
+        let path = Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(file.dlpi_name) }.to_bytes()));
         found.extend(version(path).map(|_| path.into()));
-        0
-    }
-    let mut found = Vec::<PathBuf>::new();
-    // SAFETY: `found` outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(look), (&raw mut found).cast()) };
+        true
+    });
     found
 }

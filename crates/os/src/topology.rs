@@ -52,6 +52,12 @@ pub fn cpu_list(cpus: &[usize]) -> String {
     cpus.chunk_by(|cpu, next| cpu + 1 == *next).map(range).collect::<Vec<_>>().join(",")
 }
 
+/// For the PCI device at this address. None where the kernel does not tell.
+pub fn cpus_next_to(device: &str) -> Vec<usize> {
+    let list = std::fs::read_to_string(format!("/sys/bus/pci/devices/{device}/local_cpulist")).unwrap_or_default();
+    parse_cpu_list(list.trim()).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

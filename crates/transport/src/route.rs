@@ -67,7 +67,11 @@ impl Transport {
     }
 
     fn shares_memory_with(&self, peer: Peer) -> bool {
-        self.slot_in_run(peer).is_some() || self.scattered_slot(peer).is_some()
+        self.slot_of(peer).is_some()
+    }
+
+    fn slot_of(&self, peer: Peer) -> Option<Peer> {
+        self.slot_in_run(peer).or_else(|| self.scattered_slot(peer))
     }
 
     #[inline(never)]
@@ -182,8 +186,9 @@ impl Wire for Transport {
     }
 
     fn offer(&mut self, to: Peer, header: Header, send: u32, data: Source<'_>) -> Option<bool> {
-        match self.adapter_to(to) {
-            Some(adapter) => adapter.offer(to, header, send, data),
+        match self.slot_of(to) {
+            Some(slot) => self.shared.offer_with_key(slot, header, send, data),
+            None if let Some(adapter) = self.adapter_to(to) => adapter.offer(to, header, send, data),
             None => {
                 self.send(to, header, size_of::<u32>(), |out| out.copy_from_slice(&send.to_le_bytes())).map(|_| false)
             }
@@ -191,11 +196,19 @@ impl Wire for Transport {
     }
 
     fn revoke_key(&mut self, to: Peer, send: u32) {
-        self.adapter_to(to).inspect(|adapter| adapter.revoke_key(to, send));
+        match self.adapter_to(to) {
+            Some(adapter) => adapter.revoke_key(to, send),
+            None => self.shared.take_back_key(send),
+        }
     }
 
     fn fetch(&mut self, from: Peer, key: &[u8], receive: u32, into: Target<'_>, len: usize) -> Fetch {
-        self.adapter_to(from).map_or(Fetch::Refused, |adapter| adapter.fetch(from, key, receive, into, len))
+        match self.slot_of(from) {
+            Some(slot) => self.shared.fetch_by_key(slot, key, into, len),
+            None => {
+                self.adapter_to(from).map_or(Fetch::Refused, |adapter| adapter.fetch(from, key, receive, into, len))
+            }
+        }
     }
 
     fn poll(&mut self, mut deliver: impl FnMut(Peer, &Header, &[u8])) -> bool {

@@ -3,7 +3,7 @@
 use ferry_core::error;
 use ferry_core::error::{Error, Result};
 use ferry_core::types::Type;
-use ferry_datatype::{BYTE, Buffer, Loan, Predefined};
+use ferry_datatype::{BYTE, Buffer, Datatype, Loan, Memory, Predefined};
 use ferry_engine::MAX_SIZE;
 
 use super::{Argument, Count, Decode, Late, Name, Pointer};
@@ -44,11 +44,17 @@ impl Address {
     /// `count` items that start `offset` bytes from this address.
     #[inline(always)]
     pub fn lend_at(self, offset: isize, Count(count): Count, datatype: &Type) -> Result<Loan<'_>> {
-        if !datatype.takes(count) || (self.get() as isize) < LOWEST_ADDRESS as isize {
-            check_closely(self.get(), self.0.name, offset, count, datatype)?;
-        }
+        let is_plain = datatype.takes(count) && self.is_plain();
+        let map =
+            if is_plain { datatype.map() } else { check_closely(self.get(), self.0.name, offset, count, datatype)? };
         // SAFETY: the program promises this memory until the operation completes, and the size does not overflow.
-        Ok(unsafe { Loan::from_raw(self.0.address.wrapping_offset(offset), count, datatype.map()) })
+        Ok(unsafe { Loan::from_raw(self.0.address.wrapping_offset(offset), count, map) })
+    }
+
+    /// Whether it is surely an address of host memory.
+    #[inline(always)]
+    fn is_plain(self) -> bool {
+        self.get() as isize >= LOWEST_ADDRESS as isize && ferry_device::is_surely_unused()
     }
 
     #[inline(always)]
@@ -64,11 +70,10 @@ impl Address {
     /// `len` bytes that start `offset` bytes from this address. The offset does not excuse a null pointer.
     #[inline(always)]
     pub fn bytes_at(self, offset: usize, len: usize) -> Result<Loan<'static>> {
-        if (self.get() as isize) < LOWEST_ADDRESS as isize {
-            check_closely(self.get(), self.0.name, 0, len, Type::named(Predefined::Byte))?;
-        }
+        let check = || check_closely(self.get(), self.0.name, 0, len, Type::named(Predefined::Byte));
+        let map = if self.is_plain() { BYTE } else { check()? };
         // SAFETY: the program promises this memory until the operation completes.
-        Ok(unsafe { Loan::from_raw(self.0.address.wrapping_add(offset), len, BYTE) })
+        Ok(unsafe { Loan::from_raw(self.0.address.wrapping_add(offset), len, map) })
     }
 
     /// Stores an address where this one points.
@@ -108,9 +113,10 @@ fn check_unneeded(Count(count): Count, is_null: bool, error: Error) -> Result<()
     if count == 0 && is_null { Ok(()) } else { Err(error) }
 }
 
+/// Gives the type map for the kind of memory that the items lie in.
 #[cold]
 #[inline(never)]
-fn check_closely(address: usize, name: Name, offset: isize, count: usize, datatype: &Type) -> Result<(), Error> {
+fn check_closely(address: usize, name: Name, offset: isize, count: usize, datatype: &Type) -> Result<&Datatype> {
     let map = datatype.map();
     let first_byte = address.wrapping_add_signed(offset).wrapping_add_signed(map.true_lower_bound());
     Err(match count.checked_mul(map.size()) {
@@ -118,11 +124,14 @@ fn check_closely(address: usize, name: Name, offset: isize, count: usize, dataty
         None | Some(MAX_SIZE..) => {
             error!(Count, "count is {count}: that many items of {} bytes fit in no memory", map.size())
         }
-        Some(0) => return Ok(()),
+        Some(0) => return Ok(map),
         _ if address as i64 == c::IN_PLACE.value() => {
             error!(Buffer, "{name} is MPI_IN_PLACE, which is not allowed here")
         }
         _ if first_byte < LOWEST_ADDRESS => error!(Buffer, "{name} is a null pointer, but count is {count}"),
-        _ => return Ok(()),
+        _ => match Memory::of(address.wrapping_add_signed(offset) as *const u8, count, map) {
+            Ok(memory) => return Ok(map.in_memory(memory)),
+            Err(cause) => error!(Other, "{name} is in a GPU's memory, and {cause}"),
+        },
     })
 }

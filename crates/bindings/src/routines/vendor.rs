@@ -2,7 +2,12 @@
 
 use super::prelude::*;
 
-pub fn supports_gpu() -> Result<i32> {
+/// The program may ask before it loads a driver.
+pub fn supports_cuda() -> Result<i32> {
+    Ok(1)
+}
+
+pub fn supports_other_gpu() -> Result<i32> {
     Ok(0)
 }
 
@@ -13,7 +18,7 @@ pub fn gpu_query_support(gpu_type: i32, is_supported: Out<bool>) -> Result<()> {
         Arg,
         "gpu_type is {gpu_type}: it is no kind of GPU"
     );
-    is_supported.write(supports_gpu()? != 0)
+    is_supported.write(c::MPIX_GPU_SUPPORT_CUDA.value() == gpu_type.into())
 }
 
 /// MPICH's calls for streams exist only so that programs that never use them can be loaded.

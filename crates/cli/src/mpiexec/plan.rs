@@ -17,7 +17,7 @@ use rustix::fs::Access;
 
 use super::hosts::{self, Allocation};
 use super::options::{App, Options, Setting, Stdin};
-use super::placement::{self, CoreList, Cpus};
+use super::placement::{self, CoreList, Cpus, gpus};
 use super::remote::Starter;
 use super::routing::{Label, Origin, Routing};
 use super::slots;
@@ -58,6 +58,8 @@ pub struct Plan {
     pub host: String,
     /// The processors of each local rank.
     pub placed: Vec<Cpus>,
+    /// The list of GPUs that each local rank sees, if they are dealt out.
+    pub gpus: Vec<String>,
     /// Under a rank file, the cores of each rank. Not for an agent.
     pub pinned: Vec<Option<CoreList>>,
     /// For spawned jobs. Not for an agent.
@@ -114,7 +116,8 @@ impl Plan {
             });
         }
         let placed = options.placement.place(local_ranks.len(), &pinned).map_err(Failure::usage)?;
-        options.placement.report(&local_ranks, &placed, &host);
+        let gpus = deal_out_gpus(options.placement.gpus, &placed, &local_ranks, &mut programs, &host)?;
+        options.placement.report(&local_ranks, &placed, &gpus, &host);
         programs.iter_mut().for_each(|program| super::redirect::stop_open_mpi(size, &mut program.variables));
         report_bad_settings(&mut programs, share);
         if share != Share::Whole {
@@ -141,6 +144,7 @@ impl Plan {
             cores: cores.min(placement::cpus_in_use(&placed).unwrap_or(cores)),
             host,
             placed,
+            gpus,
             pinned,
             slots,
             has_spare_hosts,
@@ -218,6 +222,21 @@ impl Program {
         let fitting = facts.into_iter().filter(|(_, value)| (1..INFO_VALUE_MAX).contains(&value.len()));
         self.variables.extend(fitting.map(|(key, value)| (format!("{INFO_PREFIX}{key}").into(), value)));
     }
+}
+
+fn deal_out_gpus(
+    each: Option<usize>,
+    placed: &[Cpus],
+    ranks: &[usize],
+    programs: &mut [Program],
+    host: &str,
+) -> Result<Vec<String>> {
+    let first = programs.iter().find(|program| ranks.first().is_some_and(|rank| program.ranks.contains(rank)));
+    let Some((each, first)) = each.zip(first) else { return Ok(Vec::new()) };
+    let lists = gpus::deal_out(each, placed, &first.variables)
+        .map_err(|cause| Failure::new(1, format!("--gpus-per-rank {each} finds too few GPUs on {host}: {cause}")))?;
+    programs.iter_mut().for_each(|program| _ = program.variables.remove(OsStr::new(gpus::VISIBLE)));
+    Ok(lists)
 }
 
 fn report_bad_settings(programs: &mut [Program], share: Share) {

@@ -133,6 +133,9 @@ impl<'a> Spawner<'a> {
         let (ranks_stdout, ranks_stderr) = (out_file.unwrap_or(ranks_stdout), error_file.unwrap_or(ranks_stderr));
         let ranks_stderr = if self.plan.routing.merged { &ranks_stdout } else { &ranks_stderr };
         let mut own_variables = self.variables_of(rank, image.appnum, &ranks_pmi)?;
+        if let Some(list) = self.plan.gpus.get(self.slot_of(rank)) {
+            own_variables.push(CString::new(format!("{}={list}", super::placement::gpus::VISIBLE))?);
+        }
         let mut cpus = self.plan.placed.get(self.slot_of(rank)).filter(|cpus| !cpus.is_empty());
         if pretence::machine().is_some() {
             let cpus = cpus.take().cloned().unwrap_or_else(hardware::allowed_cpus);

@@ -3,7 +3,7 @@
 use std::iter::Peekable;
 use std::sync::Arc;
 
-use ferry_datatype::{Buffer, Predefined, Target, TypeMap};
+use ferry_datatype::{Buffer, Memory, Predefined, Target, TypeMap};
 
 use super::sieving::byte_room;
 use super::{Data, Datarep, Direction};
@@ -147,7 +147,17 @@ impl<'a> Stream<'a> {
         };
         let elements = self.batch.iter().map(|(_, count)| count).sum();
         if let Some(convert) = if self.direction == Direction::Read { &user.read } else { &user.write } {
-            return convert(self.data.reborrow(), self.datatype, self.elements_done, elements, self.stage.target());
+            let mut call =
+                |items: Target<'_>| convert(items, self.datatype, self.elements_done, elements, self.stage.target());
+            if self.data.memory() == Memory::Host {
+                return call(self.data.reborrow());
+            }
+            let mut copy = self.data.source().host_copy()?;
+            call(copy.target())?;
+            if self.direction == Direction::Read {
+                self.data.copy_from(copy.source());
+            }
+            return Ok(());
         }
         for &(basic, _) in &self.batch {
             let (name, is_native) = (basic.name(), self.datarep.size_of_basic(basic)? == basic.size());

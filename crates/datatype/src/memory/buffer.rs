@@ -1,9 +1,11 @@
 //! Items with one owner.
 
+use std::ops::Range;
 use std::ptr;
 
 use super::storage::{ALIGNMENT, Storage};
-use super::{BYTE, Memory, Region, Source, Target};
+use super::{BYTE, Memory, Region, Source, Target, fits};
+use crate::device::Pipeline;
 use crate::{Datatype, Result, TypeError};
 
 /// The most padding kept on each side of a scratch buffer's data.
@@ -59,6 +61,22 @@ impl Buffer {
         Ok(Self::owning(storage, (lead as isize).wrapping_sub(lowest), count, datatype.in_memory(Memory::Host)))
     }
 
+    /// Like [`Buffer::scratch`], on the device that holds `other` if that has room.
+    #[inline]
+    pub fn scratch_beside(other: Source<'_>, count: usize, datatype: &Datatype) -> Result<Self> {
+        let on_device = || {
+            count.checked_mul(datatype.size())?;
+            let (lowest, span) = datatype.span(count)?;
+            let lead = lowest.rem_euclid(ALIGNMENT as isize);
+            let memory = other.0.context()?.scratch(lead as usize + span)?;
+            let base = memory.start().wrapping_offset(lead.wrapping_sub(lowest));
+            let lent = Self::lent(Region::new(base, count, datatype.in_memory(Memory::Device)));
+            Some(Self { storage: Some(Storage::on_device(Some(memory))), ..lent })
+        };
+        let made = if other.memory() == Memory::Device { ferry_os::out_of_line(on_device) } else { None };
+        made.map_or_else(|| Self::scratch(count, datatype), Ok)
+    }
+
     fn owning(storage: Storage, base: isize, count: usize, datatype: &Datatype) -> Self {
         let lent = Self::lent(Region::new(storage.start().wrapping_offset(base), count, datatype));
         Self { storage: Some(storage), ..lent }
@@ -99,5 +117,60 @@ impl Buffer {
     #[inline(always)]
     pub fn holds_references(&self) -> bool {
         self.storage.is_some() | self.datatype.is_derived()
+    }
+}
+
+/// A device's data goes to and from a transport in few long copies, which run while the transport works. The first
+/// piece starts a pass over the data, during which the buffer [holds references](Buffer::holds_references).
+impl Buffer {
+    /// The first of these packed bytes, as a source and the range in it.
+    #[inline(always)]
+    pub fn read_piece(&mut self, wanted: Range<usize>) -> (Source<'_>, Range<usize>) {
+        if self.source().memory() == Memory::Host { (self.source(), wanted) } else { self.read_ahead(wanted) }
+    }
+
+    #[cold]
+    fn read_ahead(&mut self, wanted: Range<usize>) -> (Source<'_>, Range<usize>) {
+        assert!(wanted.start <= wanted.end && wanted.end <= self.len, "packing beyond the end of the buffer");
+        match self.pipeline() {
+            (items, Some(pipeline)) if !wanted.is_empty() => {
+                // SAFETY: the items hold these bytes, and outlive the storage.
+                let piece = unsafe { pipeline.read(items, wanted) };
+                (piece, 0..piece.len())
+            }
+            (items, _) => (Source(items), wanted),
+        }
+    }
+
+    /// Like [`Target::unpack`], but the items may not change until [`Buffer::end_pass`].
+    pub fn write_piece(&mut self, offset: usize, data: &[u8]) {
+        assert!(fits(offset, data.len(), self.len), "unpacking beyond the end of the buffer");
+        match self.pipeline() {
+            // SAFETY: the items hold these bytes, and outlive the storage.
+            (items, Some(pipeline)) => unsafe { pipeline.write(items, offset, data) },
+            (items, None) => Target(items).unpack(offset, data),
+        }
+    }
+
+    /// Finishes the writes, and forgets what was read ahead.
+    #[inline(never)]
+    pub fn end_pass(&mut self) {
+        if let Some(pipeline) = self.storage.as_mut().and_then(|storage| storage.resident()?.pipeline.take()) {
+            // SAFETY: it has only ever had these items.
+            unsafe { pipeline.finish(self.region()) }
+        }
+    }
+
+    fn pipeline(&mut self) -> (Region<'_>, Option<&mut Pipeline>) {
+        let items = Region::new(self.base, self.count, &self.datatype);
+        if items.memory() == Memory::Host {
+            return (items, None);
+        }
+        let resident = self.storage.get_or_insert_with(|| Storage::on_device(None)).resident();
+        let pipeline = resident.and_then(|resident| {
+            resident.pipeline = resident.pipeline.take().or_else(|| Pipeline::new(items));
+            resident.pipeline.as_mut()
+        });
+        (items, pipeline)
     }
 }

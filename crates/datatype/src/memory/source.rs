@@ -3,8 +3,10 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
+use ferry_os::out_of_line;
+
 use super::{Buffer, Memory, Region, STAGE_BYTES, Target};
-use crate::{Datatype, Result, copy};
+use crate::{Datatype, Result, copy, device};
 
 #[derive(Clone, Copy)]
 pub struct Source<'a>(pub(crate) Region<'a>);
@@ -107,16 +109,23 @@ impl<'a> Source<'a> {
         self.pack_into(offset, Target::of(out));
     }
 
-    /// [`Source::pack`] into a target, which must be dense.
+    /// [`Source::pack`] into a target, which must have no gaps.
     #[inline(always)]
     pub fn pack_into(self, offset: usize, out: Target<'_>) {
-        // SAFETY: a source may be read, and a dense target written for its length.
-        unsafe { self.0.pack(offset, out.0.dense_start().expect("packed bytes have no gaps"), out.len()) }
+        // SAFETY: a source may be read, and a target written for its length.
+        unsafe {
+            match out.0.dense_start() {
+                Some(start) => self.0.pack(offset, start, out.len()),
+                None => out_of_line(move || device::copy((out.0, 0), (self.0, offset), out.len())),
+            }
+        }
     }
 
     /// Like [`Source::pack_into`], and leaves `out` in memory rather than in this core's caches, where that pays.
     pub fn pack_uncached_into(self, offset: usize, out: Target<'_>) {
-        let (start, len) = (out.0.dense_start().expect("packed bytes have no gaps"), out.len());
+        let (Some(start), len, Memory::Host) = (out.0.dense_start(), out.len(), self.memory()) else {
+            return out_of_line(move || self.pack_into(offset, out));
+        };
         if let Some(bytes) = self.0.bytes(offset, len) {
             // SAFETY: both hold that many bytes.
             return unsafe { copy::uncached(bytes.base, start, len) };
@@ -147,7 +156,14 @@ impl<'a> Source<'a> {
         bytes
     }
 
-    /// The data, packed.
+    /// A copy in host memory, with the same layout.
+    pub fn host_copy(self) -> Result<Buffer> {
+        let mut copy = Buffer::scratch(self.count(), self.datatype())?;
+        copy.target().copy_from(self);
+        Ok(copy)
+    }
+
+    /// The data, packed in host memory.
     pub fn packed_copy(self) -> Result<Buffer> {
         let mut copy = Buffer::scratch(self.len(), super::BYTE)?;
         copy.target().copy_from(self);

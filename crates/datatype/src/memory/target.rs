@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::{Memory, Region, STAGE_BYTES, Source};
-use crate::Datatype;
+use crate::{Datatype, device};
 
 pub struct Target<'a>(pub(crate) Region<'a>);
 
@@ -118,11 +118,17 @@ impl<'a> Target<'a> {
         self.unpack_from(offset, Source::of(data));
     }
 
-    /// [`Target::unpack`] from a source, which must be dense.
+    /// [`Target::unpack`] from a source, which must have no gaps.
     #[inline(always)]
     pub fn unpack_from(&mut self, offset: usize, data: Source<'_>) {
-        // SAFETY: a target may be written, and a dense source read for its length.
-        unsafe { self.0.unpack(offset, data.dense_start().expect("packed bytes have no gaps"), data.len()) }
+        let region = self.0;
+        // SAFETY: a target may be written, and a source read for its length.
+        unsafe {
+            match data.dense_start() {
+                Some(start) => region.unpack(offset, start, data.len()),
+                None => ferry_os::out_of_line(move || device::copy((region, offset), (data.0, 0), data.len())),
+            }
+        }
     }
 
     /// Copies as much data as both hold.
@@ -143,6 +149,10 @@ impl<'a> Target<'a> {
 
     #[inline(never)]
     fn copy_staged(self, source: Source<'_>, len: usize) {
+        if self.memory() == Memory::Device || source.memory() == Memory::Device {
+            // SAFETY: a target may be written, and a source read.
+            return unsafe { device::copy((self.0, 0), (source.0, 0), len) };
+        }
         let mut stage = MaybeUninit::<[u8; STAGE_BYTES]>::uninit();
         for offset in (0..len).step_by(STAGE_BYTES) {
             let chunk = STAGE_BYTES.min(len - offset);

@@ -2,7 +2,7 @@
 
 use std::task::Waker;
 
-use ferry_datatype::Buffer;
+use ferry_datatype::{Buffer, Memory};
 
 use super::{Combine, Obstacle};
 use crate::{Envelope, Fault, Peer};
@@ -126,20 +126,24 @@ impl<X> Operation<X> {
         let (offset, last_stage) = (self.moved, self.last_stage());
         self.moved += bytes.len();
         let (is_last, mut into) = (self.moved >= self.due, self.buffer.target());
-        if self.combine.is_none() && self.moved <= into.len() {
+        if self.combine.is_none() && self.moved <= into.len() && into.memory() == Memory::Host {
             into.unpack(offset, bytes);
         } else {
-            self.combine_or_truncate(offset, bytes);
+            self.store_otherwise(offset, bytes);
         }
         is_last.then_some(last_stage)
     }
 
+    /// Combines, truncates, or writes to a device.
     #[inline(never)]
-    fn combine_or_truncate(&mut self, offset: usize, bytes: &[u8]) {
+    fn store_otherwise(&mut self, offset: usize, bytes: &[u8]) {
         let kept = &bytes[..bytes.len().min(self.buffer.len().saturating_sub(offset))];
         match self.combine.as_deref_mut() {
             _ if kept.is_empty() => {}
-            None => self.buffer.target().unpack(offset, kept),
+            None => {
+                self.buffer.write_piece(offset, kept);
+                self.holds_references = self.buffer.holds_references();
+            }
             Some(combine) => combine.take(kept, offset, self.buffer.target()),
         }
     }

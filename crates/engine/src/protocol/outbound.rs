@@ -1,6 +1,6 @@
 //! The sending side.
 
-use ferry_datatype::{Buffer, Loan, Source};
+use ferry_datatype::{Buffer, Loan, Memory, Source};
 
 use super::frame::Frame;
 use super::operation::{Manner, Operation, Stage};
@@ -169,8 +169,9 @@ impl<W: Wire, X: Default> Engine<W, X> {
 fn send_piece<X>(wire: &mut impl Wire, operations: &mut Operations<X>, id: u32, frame: Frame) -> Option<bool> {
     let send = &mut operations[id];
     if send.stage != Stage::Sending || send.moved < send.due {
-        send.moved +=
-            wire.send_from(send.peer, frame.encode(), send.buffer.source(), send.moved, send.due - send.moved)?;
+        send.holds_references |= send.buffer.source().memory() == Memory::Device;
+        let (data, bytes) = send.buffer.read_piece(send.moved..send.due);
+        send.moved += wire.send_from(send.peer, frame.encode(), data, bytes.start, bytes.len())?;
         send.stage = Stage::Sending;
     }
     let finished = send.moved == send.due;

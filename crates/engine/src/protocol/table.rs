@@ -81,7 +81,11 @@ impl<X> Operations<X> {
 
     #[inline(always)]
     pub fn end(&mut self, id: u32, stage: Stage) {
-        if self[id].end(stage) {
+        let operation = &mut self[id];
+        if operation.holds_references {
+            operation.buffer.end_pass();
+        }
+        if operation.end(stage) {
             self.tell_waiter(id);
         }
     }

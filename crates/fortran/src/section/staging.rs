@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
-use super::{Dimension, Section};
+use super::Section;
 use crate::abi::{MPI_ERR_NO_MEM, MPI_STATUS_IGNORE};
 use crate::c::{self, Result};
 use crate::call::Call;
@@ -45,28 +45,33 @@ fn with_waiting<R>(work: impl FnOnce(&mut BTreeMap<i32, Waiting>) -> R) -> R {
 }
 
 impl Staged {
-    fn each_element(&mut self, mut visit: impl FnMut(Given, &mut [u8])) {
-        let mut copies = self.copy.chunks_exact_mut(self.section.element_bytes as usize);
-        walk(self.section.base, &self.section.dimensions, &mut |element| {
-            copies.next().into_iter().for_each(|copy| visit(element, copy));
-        });
+    /// The C library does it, since the section may lie on a GPU. An error has gone to its handler.
+    fn copy(&mut self, is_write_back: bool) -> i32 {
+        let Section { base, element_bytes, ref dimensions } = self.section;
+        let outer = dimensions.iter().map(|dimension| [dimension.extent, dimension.stride]);
+        let (shape, copy) = (Vec::from_iter([[element_bytes, 1]].into_iter().chain(outer)), self.copy.as_mut_ptr());
+        // SAFETY: the program has passed the section, and the copy has room for all of it.
+        unsafe {
+            c::ferry_fortran_MPI_Section_copy(
+                base.address(),
+                shape.len() as i32,
+                shape.as_ptr().cast(),
+                copy,
+                is_write_back.into(),
+            )
+        }
     }
 
     /// An output is read too, since the operation may fill only part of it.
-    fn read(&mut self) {
-        self.each_element(Given::read_bytes);
+    fn read(&mut self) -> Result<()> {
+        c::check(self.copy(false))
     }
 
     fn write_back(&mut self) {
         if self.direction != Direction::In {
-            self.each_element(|element, copy| element.write_bytes(copy));
+            self.copy(true);
         }
     }
-}
-
-fn walk(first: Given, dimensions: &[Dimension], visit: &mut impl FnMut(Given)) {
-    let Some((outer, inner)) = dimensions.split_last() else { return visit(first) };
-    (0..outer.extent).for_each(|nth| walk(first.offset(nth * outer.stride), inner, visit));
 }
 
 /// Returns the address of the copy.
@@ -75,7 +80,7 @@ pub(super) fn stage(call: &mut Call, section: Section, direction: Direction) -> 
     copy.try_reserve_exact(bytes).map_err(|_| call.refuse(MPI_ERR_NO_MEM, "no memory to copy an array section"))?;
     copy.resize(bytes, 0);
     let mut staged = Staged { section, copy, direction };
-    staged.read();
+    staged.read()?;
     let (address, request) = (address_of(staged.copy.as_mut_ptr()), call.new_request());
     let is_persistent = call.routine.name.to_string_lossy().contains("_init");
     call.later(move |code| match request {
@@ -114,7 +119,7 @@ fn watch(call: &mut Call, place: Given) {
     let (request, name) = (place.read::<i32>(), call.routine.name.to_bytes());
     let Some(mut waiting) = with_waiting(|by_request| by_request.remove(&request)) else { return };
     if name.starts_with(b"MPI_Start") && !waiting.is_active {
-        waiting.buffers.iter_mut().for_each(Staged::read);
+        waiting.buffers.iter_mut().for_each(|staged| _ = staged.read());
         waiting.is_active = true;
     } else if name == b"MPI_Request_free" && waiting.is_active && !is_complete(request) {
         // Nothing will say when the operation is done with the copy.

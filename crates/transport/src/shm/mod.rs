@@ -8,6 +8,7 @@ mod cross_memory;
 mod distance;
 mod heap;
 mod inbox;
+mod keys;
 mod mailbox;
 mod outbox;
 mod pool;
@@ -47,6 +48,9 @@ pub struct SharedMemory {
     inbox: Inbox,
     members: Arc<[usize]>,
     failure_log: Option<FailureLog>,
+    segment: Segment,
+    me: usize,
+    keys: keys::Keys,
 }
 
 impl Host {
@@ -91,7 +95,8 @@ impl Host {
         let (outbox, inbox) = unsafe {
             (Outbox::new(&segment, first, channel, *me, members.len()), Inbox::new(&segment, first, *me, members))
         };
-        Ok(SharedMemory { outbox, inbox, members: members.clone(), failure_log: self.failure_log() })
+        let (members, failure_log) = (members.clone(), self.failure_log());
+        Ok(SharedMemory { outbox, inbox, members, failure_log, segment, me: *me, keys: keys::Keys::default() })
     }
 
     pub fn doorbell(&self) -> Doorbell {

@@ -169,6 +169,11 @@ impl Outbox {
         ticket
     }
 
+    /// For a payload that fits a cell.
+    pub fn has_room(&mut self, to: usize) -> bool {
+        self.links[to].ring.has_room()
+    }
+
     #[inline(always)]
     pub fn receivers(&self) -> usize {
         self.links.len()

@@ -27,6 +27,9 @@ const CLAIMED_AT_ONCE: u32 = 8;
 /// While a payload this long is copied, the next cell can be on its way.
 const LONG_COPY: usize = 8192;
 
+/// Further offers to one receiver go without a key.
+pub const KEYS: usize = 32;
+
 /// Two cache lines, which processors fetch as a pair.
 #[repr(C, align(128))]
 pub struct Cell {
@@ -52,6 +55,8 @@ pub struct Control {
     progress: Line<Progress>,
     /// Set while the receiver polls this ring, so that the sender need not ring its doorbell.
     watched: Line<AtomicU32>,
+    /// The serial numbers of the sender's keys that are out, or zeros.
+    keys: Line<[AtomicU32; KEYS]>,
 }
 
 #[derive(Default)]
@@ -82,6 +87,10 @@ impl Ring {
     #[inline(always)]
     pub fn spares(&self) -> &'static Spares {
         &self.control.progress.0.spares
+    }
+
+    pub fn keys(&self) -> &'static [AtomicU32; KEYS] {
+        &self.control.keys.0
     }
 
     #[inline(always)]
@@ -319,7 +328,8 @@ pub mod tests {
         let frame = || Frame { len: 0, ticket: Ticket::default(), header: [0; 3], inline: [0; INLINE] };
         let cells = (0..cells).map(|_| Cell { stamp: AtomicU32::new(0), frame: UnsafeCell::new(frame()) });
         let progress = Line(Progress::default());
-        let control = Box::leak(Box::new(Control { progress, watched: Line(AtomicU32::new(0)) }));
+        let control =
+            Box::leak(Box::new(Control { progress, watched: Line(AtomicU32::new(0)), keys: Line(Default::default()) }));
         let ring = Ring::new(control, cells.collect::<Vec<_>>().leak());
         // SAFETY: the ring is new, and gets one end of each kind.
         unsafe { (Producer::new(ring), Consumer::new(ring)) }

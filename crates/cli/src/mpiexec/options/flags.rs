@@ -54,6 +54,7 @@ impl Parser {
                     .variables
                     .push((format!("{INFO_PREFIX}MPI_MEMORY_ALLOC_KINDS").into(), kinds.into()));
             }
+            "gpus-per-rank" | "gpus-per-proc" => self.options.placement.gpus = self.gpus()?,
             "initial-errhandler" => self.initial_errhandler()?,
             "with-ft" => self.options.tolerant = self.fault_tolerance()?,
             "disable-auto-cleanup" | "enable-recovery" => self.options.tolerant = true,
@@ -84,6 +85,13 @@ impl Parser {
             }
         }
         Ok(())
+    }
+
+    fn gpus(&mut self) -> Result<Option<usize>> {
+        match &*self.text()?.to_lowercase() {
+            "auto" => Ok(None),
+            count => count.parse().map(Some).map_err(|_| self.bad("a number or AUTO", count.as_ref())),
+        }
     }
 
     fn mca_parameter(&mut self) -> Result<()> {

@@ -25,7 +25,7 @@ const FORWARDED: &str = "usr1 usr2 alrm int term hup quit tstp cont";
 const REFUSED: [(&str, &str); 11] = [
     ("add-host add-hostfile hosts-group max-vm-size", "name the hosts with -host or -hostfile"),
     ("preload-binary preload-files", "put the files on every host first"),
-    ("gpus-per-proc gpu-subdevs-per-proc", "pick each rank's devices in a script, by MPI_LOCALRANKID"),
+    ("gpu-subdevs-per-proc", "see --gpus-per-rank"),
     ("unset-env prepend-env append-env", "give the whole value with -x, or use -genvlist"),
     ("xterm gdb gtool gtoolfile aps mps exec-agent", "put the tool in front of the program"),
     ("stop-on-exec stop-in-init stop-in-app do-not-launch", "mpiexec always starts the ranks and lets them run"),

@@ -4,6 +4,7 @@
 //! processors there, and ranking puts them in order. `hosts` has taken the same steps among hosts before.
 
 mod core_list;
+pub mod gpus;
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -69,6 +70,8 @@ pub struct Placement {
     pub counts_threads: bool,
     /// Whether a rank file has the kernel's numbers.
     pub is_physical: bool,
+    /// How many GPUs each rank sees, if not all.
+    pub gpus: Option<usize>,
     pub is_reported: bool,
 }
 
@@ -195,11 +198,13 @@ impl Placement {
         parts.chunks_exact(joined).map(union).collect()
     }
 
-    pub fn report(&self, ranks: &[usize], placed: &[Cpus], host: &str) {
-        for (rank, cpus) in ranks.iter().zip(placed).filter(|_| self.is_reported) {
+    pub fn report(&self, ranks: &[usize], placed: &[Cpus], gpus: &[String], host: &str) {
+        for (slot, (rank, cpus)) in ranks.iter().zip(placed).enumerate().filter(|_| self.is_reported) {
+            let sight = gpus.get(slot).map(|list| format!(", and sees the GPUs [{list}]")).unwrap_or_default();
             let state =
                 if cpus.is_empty() { "not bound".into() } else { format!("bound to processors [{}]", cpu_list(cpus)) };
-            let _ = std::io::stderr().write_all(format!("mpiexec: rank {rank} on {host} is {state}\n").as_bytes());
+            let _ =
+                std::io::stderr().write_all(format!("mpiexec: rank {rank} on {host} is {state}{sight}\n").as_bytes());
         }
     }
 }

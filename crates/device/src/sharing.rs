@@ -1,0 +1,93 @@
+//! Device memory of other processes on this host.
+//!
+//! A program must not free memory that a peer still maps, and Ferry does not learn when it frees any. So only mappings of
+//! the peers' arenas are kept. One of the program's memory is closed before its sender learns that the transfer has ended.
+
+use std::sync::MutexGuard;
+
+use crate::driver::IpcHandle;
+use crate::{Context, locate, lock};
+
+pub const KEY_BYTES: usize = size_of::<IpcHandle>() + 2 * size_of::<u64>();
+
+/// Names a byte of this process's device memory.
+pub struct Key {
+    handle: IpcHandle,
+    offset: usize,
+    /// The allocation's id, if it is an arena.
+    arena: Option<u64>,
+}
+
+/// Of the arena that each peer has used last.
+#[derive(Default)]
+pub(crate) struct Mappings(Vec<Mapping>);
+
+struct Mapping {
+    peer: usize,
+    arena: u64,
+    /// `None` if it cannot be opened, as between devices that do not reach each other.
+    start: Option<usize>,
+}
+
+/// A peer's byte, within reach of a context.
+pub struct Import {
+    pub address: usize,
+    context: &'static Context,
+    /// The start of a mapping that is not kept.
+    passing: Option<usize>,
+    /// Older drivers refuse to open a handle that is open.
+    _turn: MutexGuard<'static, Mappings>,
+}
+
+impl Key {
+    /// `None` unless one allocation of a kind that has handles holds all the bytes.
+    pub fn of(address: usize, len: usize) -> Option<Self> {
+        let allocation = locate(address).filter(|found| found.is_exportable && address + len <= found.range.end)?;
+        let (context, start) = (allocation.context().ok()?, allocation.range.start);
+        let handle = context.entrance.within(|driver| driver.export(start)).ok()?;
+        Some(Self { handle, offset: address - start, arena: context.owns(address).then_some(allocation.id) })
+    }
+
+    pub fn encode(&self) -> [u8; KEY_BYTES] {
+        let words = [self.offset as u64, self.arena.unwrap_or(u64::MAX)].map(u64::to_le_bytes);
+        [&self.handle, words.as_flattened()].concat().try_into().expect("that is their length")
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let (&handle, words) = bytes.split_first_chunk()?;
+        let [offset, id] = <[_; 2]>::try_from(words.as_chunks().0).ok()?.map(u64::from_le_bytes);
+        Some(Self { handle, offset: offset as usize, arena: Some(id).filter(|&id| id != u64::MAX) })
+    }
+}
+
+impl Context {
+    /// `peer` is any number that tells the key's process from the others.
+    pub fn import(&'static self, peer: usize, key: &Key) -> Option<Import> {
+        let mut mappings = lock(&self.mappings);
+        let open = || self.entrance.within(|driver| driver.open(key.handle)).ok();
+        let kept = &mut mappings.0;
+        let start = match (key.arena, kept.iter().find(|it| it.peer == peer && Some(it.arena) == key.arena)) {
+            (_, Some(mapping)) => mapping.start,
+            (Some(arena), None) => {
+                // The peer's last arena may have gone with its context.
+                kept.extract_if(.., |it| it.peer == peer).for_each(|last| self.close(last.start));
+                kept.push(Mapping { peer, arena, start: open() });
+                kept.last()?.start
+            }
+            (None, None) => open(),
+        }?;
+        let passing = key.arena.is_none().then_some(start);
+        Some(Import { address: start + key.offset, context: self, passing, _turn: mappings })
+    }
+
+    /// Nothing more can be done about a mapping that will not close.
+    fn close(&self, start: Option<usize>) {
+        start.inspect(|&start| _ = self.entrance.within(|driver| driver.close(start)));
+    }
+}
+
+impl Drop for Import {
+    fn drop(&mut self) {
+        self.context.close(self.passing);
+    }
+}
