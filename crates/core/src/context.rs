@@ -69,12 +69,21 @@ impl ContextId {
 
     #[inline]
     pub fn child(self, nth: u64) -> Self {
-        Self::from_seed((self, nth)).at_place(self.place() + 1 + nth)
+        self.mixed_with(nth).at_place(self.place() + 1 + nth)
     }
 
     /// For one of several communicators that a single call makes.
-    pub fn part(self, which: impl Hash) -> Self {
-        Self::from_seed((self, which)).at_place(self.place())
+    pub fn part(self, which: [u64; 2]) -> Self {
+        self.mixed_with(!which[0]).mixed_with(which[1]).at_place(self.place())
+    }
+
+    /// SplitMix64's finaliser, before the word is added and after. It is much quicker than a general hash.
+    #[inline]
+    fn mixed_with(self, word: u64) -> Self {
+        let stir = |bits: u64, (shift, factor): (u32, u64)| (bits ^ bits >> shift).wrapping_mul(factor);
+        let mix =
+            |bits| [(30, 0xbf58_476d_1ce4_e5b9), (27, 0x94d0_49bb_1331_11eb), (31, 1)].into_iter().fold(bits, stir);
+        Self(mix(mix(self.0).wrapping_add(word)) & !(LANES - 1) & !PRIVATE)
     }
 
     pub fn private(self) -> Self {

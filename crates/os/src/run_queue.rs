@@ -75,16 +75,16 @@ impl<J: Job> RunQueue<J> {
 
     #[inline(never)]
     fn run_queued(&self) -> bool {
-        let queued = sync::lock(&self.jobs).len();
-        let next = || {
+        let mut left = usize::MAX;
+        while left > 0 {
             let mut jobs = sync::lock(&self.jobs);
+            left = left.min(jobs.len()).saturating_sub(1);
             self.has_jobs.store(jobs.len() > 1, Relaxed);
-            jobs.pop_front()
-        };
-        for job in std::iter::from_fn(next).take(queued) {
+            let Some(job) = jobs.pop_front() else { break };
+            drop(jobs);
             self.run(&job);
         }
-        queued > 0
+        true
     }
 }
 

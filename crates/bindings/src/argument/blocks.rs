@@ -35,7 +35,7 @@ impl Items {
         let datatype = self.1.get()?;
         self.0.lend(Count(stride).times(blocks)?, &datatype)?;
         let offset = |block: usize| ((block * stride) as isize).wrapping_mul(datatype.map().extent());
-        (0..blocks).map(|block| self.0.holding_at(offset(block), count, &datatype)).collect()
+        each(blocks, |block| self.0.holding_at(offset(block), count, &datatype))
     }
 
     /// Blocks at displacements that count in extents.
@@ -48,7 +48,7 @@ impl Items {
                 .ok_or_else(|| error!(Arg, "displacement {index} is {displacement}, which fits in no address"))?;
             self.0.holding_at(offset, counts.get(index)?, &datatype)
         };
-        (0..blocks).map(block).collect()
+        each(blocks, block)
     }
 }
 
@@ -64,7 +64,17 @@ pub fn typed_blocks(
         Count(0) => Ok(Buffer::default()),
         count => address.holding_at(displacements.get(index)?, count, datatypes.get(index)?.as_ref()),
     };
-    (0..blocks).map(block).collect()
+    each(blocks, block)
+}
+
+/// Collecting the results would grow the vector step by step.
+#[inline(always)]
+fn each(blocks: usize, block: impl Fn(usize) -> Result<Buffer>) -> Result<Vec<Buffer>> {
+    let mut all = Vec::with_capacity(blocks);
+    for index in 0..blocks {
+        all.push(block(index)?);
+    }
+    Ok(all)
 }
 
 impl Count {

@@ -1,6 +1,8 @@
 //! The barrier, and the collectives that move data. An argument that does not matter on a rank is not checked there.
 
-use ferry_core::collective::{Allgather, Alltoall, Alltoallv, Barrier, Bcast, Blocks, Gather, Root, Scatter};
+use ferry_core::collective::{
+    Allgather, Allgatherv, Alltoall, Alltoallv, Barrier, Bcast, Blocks, Gather, Root, Scatter,
+};
 use ferry_datatype::Buffer;
 
 use super::prelude::*;
@@ -117,6 +119,7 @@ pub fn scatterv(
     form.apply(Scatter { send: Blocks::Listed(all), receive, root }, comm)
 }
 
+#[inline(always)]
 pub fn allgather(
     sendbuf: Address,
     sendcount: Late<Count>,
@@ -129,9 +132,10 @@ pub fn allgather(
 ) -> Result<()> {
     let send = unless_in_place(sendbuf, &comm, || Items(sendbuf, sendtype).one(sendcount))?;
     let all = Items(recvbuf, recvtype).even(recvcount, comm.addressed().size())?;
-    form.apply(Allgather { send, receive: Blocks::Even(all) }, comm)
+    form.apply(Allgather { send, receive: all }, comm)
 }
 
+#[inline(always)]
 pub fn allgatherv(
     sendbuf: Address,
     sendcount: Late<Count>,
@@ -145,9 +149,10 @@ pub fn allgatherv(
 ) -> Result<()> {
     let send = unless_in_place(sendbuf, &comm, || Items(sendbuf, sendtype).one(sendcount))?;
     let all = Items(recvbuf, recvtype).listed(recvcounts, displs, comm.addressed().size())?;
-    form.apply(Allgather { send, receive: Blocks::Listed(all) }, comm)
+    form.apply(Allgatherv { send, receive: all }, comm)
 }
 
+#[inline(always)]
 pub fn alltoall(
     sendbuf: Address,
     sendcount: Late<Count>,

@@ -13,7 +13,7 @@ fn exchange(send: impl Lay, receive: impl Lay, comm: Ref<Comm>, form: Form) -> R
     let neighbors = comm.neighbors()?;
     let send = if neighbors.destinations.is_empty() { Vec::new() } else { send(neighbors.destinations.len())? };
     let receive = if neighbors.sources.is_empty() { Vec::new() } else { receive(neighbors.sources.len())? };
-    form.apply(NeighborExchange::new(neighbors, send, receive), comm)
+    form.apply(NeighborExchange { send, receive }, comm)
 }
 
 fn same(items: Items, count: Late<Count>) -> impl Lay {

@@ -120,6 +120,7 @@ fn check_scannable(comm: &Comm) -> Result<()> {
     Ok(())
 }
 
+#[inline(always)]
 pub fn scan(
     sendbuf: Address,
     recvbuf: Address,
@@ -133,6 +134,7 @@ pub fn scan(
     form.apply(Scan(operands(sendbuf, recvbuf, count, datatype, &op, &comm)?), comm)
 }
 
+#[inline(always)]
 pub fn exscan(
     sendbuf: Address,
     recvbuf: Address,

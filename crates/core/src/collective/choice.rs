@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ferry_engine::Fault;
-use ferry_engine::collective::{Local, Pattern, Placed, Placement, Plan};
+use ferry_engine::collective::{Local, Pattern, Placed, Placement, Plan, Way};
 
 use super::posts::Posts;
 use super::{Call, Collective, CommTeam};
@@ -33,22 +33,20 @@ impl Comm {
     #[inline(always)]
     pub(super) fn choose(&self, pattern: Pattern<'_>, earlier: u32) -> Result<(Choice, Option<&Arc<Placement>>)> {
         let placement = if matches!(pattern, Pattern::Sparse) { None } else { self.placement()? };
-        let plan = placement.map_or(
-            Plan::MESSAGES,
-            #[inline(always)]
-            |placement| placement.plan(pattern),
-        );
+        let Some(placement) = placement else { return Ok((Choice { plan: Plan::MESSAGES, uses_board: false }, None)) };
+        let plan = placement.plan(pattern);
         let may_have_board = self.runtime.progress.has_boards && (earlier >= CALLS_BEFORE_BOARD || pattern.is_long());
-        let placement = placement.filter(|placement| may_have_board && placement.wants_board(plan));
+        let placement = Some(placement).filter(|_| may_have_board && placement.wants_board(plan));
         Ok((Choice { plan, uses_board: placement.is_some() }, placement))
     }
 }
 
 impl Choice {
-    /// Whether the call is one that [`Collective::run_wide`] serves.
+    /// The way, if [`Collective::run_on_board`] serves the call.
     #[inline(always)]
-    pub fn is_wide<C: Collective>(self) -> bool {
-        C::RUNS_WIDE && self.uses_board && self.plan == Plan::WIDE
+    pub fn on_board_alone(self, collective: &impl Collective, comm: &Comm) -> Option<Way> {
+        (self.uses_board && !self.plan.by_hosts && collective.needs_only_board(self.plan.way, comm))
+            .then_some(self.plan.way)
     }
 
     #[inline(always)]
@@ -79,9 +77,8 @@ impl<'a> Run<'a> {
 
     /// For a choice that uses a board.
     #[inline(always)]
-    pub(super) fn local(&self) -> Local<'a, Posts<'a>> {
-        let board = self.posts.expect("the choice uses a board");
-        Local { site: &board.placement().site, board }
+    pub(super) fn local(&self) -> (Local<'a, Posts<'a>>, Way) {
+        (self.posts.expect("the choice uses a board").local(), self.plan.way)
     }
 
     #[cold]

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
 
 use ferry_engine::Fault;
-use ferry_engine::collective::{Local, Pattern};
+use ferry_engine::collective::{Board as Posting, Local, Pattern, Way};
 use ferry_transport::Board;
 
 use super::choice::Choice;
@@ -24,17 +24,23 @@ const CALLS_PER_POLL: u32 = 16;
 
 /// The checked arguments of a collective call. It reads its buffers each time that it runs.
 pub trait Collective: Send + Sized + 'static {
-    /// Whether it has `run_wide`.
-    const RUNS_WIDE: bool = false;
-
     fn signature(&self) -> Signature;
 
     fn pattern(&self) -> Pattern<'_>;
 
     fn run(&mut self, run: Run<'_>) -> impl Future<Output = Result<(), Fault>> + Send;
 
-    /// The algorithm that `run` would come to for a short call within a host, in a future that has room for no other.
-    fn run_wide<'a>(&'a mut self, _local: Local<'a, Posts<'a>>) -> impl Future<Output = Result<(), Fault>> + Send {
+    /// Whether `run` would come straight to an algorithm of the board, on a communicator within a host.
+    fn needs_only_board(&self, _way: Way, _comm: &Comm) -> bool {
+        false
+    }
+
+    /// That algorithm, in a future that has room for no other.
+    fn run_on_board<'a>(
+        &'a mut self,
+        _local: Local<'a, impl Posting>,
+        _way: Way,
+    ) -> impl Future<Output = Result<(), Fault>> + Send {
         std::future::poll_fn(|_| unreachable!("it has no such algorithm"))
     }
 
@@ -46,20 +52,7 @@ pub trait Collective: Send + Sized + 'static {
     fn complete(mut self, comm: &Comm) -> Result<()> {
         let (number, signature) = (comm.calls.load(Relaxed), self.signature());
         let call = comm.next_call_as(|number| Call::blocking(number, signature));
-        let (choice, placement) = comm.choose(self.pattern(), number)?;
-        let Some(placement) = placement else { return complete_by_messages(&mut self, choice.run(comm, call, None)) };
-        comm.check_intact()?;
-        let board = comm.blocking_board(placement)?;
-        let posts = Posts::blocking(comm, board, call, signature);
-        let run = choice.run(comm, call, Some(&posts));
-        let outcome = match choice.is_wide::<Self>() {
-            true => block_on(comm, board, self.run_wide(run.local())),
-            false => ferry_os::out_of_line(|| block_on(comm, board, self.run(run))),
-        };
-        if number.is_multiple_of(CALLS_PER_POLL) {
-            comm.endpoint().advance();
-        }
-        outcome.map_err(|fault| posts.explain(fault))
+        complete_as(&mut self, comm, call, number)
     }
 
     fn start(self, comm: &Arc<Comm>) -> Result<Request> {
@@ -68,9 +61,10 @@ pub trait Collective: Send + Sized + 'static {
         let started = match comm.choose(self.pattern(), number) {
             Ok((choice, placement)) => {
                 let turn = placement.map(|placement| comm.take_turn(placement, number)).transpose()?;
+                let is_on_board = choice.on_board_alone(&self, comm).is_some();
                 let task = Nonblocking { collective: self, comm: comm.clone(), choice, call, number, turn };
-                match choice.is_wide::<Self>() {
-                    true => comm.start_collective(runner, task.run(Wide)),
+                match is_on_board {
+                    true => comm.start_collective(runner, task.run(OnBoard)),
                     false => comm.start_collective(runner, task.run(General)),
                 }
             }
@@ -84,31 +78,40 @@ pub trait Collective: Send + Sized + 'static {
     }
 }
 
-#[inline(never)]
-fn complete_by_messages(collective: &mut impl Collective, run: Run<'_>) -> Result<()> {
-    if run.comm.size() == 1 {
-        run.comm.check_unrevoked()?;
+/// For the blocking call with this number.
+#[inline(always)]
+pub(super) fn complete_as(collective: &mut impl Collective, comm: &Comm, call: Call, number: u32) -> Result<()> {
+    let (choice, placement) = comm.choose(collective.pattern(), number)?;
+    let Some(placement) = placement else { return complete_in_general(collective, comm, choice, call, None) };
+    comm.check_intact()?;
+    let board = comm.blocking_board(placement)?;
+    if number.is_multiple_of(CALLS_PER_POLL) {
+        comm.endpoint().advance();
     }
-    Ok(run.comm.block_on(collective.run(run))?)
+    let Some(way) = choice.on_board_alone(collective, comm) else {
+        return complete_in_general(collective, comm, choice, call, Some(board));
+    };
+    let posts = Posts::<true>::blocking(comm, board, call, call.signature());
+    match pin!(collective.run_on_board(posts.local(), way)).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(outcome) => outcome.map_err(|fault| posts.explain(fault)),
+        Poll::Pending => unreachable!("the board waits by itself"),
+    }
 }
 
-#[inline(always)]
-fn block_on<F: Future>(comm: &Comm, board: &Board, future: F) -> F::Output {
-    let mut future = pin!(future);
-    let mut poll = || future.as_mut().poll(&mut Context::from_waker(Waker::noop()));
-    if let Poll::Ready(output) = poll() {
-        return output;
+#[inline(never)]
+fn complete_in_general(
+    collective: &mut impl Collective,
+    comm: &Comm,
+    choice: Choice,
+    call: Call,
+    board: Option<&Board>,
+) -> Result<()> {
+    if comm.size() == 1 {
+        comm.check_unrevoked()?;
     }
-    // Each step that ends renews the thread's patience, as a message would.
-    ferry_os::out_of_line(|| {
-        loop {
-            let before = board.progress();
-            let step = || Some(poll()).filter(|polled| polled.is_ready() || board.progress() != before);
-            if let Poll::Ready(output) = comm.endpoint().wait_until(step) {
-                return output;
-            }
-        }
-    })
+    let posts = board.map(|board| Posts::blocking(comm, board, call, call.signature()));
+    let run = choice.run(comm, call, posts.as_ref());
+    comm.block_on(collective.run(run)).map_err(|fault| run.explain(fault))
 }
 
 /// Which of a collective's two futures a task holds.
@@ -117,15 +120,16 @@ pub(super) trait Entry: Copy + Send + Sync + 'static {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Wide;
+pub(super) struct OnBoard;
 
 #[derive(Clone, Copy)]
 pub(super) struct General;
 
-impl Entry for Wide {
+impl Entry for OnBoard {
     #[inline(always)]
     fn enter<'a>(self, it: &'a mut impl Collective, run: Run<'a>) -> impl Future<Output = Result<(), Fault>> + Send {
-        it.run_wide(run.local())
+        let (local, way) = run.local();
+        it.run_on_board(local, way)
     }
 }
 
@@ -147,15 +151,19 @@ struct Nonblocking<C> {
 }
 
 impl<C: Collective> Nonblocking<C> {
-    async fn run(mut self, entry: impl Entry) -> Result<()> {
-        let Self { collective, comm, choice, call, number, turn } = &mut self;
-        let track = turn.and_then(|turn| Some((comm.track(*number)?, turn)));
-        if let Some((track, turn)) = track {
-            track.await_turn(turn).await;
+    #[allow(clippy::manual_async_fn, reason = "the future would hold the arguments twice")]
+    fn run(mut self, entry: impl Entry) -> impl Future<Output = Result<()>> {
+        async move {
+            let Self { collective, comm, choice, call, number, turn } = &mut self;
+            let track = turn.and_then(|turn| Some((comm.track(*number)?, turn)));
+            if let Some((track, turn)) = track {
+                track.await_turn(turn).await;
+            }
+            let outcome =
+                run_in_task(entry, collective, comm, *choice, *call, track.map(|(track, _)| &track.board)).await;
+            track.inspect(|(track, turn)| track.end_turn(*turn));
+            outcome
         }
-        let outcome = run_in_task(entry, collective, comm, *choice, *call, track.map(|(track, _)| &track.board)).await;
-        track.inspect(|(track, turn)| track.end_turn(*turn));
-        outcome
     }
 }
 

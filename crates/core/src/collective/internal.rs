@@ -3,9 +3,13 @@
 //! Each counts as one collective call, from the moment its future is made. On an intercommunicator they span the local
 //! group, unless they say otherwise.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use ferry_datatype::{Buffer, Source, Target};
 use ferry_engine::collective::{self as algorithms, Team};
 
+use super::Allgather;
+use super::forms::complete_as;
 use crate::comm::Comm;
 use crate::error::Result;
 
@@ -29,6 +33,18 @@ pub fn barrier(comm: &Comm) -> impl Future<Output = Result<()>> + Send {
 pub fn allgather_bytes(comm: &Comm, own: &[u8]) -> impl Future<Output = Result<Vec<u8>>> + Send {
     let team = comm.local_team(comm.next_call());
     async move { allgather(&team, own).await }
+}
+
+/// [`allgather_bytes`] for a caller that waits, which may use the board of blocking calls.
+pub fn allgather_now(comm: &Comm, own: &[u8]) -> Result<Vec<u8>> {
+    if comm.is_inter() {
+        return comm.block_on(allgather_bytes(comm, own));
+    }
+    let (number, call) = (comm.calls.load(Relaxed), comm.next_call());
+    let mut step = Allgather { send: None, receive: Buffer::zeroed(own.len() * comm.size())? };
+    step.receive.target().unpack(own.len() * comm.rank(), own);
+    complete_as(&mut step, comm, call, number)?;
+    Ok(step.receive.to_vec())
 }
 
 /// What each rank had for this one, given what this one has for each.
@@ -80,7 +96,7 @@ pub fn to_words(bytes: &[u8]) -> Vec<i32> {
     bytes.as_chunks().0.iter().map(|&word| i32::from_le_bytes(word)).collect()
 }
 
-pub(super) async fn allgather(team: &impl Team, own: &[u8]) -> Result<Vec<u8>> {
+async fn allgather(team: &impl Team, own: &[u8]) -> Result<Vec<u8>> {
     let mut all = vec![0; own.len() * team.size()];
     algorithms::allgather(team, Some(Source::of(own)), Target::of(&mut all)).await?;
     Ok(all)

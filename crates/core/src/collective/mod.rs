@@ -15,7 +15,7 @@ mod team;
 
 pub use choice::Run;
 pub use forms::Collective;
-pub use movement::{Allgather, Alltoall, Alltoallv, Barrier, Bcast, Blocks, Gather, Scatter};
+pub use movement::{Allgather, Allgatherv, Alltoall, Alltoallv, Barrier, Bcast, Blocks, Gather, Scatter};
 pub use neighbor::NeighborExchange;
 pub use reduction::{Allreduce, Bystander, Exscan, Operands, Reduce, ReduceScatter, Scan};
 pub use root::Root;

@@ -2,10 +2,10 @@
 
 use ferry_datatype::Buffer;
 use ferry_engine::Fault;
-use ferry_engine::collective::{self as algorithms, Local, Pattern, inter};
+use ferry_engine::collective::{self as algorithms, Board, Local, Pattern, Way, inter};
 
-use super::posts::Posts;
 use super::{CallType, Collective, Root, Run, Signature, across};
+use crate::comm::Comm;
 
 type Result = std::result::Result<(), Fault>;
 
@@ -25,8 +25,6 @@ impl Blocks {
 pub struct Barrier;
 
 impl Collective for Barrier {
-    const RUNS_WIDE: bool = true;
-
     #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Barrier)
@@ -42,7 +40,12 @@ impl Collective for Barrier {
     }
 
     #[inline(always)]
-    fn run_wide<'a>(&'a mut self, local: Local<'a, Posts<'a>>) -> impl Future<Output = Result> + Send {
+    fn needs_only_board(&self, _: Way, _: &Comm) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Way) -> impl Future<Output = Result> + Send {
         local.barrier()
     }
 }
@@ -53,8 +56,6 @@ pub struct Bcast {
 }
 
 impl Collective for Bcast {
-    const RUNS_WIDE: bool = true;
-
     #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Bcast).rooted(self.root)
@@ -73,8 +74,13 @@ impl Collective for Bcast {
     }
 
     #[inline(always)]
-    fn run_wide<'a>(&'a mut self, local: Local<'a, Posts<'a>>) -> impl Future<Output = Result> + Send {
-        local.bcast(self.data.target(), self.root.rank())
+    fn needs_only_board(&self, _: Way, _: &Comm) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, way: Way) -> impl Future<Output = Result> + Send {
+        local.bcast(way, self.data.target(), self.root.rank())
     }
 }
 
@@ -138,31 +144,73 @@ impl Collective for Scatter {
 
 pub struct Allgather {
     pub send: Option<Buffer>,
-    pub receive: Blocks,
+    pub receive: Buffer,
 }
 
 impl Collective for Allgather {
     #[inline(always)]
     fn signature(&self) -> Signature {
-        Signature::of(self.receive.pick(CallType::Allgather, CallType::Allgatherv))
+        Signature::of(CallType::Allgather)
     }
 
     #[inline(always)]
     fn pattern(&self) -> Pattern<'_> {
-        Pattern::Allgather(match &self.receive {
-            Blocks::Even(all) => all.len(),
-            Blocks::Listed(all) => all.iter().map(Buffer::len).sum(),
-        })
+        Pattern::Allgather(self.receive.len())
     }
 
     async fn run(&mut self, run: Run<'_>) -> Result {
-        let send = self.send.as_ref().map(Buffer::source);
-        match &mut self.receive {
-            Blocks::Even(all) if run.comm.is_inter() => across!(run, allgather(given(send), all.target())),
-            Blocks::Listed(all) if run.comm.is_inter() => across!(run, allgatherv(given(send), all)),
-            Blocks::Even(all) => run.placed(&run.team()).allgather(send, all.target()).await,
-            Blocks::Listed(all) => run.placed(&run.team()).allgatherv(send, all).await,
+        let (send, all) = (self.send.as_ref().map(Buffer::source), self.receive.target());
+        if run.comm.is_inter() {
+            across!(run, allgather(given(send), all))
+        } else {
+            run.placed(&run.team()).allgather(send, all).await
         }
+    }
+
+    #[inline(always)]
+    fn needs_only_board(&self, _: Way, comm: &Comm) -> bool {
+        self.send.as_ref().is_none_or(|send| send.len().checked_mul(comm.size()) == Some(self.receive.len()))
+    }
+
+    #[inline(always)]
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, way: Way) -> impl Future<Output = Result> + Send {
+        local.allgather(way, self.send.as_ref().map(Buffer::source), self.receive.target())
+    }
+}
+
+pub struct Allgatherv {
+    pub send: Option<Buffer>,
+    pub receive: Vec<Buffer>,
+}
+
+impl Collective for Allgatherv {
+    #[inline(always)]
+    fn signature(&self) -> Signature {
+        Signature::of(CallType::Allgatherv)
+    }
+
+    #[inline(always)]
+    fn pattern(&self) -> Pattern<'_> {
+        Pattern::Allgather(self.receive.iter().map(Buffer::len).sum())
+    }
+
+    async fn run(&mut self, run: Run<'_>) -> Result {
+        let (send, all) = (self.send.as_ref().map(Buffer::source), &mut self.receive);
+        if run.comm.is_inter() {
+            across!(run, allgatherv(given(send), all))
+        } else {
+            run.placed(&run.team()).allgatherv(send, all).await
+        }
+    }
+
+    #[inline(always)]
+    fn needs_only_board(&self, _: Way, comm: &Comm) -> bool {
+        self.send.as_ref().is_none_or(|send| send.len() == self.receive[comm.rank()].len())
+    }
+
+    #[inline(always)]
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, way: Way) -> impl Future<Output = Result> + Send {
+        local.allgatherv(way, self.send.as_ref().map(Buffer::source), &mut self.receive)
     }
 }
 
@@ -189,6 +237,16 @@ impl Collective for Alltoall {
         } else {
             run.placed(&run.team()).alltoall(send, receive).await
         }
+    }
+
+    #[inline(always)]
+    fn needs_only_board(&self, _: Way, _: &Comm) -> bool {
+        self.send.as_ref().is_none_or(|send| send.len() == self.receive.len())
+    }
+
+    #[inline(always)]
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Way) -> impl Future<Output = Result> + Send {
+        local.alltoall(self.send.as_ref().map(Buffer::source), self.receive.target())
     }
 }
 

@@ -2,25 +2,14 @@
 
 use ferry_datatype::Buffer;
 use ferry_engine::Fault;
-use ferry_engine::collective::{Pattern, neighbor_exchange, order_cartesian_receives};
+use ferry_engine::collective::{Pattern, neighbor_exchange};
 
 use super::{CallType, Collective, Run, Signature};
-use crate::topology::Neighbors;
 
+/// With a block for each of the communicator's destinations, and one for each source.
 pub struct NeighborExchange {
-    sends: Vec<(Option<usize>, Buffer)>,
-    receives: Vec<(Option<usize>, Buffer)>,
-}
-
-impl NeighborExchange {
-    /// With a block for each destination, and one for each source.
-    pub fn new(neighbors: Neighbors, send: Vec<Buffer>, receive: Vec<Buffer>) -> Self {
-        let mut receives: Vec<_> = neighbors.sources.into_iter().zip(receive).collect();
-        if neighbors.is_cartesian {
-            order_cartesian_receives(&mut receives);
-        }
-        Self { sends: neighbors.destinations.into_iter().zip(send).collect(), receives }
-    }
+    pub send: Vec<Buffer>,
+    pub receive: Vec<Buffer>,
 }
 
 impl Collective for NeighborExchange {
@@ -35,6 +24,7 @@ impl Collective for NeighborExchange {
     }
 
     async fn run(&mut self, run: Run<'_>) -> Result<(), Fault> {
-        neighbor_exchange(&run.comm.lenient_team(run.call), &self.sends, &mut self.receives).await
+        let neighbors = run.comm.neighbors().expect("the blocks were made for them");
+        neighbor_exchange(&run.comm.lenient_team(run.call), neighbors, &self.send, &mut self.receive).await
     }
 }

@@ -12,7 +12,7 @@ use std::task::{Poll, Waker};
 use ferry_transport::Board;
 
 use super::choice::Choice;
-use super::forms::{Entry, General, Wide, cannot_be, check_freeable, run_in_task};
+use super::forms::{Entry, General, OnBoard, cannot_be, check_freeable, run_in_task};
 use super::{Call, Collective};
 use crate::comm::Comm;
 use crate::error::{Error, Result};
@@ -44,9 +44,10 @@ pub(super) fn persist<C: Collective>(collective: C, comm: &Arc<Comm>) -> Result<
     let (call, runner, spell) = (comm.next_call_as(Call::lasting), collective.runner(), Arc::<Spell>::default());
     let (choice, placement) = comm.choose(collective.pattern(), u32::MAX)?;
     let board = placement.map(|placement| comm.open_board(placement, call.tag())).transpose()?;
+    let is_on_board = choice.on_board_alone(&collective, comm).is_some();
     let work = Work { collective, comm: comm.clone(), choice, call, board, spell: spell.clone() };
-    let task = match choice.is_wide::<C>() {
-        true => comm.endpoint().spawn_paused(runner, work.repeat(Wide)),
+    let task = match is_on_board {
+        true => comm.endpoint().spawn_paused(runner, work.repeat(OnBoard)),
         false => comm.endpoint().spawn_paused(runner, work.repeat(General)),
     };
     comm.persistent_request(Arc::new(Repeated { task, spell, comm: comm.clone() }))
@@ -62,7 +63,7 @@ struct Work<C> {
 }
 
 impl<C: Collective> Work<C> {
-    async fn repeat(mut self, entry: impl Entry) {
+    async fn repeat(mut self, entry: impl Entry) -> Result<()> {
         let Self { collective, comm, choice, call, board, spell } = &mut self;
         let order =
             || Some(spell.state.load(Acquire)).filter(|&state| state >= STARTED).map_or(Poll::Pending, Poll::Ready);
@@ -74,6 +75,7 @@ impl<C: Collective> Work<C> {
             spell.alarm.ring(0);
             comm.endpoint().pause();
         }
+        Ok(())
     }
 }
 

@@ -1,13 +1,14 @@
 //! A board as the engine's algorithms see it during one call.
 
 use std::ops::Range;
-use std::sync::OnceLock;
-use std::task::{Context, Poll};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::task::{Context, Poll, Waker};
 
 use ferry_datatype::{Source, Target};
-use ferry_engine::collective::{Member, Placement, Readers};
+use ferry_engine::collective::{Local, Member, Readers};
 use ferry_engine::{Fault, Peer};
-use ferry_transport::{Board, Hold};
+use ferry_transport::{Board, Hold, Wait};
 
 use super::{Call, CallType, Signature};
 use crate::comm::Comm;
@@ -20,92 +21,109 @@ use crate::progress::Awaited;
 const LOOKS: u32 = 300;
 /// A label has the signature above the length.
 const LENGTH_BITS: u32 = 44;
+const NO_LABEL: u64 = u64::MAX;
 
-pub struct Posts<'a> {
+/// In a blocking call it waits by itself, and no poll is ever pending. `BLOCKS` tells the compiler so.
+pub struct Posts<'a, const BLOCKS: bool = false> {
     comm: &'a Comm,
     board: &'a Board,
     call: Call,
     signature: Signature,
-    /// Zero in a task, which is woken and does not spin.
+    is_blocking: bool,
+    /// Zero where spinning would keep a task, or another rank, from running.
     looks: u32,
-    /// The member whose call differs, and its label if it posted one.
-    mismatch: OnceLock<(u32, Option<u64>)>,
+    /// The member whose call differs, counted from one, and its label if it posted one.
+    mismatch: (AtomicU32, AtomicU64),
 }
 
-impl<'a> Posts<'a> {
+impl<'a, const BLOCKS: bool> Posts<'a, BLOCKS> {
     #[inline(always)]
     pub(super) fn in_task(comm: &'a Comm, board: &'a Board, call: Call, signature: Signature) -> Self {
-        Self { comm, board, call, signature, looks: 0, mismatch: OnceLock::new() }
+        Self { comm, board, call, signature, is_blocking: false, looks: 0, mismatch: Default::default() }
     }
 
     #[inline(always)]
     pub(super) fn blocking(comm: &'a Comm, board: &'a Board, call: Call, signature: Signature) -> Self {
-        Self {
-            looks: if comm.runtime.progress.is_crowded() { 1 } else { LOOKS },
-            ..Self::in_task(comm, board, call, signature)
-        }
+        let looks = if comm.runtime.progress.is_crowded() { 0 } else { LOOKS };
+        Self { is_blocking: true, looks, ..Self::in_task(comm, board, call, signature) }
     }
 
     #[inline(always)]
-    pub(super) fn placement(&self) -> &'a Placement {
-        self.board.placement()
+    pub(super) fn local(&self) -> Local<'_, Self> {
+        Local { site: &self.board.placement().site, board: self }
     }
 
-    /// Tries a step for as long as this call may spin.
+    /// `step` learns whether this rank is about to sleep.
     #[inline(always)]
-    fn attempt<T>(&self, context: &Context<'_>, step: impl Fn(bool) -> Result<T, Hold>) -> Poll<Result<T, Fault>> {
+    fn take<T>(&self, waker: &Waker, step: impl Fn(bool) -> Result<T, Hold>) -> Poll<Result<T, Fault>> {
         let progress = self.comm.runtime.progress;
         loop {
-            let wait = match step(progress.doorbell.has_sleepers()) {
+            match step(progress.doorbell.has_sleepers()) {
                 Ok(value) => return Poll::Ready(Ok(value)),
-                Err(Hold::Wait(wait)) => wait,
+                Err(Hold::Wait(wait)) if self.is_blocking => self.wait_out(wait)?,
+                Err(Hold::Wait(wait)) => return self.suspend(wait, waker).map(Err),
                 Err(Hold::NoMemory) => return Poll::Ready(Err(Fault::OutOfMemory)),
                 Err(Hold::Mismatch { member, label }) => {
-                    self.mismatch.get_or_init(|| (member as u32, label));
+                    self.mismatch.0.store(member as u32 + 1, Relaxed);
+                    self.mismatch.1.store(label.unwrap_or(NO_LABEL), Relaxed);
                     self.board.end();
                     return Poll::Ready(Err(Fault::Mismatch));
                 }
-            };
-            let member = Peer(progress.locals[wait.slot] as u32);
-            let awaited = Awaited::Step { context: self.comm.context(), member, tag: self.call.tag() };
-            if self.looks == 0 {
-                self.comm.endpoint().wake_on(wait, awaited, context.waker());
-            } else if (1..self.looks).any(|_| wait.is_over()) || progress.prepare_to_sleep_on(&wait) {
-                continue;
-            } else {
-                progress.observer.awaits(&|| awaited);
             }
-            // A failure that is news after this look wakes the task.
-            let Some(obstacle) = self.comm.bar_on(Lane::Collective) else { return Poll::Pending };
-            progress.interrupt_flag_waits();
-            return Poll::Ready(Err(obstacle.into()));
         }
     }
 
-    #[inline(never)]
-    fn await_room(
-        &self,
-        context: &Context<'_>,
-        step: usize,
-        readers: Readers,
-        len: usize,
-    ) -> Poll<Result<Target<'a>, Fault>> {
-        self.attempt(context, |_| self.board.room(step, readers, len))
+    fn awaited(&self, wait: &Wait) -> Awaited {
+        let member = Peer(self.comm.runtime.progress.locals[wait.slot] as u32);
+        Awaited::Step { context: self.comm.context(), member, tag: self.call.tag() }
     }
 
     #[inline(never)]
-    fn await_posts(&self, context: &Context<'_>, step: usize, writers: &[Member]) -> Poll<Result<(), Fault>> {
-        self.attempt(context, |is_late| self.board.await_posts(step, writers, is_late))
+    fn wait_out(&self, wait: Wait) -> Result<(), Fault> {
+        let progress = self.comm.runtime.progress;
+        self.comm.endpoint().wait_until(|| {
+            if (0..=self.looks).any(|_| wait.is_over()) || progress.prepare_to_sleep_on(&wait) {
+                return Some(Ok(()));
+            }
+            progress.observer.awaits(&|| self.awaited(&wait));
+            self.comm.bar_on(Lane::Collective).map(|obstacle| Err(obstacle.into()))
+        })
+    }
+
+    fn suspend(&self, wait: Wait, waker: &Waker) -> Poll<Fault> {
+        self.comm.endpoint().wake_on(wait, self.awaited(&wait), waker);
+        // A failure that is news after this look wakes the task.
+        let Some(obstacle) = self.comm.bar_on(Lane::Collective) else { return Poll::Pending };
+        self.comm.runtime.progress.interrupt_flag_waits();
+        Poll::Ready(obstacle.into())
+    }
+
+    #[inline(never)]
+    fn await_room(&self, waker: &Waker, step: usize, readers: Readers, len: usize) -> Poll<Result<Target<'a>, Fault>> {
+        self.take(waker, |_| self.board.room(step, readers, len))
+    }
+
+    #[inline(never)]
+    fn await_posts(&self, waker: &Waker, step: usize, writers: &[Member]) -> Poll<Result<(), Fault>> {
+        self.take(waker, |is_late| self.board.await_posts(step, writers, is_late))
+    }
+
+    #[inline(always)]
+    fn settled<T>(polled: Poll<T>) -> Poll<T> {
+        assert!(!BLOCKS || polled.is_ready());
+        polled
     }
 
     #[cold]
     #[inline(never)]
     pub(super) fn explain(&self, fault: Fault) -> Error {
-        let Some(&(member, theirs)) = self.mismatch.get() else { return fault.into() };
+        let Some(member) = self.mismatch.0.load(Relaxed).checked_sub(1) else { return fault.into() };
+        let theirs = Some(self.mismatch.1.load(Relaxed)).filter(|&label| label != NO_LABEL);
         let split =
             |label: u64| (Signature::from_bits((label >> LENGTH_BITS) as u32), (label % (1 << LENGTH_BITS)) as usize);
         let describe = |(signature, len): (Signature, usize)| format!("{} ({len} bytes)", signature.describe());
-        let (own, rank) = (split(self.board.label()), self.placement().rank_of(self.comm.rank(), member as usize));
+        let (own, rank) =
+            (split(self.board.label()), self.board.placement().rank_of(self.comm.rank(), member as usize));
         match theirs.map(split) {
             Some((signature, sent)) if signature == own.0 && signature.is(CallType::Bcast) => {
                 Fault::Truncated { sent, room: own.1 }.into()
@@ -120,7 +138,7 @@ impl<'a> Posts<'a> {
     }
 }
 
-impl ferry_engine::collective::Board for Posts<'_> {
+impl<const BLOCKS: bool> ferry_engine::collective::Board for Posts<'_, BLOCKS> {
     #[inline(always)]
     fn begin(&self, len: usize) {
         self.board.begin(u64::from(self.signature.bits()) << LENGTH_BITS | (len as u64 % (1 << LENGTH_BITS)));
@@ -136,7 +154,7 @@ impl ferry_engine::collective::Board for Posts<'_> {
     ) -> Poll<Result<Target<'_>, Fault>> {
         match self.board.room_at_once(step, readers, len) {
             Some(room) => Poll::Ready(Ok(room)),
-            None => self.await_room(context, step, readers, len),
+            None => Self::settled(self.await_room(context.waker(), step, readers, len)),
         }
     }
 
@@ -147,9 +165,9 @@ impl ferry_engine::collective::Board for Posts<'_> {
 
     #[inline(always)]
     fn poll_posts(&self, context: &Context<'_>, step: usize, writers: &[Member]) -> Poll<Result<(), Fault>> {
-        match self.board.has_posts(step, writers, self.looks.max(1)) {
+        match self.board.has_posts(step, writers, self.looks) {
             true => Poll::Ready(Ok(())),
-            false => self.await_posts(context, step, writers),
+            false => Self::settled(self.await_posts(context.waker(), step, writers)),
         }
     }
 

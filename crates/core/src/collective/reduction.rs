@@ -2,11 +2,11 @@
 
 use ferry_datatype::{Buffer, Reduction, Source, Target};
 use ferry_engine::Fault;
-use ferry_engine::collective::{Local, Pattern, inter};
+use ferry_engine::collective::{Board, Local, Pattern, Way, inter};
 
 use super::movement::given;
-use super::posts::Posts;
 use super::{CallType, Collective, Root, Run, Signature, across};
+use crate::comm::Comm;
 use crate::progress::Runner;
 
 type Result = std::result::Result<(), Fault>;
@@ -37,8 +37,6 @@ impl Operands {
 pub struct Reduce(pub Operands, pub Root);
 
 impl Collective for Reduce {
-    const RUNS_WIDE: bool = true;
-
     fn runner(&self) -> Runner {
         self.0.runner()
     }
@@ -62,7 +60,12 @@ impl Collective for Reduce {
     }
 
     #[inline(always)]
-    fn run_wide<'a>(&'a mut self, local: Local<'a, Posts<'a>>) -> impl Future<Output = Result> + Send {
+    fn needs_only_board(&self, way: Way, _: &Comm) -> bool {
+        way == Way::Wide
+    }
+
+    #[inline(always)]
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Way) -> impl Future<Output = Result> + Send {
         let (send, receive, reduction) = self.0.parts();
         local.reduce(send, receive, reduction, Some(self.1.rank()))
     }
@@ -71,8 +74,6 @@ impl Collective for Reduce {
 pub struct Allreduce(pub Operands);
 
 impl Collective for Allreduce {
-    const RUNS_WIDE: bool = true;
-
     fn runner(&self) -> Runner {
         self.0.runner()
     }
@@ -96,7 +97,12 @@ impl Collective for Allreduce {
     }
 
     #[inline(always)]
-    fn run_wide<'a>(&'a mut self, local: Local<'a, Posts<'a>>) -> impl Future<Output = Result> + Send {
+    fn needs_only_board(&self, way: Way, _: &Comm) -> bool {
+        way == Way::Wide
+    }
+
+    #[inline(always)]
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Way) -> impl Future<Output = Result> + Send {
         let (send, receive, reduction) = self.0.parts();
         local.reduce(send, receive, reduction, None)
     }
@@ -153,6 +159,17 @@ impl Collective for Scan {
         let (send, receive, reduction) = self.0.parts();
         run.placed(&run.team()).scan(send, receive, reduction, true).await
     }
+
+    #[inline(always)]
+    fn needs_only_board(&self, _: Way, _: &Comm) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Way) -> impl Future<Output = Result> + Send {
+        let (send, receive, reduction) = self.0.parts();
+        local.scan(send, receive, reduction, true)
+    }
 }
 
 /// Not for an intercommunicator.
@@ -176,6 +193,17 @@ impl Collective for Exscan {
     async fn run(&mut self, run: Run<'_>) -> Result {
         let (send, receive, reduction) = self.0.parts();
         run.placed(&run.team()).scan(send, receive, reduction, false).await
+    }
+
+    #[inline(always)]
+    fn needs_only_board(&self, _: Way, _: &Comm) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Way) -> impl Future<Output = Result> + Send {
+        let (send, receive, reduction) = self.0.parts();
+        local.scan(send, receive, reduction, false)
     }
 }
 

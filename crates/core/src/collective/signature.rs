@@ -86,6 +86,9 @@ impl Signature {
     }
 
     pub(super) fn describe(self) -> String {
+        if self.is(CallType::Internal) {
+            return "another collective routine".into();
+        }
         let op = self.op().checked_sub(1).map(|nth| {
             BuiltinOp::ALL.get(nth as usize).map_or("an operation of the program's", |op| op.name()).to_string()
         });
@@ -112,10 +115,17 @@ impl Call {
         Call((number % (1 << KIND_SHIFT)) as i32)
     }
 
+    /// For a blocking call, or one of the library's own.
+    #[inline(always)]
+    pub(super) fn signature(self) -> Signature {
+        if self.is_blocking() { Signature(self.0 as u32 & !BLOCKING) } else { Signature::of(CallType::Internal) }
+    }
+
     pub(crate) fn of_tag(tag: i32) -> Call {
         Call(tag)
     }
 
+    #[inline(always)]
     pub(crate) fn is_blocking(self) -> bool {
         self.0 >= 0 && self.0 as u32 & BLOCKING != 0
     }

@@ -31,7 +31,7 @@ use crate::runtime::Runtime;
 use crate::send_buffer::SendBuffer;
 use crate::session::Session;
 use crate::status::Rank;
-use crate::topology::Topology;
+use crate::topology::{Neighbors, Topology};
 
 pub struct Comm {
     identity: Identity,
@@ -65,6 +65,7 @@ pub struct Comm {
     name: Name,
     hints: Hints,
     pub(crate) topology: Option<Arc<Topology>>,
+    neighbors: OnceLock<Box<Neighbors>>,
 }
 
 crate::object!(Comm);
@@ -130,6 +131,7 @@ impl Comm {
             name: Name::default(),
             hints: Hints::default(),
             topology: None,
+            neighbors: OnceLock::new(),
         }
     }
 

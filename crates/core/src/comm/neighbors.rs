@@ -6,7 +6,16 @@ use crate::error::{Error, Result};
 use crate::topology::{Adjacency, Edge, Graph, Grid, Neighbors, Topology};
 
 impl Comm {
-    pub fn neighbors(&self) -> Result<Neighbors> {
+    #[inline]
+    pub fn neighbors(&self) -> Result<&Neighbors> {
+        match self.neighbors.get() {
+            Some(neighbors) => Ok(neighbors),
+            None => self.find_neighbors().map(|found| &**self.neighbors.get_or_init(|| Box::new(found))),
+        }
+    }
+
+    #[inline(never)]
+    fn find_neighbors(&self) -> Result<Neighbors> {
         let both_ways =
             |ranks: Vec<_>, is_cartesian| Neighbors { sources: ranks.clone(), destinations: ranks, is_cartesian };
         let ends = |edges: &[Edge]| edges.iter().map(|edge| Some(edge.rank)).collect();

@@ -45,7 +45,7 @@ impl Comm {
         let (context, ranks) = (self.next_context(), self.ranks_of(group)?);
         if !self.is_inter() {
             // Members may pass different groups, if those do not overlap.
-            let context = context.part(ranks.first());
+            let context = context.part([0, ranks.first().map_or(u64::MAX, |&rank| rank as u64)]);
             return Ok(group.rank().map(|_| Arc::new(self.child(context, group.clone(), None))));
         }
         let remote = Group::from_bytes(self.process(), &self.block_on(internal::swap_bytes(self, &group.to_bytes()))?)?;

@@ -85,7 +85,7 @@ impl<'a, const N: usize> Ballots<'a, N> {
     fn gather(comm: &'a Comm, key: i32, colors: [Option<usize>; N]) -> Result<Self> {
         let context = comm.next_context();
         let words = std::iter::once(key).chain(colors.map(|color| color.map_or(NO_COLOR, |color| color as i32)));
-        let local = comm.block_on(internal::allgather_bytes(comm, &internal::to_bytes(words)))?;
+        let local = internal::allgather_now(comm, &internal::to_bytes(words))?;
         let remote = if comm.is_inter() { comm.block_on(internal::swap_bytes(comm, &local))? } else { Vec::new() };
         let ballot = |words: &[i32]| Ballot { key: words[0], colors: std::array::from_fn(|level| words[1 + level]) };
         let read = |bytes| internal::to_words(bytes).chunks_exact(1 + N).map(ballot).collect();
@@ -112,7 +112,8 @@ impl<'a, const N: usize> Ballots<'a, N> {
         let (first, group) = side(&self.local, comm.group())?;
         let remote = if comm.is_inter() { Some(side(&self.remote, comm.addressed())?) } else { None };
         let remote_first = remote.as_ref().map_or(first, |&(first, _)| first);
-        let context = self.context.part((color, first.min(remote_first), first.max(remote_first)));
+        let context =
+            self.context.part([color as u64, (first.min(remote_first) as u64) << 32 | first.max(remote_first) as u64]);
         Some(Arc::new(comm.child(context, group, remote.map(|(_, group)| group))))
     }
 }

@@ -41,7 +41,7 @@ impl Comm {
     pub fn subgrid(&self, remain: &[bool]) -> Result<Arc<Comm>> {
         self.check_intact()?;
         let (part, ranks) = self.grid()?.part_around(self.rank(), remain)?;
-        let context = self.next_context().part(ranks[0]);
+        let context = self.next_context().part([0, ranks[0] as u64]);
         Ok(self.child(context, self.group().subset(ranks), None).shaped(Topology::Cartesian(part)))
     }
 

@@ -97,13 +97,10 @@ impl Endpoint {
     pub(crate) fn spawn_paused(
         &'static self,
         runner: Runner,
-        future: impl Future<Output = ()> + Send + 'static,
+        future: impl Future<Output: Into<Completion>> + Send + 'static,
     ) -> Arc<Task> {
         let runner = if self.progress.has_threads() { Runner::AnyThread } else { runner };
-        let task = self.start_task(runner, async {
-            future.await;
-            Completion::from(crate::status::Status::EMPTY)
-        });
+        let task = self.start_task(runner, future);
         self.executor.unfinished.fetch_sub(1, Relaxed);
         task
     }
@@ -122,7 +119,7 @@ impl Endpoint {
         let task = Arc::new(Task {
             endpoint: self,
             queue: &self.executor.woken[runner as usize],
-            future: Mutex::new(Some(Box::pin(async { future.await.into() }))),
+            future: Mutex::new(Some(Box::pin(future))),
             state: RunState::default(),
             completion: OnceLock::new(),
             joiners: Mutex::default(),
@@ -136,8 +133,19 @@ impl Endpoint {
     }
 }
 
+/// A future with any output that makes a completion. One that awaited it to convert that would be twice the size.
+trait Work: Send {
+    fn advance(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Completion>;
+}
+
+impl<F: Future<Output: Into<Completion>> + Send> Work for F {
+    fn advance(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Completion> {
+        self.poll(context).map(Into::into)
+    }
+}
+
 pub struct Task {
-    future: Mutex<Option<Pin<Box<dyn Future<Output = Completion> + Send>>>>,
+    future: Mutex<Option<Pin<Box<dyn Work>>>>,
     endpoint: &'static Endpoint,
     queue: &'static RunQueue<Scheduled>,
     state: RunState,
@@ -171,7 +179,7 @@ impl Task {
     fn poll(self: &Arc<Self>) {
         let mut slot = self.future.lock();
         let Some(future) = slot.as_mut() else { return };
-        if let Poll::Ready(completion) = future.as_mut().poll(&mut Context::from_waker(&self.clone().into())) {
+        if let Poll::Ready(completion) = future.as_mut().advance(&mut Context::from_waker(&self.clone().into())) {
             *slot = None;
             self.endpoint.executor.unfinished.fetch_sub(1, Relaxed);
             self.completion.get_or_init(|| completion);

@@ -14,12 +14,7 @@ pub enum Topology {
     Distributed(Adjacency),
 }
 
-/// In the order of the blocks of a neighbourhood collective. `None` lies beyond the edge of a grid.
-pub struct Neighbors {
-    pub sources: Vec<Option<usize>>,
-    pub destinations: Vec<Option<usize>>,
-    pub is_cartesian: bool,
-}
+pub use ferry_engine::collective::Neighbors;
 
 /// The far end of an edge.
 #[derive(Clone, Copy, Debug)]

@@ -44,7 +44,7 @@ pub use alltoall::{alltoall, alltoallv};
 pub use barrier::barrier;
 pub use bcast::bcast;
 pub use host::{Board, INLINE_BYTES, Local, Member, Place, Readers, STAGE_BYTES, Site};
-pub use neighbor::{neighbor_exchange, order_cartesian_receives};
+pub use neighbor::{Neighbors, neighbor_exchange};
 pub use placed::Placed;
 pub use placement::{Hosts, Placement};
 use reduce::reduce;

@@ -139,6 +139,15 @@ fn fold_by_user<'a>(
     operand: &dyn Fn(usize) -> Option<Source<'a>>,
     mut out: Target<'_>,
 ) -> Result {
+    let datatype = out.source().datatype().clone();
+    if count == 2
+        && let Some(left) = operand(0).filter(|&left| lies_like(left, out.source()))
+        && let Some(left) = left.cast(0, out.count(), &datatype)
+    {
+        operand(1).inspect(|&right| out.copy_from(right));
+        reduction.apply(left, out.reborrow());
+        return Ok(());
+    }
     let mut scratch = scratch_like(out.source())?;
     let starts_in_out = operand(0).is_none() || operand(1).is_some() && count % 2 == 1;
     let mut places = [scratch.target(), out.reborrow()];
@@ -155,4 +164,12 @@ fn fold_by_user<'a>(
         out.copy_from(scratch.source());
     }
     Ok(())
+}
+
+/// Whether items like `model`'s would lie in the data's memory just as its bytes do.
+fn lies_like(data: Source<'_>, model: Source<'_>) -> bool {
+    let is_aligned = data.dense_start().is_some_and(|start| start.addr().is_multiple_of(align_of::<u128>()));
+    is_aligned
+        && model.dense_start() == Some(model.base())
+        && model.datatype().extent() == model.datatype().size() as isize
 }

@@ -3,7 +3,7 @@
 use ferry_datatype::{Buffer, Reduction, Source, Target};
 
 use super::blocks::{Cuts, Sources, Targets, even_sources, even_targets, listed, starts, targets};
-use super::host::{Board, Local, blocks, fan_out, whole};
+use super::host::{Board, blocks, whole};
 use super::hosts::Levels;
 use super::partial::Partial;
 use super::selector::{Plan, Way};
@@ -23,32 +23,6 @@ pub struct Placed<'a, T, B> {
     pub plan: Plan,
     /// All members on this host have one, or none has.
     pub board: Option<&'a B>,
-}
-
-/// The plans of a single step on the board, which need no team. Their futures are the smallest.
-impl<'a, B: Board> Local<'a, B> {
-    #[inline(always)]
-    pub fn barrier(self) -> impl Future<Output = Result> {
-        whole::barrier(self, &self.site.wide)
-    }
-
-    #[inline(always)]
-    pub fn bcast(self, data: Target<'a>, root: usize) -> impl Future<Output = Result> {
-        fan_out::bcast(self, &self.site.wide, data, self.site.member_of(root))
-    }
-
-    /// Without a root, all take the result.
-    #[inline(always)]
-    pub fn reduce(
-        self,
-        input: Option<Source<'a>>,
-        out: Target<'a>,
-        reduction: &'a Reduction,
-        root: Option<usize>,
-    ) -> impl Future<Output = Result> {
-        let root = root.map(|root| self.site.member_of(root));
-        whole::reduce(self, &self.site.wide, Partial { reduction, input, out }, root)
-    }
 }
 
 impl<'a, T: Team, B: Board> Placed<'a, T, B> {

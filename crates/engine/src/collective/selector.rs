@@ -86,7 +86,6 @@ pub struct Plan {
 
 impl Plan {
     pub const MESSAGES: Plan = Plan { way: Way::Messages, by_hosts: false };
-    pub const WIDE: Plan = Plan { way: Way::Wide, by_hosts: false };
 }
 
 impl Placement {
@@ -178,7 +177,7 @@ impl Site {
     }
 
     #[inline(always)]
-    pub(super) fn tree(&self, way: Way) -> &Tree {
+    pub(in crate::collective) fn tree(&self, way: Way) -> &Tree {
         match way {
             Way::Flat | Way::Messages => &self.flat,
             Way::Wide => &self.wide,

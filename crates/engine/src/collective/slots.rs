@@ -28,24 +28,29 @@ pub struct Even<'a> {
 }
 
 impl<'a> Even<'a> {
+    #[inline(always)]
     pub fn new(all: Target<'a>, blocks: usize) -> Self {
         Self { len: all.len() / blocks, all, blocks }
     }
 }
 
 impl Slots for Even<'_> {
+    #[inline(always)]
     fn len(&self, _: usize) -> usize {
         self.len
     }
 
+    #[inline(always)]
     fn total_and_longest(&self) -> (usize, usize) {
         (self.all.len(), self.len)
     }
 
+    #[inline(always)]
     fn source(&self, rank: usize) -> (Source<'_>, usize) {
         (self.all.source(), rank * self.len)
     }
 
+    #[inline(always)]
     fn store(&mut self, rank: usize, offset: usize, data: Source<'_>) {
         match data.is_dense() {
             true => self.all.unpack_from(rank * self.len + offset, data),
@@ -59,18 +64,22 @@ impl Slots for Even<'_> {
 }
 
 impl Slots for &mut [Buffer] {
+    #[inline(always)]
     fn len(&self, rank: usize) -> usize {
         self[rank].len()
     }
 
+    #[inline(always)]
     fn total_and_longest(&self) -> (usize, usize) {
         total_and_longest(self.iter().map(Buffer::len))
     }
 
+    #[inline(always)]
     fn source(&self, rank: usize) -> (Source<'_>, usize) {
         (self[rank].source(), 0)
     }
 
+    #[inline(always)]
     fn store(&mut self, rank: usize, offset: usize, data: Source<'_>) {
         match offset {
             0 => self[rank].target().copy_from(data),
@@ -90,18 +99,22 @@ pub struct Cut<'a> {
 }
 
 impl Slots for Cut<'_> {
+    #[inline(always)]
     fn len(&self, rank: usize) -> usize {
         Cuts::At(self.starts).block(rank).len()
     }
 
+    #[inline(always)]
     fn total_and_longest(&self) -> (usize, usize) {
         total_and_longest((1..self.starts.len()).map(|next| self.len(next - 1)))
     }
 
+    #[inline(always)]
     fn source(&self, rank: usize) -> (Source<'_>, usize) {
         (self.bytes.source(), self.starts[rank])
     }
 
+    #[inline(always)]
     fn store(&mut self, rank: usize, offset: usize, data: Source<'_>) {
         self.bytes.reborrow().items(self.starts[rank] + offset..self.starts[rank + 1]).copy_from(data);
     }

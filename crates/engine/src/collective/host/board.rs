@@ -10,7 +10,7 @@ use super::{Member, Readers, Site};
 use crate::collective::transfers::Result;
 
 /// So much data lies beside its flag.
-pub const INLINE_BYTES: usize = 360;
+pub const INLINE_BYTES: usize = 352;
 /// The longest post.
 pub const STAGE_BYTES: usize = 256 << 10;
 
@@ -36,7 +36,8 @@ pub trait Board: Sync {
     /// Ready once all these have posted. This member's own place among them is passed over.
     fn poll_posts(&self, context: &Context<'_>, step: usize, writers: &[Member]) -> Poll<Result>;
 
-    /// Part of a post of `len` bytes that has been awaited, or is this member's own. It lasts until the step is left.
+    /// Part of a post of `len` bytes that has been awaited, or is this member's own in a team of more than two. It lasts until
+    /// the step is left.
     fn read_part(&self, step: usize, writer: usize, len: usize, part: Range<usize>) -> Source<'_>;
 
     #[inline(always)]
@@ -111,4 +112,11 @@ impl<'a, B: Board> Local<'a, B> {
 pub(super) fn pieces(len: usize, longest: usize) -> impl Iterator<Item = (usize, usize)> {
     let piece = move |at: usize| (at, longest.min(len - at));
     std::iter::successors(Some(piece(0)), move |&(at, taken)| (at + taken < len).then(|| piece(at + taken)))
+}
+
+/// Takes an `async` block, which can only be marked for inlining as an argument. Where a board never says to wait, the
+/// future then leaves no trace.
+#[inline(always)]
+pub(super) fn inlined<F: Future>(future: F) -> F {
+    future
 }

@@ -2,6 +2,7 @@
 
 pub(super) mod blocks;
 mod board;
+mod calls;
 pub(super) mod fan_out;
 mod site;
 pub(super) mod sliced;

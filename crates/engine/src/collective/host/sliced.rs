@@ -67,25 +67,36 @@ pub async fn reduce(local: Local<'_, impl Board>, tree: &Tree, mut partial: Part
     for (at, len) in pieces(total, board.longest_post() / unit * unit) {
         let (first_step, mut copy) = (piece.step, Buffer::default());
         piece.len = len;
-        let input = readable_bytes(partial.value(), at..at + len, &mut copy)?;
-        piece.hand_in(&tree.rungs[0], input).await?;
-        for (level, rung) in tree.rungs.iter().enumerate() {
-            let readers = tree.rungs.get(level + 1).unwrap_or(rung).domain.clone();
-            piece.combine(rung, (level == 0).then_some(input), partial.reduction, readers).await?;
-        }
-        let (wanted, offset, domain) = match &takers {
-            Takers::All => {
-                for rungs in tree.rungs.windows(2).rev() {
-                    piece.relay(&rungs[1], &rungs[0]).await?;
-                }
-                (0..len, at, &tree.rungs[0].domain)
-            }
+        let (wanted, offset) = match &takers {
+            Takers::All => (0..len, at),
             Takers::Each(bytes) => {
                 let [start, end] = [bytes.start, bytes.end].map(|byte| byte.clamp(at, at + len));
-                (start - at..end - at, start.saturating_sub(bytes.start), &(0..site.size()))
+                (start - at..end - at, start.saturating_sub(bytes.start))
             }
         };
-        piece.collect(domain, wanted.clone(), partial.out.reborrow(), offset).await?;
+        let input = readable_bytes(partial.value(), at..at + len, &mut copy)?;
+        piece.hand_in(&tree.rungs[0], input).await?;
+        let mut slice = piece.combine(tree, 0, Some(input), partial.reduction).await?;
+        for level in 1..tree.rungs.len() {
+            piece.post(slice);
+            slice = piece.combine(tree, level, None, partial.reduction).await?;
+        }
+        let mut last = tree.top();
+        for below in tree.rungs.iter().rev().skip(1).filter(|_| matches!(takers, Takers::All)) {
+            piece.post(slice);
+            (slice, last) = (piece.relay(last, below).await?, below);
+        }
+        // Once it is posted, a reader may take its cache lines away.
+        let (own, mut out) = (piece.own_slice(last), partial.out.reborrow());
+        let kept = own.start.max(wanted.start)..own.end.min(wanted.end);
+        if !kept.is_empty() {
+            out.unpack_from(
+                offset + kept.start - wanted.start,
+                slice.items(kept.start - own.start..kept.end - own.start),
+            );
+        }
+        piece.post(slice);
+        piece.collect(&last.domain, wanted.clone(), out, offset, Some(site.own())).await?;
         if !wanted.is_empty() {
             board.note_all_reached(first_step);
         }
@@ -95,7 +106,7 @@ pub async fn reduce(local: Local<'_, impl Board>, tree: &Tree, mut partial: Part
     Ok(())
 }
 
-impl<B: Board> Piece<'_, B> {
+impl<'a, B: Board> Piece<'a, B> {
     fn slices(&self, domain: &Range<usize>) -> Slices {
         let width = self.len.div_ceil(domain.len()).max(self.local.board.longest_post() / SHORTEST_SLICE);
         Slices { first: domain.start, width: width.max(1).next_multiple_of(self.unit), len: self.len }
@@ -110,72 +121,92 @@ impl<B: Board> Piece<'_, B> {
         self.step += 1;
     }
 
-    /// Posts all of the input but the slice that this member combines itself.
+    /// Ends the step, with this member's slice for the next.
+    fn post(&mut self, slice: Source<'_>) {
+        if !slice.is_empty() {
+            self.local.board.publish(self.step + 1);
+        }
+        self.advance();
+    }
+
+    /// Posts the input without the slice that this member combines itself.
     async fn hand_in(&self, lowest: &Rung, input: Source<'_>) -> Result {
         let kept = self.own_slice(lowest);
-        let mut room = self.local.room(self.step, Readers::run(lowest.domain.clone()), self.len).await?;
+        let mut room = self.local.room(self.step, Readers::run(lowest.domain.clone()), self.len - kept.len()).await?;
         for given in [0..kept.start, kept.end..self.len] {
-            input.pack_into(given.start, room.reborrow().items(given));
+            input.pack_into(given.start, room.split_off(given.len()));
         }
         self.local.board.publish(self.step);
         Ok(())
     }
 
-    /// Posts this member's slice of the rung's total. It has `input` on the lowest rung.
+    /// Gives this member's slice of a rung's total, ready to post. It has `input` on the lowest rung.
     async fn combine(
-        &mut self,
-        rung: &Rung,
+        &self,
+        tree: &Tree,
+        level: usize,
         input: Option<Source<'_>>,
         reduction: &Reduction,
-        readers: Range<usize>,
-    ) -> Result {
-        let (Local { site, board }, own) = (self.local, self.own_slice(rung));
-        if !own.is_empty() {
-            let parts: SmallVec<[Slices; 8]> = site.parts(rung).map(|part| self.slices(&part)).collect();
-            for part in &parts {
-                self.local.posts(self.step, Readers::run(part.owners(&own))).await?;
-            }
-            let mut room = self.local.room(self.step + 1, Readers::run(readers), own.len()).await?;
-            let mut at = own.start;
-            while at < own.end {
-                let end = parts.iter().map(|part| part.of(part.owner(at)).end).fold(own.end, usize::min);
-                let operand = |nth: usize| match input.filter(|_| parts[nth].first == site.own()) {
-                    Some(input) => Some(input.items(at..end)),
-                    None => Some(self.posted(parts[nth], at..end)),
-                };
-                fold(reduction, parts.len(), operand, room.split_off(end - at))?;
-                at = end;
-            }
-            board.publish(self.step + 1);
+    ) -> Result<Source<'a>> {
+        let (site, rung) = (self.local.site, &tree.rungs[level]);
+        let (slices, own) = (self.slices(&rung.domain), self.own_slice(rung));
+        if own.is_empty() {
+            return Ok(Source::default());
         }
-        self.advance();
-        Ok(())
+        let parts: SmallVec<[Slices; 8]> = site.parts(rung).map(|part| self.slices(&part)).collect();
+        for part in &parts {
+            self.local.posts(self.step, Readers::run(part.owners(&own))).await?;
+        }
+        let readers = Readers::run(tree.rungs.get(level + 1).unwrap_or(rung).domain.clone());
+        let (mut room, mut at) = (self.local.room(self.step + 1, readers, own.len()).await?, own.start);
+        while at < own.end {
+            let end = parts.iter().map(|part| part.of(part.owner(at)).end).fold(own.end, usize::min);
+            let operand = |nth: usize| match input {
+                Some(input) if parts[nth].first == site.own() => Some(input.items(at..end)),
+                Some(_) => Some(self.handed_in(parts[nth].first, slices.of(parts[nth].first), at..end)),
+                None => Some(self.posted(parts[nth], at..end)),
+            };
+            fold(reduction, parts.len(), operand, room.reborrow().items(at - own.start..end - own.start))?;
+            at = end;
+        }
+        Ok(room.into_source())
     }
 
-    /// Posts this member's slice of the result for the smaller domain.
-    async fn relay(&mut self, from: &Rung, to: &Rung) -> Result {
+    /// Gives this member's slice of the result for the smaller domain, ready to post.
+    async fn relay(&self, from: &Rung, to: &Rung) -> Result<Source<'a>> {
         let own = self.own_slice(to);
-        if !own.is_empty() {
-            let room = self.local.room(self.step + 1, Readers::run(to.domain.clone()), own.len()).await?;
-            self.collect(&from.domain, own, room, 0).await?;
-            self.local.board.publish(self.step + 1);
+        if own.is_empty() {
+            return Ok(Source::default());
         }
-        self.advance();
-        Ok(())
+        let mut room = self.local.room(self.step + 1, Readers::run(to.domain.clone()), own.len()).await?;
+        self.collect(&from.domain, own, room.reborrow(), 0, None).await?;
+        Ok(room.into_source())
     }
 
-    /// Copies `bytes` from the domain's slices to packed byte `offset` of `out`.
-    async fn collect(&self, domain: &Range<usize>, bytes: Range<usize>, mut out: Target<'_>, offset: usize) -> Result {
+    /// Copies `bytes` from the domain's slices, but for one member's, to packed byte `offset` of `out`.
+    async fn collect(
+        &self,
+        domain: &Range<usize>,
+        bytes: Range<usize>,
+        mut out: Target<'_>,
+        offset: usize,
+        except: Option<usize>,
+    ) -> Result {
         let slices = self.slices(domain);
         let owners = slices.owners(&bytes);
-        // Each starts with its own, which is ready, so that they do not all read one slice at once.
+        // Each starts with another, so that they do not all read one slice at once.
         let first = self.local.site.own().clamp(owners.start, owners.end);
-        for owner in (first..owners.end).chain(owners.start..first) {
+        for owner in (first..owners.end).chain(owners.start..first).filter(|&owner| Some(owner) != except) {
             self.local.posts(self.step, Readers::one(owner)).await?;
             let part = slices.of(owner).start.max(bytes.start)..slices.of(owner).end.min(bytes.end);
             out.unpack_from(offset + part.start - bytes.start, self.posted(slices, part));
         }
         Ok(())
+    }
+
+    fn handed_in(&self, member: usize, kept: Range<usize>, bytes: Range<usize>) -> Source<'_> {
+        let gap = if bytes.start >= kept.end { kept.len() } else { 0 };
+        self.local.board.read_part(self.step, member, self.len - kept.len(), bytes.start - gap..bytes.end - gap)
     }
 
     /// For bytes within one slice.

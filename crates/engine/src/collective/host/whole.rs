@@ -3,22 +3,28 @@
 
 use ferry_datatype::{Reduction, Source, Target};
 
+use super::board::inlined;
 use super::{Board, Local, Readers, Tree};
 use crate::collective::blocks::scratch_like;
 use crate::collective::partial::{Partial, fold};
 use crate::collective::transfers::Result;
 
 #[inline(always)]
-pub async fn barrier(local: Local<'_, impl Board>, tree: &Tree) -> Result {
-    local.board.begin(0);
-    if tree.led > 0 {
-        local.posts(0, tree.followers).await?;
-    }
-    local.post(0, audience(tree, local.site.everyone()), Source::default(), (0, 0)).await?;
-    local.posts(0, tree.top().children).await?;
-    local.board.note_all_reached(0);
-    local.board.end();
-    Ok(())
+pub fn barrier(local: Local<'_, impl Board>, tree: &Tree) -> impl Future<Output = Result> {
+    inlined(
+        #[inline(always)]
+        async move {
+            local.board.begin(0);
+            if tree.led > 0 {
+                local.posts(0, tree.followers).await?;
+            }
+            local.post(0, audience(tree, local.site.everyone()), Source::default(), (0, 0)).await?;
+            local.posts(0, tree.top().children).await?;
+            local.board.note_all_reached(0);
+            local.board.end();
+            Ok(())
+        },
+    )
 }
 
 /// Ends on `root` only when all have entered.
@@ -40,34 +46,44 @@ pub(super) fn audience(tree: &Tree, of_top: Readers) -> Readers {
 
 /// Without a `root`, all take the result. The others' `out` is only read.
 #[inline(always)]
-pub async fn reduce(
+pub fn reduce(
     local: Local<'_, impl Board>,
     tree: &Tree,
     mut partial: Partial<'_>,
     root: Option<usize>,
-) -> Result {
-    let (Local { site, board }, len) = (local, partial.value().len());
-    let readers = audience(tree, root.map_or(site.everyone(), Readers::one));
-    board.begin(len);
-    if tree.led == 0 {
-        local.post(0, readers, partial.value(), (0, len)).await?;
-    } else {
-        Box::pin(lead(local, tree, partial.value(), partial.reduction, readers)).await?;
-    }
-    if root.is_none_or(|root| root == site.own()) {
-        local.posts(0, tree.top().children).await?;
-        board.note_all_reached(0);
-        let children = site.listed(tree.top().children);
-        // Our own post is the last resort: a reader may have taken its cache lines away.
-        let has_own = |nth| tree.led == 0 && (nth < 2 || partial.input.is_some());
-        let operand = |nth: usize| match usize::from(children[nth]) {
-            child if child == site.own() && has_own(nth) => partial.input,
-            child => Some(board.read(0, child, len)),
-        };
-        fold(partial.reduction, children.len(), operand, partial.out.reborrow())?;
-    }
-    board.end();
-    Ok(())
+) -> impl Future<Output = Result> {
+    inlined(
+        #[inline(always)]
+        async move {
+            let (Local { site, board }, len) = (local, partial.value().len());
+            let readers = audience(tree, root.map_or(site.everyone(), Readers::one));
+            board.begin(len);
+            if tree.led == 0 {
+                local.post(0, readers, partial.value(), (0, len)).await?;
+            } else {
+                Box::pin(lead(local, tree, partial.value(), partial.reduction, readers)).await?;
+            }
+            if root.is_none_or(|root| root == site.own()) {
+                local.posts(0, tree.top().children).await?;
+                board.note_all_reached(0);
+                let children = site.listed(tree.top().children);
+                // Our own post is the last resort: a reader may have taken its cache lines away.
+                let has_own = |nth| tree.led == 0 && (nth < 2 || partial.input.is_some());
+                fold(
+                    partial.reduction,
+                    children.len(),
+                    #[inline(always)]
+                    |nth: usize| match usize::from(children[nth]) {
+                        child if child == site.own() && has_own(nth) => partial.input,
+                        child => Some(board.read(0, child, len)),
+                    },
+                    partial.out.reborrow(),
+                )?;
+            }
+            board.end();
+            Ok(())
+        },
+    )
 }
 
 async fn lead(
@@ -89,22 +105,35 @@ async fn lead(
 }
 
 /// Each member reads all those before it. They must be in rank order.
-pub async fn scan(
+#[inline(always)]
+pub fn scan(
     local: Local<'_, impl Board>,
     input: Option<Source<'_>>,
     out: Target<'_>,
     reduction: &Reduction,
     is_inclusive: bool,
-) -> Result {
-    let (Local { site, board }, len) = (local, input.unwrap_or(out.source()).len());
-    let own = site.own();
-    board.begin(len);
-    if own + 1 < site.size() || own > 1 && input.is_none() {
-        local.post(0, Readers::run(own + 1..site.size()), input.unwrap_or(out.source()), (0, len)).await?;
-    }
-    local.posts(0, Readers::run(0..own)).await?;
-    let operand = |nth| if nth == own && (own < 2 || input.is_some()) { input } else { Some(board.read(0, nth, len)) };
-    fold(reduction, own + usize::from(is_inclusive), operand, out)?;
-    board.end();
-    Ok(())
+) -> impl Future<Output = Result> {
+    inlined(
+        #[inline(always)]
+        async move {
+            let (Local { site, board }, len) = (local, input.unwrap_or(out.source()).len());
+            let own = site.own();
+            board.begin(len);
+            if own + 1 < site.size() || own > 1 && input.is_none() {
+                local.post(0, Readers::run(own + 1..site.size()), input.unwrap_or(out.source()), (0, len)).await?;
+            }
+            local.posts(0, Readers::run(0..own)).await?;
+            fold(
+                reduction,
+                own + usize::from(is_inclusive),
+                #[inline(always)]
+                |nth: usize| {
+                    if nth == own && (own < 2 || input.is_some()) { input } else { Some(board.read(0, nth, len)) }
+                },
+                out,
+            )?;
+            board.end();
+            Ok(())
+        },
+    )
 }

@@ -158,7 +158,10 @@ impl Board for Seat {
     fn read_part(&self, step: usize, writer: usize, len: usize, part: std::ops::Range<usize>) -> Source<'_> {
         let (host, own) = (self.host.lock().unwrap(), self.own());
         let stamp = host.pages[own].stamp(step);
-        assert!(writer == own || host.pages[own].awaited.contains(&(stamp, writer)), "the post was not awaited");
+        assert!(
+            writer == own && host.pages.len() > 2 || host.pages[own].awaited.contains(&(stamp, writer)),
+            "the post was not awaited"
+        );
         let post = &host.pages[writer].posts[&stamp];
         assert_eq!(post.bytes.size(), len, "the reader expects another length");
         self.meter.lock().unwrap().read(self.ranks[own], self.ranks[writer], part.len());

@@ -259,11 +259,9 @@ fn grid_neighbors(grid: &[(usize, bool)], rank: usize) -> Vec<Option<usize>> {
 pub async fn check_grid(team: Member, case: Case, grid: &[(usize, bool)]) -> Result {
     let (rank, peers) = (team.rank(), grid_neighbors(grid, team.rank()));
     let blocks: Vec<_> = (0..peers.len()).map(|slot| case.array(slot, 1, &case.block(rank, slot))).collect();
-    let sends: Vec<_> = peers.iter().copied().zip(buffers(&blocks)).collect();
     let slots: Vec<_> = peers.iter().map(|_| case.blank(rank, 1, case.length)).collect();
-    let mut receives: Vec<_> = peers.iter().copied().zip(buffers(&slots)).collect();
-    order_cartesian_receives(&mut receives);
-    neighbor_exchange(&team, &sends, &mut receives).await?;
+    let neighbors = Neighbors { sources: peers.clone(), destinations: peers.clone(), is_cartesian: true };
+    neighbor_exchange(&team, &neighbors, &buffers(&blocks), &mut buffers(&slots)).await?;
     for (slot, peer) in peers.into_iter().enumerate() {
         slots[slot].expect(&peer.map_or(vec![BLANK; case.length], |peer| case.block(peer, slot ^ 1)), case);
     }

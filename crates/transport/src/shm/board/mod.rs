@@ -2,6 +2,7 @@
 //! [`ferry_engine::collective::Board`] for what the methods mean. Nothing here waits; it says what to wait for.
 
 mod arena;
+mod exchange;
 mod page;
 mod roster;
 mod stock;
@@ -23,15 +24,37 @@ const STEPS: u64 = 1 << STEP_BITS;
 /// One call at a time uses it. Its own words are atomic only so that successive calls may come from any thread.
 pub struct Board {
     roster: Arc<Roster>,
-    /// The stamp of the current call's first step.
+    /// The number of the current call, from one.
     call: AtomicU64,
     label: AtomicU64,
     /// The stage of the latest room, as a notice has it.
     stage: AtomicU64,
-    /// The steps of a call that has more than a stamp has bits for.
+    /// The numbers that a call takes besides its own, if it has more steps than a stamp has bits for.
     overflow: AtomicU64,
     /// The stamp and readers of each notice's last post. The notice's own line may be in a reader's cache.
     posted: [(AtomicU64, AtomicU32); NOTICES],
+}
+
+/// Where a post's data is, as its notice has it: zero, or a block of some rank's and whether it goes to the reader.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Stage(u64);
+
+impl Stage {
+    const NONE: Stage = Stage(0);
+    const CHANGES_HANDS: u64 = 1 << 63;
+
+    fn new(slot: usize, block: u32) -> Self {
+        Self((slot as u64 + 1) << u32::BITS | u64::from(block))
+    }
+
+    fn block(self) -> u32 {
+        self.0 as u32
+    }
+
+    #[inline(always)]
+    fn memory(self, boards: &Boards) -> Option<Target<'_>> {
+        boards.arenas.get(usize::from((self.0 >> u32::BITS) as u16).wrapping_sub(1))?.stage(self.block())
+    }
 }
 
 /// Why a step cannot be taken.
@@ -88,8 +111,19 @@ impl Board {
         let (number, members) = (boards.take_page(id)?, slots.map(roster::Member::new).collect());
         let (own, word) = (boards.own().page(number)?, || AtomicU64::new(0));
         Some(Self {
-            roster: Arc::new(Roster { boards, id, number, own, members, placement, all_left: word() }),
-            call: AtomicU64::new(STEPS),
+            roster: Arc::new(Roster {
+                boards,
+                id,
+                number,
+                own,
+                members,
+                all_left: word(),
+                exchange: Default::default(),
+                own_member: placement.site.own(),
+                sleepers: &boards.own().directory.sleepers,
+                placement,
+            }),
+            call: AtomicU64::new(1),
             label: word(),
             stage: word(),
             overflow: word(),
@@ -103,8 +137,13 @@ impl Board {
     }
 
     #[inline(always)]
+    fn call(&self) -> u64 {
+        self.call.load(Relaxed)
+    }
+
+    #[inline(always)]
     fn stamp(&self, step: usize) -> u64 {
-        self.call.load(Relaxed) + step as u64
+        (self.call() << STEP_BITS) + step as u64
     }
 
     #[inline(always)]
@@ -119,51 +158,69 @@ impl Board {
     /// `None` where only [`Board::room`] can tell.
     #[inline(always)]
     pub fn room_at_once(&self, step: usize, readers: Readers, len: usize) -> Option<Target<'_>> {
-        let stamp = self.stamp(step);
-        let is_free = len <= INLINE_BYTES && self.roster.all_have_left(self.posted[notice_for(stamp)].0.load(Relaxed));
-        is_free.then(|| self.claim(stamp, readers, 0).inline().items(0..len))
+        let last = self.posted[notice_for(self.call(), step)].0.load(Relaxed);
+        (len <= INLINE_BYTES && self.roster.all_have_left(last)).then(
+            #[inline(always)]
+            || self.claim(step, readers, Stage::NONE).items(0..len),
+        )
     }
 
     pub fn room(&self, step: usize, readers: Readers, len: usize) -> Result<Target<'_>, Hold> {
-        let (Roster { boards, .. }, stamp) = (&*self.roster, self.stamp(step));
-        let (last, last_readers) = &self.posted[notice_for(stamp)];
-        if !self.roster.all_have_left(last.load(Relaxed)) {
-            self.roster.await_leaving(Readers::from_bits(last_readers.load(Relaxed)), last.load(Relaxed))?;
+        let (roster, (last, last_readers)) = (&self.roster, &self.posted[notice_for(self.call(), step)]);
+        if !roster.all_have_left(last.load(Relaxed)) {
+            roster.await_leaving(Readers::from_bits(last_readers.load(Relaxed)), last.load(Relaxed))?;
+            if roster.members.len() == 2 {
+                roster.note_pair_progress();
+            }
         }
         if len <= INLINE_BYTES {
-            return Ok(self.claim(stamp, readers, 0).inline().items(0..len));
+            return Ok(self.claim(step, readers, Stage::NONE).items(0..len));
         }
-        let block = boards.lease(&self.roster, stamp, readers, len)?;
-        self.claim(stamp, readers, u64::from(block) + 1);
-        Ok(boards.own().stage(block).ok_or(Hold::NoMemory)?.items(0..len))
+        let stage = match self.stage_to_give(readers) {
+            Some(stage) => stage,
+            None => Stage::new(roster.boards.me, roster.boards.lease(roster, self.stamp(step), readers, len)?),
+        };
+        self.claim(step, readers, stage);
+        Ok(stage.memory(roster.boards).ok_or(Hold::NoMemory)?.items(0..len))
     }
 
+    fn stage_to_give(&self, readers: Readers) -> Option<Stage> {
+        let Roster { boards, own, members, own_member, .. } = &*self.roster;
+        let bring = || Some(Stage(Stage::new(boards.me, boards.take_block()?).0 | Stage::CHANGES_HANDS));
+        let is_for_partner = members.len() == 2 && readers != Readers::one(*own_member);
+        is_for_partner.then(|| self.roster.exchange().take(own.left().load(Relaxed), bring))?
+    }
+
+    /// Gives the notice's own room.
     #[inline(always)]
-    fn claim(&self, stamp: u64, readers: Readers, stage: u64) -> &page::Notice {
-        let (last, last_readers) = &self.posted[notice_for(stamp)];
+    fn claim(&self, step: usize, readers: Readers, stage: Stage) -> Target<'_> {
+        let (call, stamp) = (self.call(), self.stamp(step));
+        let (last, last_readers) = &self.posted[notice_for(call, step)];
         last.store(stamp, Relaxed);
         last_readers.store(readers.to_bits(), Relaxed);
-        self.stage.store(stage, Relaxed);
-        self.roster.own.notice(stamp)
+        self.stage.store(stage.0, Relaxed);
+        self.roster.own.notice(call, step).inline()
     }
 
     #[inline(always)]
     pub fn publish(&self, step: usize) {
-        let stamp = self.stamp(step);
-        self.roster.own.notice(stamp).post(stamp, self.label(), self.stage.load(Relaxed));
-        self.roster.boards.wake_sleepers();
+        let (roster, call) = (&*self.roster, self.call());
+        roster.own.notice(call, step).post((call << STEP_BITS) + step as u64, self.label(), self.stage.load(Relaxed));
+        // The next call's post then need not wait for the line, unless a reader is early.
+        ferry_os::prefetch::for_writing(roster.own.notice(call + 1, step));
+        roster.wake_sleepers();
     }
 
-    /// Looks at each writer's flag up to `looks` times. False means that only [`Board::await_posts`] can tell.
+    /// Looks at each writer's flag once, and up to `looks` times more. False means that only [`Board::await_posts`] can tell.
     #[inline(always)]
     pub fn has_posts(&self, step: usize, writers: &[Member], looks: u32) -> bool {
-        let (roster, stamp) = (&*self.roster, self.stamp(step));
+        let (roster, call, label) = (&*self.roster, self.call(), self.label());
         for &writer in writers {
-            if usize::from(writer) != roster.placement.site.own() {
+            if usize::from(writer) != roster.own_member {
                 let Some(page) = roster.members[usize::from(writer)].page.get() else { return false };
-                let notice = page.notice(stamp);
-                if !(0..looks).any(|_| notice.is_posted(stamp))
-                    || (notice.label.load(Relaxed) ^ self.label()) | notice.stage.load(Relaxed) != 0
+                let (notice, stamp) = (page.notice(call, step), (call << STEP_BITS) + step as u64);
+                if !(notice.is_posted(stamp) || (0..looks).any(|_| notice.is_posted(stamp)))
+                    || (notice.label.load(Relaxed) ^ label) | notice.stage.load(Relaxed) != 0
                 {
                     return false;
                 }
@@ -175,10 +232,9 @@ impl Board {
     /// With `is_late`, it also looks whether a writer has gone on without posting, which slows that writer.
     pub fn await_posts(&self, step: usize, writers: &[Member], is_late: bool) -> Result<(), Hold> {
         let (roster, stamp) = (&*self.roster, self.stamp(step));
-        for member in writers.iter().map(|&writer| usize::from(writer)).filter(|&it| it != roster.placement.site.own())
-        {
+        for member in writers.iter().map(|&writer| usize::from(writer)).filter(|&it| it != roster.own_member) {
             let (page, slot) = (roster.page_of(member)?, roster.members[member].slot);
-            let notice = page.notice(stamp);
+            let notice = page.notice(self.call(), step);
             let has_gone_on = is_late && (stamp..CLOSED).contains(&page.left().load(Acquire));
             if !notice.is_posted(stamp) {
                 let wait = Wait { rival: Some(page.left()), ..Wait::new(roster.boards, slot, &notice.stamp, stamp) };
@@ -188,8 +244,12 @@ impl Board {
             if notice.label.load(Relaxed) != self.label() {
                 return Err(Hold::Mismatch { member, label: Some(notice.label.load(Relaxed)) });
             }
-            if let Some(block) = notice.stage.load(Relaxed).checked_sub(1) {
-                roster.boards.arenas[slot].stage(block as u32).ok_or(Hold::NoMemory)?;
+            let stage = Stage(notice.stage.load(Relaxed));
+            if stage != Stage::NONE {
+                ferry_os::prefetch::for_reading(stage.memory(roster.boards).ok_or(Hold::NoMemory)?.base());
+            }
+            if stage.0 & Stage::CHANGES_HANDS != 0 {
+                roster.exchange().receive(stage, stamp);
             }
         }
         Ok(())
@@ -198,14 +258,10 @@ impl Board {
     /// All the memory of a post of `len` bytes.
     #[inline(always)]
     pub fn read(&self, step: usize, writer: usize, len: usize) -> Source<'_> {
-        let roster::Member { slot, page, .. } = &self.roster.members[writer];
-        let notice = page.get().unwrap_or(&self.roster.own).notice(self.stamp(step));
+        let notice = self.roster.members[writer].page.get().unwrap_or(&self.roster.own).notice(self.call(), step);
         let data = match len <= INLINE_BYTES {
             true => notice.inline(),
-            false => {
-                let block = notice.stage.load(Relaxed).wrapping_sub(1) as u32;
-                self.roster.boards.arenas[*slot].stage(block).expect("the post was awaited")
-            }
+            false => Stage(notice.stage.load(Relaxed)).memory(self.roster.boards).expect("the post was awaited"),
         };
         data.into_source()
     }
@@ -213,16 +269,10 @@ impl Board {
     #[inline(always)]
     pub fn leave(&self, step: usize) {
         self.roster.own.leave(self.stamp(step));
-        self.roster.boards.wake_sleepers();
+        self.roster.wake_sleepers();
         if step as u64 >= STEPS - 1 {
-            self.overflow.store(step as u64 + 1, Relaxed);
+            self.overflow.store((step as u64 + 1) >> STEP_BITS, Relaxed);
         }
-    }
-
-    /// Grows with each step that this rank leaves.
-    #[inline(always)]
-    pub fn progress(&self) -> u64 {
-        self.roster.own.left().load(Relaxed)
     }
 
     #[inline(always)]
@@ -232,11 +282,11 @@ impl Board {
 
     #[inline(always)]
     pub fn end(&self) {
-        let last = self.stamp(self.overflow.load(Relaxed) as usize) | (STEPS - 1);
+        let next = self.call() + 1 + self.overflow.load(Relaxed);
         self.overflow.store(0, Relaxed);
-        self.call.store(last + 1, Relaxed);
-        self.roster.own.leave(last);
-        self.roster.boards.wake_sleepers();
+        self.call.store(next, Relaxed);
+        self.roster.own.leave((next << STEP_BITS) - 1);
+        self.roster.wake_sleepers();
     }
 }
 

@@ -35,7 +35,7 @@ pub struct Notice {
     pub label: AtomicU64,
     /// The block with the data, counted from one, or else zero.
     pub stage: AtomicU64,
-    inline: UnsafeCell<[u8; INLINE_BYTES]>,
+    inline: UnsafeCell<[u128; INLINE_BYTES / size_of::<u128>()]>,
 }
 
 // SAFETY: the stamp hands the data to its readers, and their pages hand it back.
@@ -70,9 +70,8 @@ pub struct Directory {
 
 /// The first steps of successive calls lie side by side, so that short calls touch few pages of memory.
 #[inline(always)]
-pub fn notice_for(stamp: u64) -> usize {
-    let position = (stamp >> STEP_BITS) as usize * STEPS + stamp as u16 as usize;
-    position % STEPS * CALLS + position / STEPS % CALLS
+pub fn notice_for(call: u64, step: usize) -> usize {
+    step % STEPS * CALLS + (call as usize + step / STEPS) % CALLS
 }
 
 impl Notice {
@@ -97,8 +96,8 @@ impl Notice {
 
 impl Page {
     #[inline(always)]
-    pub fn notice(&self, stamp: u64) -> &Notice {
-        &self.notices[notice_for(stamp)]
+    pub fn notice(&self, call: u64, step: usize) -> &Notice {
+        &self.notices[notice_for(call, step)]
     }
 
     /// The rank has done with all posts up to this stamp.
@@ -187,16 +186,16 @@ mod tests {
         loom::model(|| {
             let (writer, reader, stamps) = (page(), page(), [1 << STEP_BITS, 2 << STEP_BITS]);
             let root = loom::thread::spawn(move || {
-                writer.notice(stamps[0]).post(stamps[0], 10, 0);
+                writer.notice(1, 0).post(stamps[0], 10, 0);
                 if reader.left_of(0) >= stamps[0] {
-                    writer.notice(stamps[1]).post(stamps[1], 20, 0);
+                    writer.notice(1, 0).post(stamps[1], 20, 0);
                 }
             });
             for (stamp, label) in stamps.into_iter().zip([10, 20]) {
-                if !writer.notice(stamp).is_posted(stamp) {
+                if !writer.notice(1, 0).is_posted(stamp) {
                     break;
                 }
-                assert_eq!(writer.notice(stamp).label.load(Relaxed), label);
+                assert_eq!(writer.notice(1, 0).label.load(Relaxed), label);
                 reader.leave(stamp);
             }
             root.join().unwrap();
@@ -228,15 +227,15 @@ mod tests {
             }));
             page.reset(7, 0);
             directory.insert(0, page);
-            page.notice(stamp).post(stamp, 1, 0);
+            page.notice(1, 0).post(stamp, 1, 0);
             page.leave(DETACHED);
             let owner = loom::thread::spawn(move || {
                 directory.remove(7, |_| Some(page));
-                page.reset(8, 1 << notice_for(stamp));
+                page.reset(8, 1 << notice_for(1, 0));
                 directory.insert(0, page);
             });
             if let Some(found) = directory.find(8, |_| Some(page)) {
-                assert!(!found.notice(stamp).is_posted(stamp) && found.left_of(8) == 0);
+                assert!(!found.notice(1, 0).is_posted(stamp) && found.left_of(8) == 0);
             }
             owner.join().unwrap();
         });

@@ -3,12 +3,14 @@
 //! A rank finds another's page by the board's id, so making a board takes no message. A page is reused only once every
 //! member has closed the board and found all the others, since a page that is gone looks like one that is yet to come.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use ferry_engine::collective::{Placement, Readers};
 
+use super::exchange::Exchange;
 use super::page::{CLOSED, DETACHED, Page};
 use super::{Boards, Hold, Wait};
+use crate::shm::mailbox::Mailbox;
 use crate::sync::{Acquire, AtomicU64, Relaxed, Release};
 
 pub(super) struct Roster {
@@ -16,10 +18,13 @@ pub(super) struct Roster {
     pub id: u64,
     pub number: u32,
     pub own: &'static Page,
+    pub own_member: usize,
+    pub sleepers: &'static Mailbox,
     pub members: Box<[Member]>,
     pub placement: Arc<Placement>,
     /// All members are known to have left the posts up to this stamp.
     pub all_left: AtomicU64,
+    pub exchange: Mutex<Exchange>,
 }
 
 pub(super) struct Member {
@@ -64,7 +69,7 @@ impl Roster {
     #[inline(never)]
     pub fn await_leaving(&self, readers: Readers, stamp: u64) -> Result<(), Hold> {
         let site = &self.placement.site;
-        for member in site.listed(readers).iter().map(|&member| usize::from(member)).chain([site.own()]) {
+        for member in site.listed(readers).iter().map(|&member| usize::from(member)).chain([self.own_member]) {
             let Member { slot, left, .. } = &self.members[member];
             if left.load(Acquire) < stamp {
                 let page = self.page_of(member)?;
@@ -76,6 +81,23 @@ impl Roster {
             }
         }
         Ok(())
+    }
+
+    /// Call it after `await_leaving`. In a pair, that has just learnt where all members are.
+    pub fn note_pair_progress(&self) {
+        let partner = self.members[1 - self.own_member].left.load(Relaxed);
+        self.all_left.fetch_max(partner.min(self.own.left().load(Relaxed)), Release);
+    }
+
+    pub fn exchange(&self) -> MutexGuard<'_, Exchange> {
+        self.exchange.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline(always)]
+    pub fn wake_sleepers(&self) {
+        if self.sleepers.has_announcements() {
+            self.boards.wake_sleepers();
+        }
     }
 
     pub fn close(&self) {

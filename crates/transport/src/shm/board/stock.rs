@@ -30,6 +30,7 @@ struct Stock {
     blocks: u32,
     /// Each with the notices that its last board wrote.
     spare_pages: Vec<(u32, u64)>,
+    spare_stages: Vec<u32>,
     closed: VecDeque<(Arc<Roster>, u64)>,
     /// The first that is free is taken, so few are ever touched.
     stages: Vec<Lease>,
@@ -73,12 +74,10 @@ impl Boards {
 
     /// Call it after each change that another rank may wait for. One that announces itself in this very instant may be
     /// missed, and then waits out its first nap.
-    #[inline(always)]
+    #[cold]
+    #[inline(never)]
     pub(super) fn wake_sleepers(&self) {
-        let sleepers = &self.own().directory.sleepers;
-        if sleepers.has_announcements() {
-            ferry_os::out_of_line(|| sleepers.take_announced(|slot| self.arenas[slot].doorbell.ring()));
-        }
+        self.own().directory.sleepers.take_announced(|slot| self.arenas[slot].doorbell.ring());
     }
 
     /// Gives the number of a page that the others can now find by `id`. `None` if no memory can be mapped.
@@ -89,6 +88,7 @@ impl Boards {
             if roster.is_deserted() {
                 arena.directory.remove(roster.id, |number| arena.page(number));
                 stock.spare_pages.push((roster.number, used));
+                stock.spare_stages.extend(&roster.exchange().brought);
             } else {
                 stock.closed.push_back((roster, used));
             }
@@ -108,6 +108,12 @@ impl Boards {
     pub(super) fn close(&self, roster: Arc<Roster>, used: u64) {
         roster.close();
         self.lock().closed.push_back((roster, used));
+    }
+
+    /// For a board to keep as a stage until it is deserted.
+    pub(super) fn take_block(&self) -> Option<u32> {
+        let mut stock = self.lock();
+        stock.spare_stages.pop().or_else(|| stock.new_block(self.own()))
     }
 
     /// Gives the block for a post.
