@@ -1,5 +1,5 @@
-// Small collectives stay right once they move to shared flags: across overlapping communicators, with more
-// communicators than seats, with seats reused, and when a late member finds the others asleep.
+// Small collectives stay right once they move to a board: across overlapping communicators, on many
+// communicators, with pages reused, and when a late member finds the others asleep.
 // ranks: 2 3 9
 #include "check.h"
 #include <unistd.h>

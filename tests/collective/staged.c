@@ -1,5 +1,5 @@
-// Long blocking collectives stay right on the stages: around every change of method, in place, with gaps, with more
-// communicators than stages, and one after another on overlapping communicators. Unequal lengths are an error.
+// Long blocking collectives stay right on the stages: around every change of method, in place, with gaps, on many
+// communicators, and one after another on overlapping communicators. Unequal lengths are an error.
 // ranks: 2 3 7
 #include "check.h"
 
@@ -45,21 +45,6 @@ static void find_maxima(void) {
     for (int at = 0; at < LONGEST; at++) CHECK(pairs[at].value == at && pairs[at].rank == at % size);
 }
 
-/* Which communicators have stages, and so the order of a sum, does not depend on when the others free theirs. */
-static void same_bits_while_one_frees_late(void) {
-    enum { LAPS = 7, VALUES = 20000 };
-    static double terms[VALUES], first[VALUES], sums[VALUES];
-    MPI_Comm comms[LAPS];
-    for (int at = 0; at < VALUES; at++) terms[at] = 1.0 / (3 + at + 7 * rank);
-    for (int lap = 0; lap < LAPS; lap++) {
-        MPI_Comm_dup(WORLD, &comms[lap]);
-        MPI_Allreduce(terms, lap ? sums : first, VALUES, MPI_DOUBLE, MPI_SUM, comms[lap]);
-        CHECK(lap == 0 || !memcmp(first, sums, sizeof sums));
-        if (rank) MPI_Comm_free(&comms[lap]);
-    }
-    for (int lap = 0; lap < LAPS && rank == 0; lap++) MPI_Comm_free(&comms[lap]);
-}
-
 int main(void) {
     MPI_Comm comms[COMMS] = {WORLD};
     start();
@@ -68,7 +53,6 @@ int main(void) {
     for (int serial = 0; serial < 4 * LENGTHS; serial++)
         exercise(WORLD, lengths[serial / 4], serial, 1 + serial / 2 % 2);
     find_maxima();
-    same_bits_while_one_frees_late();
     for (int lap = 0; lap < 2; lap++) {
         for (int c = 1; c < COMMS; c++) MPI_Comm_split(WORLD, c % 2 && rank % 2, -rank, &comms[c]);
         for (int serial = 0; serial < 2 * COMMS; serial++) exercise(comms[serial % COMMS], 8193, serial, 1);

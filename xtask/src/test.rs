@@ -67,8 +67,8 @@ fn headers_are_clean(sh: &Shell, prefix: &Path) -> Result<()> {
 
 fn benchmarks_compile(prefix: &Path) -> Result<()> {
     let program = target().join("programs/benchmark");
-    let sources =
-        ["collectives", "instructions", "scaling", "sweep"].map(|name| root().join(format!("bench/{name}.c")));
+    let sources = ["collectives", "instructions", "machine", "scaling", "sweep"]
+        .map(|name| root().join(format!("bench/{name}.c")));
     sources.iter().try_for_each(|source| programs::compile(prefix, source, &program, &["-Wall", "-Werror"]))
 }
 

@@ -27,8 +27,9 @@ pub struct Job {
     pub appnum: Option<usize>,
     pub universe_size: Option<usize>,
     pub layout: Layout,
-    /// How many processors the ranks on this host may keep busy.
+    /// How many processors the ranks on this host may run on, and how many of them a CPU quota lets them keep busy.
     pub cores: usize,
+    pub busy_cores: usize,
     /// Whether it may spawn on other hosts, though it runs on one.
     pub has_spare_hosts: bool,
     /// A memory file that the ranks on this host share, empty at the start.

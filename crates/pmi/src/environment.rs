@@ -27,6 +27,7 @@ pub struct Greeting {
     pub appnum: usize,
     pub universe_size: usize,
     pub cores: usize,
+    pub busy_cores: usize,
     pub segment_fd: RawFd,
     /// The inodes tell the launcher's descriptors from others that have since taken their numbers.
     pub segment_inode: u64,
@@ -42,7 +43,7 @@ impl fmt::Display for Greeting {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { job_id, secret, appnum, universe_size, cores, segment_fd, segment_inode, socket_inode, .. } = self;
         write!(out, "{job_id},{secret},{appnum},{universe_size},{cores},{segment_fd},{segment_inode},{socket_inode}")?;
-        write!(out, ",{},{},{}", self.first_local_rank, self.is_debugged, self.has_spare_hosts)
+        write!(out, ",{},{},{},{}", self.first_local_rank, self.is_debugged, self.has_spare_hosts, self.busy_cores)
     }
 }
 
@@ -61,6 +62,7 @@ impl Greeting {
             first_local_rank: fields.next()?.parse().ok()?,
             is_debugged: fields.next()?.parse().ok()?,
             has_spare_hosts: fields.next()?.parse().ok()?,
+            busy_cores: fields.next()?.parse().ok()?,
         })
     }
 }
@@ -182,6 +184,7 @@ mod tests {
             appnum: 1,
             universe_size: 2,
             cores: 3,
+            busy_cores: 2,
             segment_fd: 4,
             segment_inode: 5,
             socket_inode: 6,

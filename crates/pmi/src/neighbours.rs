@@ -54,8 +54,9 @@ pub(crate) fn meet(client: &mut Client, facts: Facts) -> Result<(Job, Neighbours
         None => collect(&required(client, first, &door_key)?, first, rank, secret),
     };
     let Share { segment, cores, links } = share.map_err(PmiError::Sharing)?;
+    let (busy_cores, has_spare_hosts) = (cores, false);
     Ok((
-        Job { id, secret, rank, size, appnum, universe_size, layout, cores, has_spare_hosts: false, segment },
+        Job { id, secret, rank, size, appnum, universe_size, layout, cores, busy_cores, has_spare_hosts, segment },
         Neighbours(links.into()),
     ))
 }

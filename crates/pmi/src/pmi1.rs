@@ -69,6 +69,7 @@ impl Pmi1 {
             appnum: chosen_appnum().or(Some(greeting.appnum)),
             universe_size: Some(greeting.universe_size),
             cores: greeting.cores,
+            busy_cores: greeting.busy_cores,
             layout: layout.unwrap_or_else(|| Layout::one_host(launch.size)),
             has_spare_hosts: greeting.has_spare_hosts,
             segment,

@@ -55,6 +55,7 @@ pub struct Plan {
     pub size: usize,
     pub universe_size: usize,
     pub cores: usize,
+    pub busy_cores: usize,
     pub host: String,
     /// The processors of each local rank.
     pub placed: Vec<Cpus>,
@@ -99,7 +100,7 @@ impl Plan {
     }
 
     pub fn of_share(options: Options, allocation: Allocation, share: Share) -> Result<Self> {
-        let (host, cores) = (hosts::this_host(), topology::usable_cpus());
+        let (host, usable) = (hosts::this_host(), topology::usable_cpus());
         let Allocation { hosts, layout, ranks, pinned, slots } = allocation;
         let local_ranks = match share {
             Share::Whole => layout.ranks_on(0),
@@ -125,6 +126,8 @@ impl Plan {
                 .iter_mut()
                 .for_each(|program| _ = program.variables.insert(LAYOUT.into(), layout.to_string().into()));
         }
+        let cores =
+            placement::cpus_in_use(&placed).unwrap_or(usize::MAX).min(topology::allowed_cpus().len().max(usable));
         let spare: usize = slots.iter().map(|host| host.spare).sum();
         let has_spare_hosts = slots.iter().any(|offered| !offered.name.eq_ignore_ascii_case(&hosts[0]));
         programs.iter_mut().for_each(|program| program.variables.extend(options.starter.variables()));
@@ -140,8 +143,9 @@ impl Plan {
             secret: ferry_os::random_bits().context("cannot make the job's secret")?,
             programs,
             size,
-            universe_size: options.universe_size.unwrap_or(if spare > 0 { size + spare } else { cores.max(size + 1) }),
-            cores: cores.min(placement::cpus_in_use(&placed).unwrap_or(cores)),
+            universe_size: options.universe_size.unwrap_or(if spare > 0 { size + spare } else { usable.max(size + 1) }),
+            cores,
+            busy_cores: cores.min(usable),
             host,
             placed,
             gpus,

@@ -164,13 +164,14 @@ impl<'a> Spawner<'a> {
     }
 
     fn variables_of(&self, rank: usize, appnum: usize, socket: &UnixStream) -> io::Result<Vec<CString>> {
-        let Plan { job_id, secret, size, universe_size, cores, .. } = *self.plan;
+        let Plan { job_id, secret, size, universe_size, cores, busy_cores, .. } = *self.plan;
         let greeting = Greeting {
             job_id,
             secret,
             appnum,
             universe_size,
             cores,
+            busy_cores,
             segment_fd: self.segment.as_raw_fd(),
             segment_inode: fstat(&self.segment)?.st_ino,
             socket_inode: fstat(socket)?.st_ino,

@@ -108,7 +108,7 @@ impl Process {
     }
 
     /// Whether the job's ranks outnumber this host's cores, on which all of them there agree. It picks algorithms, and so
-    /// follows a pretended machine.
+    /// follows a pretended machine, and no CPU quota: that must not change the order of a sum.
     #[inline]
     pub(crate) fn job_is_crowded(&self) -> bool {
         self.progress.locals.len() > ferry_os::pretence::cpus_or(self.job.cores)
@@ -138,7 +138,7 @@ impl Process {
 pub(crate) fn job_of_one() -> Result<Job> {
     let segment = ferry_os::memory_file("ferry").map_err(no_shared_memory)?;
     let random = || ferry_os::random_bits().map_err(|cause| error!(Other, "cannot name the job: {cause}"));
-    let (id, secret, cores) = (random()? as u64, random()?, ferry_os::topology::usable_cpus());
+    let (id, secret, busy_cores) = (random()? as u64, random()?, ferry_os::topology::usable_cpus());
     Ok(Job {
         id,
         secret,
@@ -147,7 +147,8 @@ pub(crate) fn job_of_one() -> Result<Job> {
         appnum: None,
         universe_size: None,
         layout: Layout::one_host(1),
-        cores,
+        cores: ferry_os::topology::allowed_cpus().len().max(busy_cores),
+        busy_cores,
         has_spare_hosts: false,
         segment,
     })

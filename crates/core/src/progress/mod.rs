@@ -90,7 +90,7 @@ impl Progress {
         let host = Host::join(job.segment.as_fd(), job.rank, &locals, job.size).map_err(no_shared_memory)?;
         // Recording numbers the messages between two processes, and a death is met once, so both need one endpoint.
         let may_have_several = has_threads && !observer.watch().passages && host.failure_log().is_none();
-        let cores = ferry_os::pretence::cpus_or(job.cores).div_ceil(locals.len());
+        let cores = ferry_os::pretence::cpus_or(job.busy_cores).div_ceil(locals.len());
         let wanted = (cores * ENDPOINTS_PER_CORE).next_power_of_two().clamp(1, MAX_CHANNELS);
         let progress = &*Box::leak(Box::new(Self {
             endpoints: [const { OnceLock::new() }; _],
@@ -112,7 +112,7 @@ impl Progress {
             ))),
             cross_memory: Box::leak(Box::new(CrossMemory::new(locals.len()))),
             sharing: if shares_memory { locals.clone() } else { vec![job.rank] },
-            is_crowded: AtomicBool::new(locals.len() > job.cores),
+            is_crowded: AtomicBool::new(locals.len() > job.busy_cores),
             locals,
             launcher,
             observer,
@@ -194,11 +194,11 @@ impl Progress {
     }
 
     pub(crate) fn set_guests(&self, guests: usize) {
-        self.is_crowded.store(self.locals.len().saturating_add(guests) > self.job.cores, Relaxed);
+        self.is_crowded.store(self.locals.len().saturating_add(guests) > self.job.busy_cores, Relaxed);
     }
 
     fn shares_cores(&self) -> bool {
-        self.locals.len() > self.job.cores
+        self.locals.len() > self.job.busy_cores
     }
 
     /// Whether one thread may call MPI while another is in it.

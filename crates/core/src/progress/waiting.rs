@@ -153,7 +153,7 @@ impl Sleep {
         if self.nap == FIRST_NAP {
             observer.note_activity();
         }
-        let shortest = NAP_PER_SHARER * (locals.len() / job.cores.max(1)) as u32;
+        let shortest = NAP_PER_SHARER * (locals.len() / job.busy_cores.max(1)) as u32;
         let is_long = self.nap == LONGEST_NAP;
         doorbell.sleep(
             self.epoch,

@@ -25,7 +25,7 @@ fn job<const N: usize>(has_threads: bool) -> [Arc<Comm>; N] {
     let first = job_of_one().unwrap();
     std::array::from_fn(|rank| {
         let segment = first.segment.as_fd().try_clone_to_owned().unwrap();
-        let job = Job { rank, size: N, layout: Layout::one_host(N), cores: 4 * N, segment, ..first };
+        let job = Job { rank, size: N, layout: Layout::one_host(N), cores: 4 * N, busy_cores: 4 * N, segment, ..first };
         let launcher = Box::leak(Box::new(Launcher::unknown()));
         Comm::predefined_pair(Runtime::start(job, has_threads, launcher, &()).unwrap()).0
     })
