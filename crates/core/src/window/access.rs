@@ -46,7 +46,10 @@ impl Window {
         let Some(memory) = target.memory else {
             return out_of_line(move || self.put_unmapped(origin, target));
         };
-        target.items(memory).copy_from(origin.source());
+        match target.bytes(memory) {
+            Some(mut bytes) => bytes.copy_from(origin.source()),
+            None => out_of_line(move || target.items(memory).copy_from(origin.source())),
+        }
         Ok(None)
     }
 
@@ -57,7 +60,10 @@ impl Window {
         let Some(memory) = target.memory else {
             return out_of_line(move || self.get_unmapped(origin, target));
         };
-        origin.target().copy_from(target.items(memory).source());
+        match target.bytes(memory) {
+            Some(bytes) => origin.target().copy_from(bytes.source()),
+            None => out_of_line(move || origin.target().copy_from(target.items(memory).source())),
+        }
         Ok(None)
     }
 
@@ -225,6 +231,12 @@ impl<'a> Located<'a> {
     #[inline(always)]
     pub fn run(self) -> Option<isize> {
         self.datatype.is_dense(self.count).then(|| self.base.wrapping_add(self.datatype.true_lower_bound()))
+    }
+
+    /// If they are one run of host memory.
+    #[inline(always)]
+    fn bytes(self, memory: &'a Shared) -> Option<Target<'a>> {
+        memory.target().bytes(self.run()? as usize, self.len)
     }
 
     /// As bytes, if they are dense.

@@ -1,7 +1,6 @@
 //! Synchronisation: fences, post-start-complete-wait, locks and flushes.
 
 use std::pin::Pin;
-use std::sync::MutexGuard;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, fence};
 use std::task::{Context, Poll, Waker};
@@ -34,6 +33,8 @@ pub(super) struct Epochs {
     fenced: AtomicBool,
     /// Data has moved since, so only a fence can end the epoch.
     fence_used: AtomicBool,
+    /// Operations from before the last fence may still be on their way.
+    is_unsettled: AtomicBool,
     /// Counts calls that programs poll with, wrapping around.
     polls: AtomicU8,
     open: Mutex<Open>,
@@ -45,8 +46,6 @@ struct Open {
     locks: FxHashMap<usize, Option<LockType>>,
     /// Whether `MPI_Win_lock_all` took locks.
     holds_all: bool,
-    /// Whether operations from before the last fence may still be on their way.
-    is_unsettled: bool,
     /// The targets of `MPI_Win_start`.
     started: Option<Vec<usize>>,
     /// After `MPI_Win_post`, a receive for each origin that has yet to complete.
@@ -109,7 +108,7 @@ impl Window {
         let is_pair = self.members.len() == 2 && self.messages.is_some() && self.reach_before_signal() == Reach::Origin;
         let completed = self.complete_operations(None, if is_pair { Reach::Origin } else { Reach::Target });
         if is_pair {
-            self.epochs.open.lock().is_unsettled = true;
+            self.epochs.is_unsettled.store(true, Relaxed);
             let other = 1 - self.comm.rank();
             self.signal(other, FENCED);
             Completion::from(self.await_signal(other, FENCED).wait()).into_result()?;
@@ -170,11 +169,13 @@ impl Window {
     }
 
     /// Under a lock, a copy by the kernel could overtake what a fence has left on its way.
-    fn begin_passive(&self, mut open: MutexGuard<'_, Open>) -> Result<()> {
-        let is_unsettled = std::mem::take(&mut open.is_unsettled);
-        drop(open);
+    fn begin_passive(&self) -> Result<()> {
         self.epochs.fenced.store(false, Relaxed);
-        if is_unsettled { self.complete_operations(None, Reach::Target) } else { Ok(()) }
+        if self.epochs.is_unsettled.load(Relaxed) {
+            self.complete_operations(None, Reach::Target)?;
+            self.epochs.is_unsettled.store(false, Relaxed);
+        }
+        Ok(())
     }
 
     /// Ends the exposure epoch if every origin has completed. Makes no progress.
@@ -218,8 +219,9 @@ impl Window {
         self.check_no_access(&open, true).and_then(|()| self.check_no_fence())?;
         ensure!(!open.locks.contains_key(&rank), RmaSync, "rank is {rank}: this process has already locked it");
         open.locks.insert(rank, lock_type);
+        drop(open);
         let acquire = |()| lock_type.map_or(Ok(()), |lock_type| self.acquire(lock_type, rank));
-        if let Err(error) = self.begin_passive(open).and_then(acquire) {
+        if let Err(error) = self.begin_passive().and_then(acquire) {
             self.epochs.open.lock().locks.remove(&rank);
             return Err(error);
         }
@@ -242,7 +244,8 @@ impl Window {
         self.check_no_access(&open, false).and_then(|()| self.check_no_fence())?;
         open.holds_all = !no_check;
         self.epochs.all_locked.store(true, Relaxed);
-        let acquired = self.begin_passive(open).and_then(|()| if no_check { Ok(()) } else { self.acquire_all() });
+        drop(open);
+        let acquired = self.begin_passive().and_then(|()| if no_check { Ok(()) } else { self.acquire_all() });
         acquired.inspect_err(|_| self.epochs.all_locked.store(false, Relaxed))
     }
 

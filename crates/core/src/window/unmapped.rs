@@ -13,8 +13,10 @@ use super::request::UnderWay;
 
 /// From here one copy by the kernel is quicker than two through shared memory, though it pins each page.
 const SHORTEST_CROSS_MEMORY: usize = 32 << 10;
-/// Between two flushes, so many shorter copies spare waking a target. More are better gathered.
-const MOST_SHORT_COPIES: u8 = 16;
+/// From here it is quicker than a round trip, as it is at any length if the target has to be woken.
+const SHORTEST_BEATING_ROUND_TRIP: usize = 4 << 10;
+/// After so many shorter copies with no flush, the program is not waiting for each, and they are better gathered.
+const MOST_SHORT_COPIES: u8 = 8;
 
 impl Window {
     #[inline(always)]
@@ -53,7 +55,8 @@ impl Window {
         let bytes = member.foreign.as_deref().filter(|_| self.is_passive(target.rank))?;
         if target.len < SHORTEST_CROSS_MEMORY {
             let copies = self.short_copies.load(Relaxed);
-            (self.control.doorbell(member.place?).is_away() && copies < MOST_SHORT_COPIES).then_some(())?;
+            let wins = target.len >= SHORTEST_BEATING_ROUND_TRIP || self.control.doorbell(member.place?).is_away();
+            (wins && copies < MOST_SHORT_COPIES).then_some(())?;
             self.short_copies.store(copies + 1, Relaxed);
         }
         Some((bytes, target.run()? as usize))
