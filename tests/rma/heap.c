@@ -22,6 +22,33 @@ static void windows_map_it(MPI_Aint bytes) {
     MPI_Free_mem(own);
 }
 
+/* A receiver that comes late copies by itself, from the heap or through the kernel, into any layout. */
+static void messages_from(char *out) {
+    enum { LEN = 1 << 20 };
+    static char in[2 * LEN];
+    MPI_Datatype evens;
+    MPI_Request request;
+    MPI_Type_vector(LEN, 1, 2, MPI_CHAR, &evens);
+    MPI_Type_commit(&evens);
+    for (int round = 0; round < 4; round++) {
+        int has_gaps = round % 2, is_cut = round == 2;
+        for (int i = 0; i < LEN; i++) out[i] = (i + round) % 127;
+        memset(in, -1, sizeof in);
+        if (rank == 0) {
+            MPI_Isend(out, LEN, MPI_CHAR, 1, 0, WORLD, &request);
+            usleep(50000);
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+        } else {
+            usleep(30000);
+            int code = MPI_Recv(in, has_gaps ? 1 : LEN - is_cut, has_gaps ? evens : MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE);
+            CHECK(code == (is_cut ? MPI_ERR_TRUNCATE : MPI_SUCCESS) && in[(LEN << has_gaps) - is_cut - has_gaps] == (char)-1);
+            for (int i = 0; i < LEN - is_cut; i++) CHECK(in[i << has_gaps] == out[i]);
+        }
+        MPI_Barrier(WORLD);
+    }
+    MPI_Type_free(&evens);
+}
+
 static void pages_go_back(void) {
     char *block;
     unsigned char is_resident;
@@ -56,7 +83,12 @@ static void a_child_has_a_copy(void) {
 }
 
 int main(void) {
-    start();
+    static char ordinary[1 << 20];
+    char *block;
+    start(), return_errors();
+    MPI_Alloc_mem(sizeof ordinary, MPI_INFO_NULL, &block);
+    messages_from(block), messages_from(ordinary);
+    MPI_Free_mem(block);
     windows_map_it(1);
     windows_map_it(LARGE);
     pages_go_back();

@@ -10,6 +10,6 @@ mod sync;
 
 pub use route::Transport;
 pub use shm::{
-    Announcements, Board, Boards, CrossMemory, Doorbell, FILE_RANGE, Foreign, Heap, Hold, Host, MAX_CHANNELS,
-    MAX_RANKS, SharedMemory, Wait,
+    Announcements, Board, Boards, CrossMemory, Doorbell, FILE_RANGE, Foreign, Heap, Hold, Host, HostMemory,
+    MAX_CHANNELS, MAX_RANKS, SharedMemory, Wait,
 };

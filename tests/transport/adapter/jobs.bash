@@ -1,5 +1,5 @@
 # What ../fabric.sh and ../ucx.sh have in common. They set prefix and tests.
-for source in transport/tcp transport/adapter/scenes transport/adapter/long failure/last_words; do
+for source in transport/tcp transport/adapter/scenes transport/adapter/long failure/last_words rma/routes; do
     "$prefix/bin/mpicc" -Wall -Werror -I"$tests" "$tests/$source.c" -o "${source##*/}"
 done
 

@@ -26,7 +26,7 @@ pub(crate) use endpoint::{Engine, Local};
 use ferry_engine::{Limits, Peer};
 use ferry_os::hardware::{self, Resource};
 use ferry_pmi::Job;
-use ferry_transport::{Boards, CrossMemory, Doorbell, Heap, Host, MAX_CHANNELS, Transport};
+use ferry_transport::{Boards, CrossMemory, Doorbell, Heap, Host, HostMemory, MAX_CHANNELS, Transport};
 pub use observer::{Awaited, Observer, Outside};
 pub(crate) use task::Chore;
 pub use task::{Runner, Task};
@@ -143,6 +143,14 @@ impl Progress {
         if self.shares_cores() {
             channel.share_caches();
         }
+        // A dead rank's process id may go to another process.
+        let may_attach = ferry_settings::CROSS_MEMORY.get() && !self.tolerates_failures;
+        channel.allow_host_keys(HostMemory {
+            heap: self.heap,
+            cross_memory: may_attach.then_some(self.cross_memory),
+            doorbells: (0..self.locals.len()).map(|slot| self.host.doorbell_of(slot)).collect(),
+            is_crowded: self.shares_cores(),
+        });
         let (announcements, wire) = (channel.announcements(), Transport::new(channel, &self.sharing));
         let mut engine = Engine::new(wire, Peer(self.job.rank as u32), self.job.size, limits(), self.observer);
         engine.configure(limits(), self.observer.watch());

@@ -5,21 +5,71 @@
 
 use ferry_datatype::{Export, Memory, Source, Target};
 use ferry_engine::{Fetch, Header, Peer, Wire};
+use ferry_os::OtherProcess;
 use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
-use super::SharedMemory;
 use super::ring::{INLINE, KEYS};
+use super::{CrossMemory, Doorbell, Foreign, Heap, SharedMemory};
 use crate::sync::{Acquire, AtomicU32, Relaxed, SeqCst, fence};
 
 const DEVICE: u8 = 1;
+/// With the place in the sender's heap.
+const HEAP: u8 = 2;
+/// With the address, and the key of the sender's process.
+const PRIVATE: u8 = 3;
 /// A synchronous send is offered however short it is. Up to here, the way through the host takes as few copies.
 const LONGEST_WITHOUT_KEY: usize = 128 << 10;
 
 #[derive(Default)]
 pub struct Keys {
     /// By send.
-    out: FxHashMap<u32, (&'static AtomicU32, Export)>,
+    out: FxHashMap<u32, (&'static AtomicU32, Option<Export>)>,
     made: u32,
+    host_memory: Option<HostMemory>,
+}
+
+/// What keys to host memory need.
+pub struct HostMemory {
+    pub heap: &'static Heap,
+    pub cross_memory: Option<&'static CrossMemory>,
+    /// By slot.
+    pub doorbells: Box<[Doorbell]>,
+    pub is_crowded: bool,
+}
+
+impl HostMemory {
+    fn key_to(&self, data: Source<'_>) -> Option<(u8, SmallVec<[u64; 4]>)> {
+        let address = data.dense_start()?.addr();
+        let in_heap = self.heap.place_of(address, data.len()).map(|place| (HEAP, smallvec![place as u64]));
+        let private = |_| (PRIVATE, [address as u64].into_iter().chain(OtherProcess::own_key()).collect());
+        in_heap.or_else(|| self.cross_memory.map(private))
+    }
+
+    /// A sender that is at hand makes one of two copies while the receiver makes the other. That beats the kernel's one
+    /// copy, and between the cache complexes of AMD processors a plain one too.
+    fn suits(&self, kind: u8, slot: usize) -> bool {
+        self.doorbells[slot].is_away() || kind == HEAP && (self.is_crowded || !ferry_datatype::has_uncached_stores())
+    }
+
+    /// # Safety
+    /// The rank in this slot made the key, for at least `len` bytes.
+    unsafe fn fetch(&self, kind: u8, slot: usize, key: &[u8], mut into: Target<'_>, len: usize) -> Option<()> {
+        let words: SmallVec<[u64; 4]> = key.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
+        // SAFETY: the caller's promise. If the bytes change meanwhile, the key has been taken back.
+        unsafe {
+            match (kind, &words[..]) {
+                (HEAP, &[place]) => {
+                    self.heap.bytes(slot, place as usize, len).map(|bytes| into.copy_from(bytes.source()))
+                }
+                (PRIVATE, &[address, id, word, value]) => {
+                    let bytes = Foreign::new(slot, [id, word, value], address as usize, len);
+                    self.cross_memory?.read(&bytes, 0, into.bytes(0, len)?)
+                }
+                _ => None,
+            }
+        }
+    }
 }
 
 impl Keys {
@@ -35,17 +85,31 @@ impl Keys {
 
 /// As in [`Wire`], with slots for peers.
 impl SharedMemory {
+    /// Until this, only device memory gets keys.
+    pub fn allow_host_keys(&mut self, host_memory: HostMemory) {
+        self.keys.host_memory = Some(host_memory);
+    }
+
     pub fn offer_with_key(&mut self, to: Peer, header: Header, send: u32, data: Source<'_>) -> Option<bool> {
-        let mut payload = smallvec::SmallVec::<[u8; INLINE]>::from_slice(&send.to_le_bytes());
+        let mut payload = SmallVec::<[u8; INLINE]>::from_slice(&send.to_le_bytes());
         let shown = self.segment.ring(self.me, to.index()).keys();
-        let wants_key = data.memory() == Memory::Device && data.len() > LONGEST_WITHOUT_KEY && to.index() != self.me;
+        let wants_key = data.len() > LONGEST_WITHOUT_KEY && to.index() != self.me;
         // An export copies, so it is made only if the frame is sure to go.
         if wants_key
             && self.outbox.has_room(to.index())
             && let Some(serial) = self.keys.next_serial(shown)
-            && let Some(export) = data.export()
+            && let Some((kind, words, export)) = match data.memory() {
+                Memory::Device => data.export().map(|export| (DEVICE, SmallVec::new(), Some(export))),
+                Memory::Host => self
+                    .keys
+                    .host_memory
+                    .as_ref()
+                    .and_then(|it| it.key_to(data))
+                    .map(|(kind, words)| (kind, words, None)),
+            }
         {
-            payload.extend([DEVICE].into_iter().chain(serial.to_le_bytes()).chain(export.key));
+            payload.extend([kind].into_iter().chain(serial.to_le_bytes()));
+            payload.extend(words.into_iter().flat_map(u64::to_le_bytes).chain(export.iter().flat_map(|it| it.key)));
             let place = &shown[serial as usize % KEYS];
             // The frame's stamp publishes it.
             place.store(serial, Relaxed);
@@ -67,7 +131,15 @@ impl SharedMemory {
         let (serial, shown) = (u32::from_le_bytes(*serial), self.segment.ring(from.index(), self.me).keys());
         let is_valid = || shown[serial as usize % KEYS].load(Acquire) == serial;
         // SAFETY: the sender made the key for at least so many bytes.
-        let has_copied = is_valid() && kind == DEVICE && unsafe { into.fetch(from.index(), rest, len) };
+        let has_copied = unsafe {
+            match &self.keys.host_memory {
+                _ if kind == DEVICE => is_valid() && into.fetch(from.index(), rest, len),
+                Some(host) if host.suits(kind, from.index()) && is_valid() => {
+                    host.fetch(kind, from.index(), rest, into, len).is_some()
+                }
+                _ => false,
+            }
+        };
         fence(SeqCst); // Partner: `take_back_key`.
         if has_copied && is_valid() { Fetch::Done } else { Fetch::Refused }
     }

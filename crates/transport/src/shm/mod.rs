@@ -26,6 +26,7 @@ use ferry_datatype::{Source, Target};
 use ferry_engine::{Header, Peer, Sink, Wire};
 use ferry_os::failure_log::FailureLog;
 pub use heap::{FILE_RANGE, Heap};
+pub use keys::HostMemory;
 pub use mailbox::{Announcements, Doorbell, MAX_CHANNELS, MAX_RANKS};
 
 use self::board::Arena;
