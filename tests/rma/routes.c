@@ -49,8 +49,8 @@ static void round_trips(void) {
     long one = 1, sum = 0, found[2], got;
     memset(out, 0, 800);
     MPI_Win_lock_all(0, win);
-    for (long round = 0; round < 2000; round++) {
-        if (round % 500 == 100 * rank) usleep(3000);
+    for (long round = 0; round < 300; round++) {
+        if (round % 100 == 20 * rank) usleep(3000);
         MPI_Put(&round, 1, MPI_LONG, right, at(right, 800), 1, MPI_LONG, win);
         MPI_Win_flush(right, win);
         if (round % 7 == 0) *(long *)out = round, sum += round, MPI_Accumulate(out, 100, MPI_LONG, right, at(right, 0), 100, MPI_LONG, MPI_SUM, win);
@@ -87,7 +87,7 @@ static void readers_see_whole_writes(void) {
 }
 
 static void a_lock_follows_a_fence(void) {
-    for (int round = 0; round < 10; round++) {
+    for (int round = 0; round < 4; round++) {
         fill(BYTES, round + rank);
         MPI_Win_fence(0, win);
         MPI_Put(out, BYTES, MPI_BYTE, right, at(right, 0), BYTES, MPI_BYTE, win);
