@@ -17,7 +17,7 @@ pub enum Profile {
 }
 
 impl Profile {
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Profile::Release => "release",
             Profile::Quick => "quick",
@@ -60,7 +60,8 @@ pub fn in_target(profile: Profile) -> Result<PathBuf> {
     Ok(prefix)
 }
 
-pub fn install(prefix: &Path, profile: Profile) -> Result<()> {
+/// The commands, and the C libraries and headers of the first so many ABIs.
+pub fn runtime(prefix: &Path, profile: Profile, abis: usize) -> Result<Api> {
     let (sh, profile) = (shell()?, profile.name());
     cmd!(sh, "cargo build --profile {profile} -p ferry-bindings -p ferry-cli").quiet().run()?;
     let (api, built) = (Api::read(&root().join("api"))?, crate::built(profile));
@@ -68,14 +69,19 @@ pub fn install(prefix: &Path, profile: Profile) -> Result<()> {
 
     replace(&sh, &built.join("ferry"), &bin.join("ferry"))?;
     COMMANDS.iter().try_for_each(|name| link(&sh, "ferry", &bin.join(name)))?;
-    crate::manual::install(&sh, &api, prefix)?;
-    for (column, abi) in api.abis.iter().enumerate() {
+    for (column, abi) in api.abis.iter().enumerate().take(abis) {
         replace(&sh, &library::link(&sh, &api, column, &built)?, &lib.join(&abi.soname))?;
         let folders = Folders::of(&api, column, prefix);
         header::write_all(&sh, &api, column, &folders.include)?;
         folders.offer(&sh, &abi.soname)?;
     }
-    let mut sonames = fortran::install(&sh, &api, prefix, profile)?;
+    Ok(api)
+}
+
+pub fn install(prefix: &Path, profile: Profile) -> Result<()> {
+    let (sh, api, lib) = (shell()?, runtime(prefix, profile, usize::MAX)?, prefix.join("lib"));
+    crate::manual::install(&sh, &api, prefix)?;
+    let mut sonames = fortran::install(&sh, &api, prefix, profile.name())?;
     sonames.push(crate::cxx::install(&sh, &api, prefix)?);
     crate::pkg_config::install(&sh, prefix)?;
     module_file(&sh, prefix)?;

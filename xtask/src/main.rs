@@ -11,6 +11,7 @@ mod package;
 mod pkg_config;
 mod programs;
 mod redirect;
+mod rust;
 mod test;
 
 use std::path::{Path, PathBuf};
@@ -21,10 +22,12 @@ use install::Profile;
 
 const USAGE: &str = "usage:
   cargo xtask install --prefix DIR [--quick]         build Ferry and install it under DIR
+  cargo xtask install --prefix DIR --runtime-only    only the commands, and the standard ABI for C
   cargo xtask package [--out DIR] [--quick]          build a tarball and a wheel, in DIR or target/dist
   cargo xtask run [MPIEXEC OPTIONS] FILE [ARGS]      build Ferry, compile FILE (C, C++ or Fortran) and run it
   cargo xtask test                                   run the linters and every test
   cargo xtask test packages [--quick]                install and use the tarball, the wheel and the cargo package
+  cargo xtask test rust [--quick]                    test the Rust crate
   cargo xtask programs [--quick] [--abi ABI] [NAME]  run only the MPI programs in tests/ whose paths contain a NAME
   cargo xtask coverage [--abi ABI] [NAME]            measure which lines the tests reach; with arguments, add only those
 
@@ -36,22 +39,27 @@ fn main() -> Result<()> {
     match task.as_str() {
         "install" => {
             let (profile, prefix) = (profile(&mut words), option(&mut words, "--prefix").context(USAGE)?);
-            anyhow::ensure!(words.is_empty(), USAGE);
-            install::install(&std::path::absolute(prefix)?, profile)
+            match &words[..] {
+                [] => install::install(&std::path::absolute(prefix)?, profile),
+                [word] if word == "--runtime-only" => {
+                    install::runtime(&std::path::absolute(prefix)?, profile, 1).map(drop)
+                }
+                _ => bail!(USAGE),
+            }
         }
         "package" => {
             let (profile, out) = (profile(&mut words), option(&mut words, "--out"));
             anyhow::ensure!(words.is_empty(), USAGE);
             package::build(&out.map_or(Ok(target().join("dist")), std::path::absolute)?, profile)
         }
-        "test" if words.first().is_some_and(|word| word == "packages") => {
-            let profile = profile(&mut words);
-            anyhow::ensure!(words.len() == 1, USAGE);
-            package::test(&install::in_target(profile)?)
-        }
+        "test" if !words.is_empty() => match (profile(&mut words), words.join(" ").as_str()) {
+            (profile, "packages") => package::test(&install::in_target(profile)?),
+            (profile, "rust") => rust::test(profile),
+            _ => bail!(USAGE),
+        },
         "coverage" => coverage::measure(&words),
         "run" => run(&words),
-        "test" if words.is_empty() => test::all(),
+        "test" => test::all(),
         "programs" => {
             let (profile, abi) = (profile(&mut words), option(&mut words, "--abi"));
             programs::run(&install::in_target(profile)?, abi.as_deref(), None, &words)

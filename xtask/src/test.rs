@@ -15,13 +15,14 @@ pub fn all() -> Result<()> {
     let sh = shell()?;
     cmd!(sh, "cargo fmt --all --check").run()?;
     cmd!(sh, "cargo clippy --workspace --all-targets -- -D warnings").run()?;
-    cmd!(sh, "cargo test --workspace --exclude ferry-bindings --exclude ferry-fortran").run()?;
+    cmd!(sh, "cargo test --workspace --exclude ferry --exclude ferry-bindings --exclude ferry-fortran").run()?;
     fortran::binds_every_routine()?;
     loom(&sh)?;
     let prefix = install::in_target(Profile::Release)?;
     headers_are_clean(&sh, &prefix)?;
     examples(&sh, &prefix)?;
     benchmarks_compile(&prefix)?;
+    crate::rust::test(Profile::Release)?;
     programs::run(&prefix, None, None, &[])?;
     programs::run(&prefix, Some("standard"), Some(LARGE_NODE), &[])?;
     model(&prefix)?;
@@ -74,7 +75,7 @@ fn benchmarks_compile(prefix: &Path) -> Result<()> {
 
 /// Each example checks its own answer.
 fn examples(sh: &Shell, prefix: &Path) -> Result<()> {
-    for source in sh.read_dir(root().join("examples"))? {
+    for source in sh.read_dir(root().join("examples"))?.into_iter().filter(|it| it.extension() != Some("rs".as_ref())) {
         let (program, text) = (target().join("programs/example"), sh.read_file(&source)?);
         let options = programs::words(&text, "mpiexec");
         programs::compile(prefix, &source, &program, &["-Wall", "-Werror"])?;

@@ -1,0 +1,117 @@
+//! Collectives that combine the ranks' values.
+
+use std::ffi::{c_int, c_void};
+
+use crate::buffer::address;
+use crate::error::{ensure, int};
+use crate::plain::zeroed;
+use crate::raw::*;
+use crate::{AsyncOp, Comm, Items, ItemsMut, Level, Op, Plain, Request, Result};
+
+/// # Reductions
+///
+/// All are collective. They work item by item, so every rank gives the same number of items.
+///
+/// ```
+/// # fn main() -> ferry::Result<()> {
+/// ferry::launch(3)?;
+/// let world = ferry::init()?;
+/// let before = world.exclusive_scan(&10, ferry::Sum)?;
+/// assert_eq!(before.map_or(0, |sums| sums[0]), 10 * world.rank());
+/// # Ok(()) }
+/// ```
+impl<L: Level> Comm<L> {
+    /// `call` must keep to the buffer that it is given, and have done with it and the operation when it returns.
+    #[inline(always)]
+    unsafe fn reduce_with<T: Plain>(
+        &self,
+        values: &mut [T],
+        op: &impl Op<T>,
+        call: impl FnOnce(*mut c_void, MPI_Count, MPI_Datatype, MPI_Op, MPI_Comm) -> c_int,
+    ) -> Result<()> {
+        let (first, len) = (address(values.as_mut_ptr(), values.len()), values.len());
+        let reduce =
+            |(op, datatype, each)| self.collective(|comm| call(first, (len * each) as i64, datatype, op, comm));
+        // SAFETY: a thread that has the communicator may call MPI.
+        unsafe { op.lend(reduce) }
+    }
+
+    /// Replaces each rank's values by the combination of all ranks'.
+    #[inline]
+    pub fn all_reduce<B: ItemsMut + ?Sized>(&self, values: &mut B, op: impl Op<B::Item>) -> Result<()> {
+        // SAFETY: the call blocks.
+        unsafe {
+            self.reduce_with(values.items_mut(), &op, |values, count, datatype, op, comm| {
+                MPI_Allreduce_c(MPI_IN_PLACE, values, count, datatype, op, comm)
+            })
+        }
+    }
+
+    /// Replaces the root's values by the combination of all ranks'. The others' stay as they are.
+    #[inline]
+    pub fn reduce<B: ItemsMut + ?Sized>(&self, values: &mut B, op: impl Op<B::Item>, root: usize) -> Result<()> {
+        // SAFETY: the call blocks.
+        unsafe {
+            self.reduce_with(values.items_mut(), &op, |values, count, datatype, op, comm| {
+                let (own, result) = if root == self.rank() { (MPI_IN_PLACE, values) } else { (values, MPI_BOTTOM) };
+                MPI_Reduce_c(own, result, count, datatype, op, int(root), comm)
+            })
+        }
+    }
+
+    /// Replaces each rank's values by the combination of those of the ranks up to it.
+    #[inline]
+    pub fn scan<B: ItemsMut + ?Sized>(&self, values: &mut B, op: impl Op<B::Item>) -> Result<()> {
+        // SAFETY: the call blocks.
+        unsafe {
+            self.reduce_with(values.items_mut(), &op, |values, count, datatype, op, comm| {
+                MPI_Scan_c(MPI_IN_PLACE, values, count, datatype, op, comm)
+            })
+        }
+    }
+
+    /// The combination of the values of the ranks before this one, of which rank 0 has none.
+    pub fn exclusive_scan<B: Items + ?Sized>(&self, values: &B, op: impl Op<B::Item>) -> Result<Option<Vec<B::Item>>> {
+        let mut values = values.items().to_vec();
+        // SAFETY: the call blocks.
+        unsafe {
+            self.reduce_with(&mut values, &op, |values, count, datatype, op, comm| {
+                MPI_Exscan_c(MPI_IN_PLACE, values, count, datatype, op, comm)
+            })?;
+        }
+        Ok((self.rank() > 0).then_some(values))
+    }
+
+    /// Combines all ranks' values, cuts the result into equal parts, and gives each rank its own.
+    pub fn reduce_scatter<T: Plain>(&self, values: &[T], op: impl Op<T>) -> Result<Vec<T>> {
+        let (mut part, all) =
+            (zeroed(share(values.len(), self.size())?), address(values.as_ptr().cast_mut(), values.len()));
+        // SAFETY: the call blocks, and `values` holds a part for each rank.
+        unsafe {
+            self.reduce_with(&mut part, &op, |part, count, datatype, op, comm| {
+                MPI_Reduce_scatter_block_c(all, part, count, datatype, op, comm)
+            })?;
+        }
+        Ok(part)
+    }
+
+    /// Starts an [`all_reduce`](Self::all_reduce).
+    #[inline]
+    pub fn iall_reduce<T: Plain>(&self, mut values: Vec<T>, op: impl AsyncOp<T, L>) -> Result<Request<Vec<T>, L>> {
+        let mut raw = MPI_REQUEST_NULL;
+        // SAFETY: the request takes over the values and the operation.
+        unsafe {
+            self.reduce_with(&mut values, &op, |values, count, datatype, op, comm| {
+                MPI_Iallreduce_c(MPI_IN_PLACE, values, count, datatype, op, comm, &mut raw)
+            })?;
+            Ok(Request::keeping(raw, values, op.kept()))
+        }
+    }
+}
+
+/// The length of each of so many equal parts.
+#[inline]
+pub(crate) fn share(len: usize, parts: usize) -> Result<usize> {
+    ensure!(len.is_multiple_of(parts), MPI_ERR_COUNT, "{len} items cannot be cut into {parts} equal parts");
+    Ok(len.checked_div(parts).unwrap_or(0))
+}

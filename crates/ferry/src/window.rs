@@ -1,0 +1,340 @@
+//! One-sided communication.
+
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::marker::PhantomData;
+use std::mem;
+
+use crate::ending::may_free_collectively;
+use crate::error::{abort, check, ensure, int};
+use crate::group::Group;
+use crate::raw::*;
+use crate::{Buffer, BufferMut, Comm, Funneled, Integer, Items, ItemsMut, Level, Plain, PredefinedOp, Result};
+
+/// An array on each rank, which the others read and write within epochs.
+///
+/// All ranks give it the same type of item. Dropping it is collective. In a panic, or once an epoch has failed, it is leaked instead.
+///
+/// ```
+/// # fn main() -> ferry::Result<()> {
+/// ferry::launch(3)?;
+/// let world = ferry::init()?;
+/// let mut window = world.window::<u64>(1)?;
+/// window.fence(|epoch| epoch.accumulate(&2, ferry::Sum, 0, 0))?;
+/// assert_eq!(window.local(|own| own[0])?, if world.rank() == 0 { 6 } else { 0 });
+/// # Ok(()) }
+/// ```
+pub struct Window<T, L = Funneled> {
+    raw: MPI_Win,
+    base: usize,
+    rank: usize,
+    /// Of every rank's array.
+    lens: Vec<usize>,
+    group: Group,
+    /// Between calls, it means that an epoch was never closed.
+    is_in_epoch: bool,
+    marker: PhantomData<(T, L)>,
+}
+
+/// Who else may have a rank's array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lock {
+    /// Others who hold it shared.
+    Shared,
+    /// Nobody.
+    Exclusive,
+}
+
+/// Starts accesses, whose memory is borrowed until the epoch ends. Only then are they complete.
+///
+/// Offsets count items. Accesses that overlap give unspecified values, unless all read or all accumulate. If an epoch
+/// that has borrowed memory cannot be closed, as after a panic between fences, the process aborts.
+pub struct Epoch<'env, T, const IS_LOCKED: bool> {
+    raw: MPI_Win,
+    lens: &'env [usize],
+    targets: Targets<'env>,
+    has_borrowed: Cell<bool>,
+    marker: PhantomData<*mut &'env T>,
+}
+
+/// The ranks that an epoch may reach. Any other may have lent its array out.
+#[derive(Clone, Copy)]
+enum Targets<'a> {
+    All,
+    One(usize),
+    These(&'a [usize]),
+}
+
+impl<L: Level> Comm<L> {
+    /// Allocates a window in which this rank has `len` items, all zero. Collective.
+    pub fn window<T: Plain>(&self, len: usize) -> Result<Window<T, L>> {
+        const { assert!(size_of::<T>() > 0 && align_of::<T>() <= 16, "an item needs a size, and alignment up to 16") };
+        let (all, group) = (self.all_gather(&[len, size_of::<T>()])?, Group::of(self)?);
+        let is_alike = all.iter().all(|&[_, size]| size == size_of::<T>());
+        ensure!(is_alike, MPI_ERR_TYPE, "another rank's items are not of the size of {}", std::any::type_name::<T>());
+        let lens = Vec::from_iter(all.iter().map(|&[len, _]| len));
+        let fits = lens.iter().all(|&len| len <= isize::MAX as usize / size_of::<T>());
+        ensure!(fits, MPI_ERR_SIZE, "a rank's array fits in no memory");
+        let (bytes, unit, mut base) =
+            ((len * size_of::<T>()) as isize, size_of::<T>() as isize, std::ptr::null_mut::<T>());
+        // SAFETY: the outputs are ours, and no other rank touches the memory before the barrier.
+        let raw = unsafe {
+            let place = (&raw mut base).cast();
+            let raw =
+                self.collective_output(|comm, new| MPI_Win_allocate_c(bytes, unit, MPI_INFO_NULL, comm, place, new))?;
+            check(MPI_Win_set_errhandler(raw, MPI_ERRORS_RETURN))?;
+            base = if len == 0 { std::ptr::dangling_mut() } else { base };
+            ensure!(base.is_aligned(), MPI_ERR_BASE, "the library has not aligned the window's memory");
+            base.write_bytes(0, len);
+            raw
+        };
+        self.barrier()?;
+        let (base, rank) = (base.expose_provenance(), self.rank());
+        Ok(Window { raw, base, rank, lens, group, is_in_epoch: false, marker: PhantomData })
+    }
+}
+
+impl<T: Plain, L: Level> Window<T, L> {
+    /// The number of items that each rank has.
+    pub fn lens(&self) -> &[usize] {
+        &self.lens
+    }
+
+    /// `open` and `close` must be those of one kind of epoch. Only a lock's is closed in a panic.
+    #[inline]
+    unsafe fn epoch<'env, R, const IS_LOCKED: bool>(
+        &'env mut self,
+        targets: Targets<'env>,
+        open: impl FnOnce(MPI_Win) -> Result<()>,
+        body: impl FnOnce(&Epoch<'env, T, IS_LOCKED>) -> Result<R>,
+        close: impl Fn(MPI_Win) -> Result<()>,
+    ) -> Result<R> {
+        let Self { raw, lens, is_in_epoch, .. } = self;
+        ensure!(!mem::replace(is_in_epoch, true), MPI_ERR_RMA_SYNC, "an earlier epoch of this window was not closed");
+        open(*raw).inspect_err(|_| *is_in_epoch = !IS_LOCKED)?;
+        let (epoch, mut closed) =
+            (Epoch { raw: *raw, lens, targets, has_borrowed: Cell::new(false), marker: PhantomData }, Ok(()));
+        let was_panicking = std::thread::panicking();
+        let closing = Finally(|| {
+            *is_in_epoch = (!IS_LOCKED && std::thread::panicking() && !was_panicking) || {
+                closed = close(epoch.raw);
+                closed.is_err()
+            };
+            if *is_in_epoch && epoch.has_borrowed.get() {
+                abort(
+                    &closed
+                        .as_ref()
+                        .map_or_else(|error| format!("an epoch failed ({error})"), |()| "an epoch panicked".into()),
+                );
+            }
+        });
+        let result = body(&epoch);
+        drop(closing);
+        closed.and(result)
+    }
+
+    /// An epoch in which every rank may reach every other. Collective.
+    #[inline]
+    pub fn fence<'env, R>(&'env mut self, body: impl FnOnce(&Epoch<'env, T, false>) -> Result<R>) -> Result<R> {
+        // SAFETY: two fences make an epoch.
+        unsafe {
+            let close = |raw| check(MPI_Win_fence(MPI_MODE_NOSUCCEED, raw));
+            self.epoch(Targets::All, |raw| check(MPI_Win_fence(0, raw)), body, close)
+        }
+    }
+
+    /// An epoch in which `origins` may reach this rank, and it may reach `targets`. They call it too, and name this rank.
+    pub fn exchange<'env, R>(
+        &'env mut self,
+        origins: &[usize],
+        targets: &'env [usize],
+        body: impl FnOnce(&Epoch<'env, T, false>) -> Result<R>,
+    ) -> Result<R> {
+        let (from, to) = (self.group.subset(origins)?, self.group.subset(targets)?);
+        // SAFETY: it opens and closes an exposure epoch, and within it an access epoch.
+        unsafe {
+            let open = |raw| check(MPI_Win_post(from.0, 0, raw)).and_then(|()| check(MPI_Win_start(to.0, 0, raw)));
+            let close = |raw| check(MPI_Win_complete(raw)).and_then(|()| check(MPI_Win_wait(raw)));
+            self.epoch(Targets::These(targets), open, body, close)
+        }
+    }
+
+    /// An epoch on one rank, which takes no part.
+    #[inline]
+    pub fn lock<'env, R>(
+        &'env mut self,
+        rank: usize,
+        lock: Lock,
+        body: impl FnOnce(&Epoch<'env, T, true>) -> Result<R>,
+    ) -> Result<R> {
+        let (target, rank) = (Targets::One(rank), int(rank));
+        let lock = if lock == Lock::Shared { MPI_LOCK_SHARED } else { MPI_LOCK_EXCLUSIVE };
+        // SAFETY: a lock and its unlock make an epoch.
+        unsafe {
+            let open = |raw| check(MPI_Win_lock(lock, rank, 0, raw));
+            self.epoch(target, open, body, |raw| check(MPI_Win_unlock(rank, raw)))
+        }
+    }
+
+    /// An epoch with a shared lock on every rank. They take no part.
+    #[inline]
+    pub fn lock_all<'env, R>(&'env mut self, body: impl FnOnce(&Epoch<'env, T, true>) -> Result<R>) -> Result<R> {
+        // SAFETY: a lock and its unlock make an epoch.
+        unsafe {
+            self.epoch(Targets::All, |raw| check(MPI_Win_lock_all(0, raw)), body, |raw| check(MPI_Win_unlock_all(raw)))
+        }
+    }
+
+    /// Lends this rank's own array, under an exclusive lock.
+    pub fn local<R>(&mut self, body: impl FnOnce(&mut [T]) -> R) -> Result<R> {
+        let (base, len) = (std::ptr::with_exposed_provenance_mut(self.base), self.lens[self.rank]);
+        // SAFETY: the lock keeps locking ranks out, and the others need this one to be in a fence or an exchange.
+        self.lock(self.rank, Lock::Exclusive, |_| Ok(body(unsafe { std::slice::from_raw_parts_mut(base, len) })))
+    }
+}
+
+struct Finally<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for Finally<F> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+impl<T, L> Drop for Window<T, L> {
+    fn drop(&mut self) {
+        if !self.is_in_epoch && may_free_collectively() {
+            // SAFETY: it is ours, and no epoch is open.
+            unsafe { MPI_Win_free(&mut self.raw) };
+        }
+    }
+}
+
+impl<'env, T: Plain, const IS_LOCKED: bool> Epoch<'env, T, IS_LOCKED> {
+    /// The target and the displacement. Not every library checks them.
+    #[inline(always)]
+    fn locate(&self, rank: usize, offset: usize, len: usize) -> Result<(c_int, MPI_Aint)> {
+        let is_target = match self.targets {
+            Targets::All => true,
+            Targets::One(target) => target == rank,
+            Targets::These(targets) => targets.contains(&rank),
+        };
+        if !is_target {
+            return Err(out_of_reach(rank));
+        }
+        let fits = self.lens.get(rank).and_then(|all| all.checked_sub(offset)).is_some_and(|room| len <= room);
+        if fits { Ok((rank as c_int, offset as isize)) } else { Err(out_of_range(rank, offset, len)) }
+    }
+
+    /// Writes the items into that rank's array, from `offset` on.
+    #[inline]
+    pub fn put(&self, data: &'env (impl Items<Item = T> + ?Sized), rank: usize, offset: usize) -> Result<()> {
+        let data = data.items();
+        let (rank, at) = self.locate(rank, offset, data.len())?;
+        self.has_borrowed.set(true);
+        // SAFETY: the epoch ends while the data is still borrowed, and the target is in range.
+        unsafe {
+            let (address, count, item) = data.region();
+            check(MPI_Put_c(address, count, item, rank, at, count, item, self.raw))
+        }
+    }
+
+    /// Reads that rank's items from `offset` on.
+    #[inline]
+    pub fn get(&self, into: &'env mut (impl ItemsMut<Item = T> + ?Sized), rank: usize, offset: usize) -> Result<()> {
+        let into = into.items_mut();
+        let (rank, at) = self.locate(rank, offset, into.len())?;
+        self.has_borrowed.set(true);
+        // SAFETY: the epoch ends while the buffer is still borrowed, and the target is in range.
+        unsafe {
+            let (address, count, item) = into.region_mut();
+            check(MPI_Get_c(address, count, item, rank, at, count, item, self.raw))
+        }
+    }
+
+    /// Combines the items into that rank's, each number atomically.
+    #[inline]
+    pub fn accumulate<O: PredefinedOp<T>>(
+        &self,
+        data: &'env (impl Items<Item = T> + ?Sized),
+        _op: O,
+        rank: usize,
+        offset: usize,
+    ) -> Result<()> {
+        let data = data.items();
+        let (rank, at) = self.locate(rank, offset, data.len())?;
+        self.has_borrowed.set(true);
+        // SAFETY: as for `put`.
+        unsafe {
+            let (address, count, item) = data.region();
+            check(MPI_Accumulate_c(address, count, item, rank, at, count, item, O::RAW, self.raw))
+        }
+    }
+}
+
+#[cold]
+fn out_of_reach(rank: usize) -> crate::Error {
+    crate::Error::new(MPI_ERR_RMA_SYNC, format_args!("rank {rank} is no target of this epoch"))
+}
+
+#[cold]
+fn out_of_range(rank: usize, offset: usize, len: usize) -> crate::Error {
+    crate::Error::new(MPI_ERR_RMA_RANGE, format_args!("rank {rank} has no {len} items from offset {offset} on"))
+}
+
+/// Under a lock, accesses can be completed before the epoch ends.
+impl<T: Plain> Epoch<'_, T, true> {
+    /// Completes the accesses so far, at their targets too.
+    #[inline]
+    pub fn flush(&self) -> Result<()> {
+        // SAFETY: the window is locked.
+        check(unsafe { MPI_Win_flush_all(self.raw) })
+    }
+
+    /// Combines one number into that rank's, atomically, and gives the one that was there.
+    #[inline]
+    pub fn fetch_and<O: PredefinedOp<T>>(&self, _op: O, value: T, rank: usize, offset: usize) -> Result<T> {
+        // SAFETY: it reads and writes one number.
+        unsafe {
+            self.fetch([value; 2], rank, offset, |[value, old, _], item, rank, at| {
+                MPI_Fetch_and_op(value, old, item, rank, at, O::RAW, self.raw)
+            })
+        }
+    }
+
+    /// Replaces that rank's number by `new` if it is `expected`, atomically, and gives the one that was there.
+    #[inline]
+    pub fn compare_and_swap(&self, expected: T, new: T, rank: usize, offset: usize) -> Result<T>
+    where
+        T: Integer,
+    {
+        // SAFETY: it reads two numbers, and writes one.
+        unsafe {
+            self.fetch([new, expected], rank, offset, |[new, old, expected], item, rank, at| {
+                MPI_Compare_and_swap(new, expected, old, item, rank, at, self.raw)
+            })
+        }
+    }
+
+    /// `start` must keep to one item at each address. They hold the first operand, the result and the second operand.
+    #[inline(always)]
+    unsafe fn fetch(
+        &self,
+        [first, second]: [T; 2],
+        rank: usize,
+        offset: usize,
+        start: impl FnOnce([*mut c_void; 3], MPI_Datatype, c_int, MPI_Aint) -> c_int,
+    ) -> Result<T> {
+        const { assert!(T::ELEMENTS == 1, "an atomic operation takes one number, and no array") };
+        let ((rank, at), mut places) = (self.locate(rank, offset, 1)?, [first, first, second]);
+        // SAFETY: the places outlive the flush, or the process.
+        unsafe {
+            check(start(places.each_mut().map(|place| (&raw mut *place).cast()), T::datatype(), rank, at))?;
+            if let Err(error) = check(MPI_Win_flush(rank, self.raw)) {
+                abort(&format!("an atomic operation failed ({error})"));
+            }
+        }
+        Ok(places[1])
+    }
+}
