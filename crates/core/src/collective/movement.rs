@@ -98,7 +98,7 @@ impl Collective for Gather {
 
     #[inline(always)]
     fn pattern(&self) -> Pattern<'_> {
-        Pattern::Rooted
+        Pattern::Gather
     }
 
     async fn run(&mut self, run: Run<'_>) -> Result {
@@ -126,7 +126,7 @@ impl Collective for Scatter {
 
     #[inline(always)]
     fn pattern(&self) -> Pattern<'_> {
-        Pattern::Rooted
+        Pattern::Scatter
     }
 
     async fn run(&mut self, run: Run<'_>) -> Result {

@@ -11,16 +11,15 @@ const KIB: usize = 1024;
 /// From here, traffic between NUMA nodes counts for more than a level of the tree.
 const LONG_BCAST: usize = 16 * KIB;
 /// A member combines whole vectors while it reads no more than this of the others'.
-const WHOLE_BYTES: usize = 6 * KIB;
+const WHOLE_BYTES: usize = 28 * KIB;
 /// The same where each further step costs context switches, or there is just one other vector.
 const CHEAP_WHOLE_BYTES: usize = 64 * KIB;
-/// From here, slices save more bytes than recursive doubling saves steps.
+/// From here, slices that come down a tree over NUMA nodes save more bytes than recursive doubling saves steps.
 const SLICED_BYTES: usize = 6 * KIB;
-/// The same against recursive halving, for a reduce-scatter. From the second share for each rank, it has no use for a tree.
-const SLICED_SCATTER: usize = 48 * KIB;
+/// With this share for each rank, a reduce-scatter has no use for a tree.
 const DIRECT_SHARE: usize = 16 * KIB;
 /// Blocks up to this long are worth gathering through leaders.
-const RELAYED_BLOCK: usize = KIB;
+const RELAYED_BLOCK: usize = 2 * KIB;
 /// Across hosts, blocks from this length go round a ring, which needs no room for a copy.
 const RING_BLOCK: usize = 32 * KIB;
 /// Between two ranks, longer data goes faster in a message, which nobody but its receiver reads either.
@@ -28,18 +27,19 @@ const PAIR_BYTES: usize = 32 * KIB;
 /// The most ranks of which one may read a short post from each, and the most where posts are longer or cores shared.
 const FEW: usize = 32;
 const MANY: usize = 256;
-/// Shorter blocks of an all-to-all among more than a few ranks are worth relaying in messages.
-const EXCHANGED_BLOCK: usize = 32;
+/// Shorter blocks of an all-to-all are worth relaying in messages, where there are many.
+const EXCHANGED_BLOCK: usize = 128;
 /// The last rank of a scan reads all the others' vectors, of so many bytes together.
-const SCANNED_BYTES: usize = 2 * KIB;
+const SCANNED_BYTES: usize = 16 * KIB;
 
 /// What the selector looks at. Lengths are those of the whole vector, or of all blocks together.
 #[derive(Clone, Copy)]
 pub enum Pattern<'a> {
     Barrier,
     Bcast(usize),
-    /// Gather and scatter, whose lengths are not known everywhere.
-    Rooted,
+    /// The lengths of these two are not known everywhere.
+    Gather,
+    Scatter,
     Allgather(usize),
     Alltoall(usize),
     Reduce(usize, &'a Reduction),
@@ -62,7 +62,7 @@ impl Pattern<'_> {
             | Reduce(len, _)
             | Allreduce(len, _)
             | ReduceScatter(len, _) => len >= SLICED_BYTES,
-            Barrier | Rooted | Scan(_) | Sparse => false,
+            Barrier | Gather | Scatter | Scan(_) | Sparse => false,
         }
     }
 }
@@ -106,7 +106,7 @@ impl Placement {
                 reduction.is_commutative() || hosts.keep_rank_order()
             }
             Pattern::ReduceScatter(len, reduction) => len <= CHEAP_WHOLE_BYTES && reduction.is_commutative(),
-            Pattern::Rooted | Pattern::Alltoall(_) | Pattern::Scan(_) | Pattern::Sparse => false,
+            Pattern::Gather | Pattern::Scatter | Pattern::Alltoall(_) | Pattern::Scan(_) | Pattern::Sparse => false,
         };
         let within = match pattern {
             Pattern::Allreduce(len, reduction) | Pattern::ReduceScatter(len, reduction) => {
@@ -139,15 +139,14 @@ impl Site {
             Pattern::Bcast(len) if len >= LONG_BCAST && self.spans_numa_nodes => Way::Deep,
             Pattern::Bcast(_) if size <= FEW && self.wide.rungs.len() > 1 => Way::Flat,
             Pattern::Bcast(_) => Way::Wide,
-            Pattern::Rooted => flat_up_to(FEW),
+            Pattern::Gather => flat_up_to(FEW),
             Pattern::Allgather(total) if total <= size * RELAYED_BLOCK => Way::Wide,
-            Pattern::Alltoall(total) if total < size * EXCHANGED_BLOCK => flat_up_to(2 * FEW),
-            Pattern::Allgather(_) | Pattern::Alltoall(_) => flat_up_to(MANY),
-            Pattern::Reduce(len, reduction) | Pattern::Allreduce(len, reduction) => {
-                self.way_to_reduce(len, reduction, SLICED_BYTES)
-            }
+            Pattern::Alltoall(total) if total < size * EXCHANGED_BLOCK => flat_up_to(MANY / 2),
+            Pattern::Scatter | Pattern::Allgather(_) | Pattern::Alltoall(_) => flat_up_to(MANY),
+            Pattern::Reduce(len, reduction) => self.way_to_reduce(len, reduction, 0),
+            Pattern::Allreduce(len, reduction) => self.way_to_reduce(len, reduction, SLICED_BYTES),
             Pattern::ReduceScatter(len, reduction) if len < size * DIRECT_SHARE => {
-                self.way_to_reduce(len, reduction, SLICED_SCATTER)
+                self.way_to_reduce(len, reduction, SLICED_BYTES)
             }
             Pattern::Scan(len)
                 if self.keeps_rank_order && len.saturating_mul(size - 1) <= self.cheap_or(SCANNED_BYTES) =>
@@ -169,7 +168,10 @@ impl Site {
         let is_short = len.saturating_mul(self.wide.most_read) <= self.cheap_or(WHOLE_BYTES);
         if is_short && (self.keeps_rank_order || reduction.is_commutative()) {
             Way::Wide
-        } else if reduction.is_builtin() && reduction.is_commutative() && (len >= least_sliced || self.is_crowded) {
+        } else if reduction.is_builtin()
+            && reduction.is_commutative()
+            && (len >= least_sliced || !self.spans_numa_nodes)
+        {
             Way::Deep
         } else {
             Way::Messages

@@ -59,8 +59,7 @@ impl<'a, T: Team, B: Board> Within<'a, T, B> {
     pub async fn reduce(&self, partial: Partial<'_>, root: usize) -> Result {
         match self.local() {
             Some((local, tree)) if self.way == Way::Deep => {
-                let len = if self.team.rank() == root { partial.out.len() } else { 0 };
-                sliced::reduce(local, tree, partial, Takers::Each(0..len)).await
+                sliced::reduce(local, tree, partial, Takers::Root(self.site.member_of(root))).await
             }
             Some((local, tree)) => whole::reduce(local, tree, partial, Some(self.site.member_of(root))).await,
             None if self.way == Way::Messages || self.team.size() == 2 && root == 0 => {

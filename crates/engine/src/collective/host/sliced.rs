@@ -22,6 +22,8 @@ const SHORTEST_SLICE: usize = 512;
 #[derive(Clone)]
 pub enum Takers {
     All,
+    /// One member. The last step of the arithmetic stays on its NUMA node, so no byte has to cross to it again.
+    Root(usize),
     /// This member takes these bytes of it, perhaps none, to the start of its output.
     Each(Range<usize>),
 }
@@ -36,7 +38,7 @@ struct Slices {
 
 impl Slices {
     fn of(self, member: usize) -> Range<usize> {
-        let start = |member: usize| self.len.min((member - self.first) * self.width);
+        let start = |member: usize| self.len.min(member.saturating_sub(self.first) * self.width);
         start(member)..start(member + 1)
     }
 
@@ -52,6 +54,8 @@ impl Slices {
 struct Piece<'a, B> {
     local: Local<'a, B>,
     len: usize,
+    /// The members who have slices of the host's total.
+    finishers: Range<usize>,
     /// Slices are multiples of this.
     unit: usize,
     /// The step whose posts are read next.
@@ -62,13 +66,20 @@ pub async fn reduce(local: Local<'_, impl Board>, tree: &Tree, mut partial: Part
     let (Local { site, board }, total) = (local, partial.value().len());
     let item = partial.reduction.item_size().expect("the operation is predefined");
     let unit = if LINE.is_multiple_of(item) { LINE } else { item };
-    let mut piece = Piece { local, len: 0, unit, step: 0 };
+    let finishers = match takers {
+        Takers::Root(root) if site.spans_numa_nodes && tree.rungs.len() > 1 => {
+            site.parts(tree.top()).find(|part| part.contains(&root)).expect("the root is a member")
+        }
+        _ => 0..site.size(),
+    };
+    let mut piece = Piece { local, len: 0, finishers, unit, step: 0 };
     board.begin(total);
     for (at, len) in pieces(total, board.longest_post() / unit * unit) {
         let (first_step, mut copy) = (piece.step, Buffer::default());
         piece.len = len;
         let (wanted, offset) = match &takers {
             Takers::All => (0..len, at),
+            Takers::Root(root) => (0..if *root == site.own() { len } else { 0 }, at),
             Takers::Each(bytes) => {
                 let [start, end] = [bytes.start, bytes.end].map(|byte| byte.clamp(at, at + len));
                 (start - at..end - at, start.saturating_sub(bytes.start))
@@ -108,6 +119,7 @@ pub async fn reduce(local: Local<'_, impl Board>, tree: &Tree, mut partial: Part
 
 impl<'a, B: Board> Piece<'a, B> {
     fn slices(&self, domain: &Range<usize>) -> Slices {
+        let domain = if domain.len() == self.local.site.size() { &self.finishers } else { domain };
         let width = self.len.div_ceil(domain.len()).max(self.local.board.longest_post() / SHORTEST_SLICE);
         Slices { first: domain.start, width: width.max(1).next_multiple_of(self.unit), len: self.len }
     }

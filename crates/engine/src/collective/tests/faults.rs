@@ -15,7 +15,7 @@ async fn call_with_little_room(team: Member, case: Case, routine: usize, short: 
     let (rank, size, sum) = (team.rank(), team.size(), case.operation.reduction());
     let words = |blocks, length| case.blank(rank, blocks, blocks * length);
     let room = if rank == short { case.length - 1 } else { case.length };
-    let (other, rooted) = ((short + 1) % size, team.placed(Pattern::Rooted));
+    let (other, rooted) = ((short + 1) % size, team.placed(Pattern::Gather));
     match routine {
         0 => bcast(&team, words(1, room).target(), other).await,
         1 => rooted.gather(Some(words(1, case.length).source()), words(size, room).target(), short).await,

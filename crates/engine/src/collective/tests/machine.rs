@@ -6,20 +6,22 @@ use std::collections::BTreeSet;
 
 use crate::collective::Place;
 
+// `bench/machine.c` measures what two cores can show. docs/collectives.md says which these are.
+
 /// Nanoseconds for a cache line to reach a core: in its L3 group, in its NUMA node, in its socket, in the other socket.
-/// The first two are measured (see docs/collectives.md). A flag takes two trips: to its writer, and back.
-const LINE: [f64; 4] = [25.0, 110.0, 130.0, 220.0];
-/// Nanoseconds a byte to copy or combine data from that far. The first two are measured.
-const FETCH: [f64; 4] = [0.04, 0.10, 0.12, 0.16];
-/// The same for a rank's own data. Measured.
-const COPY: f64 = 0.03;
+/// A flag takes two trips: to its writer, and back.
+const LINE: [f64; 4] = [23.0, 105.0, 125.0, 220.0];
+/// Nanoseconds a byte to copy or combine data from that far.
+const FETCH: [f64; 4] = [0.013, 0.029, 0.04, 0.06];
+/// The same for a rank's own data.
+const COPY: f64 = 0.0085;
 /// So many misses of one core overlap.
-const MISSES: f64 = 8.0;
+const MISSES: f64 = 11.0;
 /// For each L3 group that fetches the same line.
 const QUEUEING: f64 = 10.0;
-/// The software's part, on each side of a message and for a post. Both are measured.
-const MESSAGE: f64 = 50.0;
-const POST: f64 = 20.0;
+/// The software's part of a step: on each side of a message, and for a post.
+const MESSAGE: f64 = 70.0;
+const POST: f64 = 32.0;
 /// A link of 100 Gbit/s.
 const NETWORK_HOP: f64 = 1500.0;
 const NETWORK_BYTE: f64 = 0.08;

@@ -55,7 +55,7 @@ pub async fn check_gather(team: Member, case: Case, algorithm: Option<Rooted>) -
             let blocks = even_targets(receive, team.size());
             gather::run(algorithm, &team, send, blocks, case.root).await?
         }
-        None => team.placed(Pattern::Rooted).gather(send, receive, case.root).await?,
+        None => team.placed(Pattern::Gather).gather(send, receive, case.root).await?,
     }
     all.inspect(|all| all.expect(&all_blocks(case), case));
     Ok(())
@@ -65,7 +65,7 @@ pub async fn check_gatherv(team: Member, case: Case) -> Result {
     let (rank, is_root) = (team.rank(), team.rank() == case.root);
     let own = case.array(rank + 1, 1, &case.uneven(rank, 0));
     let all = if is_root { collecting_uneven(case, rank) } else { Vec::new() };
-    team.placed(Pattern::Rooted)
+    team.placed(Pattern::Gather)
         .gatherv((!is_root || !case.in_place).then_some(own.source()), &mut buffers(&all), case.root)
         .await?;
     all.iter().enumerate().for_each(|(from, block)| block.expect(&case.uneven(from, 0), case));
@@ -80,7 +80,7 @@ pub async fn check_scatter(team: Member, case: Case, algorithm: Option<Rooted>) 
     let receive = own.as_ref().map(Array::target);
     match algorithm {
         Some(algorithm) => scatter::run(algorithm, &team, even_sources(send, team.size()), receive, case.root).await?,
-        None => team.placed(Pattern::Rooted).scatter(send, receive, case.root).await?,
+        None => team.placed(Pattern::Scatter).scatter(send, receive, case.root).await?,
     }
     own.inspect(|own| own.expect(&case.block(rank, 0), case));
     Ok(())
@@ -91,7 +91,7 @@ pub async fn check_scatterv(team: Member, case: Case) -> Result {
     let peers = if is_root { 0..team.size() } else { 0..0 };
     let send: Vec<_> = peers.map(|to| case.array(to, 1, &case.uneven(to, 0))).collect();
     let own = (!is_root || !case.in_place).then(|| case.blank(rank + 1, 1, case.uneven(rank, 0).len()));
-    team.placed(Pattern::Rooted).scatterv(&buffers(&send), own.as_ref().map(Array::target), case.root).await?;
+    team.placed(Pattern::Scatter).scatterv(&buffers(&send), own.as_ref().map(Array::target), case.root).await?;
     own.inspect(|own| own.expect(&case.uneven(rank, 0), case));
     Ok(())
 }
