@@ -1,4 +1,4 @@
-// Waits that involve no message are explained too: for a window's lock, and in a collective call by shared flags.
+// Waits that involve no message are explained too: for a window's lock, and in a collective call on a board.
 // ranks: 3
 // abis: standard
 // fails: ranks 0-1: in MPI_Barrier

@@ -1,4 +1,4 @@
-// A communicator's first long collective call is named in a report, although it begins by setting up shared flags.
+// A communicator's first long collective call is named in a report, although it begins by setting up a board.
 // ranks: 2
 // abis: standard
 // fails: rank 0 called MPI_Allreduce with MPI_SUM, but rank 1 called MPI_Barrier

@@ -1,4 +1,4 @@
-// A collective call returns an error if a message is too short or too long, or if operations differ on shared flags.
+// A collective call returns an error if a message is too short or too long, or if operations differ on a board.
 // ranks: 2
 #include "check.h"
 

@@ -1,6 +1,6 @@
 //! The blocking, nonblocking and persistent forms, which any collective has.
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
@@ -62,9 +62,10 @@ pub trait Collective: Send + Sized + 'static {
             Ok((choice, placement)) => {
                 let turn = placement.map(|placement| comm.take_turn(placement, number)).transpose()?;
                 let is_on_board = choice.on_board_alone(&self, comm).is_some();
+                let has_turn = turn.zip(comm.track(number)).is_some_and(|(turn, track)| track.is_at(turn));
                 let task = Nonblocking { collective: self, comm: comm.clone(), choice, call, number, turn };
                 match is_on_board {
-                    true => comm.start_collective(runner, task.run(OnBoard)),
+                    true => comm.start_on_board(runner, has_turn, Box::pin(task.run(OnBoard))),
                     false => comm.start_collective(runner, task.run(General)),
                 }
             }
@@ -191,6 +192,21 @@ impl Comm {
         work: impl Future<Output = Result<()>> + Send + 'static,
     ) -> Activity {
         Activity::Other(Arc::new(Running { task: self.endpoint().spawn(runner, work), comm: self.clone() }))
+    }
+
+    /// A root, and whoever comes last or soon enough, finishes at once and needs no task.
+    #[inline(always)]
+    fn start_on_board(
+        self: &Arc<Self>,
+        runner: Runner,
+        has_turn: bool,
+        mut work: Pin<Box<dyn Future<Output = Result<()>> + Send>>,
+    ) -> Activity {
+        match has_turn.then(|| work.as_mut().poll(&mut Context::from_waker(Waker::noop()))) {
+            Some(Poll::Ready(Ok(()))) => Activity::Done,
+            Some(Poll::Ready(failed)) => self.start_collective(runner, async { failed }),
+            Some(Poll::Pending) | None => self.start_collective(runner, work),
+        }
     }
 }
 

@@ -17,8 +17,9 @@ use crate::error;
 use crate::error::Error;
 use crate::progress::Awaited;
 
-/// Looks at one flag between polls for messages.
-const LOOKS: u32 = 300;
+/// Looks at one flag before a wait begins. They take about as long as suspending a task and waking it would.
+const LOOKS: u32 = 1500;
+const LOOKS_BETWEEN_POLLS: u32 = 300;
 /// A label has the signature above the length.
 const LENGTH_BITS: u32 = 44;
 const NO_LABEL: u64 = u64::MAX;
@@ -30,7 +31,7 @@ pub struct Posts<'a, const BLOCKS: bool = false> {
     call: Call,
     signature: Signature,
     is_blocking: bool,
-    /// Zero where spinning would keep a task, or another rank, from running.
+    /// Zero where spinning would keep another rank from running.
     looks: u32,
     /// The member whose call differs, counted from one, and its label if it posted one.
     mismatch: (AtomicU32, AtomicU64),
@@ -39,13 +40,13 @@ pub struct Posts<'a, const BLOCKS: bool = false> {
 impl<'a, const BLOCKS: bool> Posts<'a, BLOCKS> {
     #[inline(always)]
     pub(super) fn in_task(comm: &'a Comm, board: &'a Board, call: Call, signature: Signature) -> Self {
-        Self { comm, board, call, signature, is_blocking: false, looks: 0, mismatch: Default::default() }
+        let looks = if comm.runtime.progress.is_crowded() { 0 } else { LOOKS };
+        Self { comm, board, call, signature, is_blocking: false, looks, mismatch: Default::default() }
     }
 
     #[inline(always)]
     pub(super) fn blocking(comm: &'a Comm, board: &'a Board, call: Call, signature: Signature) -> Self {
-        let looks = if comm.runtime.progress.is_crowded() { 0 } else { LOOKS };
-        Self { is_blocking: true, looks, ..Self::in_task(comm, board, call, signature) }
+        Self { is_blocking: true, ..Self::in_task(comm, board, call, signature) }
     }
 
     #[inline(always)]
@@ -82,7 +83,8 @@ impl<'a, const BLOCKS: bool> Posts<'a, BLOCKS> {
     fn wait_out(&self, wait: Wait) -> Result<(), Fault> {
         let progress = self.comm.runtime.progress;
         self.comm.endpoint().wait_until(|| {
-            if (0..=self.looks).any(|_| wait.is_over()) || progress.prepare_to_sleep_on(&wait) {
+            if (0..=self.looks.min(LOOKS_BETWEEN_POLLS)).any(|_| wait.is_over()) || progress.prepare_to_sleep_on(&wait)
+            {
                 return Some(Ok(()));
             }
             progress.observer.awaits(&|| self.awaited(&wait));
@@ -91,6 +93,10 @@ impl<'a, const BLOCKS: bool> Posts<'a, BLOCKS> {
     }
 
     fn suspend(&self, wait: Wait, waker: &Waker) -> Poll<Fault> {
+        // A call's first poll comes before it has a task.
+        if waker.will_wake(Waker::noop()) {
+            return Poll::Pending;
+        }
         self.comm.endpoint().wake_on(wait, self.awaited(&wait), waker);
         // A failure that is news after this look wakes the task.
         let Some(obstacle) = self.comm.bar_on(Lane::Collective) else { return Poll::Pending };

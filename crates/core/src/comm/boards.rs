@@ -82,16 +82,21 @@ impl Comm {
 }
 
 impl Track {
+    #[inline]
+    pub fn is_at(&self, turn: u32) -> bool {
+        self.ended.load(Acquire) == turn
+    }
+
     /// The first poll comes when the call starts, so the queue is in the order of the turns.
     #[inline]
     pub async fn await_turn(&self, turn: u32) {
         let mut is_queued = false;
         std::future::poll_fn(|context| {
-            if self.ended.load(Acquire) != turn && !std::mem::replace(&mut is_queued, true) {
+            if !self.is_at(turn) && !std::mem::replace(&mut is_queued, true) {
                 let mut queue = self.queue.lock();
-                queue.extend((self.ended.load(Acquire) != turn).then(|| (turn, context.waker().clone())));
+                queue.extend((!self.is_at(turn)).then(|| (turn, context.waker().clone())));
             }
-            if self.ended.load(Acquire) == turn { Poll::Ready(()) } else { Poll::Pending }
+            if self.is_at(turn) { Poll::Ready(()) } else { Poll::Pending }
         })
         .await
     }
