@@ -1,19 +1,11 @@
-/* Times every collective, short and long and in each form, in standard MPI only. `bench/collectives` runs it.
- *
- * Usage: collectives [NAME]. Prints "NAME BYTES MICROSECONDS" for each, or for those whose names hold NAME.
- * BYTES is the length of the vector, or of one block. A time is that of the slowest rank in the median batch of calls.
- * Roots take turns, and every call sends fresh data and checks what arrives. */
-#include <mpi.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+/* Times every collective, short and long and in each form, in standard MPI only. `bench/beside` runs it.
+ * A size is the bytes of the vector, or of one block. Roots take turns, and every call sends fresh data and checks what arrives. */
+#include "timer.h"
 
-#define WORLD MPI_COMM_WORLD
-enum { WORDS_PER_LINE = 8, BATCHES = 5, MOST_BYTES = 16 << 20, LONGEST = 2 << 20 };
-static const double BATCH_SECONDS = 0.004;
+enum { WORDS_PER_LINE = 8, MOST_BYTES = 16 << 20, LONGEST = 2 << 20 };
 
-static int rank, ranks, words, *counts, *starts;
-static long *out, *in, serial;
+static int words, *counts, *starts;
+static long *out, *in;
 static MPI_Op own_sum;
 static MPI_Comm ring;
 static MPI_Request request;
@@ -135,27 +127,6 @@ static void neighbor_allgather(void) {
     check(2 * words, serial);
 }
 
-static double batch(void (*call)(void), long calls) {
-    MPI_Barrier(WORLD);
-    double start = MPI_Wtime(), slowest;
-    for (long nth = 0; nth < calls; nth++, serial++) call();
-    double seconds = MPI_Wtime() - start;
-    MPI_Allreduce(&seconds, &slowest, 1, MPI_DOUBLE, MPI_MAX, WORLD);
-    return slowest;
-}
-
-static int ascending(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
-
-static double microseconds(void (*call)(void)) {
-    double times[BATCHES];
-    long calls = 4;
-    batch(call, 2 * calls);
-    while (batch(call, calls) < BATCH_SECONDS) calls *= 2;
-    for (int nth = 0; nth < BATCHES; nth++) times[nth] = batch(call, calls);
-    qsort(times, BATCHES, sizeof *times, ascending);
-    return 1e6 * times[BATCHES / 2] / calls;
-}
-
 enum length { NONE, VECTOR, BLOCKS };
 #define ROW(call, length) {#call, call, length}
 static const struct {
@@ -178,22 +149,18 @@ static void time_row(int row, long bytes) {
 #else
     if (is_persistent) return;
 #endif
-    double time = microseconds(rows[row].call);
+    TIMED(rows[row].name, bytes) rows[row].call();
     if (is_persistent) MPI_Request_free(&request);
-    if (rank == 0) printf("%s %ld %.4g\n", rows[row].name, bytes, time);
 }
 
 int main(int argc, char **argv) {
-    MPI_Init(&argc, &argv);
-    MPI_Comm_rank(WORLD, &rank);
-    MPI_Comm_size(WORLD, &ranks);
+    start(argc, argv);
     out = calloc(1, MOST_BYTES), in = calloc(1, MOST_BYTES);
     counts = calloc(ranks, sizeof(int)), starts = calloc(ranks, sizeof(int));
     MPI_Op_create(add, 1, &own_sum);
     MPI_Cart_create(WORLD, 1, &ranks, (int[]){1}, 0, &ring);
     for (int row = 0; row < (int)(sizeof rows / sizeof *rows); row++) {
         long most = rows[row].length == BLOCKS && MOST_BYTES / ranks < LONGEST ? MOST_BYTES / ranks : LONGEST;
-        if (argc > 1 && !strstr(rows[row].name, argv[1])) continue;
         if (rows[row].length == NONE) time_row(row, 0);
         for (long bytes = sizeof(long); rows[row].length != NONE && bytes <= most; bytes *= 8) time_row(row, bytes);
     }

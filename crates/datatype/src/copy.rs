@@ -89,7 +89,15 @@ pub(crate) unsafe fn uncached(from: *const u8, to: *mut u8, len: usize) {
 /// Whether [`Source::pack_uncached_into`](crate::Source::pack_uncached_into) really bypasses the caches on this processor.
 pub fn has_uncached_stores() -> bool {
     #[cfg(target_arch = "x86_64")]
-    return *x86::PREFERS_VECTORS;
+    return *x86::BEST_COPY == x86::Method::Vectors;
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+/// Whether a plain store has been measured to be slow on this processor where a distant core has read the line.
+pub fn rewrites_slowly() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return *x86::BEST_COPY != x86::Method::Library;
     #[cfg(not(target_arch = "x86_64"))]
     false
 }
@@ -115,23 +123,56 @@ unsafe fn long<const UNCACHED: bool, const STREAMS: usize>(from: *const u8, to: 
 
 #[cfg(target_arch = "x86_64")]
 mod x86 {
+    use std::arch::asm;
     use std::arch::x86_64::{__cpuid, __m256i, _mm_sfence, _mm256_stream_si256};
     use std::sync::LazyLock;
 
     use super::dense;
 
-    /// On AMD processors `rep movsb` is five times slower when the target lies a few bytes after the source modulo
-    /// 4 KiB, which is just how a buffer from `malloc` lies against a block of shared memory.
-    pub static PREFERS_VECTORS: LazyLock<bool> =
-        LazyLock::new(|| is_x86_feature_detected!("avx2") && __cpuid(0).ebx == u32::from_le_bytes(*b"Auth"));
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub enum Method {
+        Library,
+        /// Before Zen 5, `rep movsb` is five times slower when the target lies a few bytes after the source modulo 4 KiB,
+        /// which is just how a buffer from `malloc` lies against a block of shared memory.
+        Vectors,
+        /// From Zen 5, it writes whole lines without fetching them from their last reader. The C library may not use it.
+        StringMove,
+    }
+
+    const ZEN_5_FAMILY: u32 = 0x1A;
+
+    pub static BEST_COPY: LazyLock<Method> = LazyLock::new(|| {
+        let signature = __cpuid(1).eax;
+        match is_x86_feature_detected!("avx2") && __cpuid(0).ebx == u32::from_le_bytes(*b"Auth") {
+            true if (signature >> 8 & 0xF) + (signature >> 20 & 0xFF) >= ZEN_5_FAMILY => Method::StringMove,
+            true => Method::Vectors,
+            false => Method::Library,
+        }
+    });
 
     /// # Safety
     /// The two ranges are valid, and at least `STEP` bytes long.
     #[inline(never)]
     pub unsafe fn long<const UNCACHED: bool, const STREAMS: usize>(from: *const u8, to: *mut u8, len: usize) {
-        let by_hand = from.addr().abs_diff(to.addr()) >= len && *PREFERS_VECTORS;
+        let are_apart = from.addr().abs_diff(to.addr()) >= len;
         // SAFETY: the caller's promise. By hand, the processor has AVX2 and the ranges are apart.
-        unsafe { if by_hand { by_vectors::<UNCACHED, STREAMS>(from, to, len) } else { std::ptr::copy(from, to, len) } }
+        unsafe {
+            match if are_apart { *BEST_COPY } else { Method::Library } {
+                Method::Library => std::ptr::copy(from, to, len),
+                Method::StringMove if !UNCACHED => by_string_move(from, to, len),
+                Method::Vectors | Method::StringMove => by_vectors::<UNCACHED, STREAMS>(from, to, len),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The two ranges are valid and apart.
+    #[inline(always)]
+    unsafe fn by_string_move(from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: the caller's promise. Later stores stay after those of the whole string.
+        unsafe {
+            asm!("rep movsb", inout("rsi") from => _, inout("rdi") to => _, inout("rcx") len => _, options(nostack, preserves_flags));
+        }
     }
 
     type Step = [__m256i; 4];

@@ -28,7 +28,7 @@ mod summary;
 mod type_map;
 
 pub use array::{Distribution, Order};
-pub use copy::{append, has_uncached_stores};
+pub use copy::{append, has_uncached_stores, rewrites_slowly};
 pub use datatype::{Datatype, MAX_DEPTH};
 pub use device::Export;
 pub use error::{Result, TypeError};

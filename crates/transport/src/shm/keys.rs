@@ -49,7 +49,7 @@ impl HostMemory {
     /// A sender that is at hand makes one of two copies while the receiver makes the other. That beats the kernel's one
     /// copy, and between the cache complexes of AMD processors a plain one too.
     fn suits(&self, kind: u8, slot: usize) -> bool {
-        self.doorbells[slot].is_away() || kind == HEAP && (self.is_crowded || !ferry_datatype::has_uncached_stores())
+        self.doorbells[slot].is_away() || kind == HEAP && (self.is_crowded || !ferry_datatype::rewrites_slowly())
     }
 
     /// # Safety
