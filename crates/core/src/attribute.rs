@@ -8,6 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicIsize};
 use std::sync::{Arc, OnceLock, Weak};
 
+use ferry_os::BiasedLock;
+
 use crate::error;
 use crate::error::Result;
 use crate::object::Object;
@@ -78,7 +80,7 @@ struct Registry {
 }
 
 /// No ABI has a predefined key in here.
-const KEYS: std::ops::Range<Key> = 0x1000_0000..0x2000_0000;
+pub const KEYS: std::ops::Range<Key> = 0x1000_0000..0x2000_0000;
 
 /// All that the program has made, for any kind of object.
 pub struct Keyvals(Mutex<Registry>);
@@ -140,7 +142,7 @@ impl<T> Drop for Keyval<T> {
 }
 
 /// An object's attributes. They cost nothing until one is set.
-pub struct Attributes<T>(OnceLock<Box<Mutex<Table<T>>>>);
+pub struct Attributes<T>(OnceLock<Box<BiasedLock<Table<T>>>>);
 
 struct Table<T> {
     set: BTreeMap<Key, Attribute<T>>,
@@ -171,7 +173,7 @@ impl<T> Attributes<T> {
     }
 
     fn with<R>(&self, work: impl FnOnce(&mut Table<T>) -> R) -> R {
-        let empty = || Box::new(Mutex::new(Table { set: BTreeMap::new(), clock: 0, predefined: BTreeMap::new() }));
+        let empty = || Box::new(BiasedLock::new(Table { set: BTreeMap::new(), clock: 0, predefined: BTreeMap::new() }));
         work(&mut self.0.get_or_init(empty).lock())
     }
 

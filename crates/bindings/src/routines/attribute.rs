@@ -1,6 +1,6 @@
 //! Attributes and their keyvals, for every kind of object that has them.
 
-use ferry_core::attribute::{Attributes, Cached, CopyCallback, DeleteCallback, Key, Value};
+use ferry_core::attribute::{Attributes, Cached, CopyCallback, DeleteCallback, KEYS, Key, Value};
 
 use super::prelude::*;
 use crate::abi::Constant;
@@ -70,7 +70,11 @@ fn delete_callback<T: Caches>(function: Option<DeleteFunction>, extra_state: usi
 
 /// A key of the program's own making.
 pub fn own_key(key: Key) -> Result<Key> {
-    match c::KEYVAL_INVALID.and_kin().find(|constant| constant.value() == key.into()) {
+    match c::KEYVAL_INVALID
+        .and_kin()
+        .take_while(|_| !KEYS.contains(&key))
+        .find(|constant| constant.value() == key.into())
+    {
         Some(c::KEYVAL_INVALID) => Err(error!(Keyval, "keyval is MPI_KEYVAL_INVALID")),
         Some(named) => Err(error!(Keyval, "keyval is {}: it can only be read, on its kind of object", named.name())),
         None => Ok(key),
@@ -79,7 +83,7 @@ pub fn own_key(key: Key) -> Result<Key> {
 
 /// The value of a predefined attribute or of one of the program's.
 pub fn value_of<T: Caches>(object: &T, keyval: Key) -> Result<Option<Value>> {
-    match T::PREDEFINED_KEYS.iter().find(|key| key.value() == keyval.into()) {
+    match T::PREDEFINED_KEYS.iter().take_while(|_| !KEYS.contains(&keyval)).find(|key| key.value() == keyval.into()) {
         Some(&key) => Ok(object.predefined_attribute(key)),
         None => LIBRARY.keyvals.get(object, own_key(keyval)?),
     }
@@ -104,7 +108,8 @@ pub fn set<T: Caches>(object: Ref<T>, keyval: Key, attribute_val: Address) -> Re
     LIBRARY.keyvals.set(&object, own_key(keyval)?, Value::Address(attribute_val.get()))
 }
 
-pub fn get<T: Caches>(object: Ref<T>, keyval: Key, attribute_val: Address, flag: Out<bool>) -> Result<()> {
+#[inline(always)]
+pub fn get<T: Caches>(object: Lent<T>, keyval: Key, attribute_val: Address, flag: Out<bool>) -> Result<()> {
     let written = value_of(&**object, keyval)?.map(|value| attribute_val.write_address(value.address())).transpose()?;
     flag.write(written.is_some())
 }

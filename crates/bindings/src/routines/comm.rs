@@ -48,11 +48,13 @@ pub fn comm_rank(comm: Lent<Comm>, rank: Out<usize>) -> Result<()> {
     rank.write(comm.rank())
 }
 
-pub fn comm_group(comm: Ref<Comm>, group: Out<Arc<Group>>) -> Result<()> {
+#[inline(always)]
+pub fn comm_group(comm: Lent<Comm>, group: Out<Arc<Group>>) -> Result<()> {
     group.write(comm.group().clone())
 }
 
-pub fn comm_compare(comm1: Ref<Comm>, comm2: Ref<Comm>, result: Out<Comparison>) -> Result<()> {
+#[inline(always)]
+pub fn comm_compare(comm1: Lent<Comm>, comm2: Lent<Comm>, result: Out<Comparison>) -> Result<()> {
     result.write(comm1.compare(&comm2))
 }
 
@@ -128,11 +130,13 @@ pub fn comm_get_info(comm: Ref<Comm>, info_used: Out<Arc<Info>>) -> Result<()> {
     info_used.write(comm.hints_in_use())
 }
 
-pub fn comm_test_inter(comm: Ref<Comm>, flag: Out<bool>) -> Result<()> {
+#[inline(always)]
+pub fn comm_test_inter(comm: Lent<Comm>, flag: Out<bool>) -> Result<()> {
     flag.write(comm.is_inter())
 }
 
-pub fn comm_remote_size(comm: Ref<Comm>, size: Out<usize>) -> Result<()> {
+#[inline(always)]
+pub fn comm_remote_size(comm: Lent<Comm>, size: Out<usize>) -> Result<()> {
     size.write(comm.checked_remote_group()?.size())
 }
 

@@ -26,29 +26,35 @@ pub fn type_free(datatype: InOut<Ref<Type>>) -> Result<()> {
     datatype.free()
 }
 
-pub fn type_size(datatype: Ref<Type>, size: Out<Option<usize>>) -> Result<()> {
+#[inline(always)]
+pub fn type_size(datatype: Lent<Type>, size: Out<Option<usize>>) -> Result<()> {
     size.write_if_it_fits(Some(datatype.map().size()))
 }
 
-pub fn type_get_extent(datatype: Ref<Type>, lb: Out<isize>, extent: Out<isize>) -> Result<()> {
+#[inline(always)]
+pub fn type_get_extent(datatype: Lent<Type>, lb: Out<isize>, extent: Out<isize>) -> Result<()> {
     lb.write(datatype.map().lower_bound())?;
     extent.write(datatype.map().extent())
 }
 
-pub fn type_get_true_extent(datatype: Ref<Type>, lb: Out<isize>, extent: Out<isize>) -> Result<()> {
+#[inline(always)]
+pub fn type_get_true_extent(datatype: Lent<Type>, lb: Out<isize>, extent: Out<isize>) -> Result<()> {
     lb.write(datatype.map().true_lower_bound())?;
     extent.write(datatype.map().true_extent())
 }
 
-pub fn type_extent(datatype: Ref<Type>, extent: Out<isize>) -> Result<()> {
+#[inline(always)]
+pub fn type_extent(datatype: Lent<Type>, extent: Out<isize>) -> Result<()> {
     extent.write(datatype.map().extent())
 }
 
-pub fn type_lb(datatype: Ref<Type>, displacement: Out<isize>) -> Result<()> {
+#[inline(always)]
+pub fn type_lb(datatype: Lent<Type>, displacement: Out<isize>) -> Result<()> {
     displacement.write(datatype.map().lower_bound())
 }
 
-pub fn type_ub(datatype: Ref<Type>, displacement: Out<isize>) -> Result<()> {
+#[inline(always)]
+pub fn type_ub(datatype: Lent<Type>, displacement: Out<isize>) -> Result<()> {
     displacement.write(datatype.map().lower_bound() + datatype.map().extent())
 }
 

@@ -32,7 +32,8 @@ pub fn get_library_version(version: StrOut, resultlen: Out<usize>) -> Result<()>
 }
 
 pub fn get_processor_name(name: StrOut, resultlen: Out<usize>) -> Result<()> {
-    resultlen.write(name.write(ferry_os::host_name(), c::MAX_PROCESSOR_NAME.size())?)
+    static HOST: std::sync::LazyLock<String> = std::sync::LazyLock::new(ferry_os::host_name);
+    resultlen.write(name.write(&*HOST, c::MAX_PROCESSOR_NAME.size())?)
 }
 
 pub fn wtime() -> Result<f64> {

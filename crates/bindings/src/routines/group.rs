@@ -19,15 +19,16 @@ pub fn group_size(group: Lent<Group>, size: Out<usize>) -> Result<()> {
 }
 
 #[inline(always)]
-pub fn group_rank(group: Ref<Group>, rank: Out<Option<usize>>) -> Result<()> {
+pub fn group_rank(group: Lent<Group>, rank: Out<Option<usize>>) -> Result<()> {
     rank.write(group.rank())
 }
 
+#[inline(always)]
 pub fn group_translate_ranks(
-    from: Ref<Group>,
+    from: Lent<Group>,
     n: usize,
     ranks: Array<Rank>,
-    to: Ref<Group>,
+    to: Lent<Group>,
     found: Array<i64>,
 ) -> Result<()> {
     (0..n).try_for_each(|nth| {
@@ -35,7 +36,8 @@ pub fn group_translate_ranks(
     })
 }
 
-pub fn group_compare(group1: Ref<Group>, group2: Ref<Group>, result: Out<Comparison>) -> Result<()> {
+#[inline(always)]
+pub fn group_compare(group1: Lent<Group>, group2: Lent<Group>, result: Out<Comparison>) -> Result<()> {
     result.write(group1.compare(&group2))
 }
 

@@ -2,12 +2,14 @@
 
 use super::prelude::*;
 
-pub fn get_count(status: StatusRef, datatype: Ref<Type>, count: Out<Option<usize>>) -> Result<()> {
+#[inline(always)]
+pub fn get_count(status: StatusRef, datatype: Lent<Type>, count: Out<Option<usize>>) -> Result<()> {
     let (len, size) = (status.read()?.len, datatype.map().size());
     count.write_if_it_fits(len.is_multiple_of(size).then(|| len.checked_div(size).unwrap_or(0)))
 }
 
-pub fn get_elements(status: StatusRef, datatype: Ref<Type>, count: Out<Option<usize>>) -> Result<()> {
+#[inline(always)]
+pub fn get_elements(status: StatusRef, datatype: Lent<Type>, count: Out<Option<usize>>) -> Result<()> {
     count.write_if_it_fits(datatype.map().elements_in(status.read()?.len))
 }
 

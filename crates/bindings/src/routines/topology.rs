@@ -19,7 +19,8 @@ fn member(comm: &Comm, argument: &str, rank: Rank) -> Result<usize> {
     rank.below(comm.size()).ok_or_else(|| comm.no_such_rank(argument, rank))
 }
 
-pub fn topo_test(comm: Ref<Comm>, status: Out<i64>) -> Result<()> {
+#[inline(always)]
+pub fn topo_test(comm: Lent<Comm>, status: Out<i64>) -> Result<()> {
     let kind = match comm.topology() {
         Some(Topology::Cartesian(_)) => c::CART,
         Some(Topology::Graph(_)) => c::GRAPH,
@@ -61,7 +62,8 @@ pub fn cart_map(
     newrank.write(comm.rank_among(read_grid(ndims, dims, periods)?.nodes())?)
 }
 
-pub fn cartdim_get(comm: Ref<Comm>, ndims: Out<usize>) -> Result<()> {
+#[inline(always)]
+pub fn cartdim_get(comm: Lent<Comm>, ndims: Out<usize>) -> Result<()> {
     ndims.write(comm.grid()?.axes().len())
 }
 
@@ -78,18 +80,20 @@ pub fn cart_get(
     coords.write(axes.map(|axis| axis.coordinate(rank)))
 }
 
-pub fn cart_rank(comm: Ref<Comm>, coords: Array<i64>, rank: Out<usize>) -> Result<()> {
-    let grid = comm.grid()?;
-    rank.write(grid.rank_at(&coords.read(grid.axes().len())?)?)
+#[inline(always)]
+pub fn cart_rank(comm: Lent<Comm>, coords: Array<i64>, rank: Out<usize>) -> Result<()> {
+    rank.write(comm.grid()?.rank_at(|nth| coords.get(nth))?)
 }
 
-pub fn cart_coords(comm: Ref<Comm>, rank: Rank, maxdims: usize, coords: Array<usize>) -> Result<()> {
+#[inline(always)]
+pub fn cart_coords(comm: Lent<Comm>, rank: Rank, maxdims: usize, coords: Array<usize>) -> Result<()> {
     let (axes, rank) = (comm.grid()?.axes(), member(&comm, "rank", rank)?);
     ensure!(maxdims >= axes.len(), Arg, "maxdims is {maxdims}: the grid has {} dimensions", axes.len());
     coords.write(axes.iter().map(|axis| axis.coordinate(rank)))
 }
 
-pub fn cart_shift(comm: Ref<Comm>, direction: usize, disp: i64, source: Out<Rank>, dest: Out<Rank>) -> Result<()> {
+#[inline(always)]
+pub fn cart_shift(comm: Lent<Comm>, direction: usize, disp: i64, source: Out<Rank>, dest: Out<Rank>) -> Result<()> {
     let axes = comm.grid()?.axes();
     let axis = axes
         .get(direction)

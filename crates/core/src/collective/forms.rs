@@ -44,6 +44,11 @@ pub trait Collective: Send + Sized + 'static {
         std::future::poll_fn(|_| unreachable!("it has no such algorithm"))
     }
 
+    /// Does the call of an intracommunicator's only rank, unless it has to fail. Returns whether it did.
+    fn run_alone(&mut self) -> bool {
+        false
+    }
+
     fn runner(&self) -> Runner {
         Runner::AnyThread
     }
@@ -55,10 +60,11 @@ pub trait Collective: Send + Sized + 'static {
         complete_as(&mut self, comm, call, number)
     }
 
-    fn start(self, comm: &Arc<Comm>) -> Result<Request> {
+    fn start(mut self, comm: &Arc<Comm>) -> Result<Request> {
         let number = comm.nonblocking_calls.load(Relaxed);
         let (call, runner) = (comm.next_nonblocking_call(self.signature()), self.runner());
         let started = match comm.choose(self.pattern(), number) {
+            Ok(_) if is_done_alone(&mut self, comm) => Activity::Done,
             Ok((choice, placement)) => {
                 let turn = placement.map(|placement| comm.take_turn(placement, number)).transpose()?;
                 let is_on_board = choice.on_board_alone(&self, comm).is_some();
@@ -83,7 +89,12 @@ pub trait Collective: Send + Sized + 'static {
 #[inline(always)]
 pub(super) fn complete_as(collective: &mut impl Collective, comm: &Comm, call: Call, number: u32) -> Result<()> {
     let (choice, placement) = comm.choose(collective.pattern(), number)?;
-    let Some(placement) = placement else { return complete_in_general(collective, comm, choice, call, None) };
+    let Some(placement) = placement else {
+        return match is_done_alone(collective, comm) {
+            true => Ok(()),
+            false => complete_in_general(collective, comm, choice, call, None),
+        };
+    };
     comm.check_intact()?;
     let board = comm.blocking_board(placement)?;
     if number.is_multiple_of(CALLS_PER_POLL) {
@@ -97,6 +108,11 @@ pub(super) fn complete_as(collective: &mut impl Collective, comm: &Comm, call: C
         Poll::Ready(outcome) => outcome.map_err(|fault| posts.explain(fault)),
         Poll::Pending => unreachable!("the board waits by itself"),
     }
+}
+
+#[inline(always)]
+fn is_done_alone(collective: &mut impl Collective, comm: &Comm) -> bool {
+    comm.size() == 1 && !comm.is_inter() && !comm.runtime.failures.have_occurred() && collective.run_alone()
 }
 
 #[inline(never)]

@@ -26,6 +26,11 @@ pub struct Barrier;
 
 impl Collective for Barrier {
     #[inline(always)]
+    fn run_alone(&mut self) -> bool {
+        true
+    }
+
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Barrier)
     }
@@ -56,6 +61,11 @@ pub struct Bcast {
 }
 
 impl Collective for Bcast {
+    #[inline(always)]
+    fn run_alone(&mut self) -> bool {
+        true
+    }
+
     #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Bcast).rooted(self.root)
@@ -91,6 +101,11 @@ pub struct Gather {
 }
 
 impl Collective for Gather {
+    #[inline(always)]
+    fn run_alone(&mut self) -> bool {
+        if let Blocks::Even(all) = &mut self.receive { copy_whole(self.send.as_ref(), all) } else { false }
+    }
+
     #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(self.receive.pick(CallType::Gather, CallType::Gatherv)).rooted(self.root)
@@ -149,6 +164,11 @@ pub struct Allgather {
 
 impl Collective for Allgather {
     #[inline(always)]
+    fn run_alone(&mut self) -> bool {
+        copy_whole(self.send.as_ref(), &mut self.receive)
+    }
+
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Allgather)
     }
@@ -185,6 +205,11 @@ pub struct Allgatherv {
 
 impl Collective for Allgatherv {
     #[inline(always)]
+    fn run_alone(&mut self) -> bool {
+        copy_whole(self.send.as_ref(), &mut self.receive[0])
+    }
+
+    #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Allgatherv)
     }
@@ -220,6 +245,11 @@ pub struct Alltoall {
 }
 
 impl Collective for Alltoall {
+    #[inline(always)]
+    fn run_alone(&mut self) -> bool {
+        copy_whole(self.send.as_ref(), &mut self.receive)
+    }
+
     #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(CallType::Alltoall)
@@ -277,4 +307,10 @@ impl Collective for Alltoallv {
 
 pub(super) fn given<T>(buffer: Option<T>) -> T {
     buffer.expect("nothing is in place on an intercommunicator")
+}
+
+/// Returns whether the lengths agree, and otherwise copies nothing.
+#[inline(always)]
+pub(super) fn copy_whole(send: Option<&Buffer>, receive: &mut Buffer) -> bool {
+    send.is_none_or(|send| (send.len() == receive.len()).then(|| receive.target().copy_from(send.source())).is_some())
 }

@@ -4,7 +4,7 @@ use ferry_datatype::{Buffer, Reduction, Source, Target};
 use ferry_engine::Fault;
 use ferry_engine::collective::{Board, Local, Pattern, Way, inter};
 
-use super::movement::given;
+use super::movement::{copy_whole, given};
 use super::{CallType, Collective, Root, Run, Signature, across};
 use crate::comm::Comm;
 use crate::progress::Runner;
@@ -37,6 +37,11 @@ impl Operands {
 pub struct Reduce(pub Operands, pub Root);
 
 impl Collective for Reduce {
+    #[inline(always)]
+    fn run_alone(&mut self) -> bool {
+        copy_whole(self.0.send.as_ref(), &mut self.0.receive)
+    }
+
     fn runner(&self) -> Runner {
         self.0.runner()
     }
@@ -74,6 +79,11 @@ impl Collective for Reduce {
 pub struct Allreduce(pub Operands);
 
 impl Collective for Allreduce {
+    #[inline(always)]
+    fn run_alone(&mut self) -> bool {
+        copy_whole(self.0.send.as_ref(), &mut self.0.receive)
+    }
+
     fn runner(&self) -> Runner {
         self.0.runner()
     }
@@ -112,6 +122,11 @@ impl Collective for Allreduce {
 pub struct ReduceScatter(pub Operands, pub Option<Vec<usize>>);
 
 impl Collective for ReduceScatter {
+    #[inline(always)]
+    fn run_alone(&mut self) -> bool {
+        copy_whole(self.0.send.as_ref(), &mut self.0.receive)
+    }
+
     fn runner(&self) -> Runner {
         self.0.runner()
     }
@@ -141,6 +156,11 @@ impl Collective for ReduceScatter {
 pub struct Scan(pub Operands);
 
 impl Collective for Scan {
+    #[inline(always)]
+    fn run_alone(&mut self) -> bool {
+        copy_whole(self.0.send.as_ref(), &mut self.0.receive)
+    }
+
     fn runner(&self) -> Runner {
         self.0.runner()
     }

@@ -82,6 +82,19 @@ impl Requests {
         request.state(endpoint, &mut endpoint.lock(), id).ok_or_else(|| request.stale())
     }
 
+    /// Passes over requests for as long as they are those of messages under way on one endpoint. After each, it asks for the
+    /// `next`, under a lock.
+    #[inline(always)]
+    pub fn pass_pending(&self, first: Request, mut next: impl FnMut() -> Option<Request>) {
+        self.in_turn(
+            first,
+            #[inline(always)]
+            |local, request, id| {
+                (request.find(local, id)?.is_under_way() && !local.engine.is_stalled(id)).then(&mut next)?
+            },
+        );
+    }
+
     /// Unlike `state`, it never calls the program.
     pub fn is_pending(&self, request: Request) -> Result<bool> {
         Ok(matches!(self.bare_state(request)?.0, State::Pending(_)))

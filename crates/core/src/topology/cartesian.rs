@@ -22,8 +22,10 @@ impl Axis {
     }
 
     fn wrap(&self, coordinate: i64) -> Option<usize> {
-        let wrapped = coordinate.rem_euclid(self.len as i64);
-        (self.is_periodic || wrapped == coordinate).then_some(wrapped as usize)
+        match (0..self.len as i64).contains(&coordinate) {
+            true => Some(coordinate as usize),
+            false => self.is_periodic.then(|| coordinate.rem_euclid(self.len as i64) as usize),
+        }
     }
 
     /// The rank that lies `distance` from `rank`.
@@ -53,12 +55,14 @@ impl Grid {
         self.nodes
     }
 
-    pub fn rank_at(&self, coordinates: &[i64]) -> Result<usize> {
-        let offset = |(nth, (axis, &coordinate)): (usize, (&Axis, &i64))| {
+    #[inline]
+    pub fn rank_at(&self, coordinate_on: impl Fn(usize) -> Result<i64>) -> Result<usize> {
+        let offset = |(nth, axis): (usize, &Axis)| {
+            let coordinate = coordinate_on(nth)?;
             let outside = || error!(Arg, "coords[{nth}] is {coordinate}: that dimension has 0 to {}", axis.len - 1);
             Ok(axis.wrap(coordinate).ok_or_else(outside)? * axis.stride)
         };
-        self.axes.iter().zip(coordinates).enumerate().map(offset).sum()
+        self.axes.iter().enumerate().map(offset).sum()
     }
 
     pub(crate) fn neighbors(&self, rank: usize) -> Vec<Option<usize>> {

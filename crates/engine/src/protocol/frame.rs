@@ -22,6 +22,12 @@ pub(super) enum Frame {
         envelope: Envelope,
         size: usize,
     },
+    /// The offer of a short synchronous send. Its data follows the number, so that accepting it ends the send. It is a plain
+    /// offer if the transport took only part of that.
+    FilledOffer {
+        envelope: Envelope,
+        size: usize,
+    },
     /// An offer was matched: send `size` bytes of it.
     Accept {
         send: u32,
@@ -69,6 +75,7 @@ impl Frame {
             Frame::Unsent => (33, 0, 0, 0),
             Frame::More => (1, 0, 0, 0),
             Frame::Offer { envelope, size } => (2, envelope.context, envelope.source_and_tag(), size),
+            Frame::FilledOffer { envelope, size } => (10, envelope.context, envelope.source_and_tag(), size),
             Frame::Accept { send, receive, size, signature } => (3, signature, pair(send, receive), size),
             Frame::Data { receive } => (4, 0, pair(0, receive), 0),
             Frame::Withdraw { send } => (5, 0, pair(send, 0), 0),
@@ -91,6 +98,7 @@ impl Frame {
             33 => Frame::Unsent,
             1 => Frame::More,
             2 => Frame::Offer { envelope, size },
+            10 => Frame::FilledOffer { envelope, size },
             3 => Frame::Accept { send, receive, size, signature: header[0] },
             4 => Frame::Data { receive },
             5 => Frame::Withdraw { send },

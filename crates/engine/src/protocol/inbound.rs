@@ -1,12 +1,14 @@
 //! Frames that arrive.
 
+use std::ops::Deref;
+
 use ferry_datatype::append;
 use ferry_os::out_of_line;
 
 use super::State;
 use super::frame::Frame;
 use super::operation::{Operation, Stage};
-use super::unexpected::{Body, Message};
+use super::unexpected::{Body, Enclosure, Message};
 use crate::{Envelope, Header, Peer};
 
 /// Where the rest of a peer's current eager message goes.
@@ -36,12 +38,19 @@ impl<X> State<X> {
             }
             Frame::Unsent => self.if_numbering(|numbering| _ = numbering.arrived(from)),
             Frame::More => self.on_more(from, payload),
-            Frame::Offer { envelope, size } => {
-                let (&send, key) = payload.split_first_chunk().expect("an offer names its send");
-                let send = u32::from_le_bytes(send);
+            frame @ (Frame::Offer { envelope, size } | Frame::FilledOffer { envelope, size }) => {
+                let (&send, rest) = payload.split_first_chunk().expect("an offer names its send");
+                let (send, enclosure) = (
+                    u32::from_le_bytes(send),
+                    match frame {
+                        Frame::Offer { .. } if !rest.is_empty() => Enclosure::Key(rest),
+                        Frame::FilledOffer { .. } if rest.len() == size => Enclosure::Data(rest),
+                        _ => Enclosure::Nothing,
+                    },
+                );
                 match self.take_posted(from, envelope, size) {
-                    Some(receive) => self.accept(receive, from, envelope, size, send, key),
-                    None => self.keep_offer(from, envelope, size, send, key),
+                    Some(receive) => self.accept(receive, from, envelope, size, send, enclosure),
+                    None => self.keep_offer(from, envelope, size, send, enclosure),
                 }
             }
             Frame::Accept { send, receive, size, signature } => {
@@ -131,7 +140,15 @@ impl<X> State<X> {
         operation
     }
 
-    pub(super) fn accept(&mut self, receive: u32, from: Peer, envelope: Envelope, size: usize, send: u32, key: &[u8]) {
+    pub(super) fn accept(
+        &mut self,
+        receive: u32,
+        from: Peer,
+        envelope: Envelope,
+        size: usize,
+        send: u32,
+        enclosure: Enclosure<impl Deref<Target = [u8]>>,
+    ) {
         let to_myself = from == self.me;
         let operation = self.matched(receive, from, envelope, size);
         operation.due = size.min(operation.buffer.len());
@@ -140,7 +157,16 @@ impl<X> State<X> {
             let [receive, send] = self.operations.two(receive, send);
             receive.buffer.target().copy_from(send.buffer.source());
             size = 0;
-        } else if !key.is_empty() && size > 0 && operation.combine.is_none() && !self.watch.audit {
+        } else if let Enclosure::Data(data) = &enclosure
+            && !self.watch.audit
+        {
+            self.operations[receive].store(data);
+            size = 0;
+        } else if let Enclosure::Key(key) = &enclosure
+            && size > 0
+            && self.operations[receive].combine.is_none()
+            && !self.watch.audit
+        {
             return self.plan_fetch(from, receive, send, key);
         }
         self.answer(from, Frame::Accept { send, receive, size, signature: self.expected_signature(receive, size) });

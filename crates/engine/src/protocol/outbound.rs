@@ -10,6 +10,8 @@ use crate::{Envelope, GRAIN, Peer, Wire};
 
 /// Frames sent to one peer in one go, so that a long send leaves time to receive.
 const BURST: usize = 8;
+/// A synchronous send up to this long goes with its offer.
+const LONGEST_FILLING: usize = 15 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Outgoing {
@@ -135,8 +137,16 @@ impl<W: Wire, X: Default> Engine<W, X> {
                 } else if manner == Manner::Synchronous
                     || manner == Manner::Standard && (link.is_paused_for(size) || size > limits.eager)
                 {
-                    let offer = Frame::Offer { envelope, size }.encode();
-                    keyed.offers.extend(self.wire.offer(to, offer, id, operations[id].buffer.source())?.then_some(id));
+                    let data = operations[id].buffer.source();
+                    if size <= LONGEST_FILLING.min(limits.eager)
+                        && link.paused.is_none()
+                        && data.memory() == Memory::Host
+                    {
+                        send_filled_offer(&mut self.wire, to, envelope, id, data)?;
+                    } else {
+                        let offer = Frame::Offer { envelope, size }.encode();
+                        keyed.offers.extend(self.wire.offer(to, offer, id, data)?.then_some(id));
+                    }
                     tally.offered.count(size);
                     operations[id].stage = Stage::Offered;
                     true
@@ -163,6 +173,15 @@ impl<W: Wire, X: Default> Engine<W, X> {
         }
         Some(())
     }
+}
+
+fn send_filled_offer(wire: &mut impl Wire, to: Peer, envelope: Envelope, id: u32, data: Source<'_>) -> Option<usize> {
+    let (header, number) = (Frame::FilledOffer { envelope, size: data.len() }.encode(), id.to_le_bytes());
+    wire.send(to, header, number.len() + data.len(), |out| {
+        let (start, rest) = out.split_at_mut(number.len());
+        start.copy_from_slice(&number);
+        data.pack(0, rest);
+    })
 }
 
 /// Sends the next part of the operation's data. Returns whether that completed it, or `None` if there was no room.

@@ -12,6 +12,9 @@ use crate::{Envelope, Peer};
 /// Programs count on a message below this size being buffered, so such messages have an allowance of their own.
 const SHORT: usize = 8 << 10;
 
+/// The data of filled offers is kept only while fewer messages wait, and so needs no credit.
+const FEW: usize = 64;
+
 /// A message that came before its receive.
 pub(super) struct Message {
     pub envelope: Envelope,
@@ -27,10 +30,17 @@ pub(super) enum Body {
     Eager(SmallVec<[u8; 32]>),
     Offered {
         send: u32,
-        key: Box<[u8]>,
+        enclosure: Enclosure<Box<[u8]>>,
     },
     /// The sender died before all of it came.
     Lost,
+}
+
+/// What came with an offer.
+pub(super) enum Enclosure<B> {
+    Nothing,
+    Key(B),
+    Data(B),
 }
 
 impl Message {
@@ -64,8 +74,20 @@ impl<X> State<X> {
         }
     }
 
-    pub(super) fn keep_offer(&mut self, from: Peer, envelope: Envelope, size: usize, send: u32, key: &[u8]) {
-        let id = self.keep(from, envelope, size, Body::Offered { send, key: key.into() });
+    pub(super) fn keep_offer(
+        &mut self,
+        from: Peer,
+        envelope: Envelope,
+        size: usize,
+        send: u32,
+        enclosure: Enclosure<&[u8]>,
+    ) {
+        let enclosure = match enclosure {
+            Enclosure::Key(key) => Enclosure::Key(key.into()),
+            Enclosure::Data(data) if self.messages.len() < FEW => Enclosure::Data(data.into()),
+            Enclosure::Data(_) | Enclosure::Nothing => Enclosure::Nothing,
+        };
+        let id = self.keep(from, envelope, size, Body::Offered { send, enclosure });
         if let Some(offers) = &mut self.offers {
             offers.insert((from.index(), send), id);
         }
@@ -85,7 +107,7 @@ impl<X> State<X> {
         let Message { envelope, from, size, body, .. } = self.messages.remove(message as usize);
         self.if_numbering(|numbering| numbering.handed_over(message, from, envelope, size));
         match body {
-            Body::Offered { send, key } => self.accept(receive, from, envelope, size, send, &key),
+            Body::Offered { send, enclosure } => self.accept(receive, from, envelope, size, send, enclosure),
             Body::Eager(bytes) => {
                 self.begin_eager(receive, from, envelope, size, &bytes);
                 self.release_unexpected([size]);

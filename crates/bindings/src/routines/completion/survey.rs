@@ -21,6 +21,7 @@ pub struct Survey {
 }
 
 impl Survey {
+    /// Where `stops_at` goes on past a pending request, it may not be shown the pending ones that follow.
     #[inline(always)]
     pub fn of(count: usize, requests: &Requests, mut stops_at: impl FnMut(usize, State) -> bool) -> Result<Self> {
         let (table, requests) = (table(), &requests.of_handles());
@@ -38,6 +39,14 @@ impl Survey {
             }
             if stops_at(index, state) {
                 break;
+            }
+            if let (State::Pending(_), Ok(Some(pending))) = (state, requests.get(index)) {
+                let mut at = index;
+                table.pass_pending(pending, || {
+                    at += 1;
+                    (at < count).then(|| requests.get(at).ok())??
+                });
+                next = next.max(at);
             }
         }
         Ok(survey)
