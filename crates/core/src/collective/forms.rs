@@ -19,7 +19,6 @@ use crate::progress::{Activity, Pending, Runner, Task};
 use crate::request::Request;
 use crate::status::Completion;
 
-/// A program that only ever meets on a board, and never waits, must still see its other operations advance.
 const CALLS_PER_POLL: u32 = 16;
 
 /// The checked arguments of a collective call. It reads its buffers each time that it runs.
@@ -63,6 +62,7 @@ pub trait Collective: Send + Sized + 'static {
     fn start(mut self, comm: &Arc<Comm>) -> Result<Request> {
         let number = comm.nonblocking_calls.load(Relaxed);
         let (call, runner) = (comm.next_nonblocking_call(self.signature()), self.runner());
+        comm.advance_now_and_then(number);
         let started = match comm.choose(self.pattern(), number) {
             Ok(_) if is_done_alone(&mut self, comm) => Activity::Done,
             Ok((choice, placement)) => {
@@ -89,6 +89,7 @@ pub trait Collective: Send + Sized + 'static {
 #[inline(always)]
 pub(super) fn complete_as(collective: &mut impl Collective, comm: &Comm, call: Call, number: u32) -> Result<()> {
     let (choice, placement) = comm.choose(collective.pattern(), number)?;
+    comm.advance_now_and_then(number);
     let Some(placement) = placement else {
         return match is_done_alone(collective, comm) {
             true => Ok(()),
@@ -97,9 +98,6 @@ pub(super) fn complete_as(collective: &mut impl Collective, comm: &Comm, call: C
     };
     comm.check_intact()?;
     let board = comm.blocking_board(placement)?;
-    if number.is_multiple_of(CALLS_PER_POLL) {
-        comm.endpoint().advance();
-    }
     let Some(way) = choice.on_board_alone(collective, comm) else {
         return complete_in_general(collective, comm, choice, call, Some(board));
     };
@@ -201,6 +199,14 @@ pub(super) async fn run_in_task(
 }
 
 impl Comm {
+    /// A program whose collective calls all end at once never waits, and must still see its other operations advance.
+    #[inline(always)]
+    pub(super) fn advance_now_and_then(&self, call_number: u32) {
+        if call_number.is_multiple_of(CALLS_PER_POLL) {
+            self.endpoint().advance();
+        }
+    }
+
     /// Runs the work of a nonblocking collective call, whose request can be neither cancelled nor freed before its end.
     pub fn start_collective(
         self: &Arc<Self>,

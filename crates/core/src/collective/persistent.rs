@@ -5,8 +5,8 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU32};
 use std::task::{Poll, Waker};
 
 use ferry_transport::Board;
@@ -38,6 +38,7 @@ struct Repeated {
     task: Arc<Task>,
     spell: Arc<Spell>,
     comm: Arc<Comm>,
+    starts: AtomicU32,
 }
 
 pub(super) fn persist<C: Collective>(collective: C, comm: &Arc<Comm>) -> Result<Request> {
@@ -50,7 +51,7 @@ pub(super) fn persist<C: Collective>(collective: C, comm: &Arc<Comm>) -> Result<
         true => comm.endpoint().spawn_paused(runner, work.repeat(OnBoard)),
         false => comm.endpoint().spawn_paused(runner, work.repeat(General)),
     };
-    comm.persistent_request(Arc::new(Repeated { task, spell, comm: comm.clone() }))
+    comm.persistent_request(Arc::new(Repeated { task, spell, comm: comm.clone(), starts: AtomicU32::new(0) }))
 }
 
 struct Work<C> {
@@ -89,6 +90,9 @@ impl Persistent for Repeated {
     fn start(self: Arc<Self>) -> Result<Activity> {
         self.spell.state.store(STARTED, Release);
         self.task.resume();
+        let number = self.starts.load(Relaxed);
+        self.starts.store(number.wrapping_add(1), Relaxed);
+        self.comm.advance_now_and_then(number);
         if !self.is_complete() {
             self.comm.runtime.progress.want_background();
         }

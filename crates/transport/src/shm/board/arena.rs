@@ -1,5 +1,5 @@
 //! The memory that each rank of a host brings to boards: blocks of a sparse range of the job's file. They are mapped when
-//! first needed, in chunks that double. Only their rank writes them, so the kernel puts them on its NUMA node.
+//! first needed, in chunks that double. Their rank writes them first, so the kernel puts them on its NUMA node.
 
 use std::os::fd::BorrowedFd;
 use std::ptr::NonNull;

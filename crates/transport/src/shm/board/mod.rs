@@ -119,6 +119,7 @@ impl Board {
                 members,
                 all_left: word(),
                 exchange: Default::default(),
+                leases: Default::default(),
                 own_member: placement.site.own(),
                 sleepers: &boards.own().directory.sleepers,
                 placement,
@@ -186,7 +187,10 @@ impl Board {
 
     fn stage_to_give(&self, readers: Readers) -> Option<Stage> {
         let Roster { boards, own, members, own_member, .. } = &*self.roster;
-        let bring = || Some(Stage(Stage::new(boards.me, boards.take_block()?).0 | Stage::CHANGES_HANDS));
+        let bring = || {
+            self.roster.await_arrival(readers).ok()?;
+            Some(Stage(Stage::new(boards.me, boards.take_block()?).0 | Stage::CHANGES_HANDS))
+        };
         let is_for_partner = members.len() == 2 && readers != Readers::one(*own_member);
         is_for_partner.then(|| self.roster.exchange().take(own.left().load(Relaxed), bring))?
     }

@@ -25,6 +25,8 @@ pub(super) struct Roster {
     /// All members are known to have left the posts up to this stamp.
     pub all_left: AtomicU64,
     pub exchange: Mutex<Exchange>,
+    /// The places in the stock of the stages that it used last.
+    pub leases: Mutex<Vec<usize>>,
 }
 
 pub(super) struct Member {
@@ -65,6 +67,11 @@ impl Roster {
         self.all_left.load(Acquire) >= stamp
     }
 
+    /// Readers that have opened the board will also close it.
+    pub fn await_arrival(&self, readers: Readers) -> Result<(), Hold> {
+        self.placement.site.listed(readers).iter().try_for_each(|&member| self.page_of(usize::from(member)).map(drop))
+    }
+
     /// This rank counts as a reader of its own posts.
     #[inline(never)]
     pub fn await_leaving(&self, readers: Readers, stamp: u64) -> Result<(), Hold> {
@@ -91,6 +98,10 @@ impl Roster {
 
     pub fn exchange(&self) -> MutexGuard<'_, Exchange> {
         self.exchange.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn leases(&self) -> MutexGuard<'_, Vec<usize>> {
+        self.leases.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     #[inline(always)]

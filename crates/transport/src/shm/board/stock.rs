@@ -13,7 +13,9 @@ use crate::sync::{Acquire, Release};
 /// What one board may have posted on stages and unread. No algorithm needs more than three posts.
 const MOST_LEASES: usize = 16;
 const MOST_LEASED_BYTES: usize = 4 * STAGE_BYTES;
-/// Boards that were given up are looked at this many at a time, more than are made.
+/// The first free one of so many stages is taken, so few are ever touched.
+const FAVOURITES: usize = MOST_LEASES;
+/// Boards that were given up, and the other stages, are looked at this many at a time: more than are made.
 const SWEEP: usize = 2;
 const PLACE_BITS: usize = 21;
 const HAS_STARTED: u64 = 1 << 63;
@@ -32,8 +34,9 @@ struct Stock {
     spare_pages: Vec<(u32, u64)>,
     spare_stages: Vec<u32>,
     closed: VecDeque<(Arc<Roster>, u64)>,
-    /// The first that is free is taken, so few are ever touched.
     stages: Vec<Lease>,
+    /// The stage that was last looked at in turn.
+    swept: usize,
 }
 
 struct Lease {
@@ -118,32 +121,59 @@ impl Boards {
 
     /// Gives the block for a post.
     pub(super) fn lease(&self, roster: &Arc<Roster>, stamp: u64, readers: Readers, len: usize) -> Result<u32, Hold> {
-        let mut stock = self.lock();
+        let stock = &mut *self.lock();
         // Asking a reader takes a cache miss, so a stage that is known to be free comes first.
-        let is_free = |it: &Lease| it.roster.await_leaving(it.readers, it.stamp).is_ok();
-        let known = stock.stages.iter().position(|it| it.roster.all_have_left(it.stamp));
-        if let Some(nth) = known.or_else(|| stock.stages.iter().position(is_free)) {
-            let lease = &mut stock.stages[nth];
-            if !Arc::ptr_eq(&lease.roster, roster) {
-                lease.roster = roster.clone();
-            }
-            (lease.stamp, lease.readers, lease.len) = (stamp, readers, len);
-            return Ok(lease.block);
+        let known = stock.stages.iter().take(FAVOURITES).position(|it| it.roster.all_have_left(it.stamp));
+        let favourite = known.or_else(|| stock.stages.iter().take(FAVOURITES).position(Lease::is_free));
+        // Else a root would run ahead through any number of new boards, and a reader that never comes would keep a stage.
+        if stock.stages.len() >= FAVOURITES {
+            roster.await_arrival(readers)?;
         }
-        let own = || stock.stages.iter().filter(|it| Arc::ptr_eq(&it.roster, roster));
-        let is_full = own().count() >= MOST_LEASES || own().map(|it| it.len).sum::<usize>() >= MOST_LEASED_BYTES;
-        if let Some(oldest) = own().min_by_key(|it| it.stamp).filter(|_| is_full) {
-            roster.await_leaving(oldest.readers, oldest.stamp)?;
-            drop(stock);
-            return self.lease(roster, stamp, readers, len);
+        let nth = match favourite {
+            Some(nth) => nth,
+            None => stock.other_stage(roster, self.own())?,
+        };
+        let lease = &mut stock.stages[nth];
+        if !Arc::ptr_eq(&lease.roster, roster) {
+            lease.roster.leases().retain(|it| *it != nth);
+            roster.leases().push(nth);
+            lease.roster = roster.clone();
         }
-        let block = stock.new_block(self.own()).ok_or(Hold::NoMemory)?;
-        stock.stages.push(Lease { block, roster: roster.clone(), stamp, readers, len });
-        Ok(block)
+        (lease.stamp, lease.readers, lease.len) = (stamp, readers, len);
+        Ok(lease.block)
+    }
+}
+
+impl Lease {
+    fn is_free(&self) -> bool {
+        self.roster.await_leaving(self.readers, self.stamp).is_ok()
     }
 }
 
 impl Stock {
+    /// For when no favourite is free. Its cost does not grow with the number of stages.
+    fn other_stage(&mut self, roster: &Arc<Roster>, arena: &Arena) -> Result<usize, Hold> {
+        let (mut own, stages) = (roster.leases(), &self.stages);
+        if let Some(&oldest) = own.iter().min_by_key(|&&nth| stages[nth].stamp) {
+            let bytes: usize = own.iter().map(|&nth| stages[nth].len).sum();
+            match roster.await_leaving(stages[oldest].readers, stages[oldest].stamp) {
+                Ok(()) => return Ok(oldest),
+                Err(hold) if own.len() >= MOST_LEASES || bytes >= MOST_LEASED_BYTES => return Err(hold),
+                Err(_) => {}
+            }
+        }
+        for _ in 0..SWEEP.min(stages.len()) {
+            self.swept = (self.swept + 1) % stages.len();
+            if stages[self.swept].is_free() {
+                return Ok(self.swept);
+            }
+        }
+        let (block, nth) = (self.new_block(arena).ok_or(Hold::NoMemory)?, self.stages.len());
+        self.stages.push(Lease { block, roster: roster.clone(), stamp: 0, readers: Readers::run(0..0), len: 0 });
+        own.push(nth);
+        Ok(nth)
+    }
+
     fn new_block(&mut self, arena: &Arena) -> Option<u32> {
         arena.stage(self.blocks)?;
         self.blocks += 1;
