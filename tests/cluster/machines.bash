@@ -31,6 +31,9 @@ make_hosts() {
         unshare --net --uts --mount sh -c "hostname $host; mount -t tmpfs tmpfs /run/spool; touch $host.up; exec sleep infinity" &
         holder[$host]=$!
         await test -e "$host.up"
+        # UCX looks for interfaces in sysfs. The rest of that stays, for the cgroups that Slurm wants.
+        on "$host" sh -c 'cd /run/spool; mkdir sys; mount -t sysfs sysfs sys
+            for folder in class/net devices/virtual/net; do mount --bind sys/$folder /sys/$folder; done'
         # Every host has the same container bridge, listed first, which leads nowhere.
         on "$host" ip link add name docker0 up type bridge
         ip link add name "to-$host" up master switch type veth peer name eth0 netns "${holder[$host]}"
@@ -82,10 +85,15 @@ SlurmdParameters=config_overrides
 SelectType=select/cons_tres
 SchedulerParameters=bf_interval=1
 ReturnToService=2
+SrunPortRange=20000-20999
+TaskProlog=$PWD/prolog
 GresTypes=gpu
 NodeName=alpha,beta,gamma CPUs=4 RealMemory=100 Gres=gpu:2
 PartitionName=all Nodes=ALL Default=YES
 END
+    # Slingshot's plugin gives each step a network of its own, and names it so.
+    printf '#!/bin/sh\necho "export SLINGSHOT_VNIS=${SLURM_STEP_ID-batch}"\n' > prolog
+    chmod +x prolog
     # Slurm takes any device for a GPU.
     mknod /run/gpu0 c 1 3 && mknod /run/gpu1 c 1 5
     echo 'Name=gpu File=/run/gpu[0-1]' > gres.conf

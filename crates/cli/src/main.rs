@@ -32,6 +32,7 @@ fn command_named(path: &OsStr) -> Option<(&str, Command)> {
         "mpicc" => |args| wrapper::run(Language::C, args),
         "mpicxx" | "mpic++" => |args| wrapper::run(Language::Cxx, args),
         mpiexec::remote::agent::COMMAND => mpiexec::remote::agent::run,
+        mpiexec::remote::step::COMMAND => mpiexec::remote::step::run,
         ferry_pmi::spawn::COMMAND => mpiexec::spawned::run,
         "mpifort" | "mpif77" | "mpif90" => |args| wrapper::run(Language::Fortran, args),
         _ => return None,

@@ -44,6 +44,11 @@ impl PortName {
 
     /// Waits until the port's owner accepts, then trades `message` for its own.
     pub fn connect(&self, message: &[u8], deadline: Option<Instant>) -> io::Result<Vec<u8>> {
+        self.connect_and_keep(message, deadline).map(|(_, theirs)| theirs)
+    }
+
+    /// Gives the connection too.
+    pub fn connect_and_keep(&self, message: &[u8], deadline: Option<Instant>) -> io::Result<(OwnedFd, Vec<u8>)> {
         let is_near = self.host == ferry_os::host_name();
         let socket = if is_near {
             self.get_in(socket::dial(&self.address())?, deadline)
@@ -52,7 +57,7 @@ impl PortName {
         };
         let mut stream = blocking(socket?)?;
         send(&mut stream, message)?;
-        receive(&mut stream)
+        receive(&mut stream).map(|theirs| (stream.into(), theirs))
     }
 
     fn get_in(&self, socket: OwnedFd, deadline: Option<Instant>) -> io::Result<OwnedFd> {
@@ -133,6 +138,11 @@ impl Port {
 
     /// Waits for a caller, and trades `message` for its own. Gives `None` if `abandon` becomes readable first.
     pub fn accept(&self, message: &[u8], abandon: BorrowedFd<'_>) -> io::Result<Option<Vec<u8>>> {
+        Ok(self.accept_and_keep(message, abandon)?.map(|(_, theirs)| theirs))
+    }
+
+    /// Gives the connection too.
+    pub fn accept_and_keep(&self, message: &[u8], abandon: BorrowedFd<'_>) -> io::Result<Option<(OwnedFd, Vec<u8>)>> {
         let mut callers = self.callers.lock().unwrap_or_else(PoisonError::into_inner);
         loop {
             let sockets = callers.iter().map(|callee| &callee.socket).chain(&self.listeners);
@@ -160,11 +170,12 @@ impl Port {
 }
 
 /// A caller that fails is dropped, and the port waits for another.
-fn serve(callers: &mut VecDeque<Callee>, at: usize, message: &[u8]) -> Option<Vec<u8>> {
+fn serve(callers: &mut VecDeque<Callee>, at: usize, message: &[u8]) -> Option<(OwnedFd, Vec<u8>)> {
     let heard = callers[at].step().transpose()?;
     let callee = callers.remove(at).filter(|_| heard.is_ok())?;
+    socket::tune(&callee.socket, MESSAGE_TIME);
     let mut stream = callee.answer(true).and_then(blocking).ok()?;
-    receive(&mut stream).ok().filter(|_| send(&mut stream, message).is_ok())
+    receive(&mut stream).ok().filter(|_| send(&mut stream, message).is_ok()).map(|theirs| (stream.into(), theirs))
 }
 
 fn wait(sockets: &mut [PollFd<'_>], deadline: Option<Instant>) -> io::Result<()> {

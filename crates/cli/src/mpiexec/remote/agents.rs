@@ -1,7 +1,8 @@
 //! The supervisor's view of the job's agents.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, PipeReader};
+use std::io::{self, PipeReader, PipeWriter};
+use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, RawPid, Signal};
@@ -9,6 +10,8 @@ use rustix::process::{Pid, RawPid, Signal};
 use super::frame::{Frame, Kind};
 use super::link::{Link, Pulse};
 use super::order;
+use super::start::Started;
+use super::step::{self, Call, Outcome};
 use crate::failure::{Context, Failure, Result};
 use crate::mpiexec::diagnosis::name_all_ranks;
 use crate::mpiexec::news::News;
@@ -20,7 +23,7 @@ use crate::mpiexec::verdict::Ending;
 use crate::mpiexec::watch::{self, Interest, Sources};
 use crate::mpiexec::{input, spawn};
 
-const FILES_PER_HOST: u64 = 8;
+const FILES_PER_HOST: u64 = 12;
 /// A rank that is reported unreachable may just have died, and its agent gets this long to say so.
 const AGENTS_TURN: Duration = Duration::from_secs(1);
 
@@ -29,6 +32,8 @@ pub struct Agents<'a> {
     sources: Sources,
     /// By host.
     links: BTreeMap<usize, Link>,
+    /// Those whose agents in the common step have yet to answer, each with the pipe for another srun's messages.
+    calls: BTreeMap<usize, (Call, PipeWriter)>,
     /// The hosts whose links have something to do.
     due: BTreeSet<usize>,
     /// The ssh and srun commands that have not exited.
@@ -47,11 +52,12 @@ pub struct Agents<'a> {
 
 impl<'a> Agents<'a> {
     pub fn new(plan: &'a Plan) -> io::Result<Self> {
-        let (links, due, commands, running, reports) = Default::default();
+        let (links, calls, due, commands, running, reports) = Default::default();
         Ok(Self {
             plan,
             sources: Sources::new()?,
             links,
+            calls,
             due,
             commands,
             running,
@@ -71,17 +77,54 @@ impl<'a> Agents<'a> {
         let copies = copies.context("cannot pass on standard input")?.into_iter().flat_map(|(pipes, _)| pipes);
         let mut stdin: BTreeMap<_, _> = reading.into_iter().zip(copies).collect();
         let order = order::shared_part(plan)?;
-        for (host, name) in plan.hosts.iter().enumerate() {
-            let mut started = plan.starter.start(name)?;
-            self.commands.insert(started.pid.as_raw_pid());
+        let pipes = plan.hosts.iter().map(|_| io::pipe()).collect::<io::Result<Vec<_>>>().context("cannot set up")?;
+        let mut in_step = self.start_step(&pipes[0].1)?;
+        for (host, (name, (stderr, complaints))) in plan.hosts.iter().zip(pipes).enumerate() {
+            let mut link = if let Some((call, link)) = in_step.remove(&**name) {
+                self.calls.insert(host, (call, complaints));
+                link
+            } else {
+                let [input, output] = self.start_alone(host, complaints)?;
+                Link::new(input, output)
+            };
             if let Some(stdin) = stdin.remove(&host) {
-                started.link.send_from(0, stdin.into());
+                link.send_from(0, stdin.into());
             }
-            started.link.send(Kind::Order, host, &order::for_host(&order, plan, host));
-            self.attach(host, started.link, started.stderr, output).context("cannot watch an agent")?;
+            link.send(Kind::Order, host, &order::for_host(&order, plan, host));
+            self.attach(host, link, stderr, output).context("cannot watch an agent")?;
         }
         self.running.extend(0..plan.size);
         Ok(())
+    }
+
+    fn start_step(&mut self, stderr: &PipeWriter) -> Result<BTreeMap<&'a str, (Call, Link)>> {
+        let hosts = self.plan.starter.sharing_a_step(&self.plan.hosts)?;
+        if hosts.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let stderr = stderr.try_clone().context("cannot set up")?;
+        let Started { pid, input, output } = self.plan.starter.start_step(&hosts, stderr)?;
+        self.commands.insert(pid.as_raw_pid());
+        let calls = step::call_all(&hosts, input, output).context("cannot call the agents")?;
+        Ok(hosts.into_iter().zip(calls).collect())
+    }
+
+    /// Gives the two ends of its link.
+    fn start_alone(&mut self, host: usize, stderr: PipeWriter) -> Result<[OwnedFd; 2]> {
+        let Started { pid, input, output } = self.plan.starter.start(&self.plan.hosts[host], stderr)?;
+        self.commands.insert(pid.as_raw_pid());
+        Ok([output.into(), input.into()])
+    }
+
+    /// An agent that cannot be called, as behind a firewall, is started again in a step of its own.
+    fn follow_up_call(&mut self, host: usize, link: &mut Link) -> Result<()> {
+        let Some((call, stderr)) = self.calls.remove(&host) else { return Ok(()) };
+        let ends = match call.outcome() {
+            Some(Outcome::Answered(socket)) => [socket.try_clone().context("cannot watch an agent")?, socket],
+            Some(Outcome::Failed) => self.start_alone(host, stderr)?,
+            None => return Ok(()),
+        };
+        link.reconnect(ends, &self.sources, host).context("cannot watch an agent")
     }
 
     fn attach(&mut self, host: usize, mut link: Link, stderr: PipeReader, output: &mut Output) -> io::Result<()> {
@@ -150,6 +193,7 @@ impl<'a> Agents<'a> {
     /// An agent that has yet to answer starts nothing once its link closes.
     pub fn end(&mut self, patience: Duration) {
         self.links.retain(|_, link| link.is_greeted);
+        self.calls.clear();
         self.tell_all(Kind::End, patience.as_millis().min(u32::MAX.into()) as usize);
     }
 
@@ -192,6 +236,9 @@ impl<'a> Agents<'a> {
                 self.due.insert(host);
             }
             news.extend(self.interpret(host, frame));
+        }
+        if link.fault.is_some() {
+            news.extend(self.follow_up_call(host, &mut link).err().map(News::Failed));
         }
         if link.fault.is_none() && !link.has_delivered_all() {
             self.links.insert(host, link);

@@ -81,6 +81,15 @@ impl Link {
         }
     }
 
+    /// Goes on over another connection, where the first has ended with no greeting.
+    pub fn reconnect(&mut self, [input, output]: [OwnedFd; 2], sources: &Sources, number: usize) -> io::Result<()> {
+        [&self.input, &self.output].into_iter().for_each(|old| sources.remove(old));
+        (self.input, self.output, self.greeting) = (input, output, frame::greeting().into());
+        [&self.input, &self.output].into_iter().try_for_each(|new| sources.add_changes(new, number))?;
+        self.fault = None;
+        Ok(())
+    }
+
     /// Grid Engine's qrsh stops passing on input for good once it finds the pipe full. Other inputs need no more room.
     pub fn widen_input(&self) {
         let _ = rustix::pipe::fcntl_setpipe_size(&self.input, 4 * WINDOW);

@@ -14,7 +14,7 @@ use crate::mpiexec::placement::CoreList;
 use crate::mpiexec::plan::{Plan, Share};
 
 /// The variables that describe a host or a login, by how their names start. Ranks get their own host's.
-const OF_HOST: [&str; 13] = [
+const OF_HOST: [&str; 14] = [
     "HOSTNAME",
     "DISPLAY",
     "SSH_",
@@ -24,6 +24,7 @@ const OF_HOST: [&str; 13] = [
     "KRB5CCNAME",
     "SLURM_",
     "SLURMD_",
+    "SLINGSHOT_",
     "CUDA_VISIBLE_DEVICES",
     "ROCR_VISIBLE_DEVICES",
     "ZE_AFFINITY_MASK",

@@ -2,22 +2,22 @@
 //! the link, where no shell and no `ps` sees them.
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
-use std::io::{self, PipeReader};
-use std::os::fd::OwnedFd;
+use std::io::{self, PipeReader, PipeWriter};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rustix::process::Pid;
 
 use super::agent::COMMAND;
-use super::link::Link;
 use super::srun::Steps;
+use super::step;
 use crate::failure::{Context, Failure, Result};
-use crate::mpiexec::hosts;
 use crate::mpiexec::hosts::scheduler::{self, Scheduler};
+use crate::mpiexec::hosts::{self, slurm};
 use crate::mpiexec::signals::SignalSet;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,9 +59,8 @@ pub struct Starter {
 
 pub struct Started {
     pub pid: Pid,
-    pub link: Link,
-    /// What ssh or srun has to say.
-    pub stderr: PipeReader,
+    pub input: PipeWriter,
+    pub output: PipeReader,
 }
 
 impl Starter {
@@ -80,11 +79,29 @@ impl Starter {
         known.map(|(name, _)| (Launcher::VARIABLE.into(), name.into())).into_iter().chain(ssh)
     }
 
-    pub fn start(&self, host: &str) -> Result<Started> {
-        let command = self.command(host)?;
-        let program = command.get_program().to_owned();
-        spawn(command)
-            .map_err(|error| Failure::cannot_run(format_args!("{} to reach {host}", program.display()), error))
+    /// `stderr` gets what ssh or srun has to say.
+    pub fn start(&self, host: &str, stderr: PipeWriter) -> Result<Started> {
+        spawn(self.command(host)?, host, stderr)
+    }
+
+    /// Those of the hosts whose agents go in one Slurm step, since Slingshot gives each step a network of its own.
+    pub fn sharing_a_step<'a>(&self, hosts: &'a [String]) -> Result<Vec<&'a str>> {
+        if self.launcher() != Launcher::Srun || hosts.len() < 2 {
+            return Ok(Vec::new());
+        }
+        let nodes: HashSet<_> = slurm::entries()?.into_iter().map(|entry| entry.host.to_lowercase()).collect();
+        let shared: Vec<_> =
+            hosts.iter().map(String::as_str).filter(|host| nodes.contains(&host.to_lowercase())).collect();
+        Ok(if shared.len() > 1 { shared } else { Vec::new() })
+    }
+
+    pub fn start_step(&self, hosts: &[&str], stderr: PipeWriter) -> Result<Started> {
+        spawn(self.steps()?.for_all(hosts, &[own_program()?.as_os_str(), step::COMMAND.as_ref()]), "the hosts", stderr)
+    }
+
+    fn steps(&self) -> Result<&Steps> {
+        let steps = self.steps.get().is_none().then(Steps::of_this_job).transpose()?;
+        Ok(self.steps.get_or_init(|| steps.unwrap_or_default()))
     }
 
     pub fn launcher(&self) -> Launcher {
@@ -100,7 +117,7 @@ impl Starter {
     }
 
     fn command(&self, host: &str) -> Result<Command> {
-        let ferry = std::env::current_exe().context("cannot find Ferry's own program")?;
+        let ferry = own_program()?;
         let quoted = shlex::bytes::try_quote(ferry.as_os_str().as_bytes()).context("cannot quote Ferry's path")?;
         let quoted = OsString::from_vec(quoted.into());
         let in_folder = |folder: Option<String>, name| Command::new(Path::new(&folder.unwrap_or_default()).join(name));
@@ -111,8 +128,7 @@ impl Starter {
                 command.arg(COMMAND);
             }
             Launcher::Srun => {
-                let steps = self.steps.get().is_none().then(Steps::of_this_job).transpose()?;
-                command = self.steps.get_or_init(|| steps.unwrap_or_default()).command(host);
+                command = self.steps()?.for_one(host);
                 command.arg(ferry).arg(COMMAND);
             }
             Launcher::Blaunch => {
@@ -139,16 +155,23 @@ impl Starter {
     }
 }
 
-fn spawn(mut command: Command) -> io::Result<Started> {
-    let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
-    // In a group of its own, Ctrl-C does not end it before the ranks have heard.
-    command.stdin(stdin.0).stdout(stdout.1).stderr(stderr.1).process_group(0);
-    let unblock = || {
-        SignalSet::of([]).block_only();
-        Ok(())
+fn own_program() -> Result<PathBuf> {
+    std::env::current_exe().context("cannot find Ferry's own program")
+}
+
+fn spawn(mut command: Command, goal: &str, stderr: PipeWriter) -> Result<Started> {
+    let program = command.get_program().to_owned();
+    let start = move || {
+        let ((stdin, input), (output, stdout)) = (io::pipe()?, io::pipe()?);
+        // In a group of its own, Ctrl-C does not end it before the ranks have heard.
+        command.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0);
+        let unblock = || {
+            SignalSet::of([]).block_only();
+            Ok(())
+        };
+        // SAFETY: that makes only system calls.
+        unsafe { command.pre_exec(unblock) };
+        Ok(Started { pid: Pid::from_child(&command.spawn()?), input, output })
     };
-    // SAFETY: that makes only system calls.
-    unsafe { command.pre_exec(unblock) };
-    let pid = Pid::from_child(&command.spawn()?);
-    Ok(Started { pid, link: Link::new(OwnedFd::from(stdout.0), stdin.1.into()), stderr: stderr.0 })
+    start().map_err(|error| Failure::cannot_run(format_args!("{} to reach {goal}", program.display()), error))
 }
