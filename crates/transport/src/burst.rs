@@ -11,21 +11,23 @@ pub const LONGEST_DELAY: Duration = Duration::from_micros(500);
 #[derive(Default)]
 pub struct Burst {
     /// The number of polls at the last one, and its time.
-    last: Option<(u64, Instant)>,
+    polls: u64,
+    at: Option<Instant>,
     length: u32,
 }
 
 impl Burst {
     /// Counts a send, and tells how many of its burst came before it.
     pub fn join(&mut self, polls: u64) -> u32 {
-        let now = Instant::now();
-        let follows = self.last.replace((polls, now)).is_some_and(|(then, at)| then == polls && now - at < GAP);
+        // A lone message does not wait for the clock.
+        let now = (std::mem::replace(&mut self.polls, polls) == polls).then(Instant::now);
+        let follows = std::mem::replace(&mut self.at, now).zip(now).is_some_and(|(then, now)| now - then < GAP);
         self.length = if follows { self.length.saturating_add(1) } else { 0 };
         self.length
     }
 
-    /// The time that went into writing is no gap.
+    /// Must follow the first send of a burst. The time that goes into writing is no gap.
     pub fn note_write(&mut self) {
-        self.last.iter_mut().for_each(|(_, at)| *at = Instant::now());
+        self.at = Some(Instant::now());
     }
 }
