@@ -25,6 +25,16 @@ pub struct Device {
     pub port: Option<Port>,
 }
 
+impl Device {
+    pub fn is_slingshot(&self) -> bool {
+        self.name.starts_with("cxi")
+    }
+
+    pub fn is_omni_path(&self) -> bool {
+        self.name.starts_with("hfi") || self.name.starts_with("opa")
+    }
+}
+
 /// The greater is the better.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Port {

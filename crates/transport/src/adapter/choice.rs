@@ -119,9 +119,9 @@ impl Wishes {
 
 /// Hosts with Slingshot, EFA or Omni-Path often have a Mellanox adapter too, for their storage.
 pub(super) fn suits_ucx(devices: &[Device]) -> bool {
-    let is_in_use = |device: &&Device| device.port.is_some() || device.name.starts_with("cxi");
+    let is_in_use = |device: &&Device| device.port.is_some() || device.is_slingshot();
     let is_infiniband = |device: &Device| device.port.as_ref().is_some_and(|port| port.is_infiniband);
-    let is_rival = |device: &Device| ["cxi", "hfi", "opa"].iter().any(|stem| device.name.starts_with(stem));
+    let is_rival = |device: &Device| device.is_slingshot() || device.is_omni_path();
     let in_use = || devices.iter().filter(is_in_use);
     !in_use().any(is_rival) && in_use().any(|device| device.is_mellanox || is_infiniband(device))
 }

@@ -94,7 +94,7 @@ pub fn keeping_signal_handlers<T>(load: impl FnOnce() -> T) -> T {
 
 /// Sets those of the variables that the user has not, while a library reads them. The program never sees them, nor does
 /// another job that it starts.
-pub fn with_defaults<T>(variables: &[(&str, &str)], read: impl FnOnce() -> T) -> T {
+pub fn with_defaults<T>(variables: &[(&str, impl AsRef<OsStr>)], read: impl FnOnce() -> T) -> T {
     let unset: Vec<_> = variables.iter().filter(|(name, _)| env::var_os(name).is_none()).collect();
     // SAFETY: these libraries take such settings in no other way, and themselves set variables as they start. So MPI
     // must not be started while another thread reads the environment.

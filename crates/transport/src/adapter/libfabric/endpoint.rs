@@ -271,6 +271,8 @@ impl Driver for Endpoint {
     }
 
     unsafe fn start(&mut self, operation: Operation) -> io::Result<()> {
+        // Where both kinds of receive share a queue, long messages must leave room for the datagrams that ask for them.
+        self.post_receives()?;
         self.continue_with(operation, 0)
     }
 

@@ -58,8 +58,11 @@ impl Offer {
             _ if wishes.interfaces.is_empty() => true,
             (Some(source), _) => wishes.interfaces.iter().any(|&(_, ip)| ip == source),
             (None, Some(device)) => wishes.allows(device),
-            // Some providers pick an adapter themselves. psm3 also lists the interfaces, so it need not.
-            (None, None) => wishes.allows_interface(&self.domain) || self.provider != "psm3",
+            (None, None) if wishes.allows_interface(&self.domain) => true,
+            // Omni-Path's providers may pick any of its adapters themselves. psm3 also lists each, so it need not.
+            (None, None) => {
+                self.provider != "psm3" && wishes.devices.iter().all(|it| !it.is_omni_path() || wishes.allows(it))
+            }
         }
     }
 }

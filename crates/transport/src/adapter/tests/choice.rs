@@ -63,6 +63,22 @@ fn chosen_interfaces_rule_out_the_other_adapters() {
     };
     assert_eq!(picks("ib1", "10.2.0.1"), (Some(1), Some(2), "ib1,mlx5_1:1".into()));
     assert_eq!(picks("eth0", "10.0.0.1"), (None, None, "eth0".into()));
+    for (name, may_pick) in [("ib0", true), ("eth0", false)] {
+        let (devices, interfaces) = (vec![device("hfi1_0", 0, "ib0", true)], vec![(name.into(), [10, 0, 0, 1].into())]);
+        let wishes = Wishes { devices, interfaces, ..wishes(Reach::Hardware) };
+        assert_eq!(pick(&[offer("psm2", "psm2", "")], &wishes).is_ok(), may_pick);
+    }
+}
+
+#[test]
+fn providers_learn_the_jobs_id_and_size_unless_the_user_has_told_them() {
+    let _turn = TURN.lock();
+    let read = || ["FI_PSM3_UUID", "FI_UNIVERSE_SIZE"].map(|name| std::env::var(name).unwrap_or_default());
+    let seen = |job, peers| foreign::with_defaults(&libfabric::defaults(job, peers, Reach::Hardware), read);
+    assert_eq!(seen(0xab << 96 | 7, 2), ["000000ab-0000-0000-0000-000000000007", ""]);
+    assert_eq!(seen(8, 3000), ["00000000-0000-0000-0000-000000000008", "3000"]);
+    assert_eq!(foreign::with_defaults(&[("FI_UNIVERSE_SIZE", "5")], || seen(8, 3000))[1], "5");
+    assert_eq!(read(), ["", ""]);
 }
 
 #[test]

@@ -91,9 +91,12 @@ impl Worker {
         let (ucx, field_mask) = (self.library, UCP_WORKER_PARAM_FIELD_THREAD_MODE);
         let wanted = ucp_worker_params_t { field_mask, thread_mode: UCS_THREAD_MODE_SERIALIZED };
         let handler = ucp_am_handler_param_t {
-            field_mask: UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
+            field_mask: UCP_AM_HANDLER_PARAM_FIELD_ID
+                | UCP_AM_HANDLER_PARAM_FIELD_FLAGS
+                | UCP_AM_HANDLER_PARAM_FIELD_CB
+                | UCP_AM_HANDLER_PARAM_FIELD_ARG,
             id: DATAGRAM_ID,
-            flags: 0,
+            flags: UCP_AM_FLAG_WHOLE_MSG,
             cb: callbacks::on_datagram,
             arg: Rc::as_ptr(&self.inbox) as Any,
         };
