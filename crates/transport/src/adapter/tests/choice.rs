@@ -18,6 +18,7 @@ fn device(name: &str, cpu: usize, interface: &str, is_infiniband: bool) -> Devic
 
 #[test]
 fn hardware_is_preferred_and_one_host_stays_on_loopback() {
+    let _turn = TURN.lock();
     let offers = [
         offer("tcp", "eth0", "10.0.0.1"),
         offer("shm", "shm", ""),
@@ -53,6 +54,7 @@ fn ranks_take_turns_among_the_nearest_adapters_of_the_fastest_network() {
 
 #[test]
 fn chosen_interfaces_rule_out_the_other_adapters() {
+    let _turn = TURN.lock();
     let devices = vec![device("mlx5_0", 0, "ib0", true), device("mlx5_1", 9, "ib1", true)];
     let verbs = [offer("verbs;ofi_rxm", "mlx5_0", "10.1.0.1"), offer("verbs;ofi_rxm", "mlx5_1", "10.2.0.1")];
     let psm3 = ["autoselect_one", "mlx5_0", "mlx5_1"].map(|domain| offer("psm3", domain, ""));

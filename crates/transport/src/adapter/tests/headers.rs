@@ -8,6 +8,7 @@ type Field = (&'static str, &'static str, usize, usize);
 
 /// `keyword` goes before a structure's name.
 fn compare(headers: &[&str], keyword: &str, constants: &[(&str, u64)], fields: &[Field], mut facts: Vec<String>) {
+    let _turn = super::TURN.lock();
     let includes: String = headers.iter().map(|header| format!("#include <{header}>\n")).collect();
     let compile = |source: &str| {
         let script = r#"printf '#include <stddef.h>\n%s%s' "$1" "$2" | cc -fsyntax-only -x c -"#;

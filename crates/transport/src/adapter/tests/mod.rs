@@ -13,7 +13,7 @@ use crate::Host;
 const SECRET: u128 = 77;
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// Starting sets variables.
+/// Starting sets variables, which the choice of a provider reads, and which a child process is given.
 static TURN: Mutex<()> = Mutex::new(());
 
 thread_local!(static TROUBLES: std::cell::RefCell<Vec<(Trouble, String)>> = const { std::cell::RefCell::new(Vec::new()) });
