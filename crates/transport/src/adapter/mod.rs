@@ -246,10 +246,13 @@ impl Adapter {
         if hub.polls.is_multiple_of(POLLS_PER_REVIEW) {
             hub.review_if_due();
         }
+        if hub.troubles.is_empty() {
+            return moved;
+        }
         let (troubles, on_trouble) = (std::mem::take(&mut hub.troubles), hub.links.owner.on_trouble);
         drop(hub);
         troubles.iter().for_each(|(peer, trouble, cause)| on_trouble(*peer, *trouble, cause));
-        moved || !troubles.is_empty()
+        true
     }
 
     /// See [`Streams::part_from`](crate::stream::Streams::part_from).

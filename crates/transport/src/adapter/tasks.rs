@@ -30,6 +30,8 @@ pub(super) enum Task {
 #[derive(Default)]
 pub(super) struct Tasks {
     under_way: Slab<(Peer, Task)>,
+    /// Those of them that the current poll has reported.
+    pub ended: Vec<(usize, io::Result<usize>)>,
     /// By send.
     pub offers: FxHashMap<u32, Offered>,
     pub fetches_made: u64,
@@ -40,8 +42,8 @@ pub(super) struct Tasks {
 }
 
 impl Tasks {
-    pub fn are_under_way(&self) -> bool {
-        !self.under_way.is_empty()
+    pub fn are_over(&self) -> bool {
+        self.under_way.is_empty() && self.fetched.is_empty()
     }
 
     pub fn hand_over(&mut self, sink: &mut dyn Sink) -> bool {

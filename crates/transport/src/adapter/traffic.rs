@@ -41,22 +41,19 @@ impl Links {
         is_drained
     }
 
-    /// A stranger leaves no trace, not even a link.
-    fn is_genuine(&self, Prefix { proof, from, .. }: Prefix) -> bool {
-        match self.all.get(&from) {
-            Some(link) => proof == link.its_proof,
-            None => from.index() < self.owner.job_size && proof == frame::proof(self.owner.secret, from, self.owner.me),
-        }
-    }
-
     fn receive(&mut self, datagram: &[u8], sink: Option<&mut (dyn Sink + '_)>) {
-        let Some((prefix, frames)) = Prefix::read(datagram).filter(|&(prefix, _)| self.is_genuine(prefix)) else {
-            return;
+        let Some((prefix @ Prefix { proof, from, .. }, frames)) = Prefix::read(datagram) else { return };
+        let link = match self.all.get_mut(&from) {
+            Some(link) => link,
+            // A stranger leaves no trace, not even a link.
+            None if from.index() >= self.owner.job_size => return,
+            None if proof != frame::proof(self.owner.secret, from, self.owner.me) => return,
+            None => self.get(from),
         };
-        let (from, link, mut pull) = (prefix.from, self.get(prefix.from), None);
-        if link.is_gone {
+        if link.is_gone || proof != link.its_proof {
             return;
         }
+        let mut pull = None;
         // Only a hello is sent to a rank that has not been heard from or trusted. So anything else proves both ways.
         if prefix.purpose != Purpose::Hello && link.standing == Standing::OnTrial {
             link.standing = Standing::Trusted;
@@ -75,22 +72,22 @@ impl Links {
             (Purpose::Bye, _) => link.end(),
         }
         let (has_next, is_owed) = (link.incoming.has_next(), link.is_asking || link.incoming.owes_receipt());
-        self.holding.extend(has_next.then_some(from));
-        self.owed.extend(is_owed.then_some(from));
-        self.pulls.extend(pull);
+        if has_next || is_owed || pull.is_some() {
+            self.holding.extend(has_next.then_some(from));
+            self.owed.extend(is_owed.then_some(from));
+            self.pulls.extend(pull);
+        }
     }
 
     fn hand_over(&mut self, sink: &mut dyn Sink) -> bool {
-        if self.holding.is_empty() {
-            return false;
-        }
+        let has_any = !self.holding.is_empty();
         for from in self.holding.drain() {
             while let Some(frames) = self.all.get_mut(&from).and_then(|link| link.incoming.take_held()) {
                 deliver(from, &frames, sink);
             }
             self.owed.push(from);
         }
-        true
+        has_any
     }
 
     fn retry(&mut self, driver: &mut dyn Driver) -> bool {
@@ -182,8 +179,8 @@ impl Hub {
     /// Drives the library. With no sink, frames are held. Tells whether anything happened.
     pub fn advance(&mut self, mut sink: Option<&mut dyn Sink>) -> bool {
         let (Some(driver), links) = (self.driver.as_deref_mut(), &mut self.links) else { return false };
-        let (mut moved, mut ended) = (!links.backlogged.is_empty() && links.retry(driver), Vec::new());
-        moved |= sink.as_deref_mut().is_some_and(|sink| links.hand_over(sink));
+        let (mut moved, ended) = (!links.backlogged.is_empty() && links.retry(driver), &mut self.tasks.ended);
+        moved |= !links.holding.is_empty() && sink.as_deref_mut().is_some_and(|sink| links.hand_over(sink));
         let polled = driver.poll(&mut |event| match event {
             Event::Received(datagram) => links.receive(datagram, sink.as_deref_mut()),
             Event::Sent(to, outcome) => {
@@ -195,12 +192,23 @@ impl Hub {
             Event::Ended(id, outcome) => ended.push((id, outcome)),
         });
         moved |= polled.unwrap_or_else(|cause| self.break_down(cause));
-        ended.into_iter().for_each(|(id, outcome)| self.end_task(id, outcome));
+        let Links { holding, owed, pulls, .. } = &self.links;
+        if !(holding.is_empty() && owed.is_empty() && pulls.is_empty() && self.tasks.are_over()) {
+            moved |= self.follow_up(sink);
+        }
+        self.is_lively |= moved;
+        moved
+    }
+
+    /// What a poll has left to do. Tells whether the sink got anything.
+    #[inline(never)]
+    fn follow_up(&mut self, sink: Option<&mut dyn Sink>) -> bool {
+        std::mem::take(&mut self.tasks.ended).into_iter().for_each(|(id, outcome)| self.end_task(id, outcome));
         std::mem::take(&mut self.links.pulls).into_iter().for_each(|(peer, pull)| self.serve(peer, pull));
-        moved |= sink.is_some_and(|sink| self.links.hand_over(sink) | self.tasks.hand_over(sink));
+        let moved = sink.is_some_and(|sink| self.links.hand_over(sink) | self.tasks.hand_over(sink));
         self.send_receipts();
         self.nudge_targets();
-        self.is_lively |= moved || self.tasks.are_under_way();
+        self.is_lively |= !self.tasks.are_over();
         moved
     }
 

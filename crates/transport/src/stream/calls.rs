@@ -239,7 +239,7 @@ impl Hub {
                 // The listener would stay ready for ever.
                 self.watch.forget(socket);
                 let me = Peer(self.owner.name.rank as u32);
-                self.losses.push((me, format!("it cannot take another connection: {cause}; see ulimit -n")));
+                self.note_loss(me, format!("it cannot take another connection: {cause}; see ulimit -n"));
             }
         }
     }

@@ -20,6 +20,8 @@ mod traffic;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::OwnedFd;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -55,7 +57,10 @@ pub struct Owner {
 }
 
 #[derive(Clone)]
-pub struct Streams(Arc<Mutex<Hub>>);
+pub struct Streams {
+    hub: Arc<Mutex<Hub>>,
+    is_used: Arc<AtomicBool>,
+}
 
 struct Hub {
     owner: Owner,
@@ -71,6 +76,8 @@ struct Hub {
     /// Where deaths are survived, those of other jobs' processes that have yet to be parted from.
     dead_guests: Vec<Peer>,
     polls: u64,
+    /// There has been a call or a loss. Until then, which beside an adapter may be for ever, polls skip the lock.
+    is_used: Arc<AtomicBool>,
     leaving: bool,
 }
 
@@ -115,7 +122,8 @@ struct Connection {
 impl Streams {
     /// Starts the progress thread. Nothing listens yet.
     pub fn start(owner: Owner) -> io::Result<Self> {
-        let streams = Self(Arc::new(Mutex::new(Hub {
+        let is_used = Arc::<AtomicBool>::default();
+        let hub = Arc::new(Mutex::new(Hub {
             owner,
             watch: Watch::new()?,
             switchboard: Switchboard::default(),
@@ -125,13 +133,15 @@ impl Streams {
             losses: Vec::new(),
             dead_guests: Vec::new(),
             polls: 0,
+            is_used: is_used.clone(),
             leaving: false,
-        })));
+        }));
+        let streams = Self { hub, is_used };
         progress_thread::start(streams.clone()).map(|()| streams)
     }
 
     fn hub(&self) -> MutexGuard<'_, Hub> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.hub.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Takes calls at this process's [`Name::local_address`].
@@ -265,8 +275,14 @@ impl Streams {
         self.hub().send_from(to, &header, data, at, len)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn poll(&self, sink: &mut dyn Sink) -> bool {
+        // A thread that is about to sleep has taken the lock in `prepare_to_sleep`, and any later change rings for it.
+        self.is_used.load(Relaxed) && self.poll_links(sink)
+    }
+
+    #[inline(never)]
+    fn poll_links(&self, sink: &mut dyn Sink) -> bool {
         let mut hub = self.hub();
         let moved = hub.poll(sink);
         let (losses, on_loss) = (std::mem::take(&mut hub.losses), hub.owner.on_loss);
@@ -309,9 +325,7 @@ impl Hub {
 
     fn lose(&mut self, peer: Peer, cause: String) {
         match self.needs(peer) {
-            true if !self.owner.survives_deaths || peer.index() < self.owner.job_size => {
-                self.losses.push((peer, cause))
-            }
+            true if !self.owner.survives_deaths || peer.index() < self.owner.job_size => self.note_loss(peer, cause),
             true if !std::mem::replace(&mut self.link(peer).has_failed, true) => self.dead_guests.push(peer),
             _ => {}
         }
@@ -319,8 +333,14 @@ impl Hub {
         self.enter(peer, State::Gone);
     }
 
+    fn note_loss(&mut self, peer: Peer, cause: String) {
+        self.is_used.store(true, Relaxed);
+        self.losses.push((peer, cause));
+    }
+
     /// Closes whatever socket the link had.
     fn enter(&mut self, peer: Peer, state: State) {
+        self.is_used.store(true, Relaxed);
         match std::mem::replace(&mut self.link(peer).state, state) {
             State::Open(connection) => {
                 self.watch.forget(&connection.socket);

@@ -84,6 +84,16 @@ pub fn tune(socket: &OwnedFd, longest_silence: Duration) {
     }
 }
 
+/// BBR is made for long paths. It paces a message by the rate of earlier ones, which the program's pauses keep low.
+pub fn avoid_pacing(socket: &OwnedFd, longest_round_trip: Duration) {
+    if sockopt::tcp_congestion(socket).is_ok_and(|algorithm| algorithm.starts_with("bbr"))
+        && Duration::from_micros(tcp_info(socket).tcpi_min_rtt.into()) <= longest_round_trip
+    {
+        // Any user may choose the second.
+        let _ = sockopt::set_tcp_congestion(socket, "cubic").or_else(|_| sockopt::set_tcp_congestion(socket, "reno"));
+    }
+}
+
 /// Makes the socket writable only once `all_is_sent`, and gives the receiving side the room that the sending side loses.
 pub fn queue_at_receiver(socket: &OwnedFd) {
     let set = |level, name, value: libc::c_int| {
@@ -121,14 +131,19 @@ fn queued(socket: &OwnedFd, queue: libc::Ioctl) -> Option<libc::c_int> {
 /// Whether the other host has left what was sent unanswered for this long. The kernel would go on trying for a quarter
 /// of an hour, and its own `TCP_USER_TIMEOUT` would also end the connection to a rank that computes and reads nothing.
 pub fn is_silent(socket: &OwnedFd, longest: Duration) -> bool {
+    let info = tcp_info(socket);
+    info.tcpi_retransmits.max(info.tcpi_probes) > 2 && Duration::from_millis(info.tcpi_last_ack_recv.into()) > longest
+}
+
+/// All zero for a Unix socket.
+fn tcp_info(socket: &OwnedFd) -> libc::tcp_info {
     let mut len = size_of::<libc::tcp_info>() as libc::socklen_t;
     // SAFETY: all zero is a valid value, and the call writes at most `len` bytes of it.
-    let info = unsafe {
+    unsafe {
         let mut info: libc::tcp_info = std::mem::zeroed();
         libc::getsockopt(socket.as_raw_fd(), libc::IPPROTO_TCP, libc::TCP_INFO, (&raw mut info).cast(), &mut len);
         info
-    };
-    info.tcpi_retransmits.max(info.tcpi_probes) > 2 && Duration::from_millis(info.tcpi_last_ack_recv.into()) > longest
+    }
 }
 
 /// Writes what fits now, which may be nothing.

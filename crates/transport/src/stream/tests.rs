@@ -257,3 +257,17 @@ fn a_port_lets_in_only_its_name() {
     assert_eq!(port.accept(b"welcome", abandon.as_fd()).unwrap().unwrap(), b"right");
     assert_eq!(callers.join().unwrap(), (true, b"welcome".into()));
 }
+
+#[test]
+fn only_bbr_is_replaced_and_only_on_a_short_path() {
+    use rustix::net::sockopt::{set_tcp_congestion, tcp_congestion};
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let socket = OwnedFd::from(std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap());
+    for (algorithm, longest, stays) in [("reno", 60, true), ("bbr", 0, true), ("bbr", 60, false)] {
+        // Not every kernel has BBR.
+        if set_tcp_congestion(&socket, algorithm).is_ok() {
+            socket::avoid_pacing(&socket, Duration::from_secs(longest));
+            assert_eq!(tcp_congestion(&socket).unwrap() == algorithm, stays);
+        }
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::time::Duration;
 
 use ferry_datatype::Source;
 use ferry_engine::{Header, Peer, Sink};
@@ -16,6 +17,8 @@ const COPIED: usize = 64 << 10;
 const BURST_BYTES: usize = 32 << 10;
 /// Up to here, trying each connection is quicker than asking which are readable.
 const FEW_CONNECTIONS: usize = 2;
+/// Hosts that answer so soon are in one building.
+const LOCAL_ROUND_TRIP: Duration = Duration::from_millis(1);
 
 impl Hub {
     pub fn send(&mut self, to: Peer, header: &Header, len: usize, fill: impl FnOnce(&mut [u8])) -> Option<usize> {
@@ -149,6 +152,7 @@ impl Hub {
 
     pub fn establish(&mut self, peer: Peer, socket: OwnedFd) -> io::Result<()> {
         socket::tune(&socket, self.owner.longest_silence);
+        socket::avoid_pacing(&socket, LOCAL_ROUND_TRIP);
         if self.owner.survives_deaths {
             socket::queue_at_receiver(&socket);
         }

@@ -141,10 +141,13 @@ impl Worker {
         self.inbox.news.borrow_mut().extend(over.map(|(ticket, status)| News::Ended(ticket, status)));
     }
 
-    fn digest(&mut self, report: &mut dyn FnMut(Event)) -> bool {
-        let mut moved = false;
-        while !self.inbox.news.borrow().is_empty() {
-            moved = true;
+    fn has_news(&self) -> bool {
+        !self.inbox.news.borrow().is_empty()
+    }
+
+    #[inline(never)]
+    fn digest(&mut self, report: &mut dyn FnMut(Event)) {
+        while self.has_news() {
             for news in self.inbox.news.take() {
                 match news {
                     News::Received(datagram) => report(Event::Received(&datagram)),
@@ -163,7 +166,6 @@ impl Worker {
                 self.note(Self::request(ticket, |options| unsafe { flush(endpoint, &options) }));
             }
         }
-        moved
     }
 
     fn end(&mut self, mut ticket: Box<Ticket>, status: Status, report: &mut dyn FnMut(Event)) {
@@ -319,14 +321,14 @@ impl Driver for Worker {
     }
 
     fn poll(&mut self, report: &mut dyn FnMut(Event)) -> io::Result<bool> {
-        let moved = self.digest(report);
+        let moved = self.has_news().then(|| self.digest(report)).is_some();
         // SAFETY: the reporter is there only while it lives, and the worker is open.
         let count = unsafe {
             self.inbox.report.set(Some(transmute::<NonNull<dyn FnMut(Event) + '_>, NonNull<_>>(report.into())));
             (self.library.ucp_worker_progress)(self.worker)
         };
         self.inbox.report.set(None);
-        Ok(self.digest(report) || moved || count > 0)
+        Ok(self.has_news().then(|| self.digest(report)).is_some() || moved || count > 0)
     }
 }
 
