@@ -24,6 +24,7 @@ fi
 [ "$driver" != real ] || exit 0
 
 run -n 2 -genv FERRY_TRANSPORT tcp ./messages through-the-host
+(export FERRY_PRETEND_MACHINE=sockets=2,cores=4 && run -n 3 ./collectives)
 run -n 2 ./datatypes without-compiler
 if timeout -k 5 120 "$prefix/bin/mpiexec" -n 2 ./contexts cuMemcpyAsync 2>errors; then exit 1; fi
 grep -q "cuMemcpyAsync failed: CUDA_ERROR_LAUNCH_FAILED" errors

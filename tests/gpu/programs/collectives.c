@@ -3,8 +3,8 @@
 #include "collective/forms.h"
 #include "device.h"
 
-enum { MOST = 40000, RANKS = 3, CALLS = 18 };
-static MPI_Comm ring;
+enum { MOST = 40000, LONG = 1 << 18, RANKS = 3, CALLS = 20 };
+static MPI_Comm ring, across;
 static MPI_Datatype type;
 static MPI_Op op;
 static int which, n, in_place;
@@ -43,7 +43,9 @@ static void collective(char *out, char *in) {
     case 14: RUN_INT(Alltoallv, alltoallv, input, counts, places, type, in, counts, places, type, WORLD); break;
     case 15: RUN_INT(Alltoallw, alltoallw, input, counts, bytes, types, in, counts, bytes, types, WORLD); break;
     case 16: RUN(Neighbor_allgather, neighbor_allgather, out, n, type, in, n, type, ring); break;
-    default: RUN(Neighbor_alltoall, neighbor_alltoall, out, n, type, in, n, type, ring);
+    case 17: RUN(Neighbor_alltoall, neighbor_alltoall, out, n, type, in, n, type, ring); break;
+    case 18: RUN(Allreduce, allreduce, out, in, n, type, op, across); break;
+    default: RUN(Allgather, allgather, out, n, type, in, n, type, across);
     }
 }
 
@@ -53,6 +55,8 @@ int main(void) {
     MPI_Op own;
     use_device(0), start();
     MPI_Cart_create(WORLD, 1, &size, (int[]){1}, 0, &ring);
+    MPI_Comm_split(WORLD, rank > 0, 0, &across);
+    if (size > 1) MPI_Intercomm_create(across, 0, WORLD, rank == 0, 0, &across);
     MPI_Type_create_resized(MPI_INT, 0, 8, &spaced);
     MPI_Type_commit(&spaced);
     MPI_Op_create(after, 0, &own);
@@ -66,5 +70,19 @@ int main(void) {
                 type = choices % 4 == 1 || choices == 6 ? spaced : MPI_INT, op = choices % 6 == 5 ? own : MPI_SUM;
                 CHECK(acts_as_on_host(collective, is_on_host ? host : out, is_on_host ? host + 8 * RANKS * MOST : in, 8 * RANKS * n));
             }
+
+    /* Long calls go from device to device, in a few copies, unless some rank's data is on the host. */
+    out = memory_of(PLAIN, 4 * RANKS * LONG), in = memory_of(POOLED, 4 * RANKS * LONG), host = realloc(host, 4 * RANKS * LONG);
+    const int long_calls[] = {0, 1, 6, 11, 13};
+    type = MPI_INT, op = MPI_SUM, n = LONG;
+    for (int nth = 0; nth < 5 && size > 1; nth++) {
+        long copies = calls_of("cuMemcpyAsync"), launches = calls_of("cuLaunchKernel");
+        which = long_calls[nth], form = nth % FORMS, in_place = 0;
+        CHECK(acts_as_on_host(collective, out, in, 4 * size * n));
+        CHECK(calls_of("cuMemcpyAsync") - copies <= 8);
+        CHECK(!is_stand_in() || which > 1 || rank < size - 1 || calls_of("cuLaunchKernel") > launches);
+        in_place = 1;
+        CHECK(acts_as_on_host(collective, out, rank == 0 && nth % 2 == 0 ? host : in, 4 * size * n));
+    }
     return MPI_Finalize();
 }

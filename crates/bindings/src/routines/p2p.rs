@@ -159,7 +159,7 @@ pub fn isendrecv(
 }
 
 fn send_copy(route: Option<Route>, data: &Loan<'_>) -> Result<Option<Transfer>> {
-    route.map(|route| Ok(route.send_owned(data.source().packed_copy()?))).transpose()
+    route.map(|route| Ok(route.send_owned(data.source().packed_beside()?))).transpose()
 }
 
 pub fn sendrecv_replace(

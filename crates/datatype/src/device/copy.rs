@@ -4,7 +4,7 @@ use ferry_device::{Context, Direction, STAGE_BYTES};
 
 use super::{Operand, Place, address_of, must, start};
 use crate::memory::{Region, fits};
-use crate::{BYTE, Buffer, Memory, Target};
+use crate::{BYTE, Buffer, Memory};
 
 /// Of the temporary between two layouts that no one call joins.
 const STEP: usize = 4 << 20;
@@ -94,7 +94,7 @@ unsafe fn staged(context: &'static Context, direction: Direction, items: Operand
 /// As for [`copy`].
 unsafe fn relayed(to: Operand<'_>, from: Operand<'_>, len: usize, step: usize) {
     let beside = if address_of(from).is_none() { from.0 } else { to.0 };
-    let mut relay = bytes_beside(Target(beside), len.min(step));
+    let mut relay = Buffer::on_device_of(beside, len.min(step), BYTE).unwrap_or_else(|| host_bytes(len.min(step)));
     for done in (0..len).step_by(step) {
         let (relay, part) = ((relay.target().0, 0), step.min(len - done));
         // SAFETY: the caller's promise.
@@ -106,7 +106,6 @@ unsafe fn relayed(to: Operand<'_>, from: Operand<'_>, len: usize, step: usize) {
 }
 
 /// Like a `Vec`, it aborts when memory runs out.
-pub(super) fn bytes_beside(other: Target<'_>, len: usize) -> Buffer {
-    Buffer::scratch_beside(other.source(), len, BYTE)
-        .unwrap_or_else(|_| std::alloc::handle_alloc_error(std::alloc::Layout::new::<u8>()))
+pub(super) fn host_bytes(len: usize) -> Buffer {
+    Buffer::scratch(len, BYTE).unwrap_or_else(|_| std::alloc::handle_alloc_error(std::alloc::Layout::new::<u8>()))
 }

@@ -2,11 +2,11 @@
 
 use ferry_device::{Kernel, Number, Operator, STAGE_BYTES};
 
-use super::copy::{ahead, bytes_beside};
+use super::copy::{ahead, host_bytes};
 use super::{Operand, Place, address_of, copy, must};
 use crate::memory::Region;
 use crate::predefined::{Form, Scalar};
-use crate::{BYTE, BuiltinOp as Op, Memory, Predefined, Target, kernels};
+use crate::{BYTE, BuiltinOp as Op, Memory, Predefined, kernels};
 
 /// Less is reduced on the host if an operand has to be copied anyway. The calls are then as few, and need no kernel.
 const SHORTEST_STAGED: usize = 16 << 10;
@@ -46,7 +46,7 @@ pub(crate) unsafe fn reduce(op: Op, element: Option<Predefined>, [left, right, o
         }
         let kernel = kernels::select(op, element).expect("the reduction is defined");
         let ready = operands.map(|(region, offset)| Some(region.dense_start()?.addr() + offset));
-        let mut stages = bytes_beside(Target::default(), 2 * len.min(STAGE_BYTES - STAGE_BYTES % element.size()));
+        let mut stages = host_bytes(2 * len.min(STAGE_BYTES - STAGE_BYTES % element.size()));
         let run =
             |[left, right, out]: [usize; 3], len| kernel(left as *const u8, right as *const u8, out as *mut u8, len);
         in_steps(operands, ready, len, stages.target().0, run);

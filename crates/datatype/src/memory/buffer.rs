@@ -61,20 +61,22 @@ impl Buffer {
         Ok(Self::owning(storage, (lead as isize).wrapping_sub(lowest), count, datatype.in_memory(Memory::Host)))
     }
 
-    /// Like [`Buffer::scratch`], on the device that holds `other` if that has room.
-    #[inline]
+    /// Like [`Buffer::scratch`], on the device that holds `other` if that is [long](Source::is_long_on_device) and there is room.
+    #[inline(always)]
     pub fn scratch_beside(other: Source<'_>, count: usize, datatype: &Datatype) -> Result<Self> {
-        let on_device = || {
-            count.checked_mul(datatype.size())?;
-            let (lowest, span) = datatype.span(count)?;
-            let lead = lowest.rem_euclid(ALIGNMENT as isize);
-            let memory = other.0.context()?.scratch(lead as usize + span)?;
-            let base = memory.start().wrapping_offset(lead.wrapping_sub(lowest));
-            let lent = Self::lent(Region::new(base, count, datatype.in_memory(Memory::Device)));
-            Some(Self { storage: Some(Storage::on_device(Some(memory))), ..lent })
-        };
-        let made = if other.memory() == Memory::Device { ferry_os::out_of_line(on_device) } else { None };
+        let made = if other.is_long_on_device() { Self::on_device_of(other.0, count, datatype) } else { None };
         made.map_or_else(|| Self::scratch(count, datatype), Ok)
+    }
+
+    #[cold]
+    pub(crate) fn on_device_of(other: Region<'_>, count: usize, datatype: &Datatype) -> Option<Self> {
+        count.checked_mul(datatype.size())?;
+        let (lowest, span) = datatype.span(count)?;
+        let lead = lowest.rem_euclid(ALIGNMENT as isize);
+        let memory = other.context()?.scratch(lead as usize + span)?;
+        let base = memory.start().wrapping_offset(lead.wrapping_sub(lowest));
+        let lent = Self::lent(Region::new(base, count, datatype.in_memory(Memory::Device)));
+        Some(Self { storage: Some(Storage::on_device(Some(memory))), ..lent })
     }
 
     fn owning(storage: Storage, base: isize, count: usize, datatype: &Datatype) -> Self {

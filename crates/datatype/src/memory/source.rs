@@ -8,6 +8,8 @@ use ferry_os::out_of_line;
 use super::{Buffer, Memory, Region, STAGE_BYTES, Target};
 use crate::{Datatype, Result, copy, device};
 
+const LONGEST_FOR_HOST: usize = 128 << 10;
+
 #[derive(Clone, Copy)]
 pub struct Source<'a>(pub(crate) Region<'a>);
 
@@ -159,6 +161,19 @@ impl<'a> Source<'a> {
     /// A copy in host memory, with the same layout.
     pub fn host_copy(self) -> Result<Buffer> {
         let mut copy = Buffer::scratch(self.count(), self.datatype())?;
+        copy.target().copy_from(self);
+        Ok(copy)
+    }
+
+    /// Whether it is worth keeping on its device. Less takes fewer of the driver's calls in a host copy.
+    #[inline(always)]
+    pub fn is_long_on_device(&self) -> bool {
+        self.len() > LONGEST_FOR_HOST && self.memory() == Memory::Device
+    }
+
+    /// The data, packed [beside](Buffer::scratch_beside) itself.
+    pub fn packed_beside(self) -> Result<Buffer> {
+        let mut copy = Buffer::scratch_beside(self, self.len(), super::BYTE)?;
         copy.target().copy_from(self);
         Ok(copy)
     }

@@ -107,7 +107,7 @@ impl Staging {
     }
 }
 
-/// Items as packed bytes: their own if they are dense, and else a copy.
+/// Items as packed bytes: [their own](own_bytes), or else a copy.
 pub struct Packed<'a> {
     items: Target<'a>,
     copy: Option<Buffer>,
@@ -116,13 +116,13 @@ pub struct Packed<'a> {
 impl<'a> Packed<'a> {
     /// Unless `is_read`, a copy starts with any contents.
     pub fn of(items: Target<'a>, is_read: bool) -> Result<Self> {
-        let copy = || if is_read { packed_copy(items.source()) } else { scratch_bytes(items.len()) };
-        Ok(Self { copy: (!items.source().is_dense()).then(copy).transpose()?, items })
+        let copy = || if is_read { packed_copy(items.source()) } else { bytes_beside(items.source(), items.len()) };
+        Ok(Self { copy: own_bytes(items.source(), 0..items.len()).is_none().then(copy).transpose()?, items })
     }
 
     pub fn bytes(&mut self) -> Target<'_> {
         let len = self.items.len();
-        self.copy.as_mut().map(Buffer::target).or(self.items.reborrow().bytes(0, len)).expect("they are dense")
+        self.copy.as_mut().map(Buffer::target).or(self.items.reborrow().any_bytes(0, len)).expect("they are dense")
     }
 
     /// Brings the items up to date with the bytes.
@@ -131,12 +131,18 @@ impl<'a> Packed<'a> {
     }
 }
 
-/// Some of the data's own bytes if it is dense, and else a packed copy of them, which `keeper` holds.
+/// `None` if the data has gaps, or if so little of a device's is better worked on in a host copy.
+fn own_bytes(data: Source<'_>, range: Range<usize>) -> Option<Source<'_>> {
+    let on_device = || data.any_bytes(range.start, range.len()).filter(Source::is_long_on_device);
+    data.bytes(range.start, range.len()).or_else(on_device)
+}
+
+/// Some of the data's own bytes, or else a packed copy of them, which `keeper` holds.
 pub fn readable_bytes<'a>(data: Source<'a>, range: Range<usize>, keeper: &'a mut Buffer) -> Result<Source<'a>> {
-    if let Some(bytes) = data.bytes(range.start, range.len()) {
+    if let Some(bytes) = own_bytes(data, range.clone()) {
         return Ok(bytes);
     }
-    *keeper = scratch_bytes(range.len())?;
+    *keeper = if range.len() == data.len() { bytes_beside(data, data.len()) } else { scratch_bytes(range.len()) }?;
     data.pack_into(range.start, keeper.target());
     Ok(keeper.source())
 }
@@ -151,9 +157,14 @@ pub fn scratch_bytes(len: usize) -> Result<Buffer> {
     Buffer::scratch(len, BYTE).map_err(|_| Fault::OutOfMemory)
 }
 
-/// Scratch with the layout of `model`, which a user's operation relies on.
+/// On the device that holds `data`, if that is long.
+pub fn bytes_beside(data: Source<'_>, len: usize) -> Result<Buffer> {
+    Buffer::scratch_beside(data, len, BYTE).map_err(|_| Fault::OutOfMemory)
+}
+
+/// Scratch beside `model` and with its layout, which a user's operation relies on.
 pub fn scratch_like(model: Source<'_>) -> Result<Buffer> {
-    Buffer::scratch(model.count(), model.datatype()).map_err(|_| Fault::OutOfMemory)
+    Buffer::scratch_beside(model, model.count(), model.datatype()).map_err(|_| Fault::OutOfMemory)
 }
 
 /// `scratch_like` where it is needed, and otherwise an empty buffer.
@@ -162,5 +173,5 @@ pub fn scratch_if(is_needed: bool, model: Source<'_>) -> Result<Buffer> {
 }
 
 pub fn packed_copy(data: Source<'_>) -> Result<Buffer> {
-    data.packed_copy().map_err(|_| Fault::OutOfMemory)
+    data.packed_beside().map_err(|_| Fault::OutOfMemory)
 }

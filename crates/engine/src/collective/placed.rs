@@ -1,12 +1,12 @@
 //! Each collective as its [`Plan`] has it run. The arguments are those of the algorithms that know no placement.
 
-use ferry_datatype::{Buffer, Reduction, Source, Target};
+use ferry_datatype::{Buffer, Memory, Reduction, Source, Target};
 
 use super::blocks::{Cuts, Sources, Targets, even_sources, even_targets, listed, starts, targets};
 use super::host::{Board, blocks, whole};
 use super::hosts::Levels;
 use super::partial::Partial;
-use super::selector::{Plan, Way};
+use super::selector::{DEVICE_BYTES, Plan, Way};
 use super::slots::{Even, Slots};
 use super::subteam::Subteam;
 use super::transfers::Result;
@@ -35,6 +35,14 @@ impl<'a, T: Team, B: Board> Placed<'a, T, B> {
     #[inline(always)]
     fn within(&self) -> Option<Within<'a, T, B>> {
         self.site().filter(|_| !self.plan.by_hosts && self.plan.way != Way::Messages)
+    }
+
+    #[inline(always)]
+    async fn is_on_devices(&self, len: usize, own: Memory) -> Result<bool> {
+        match (len >= DEVICE_BYTES).then(|| self.within()).flatten() {
+            Some(within) => Box::pin(within.is_on_devices(len, own)).await,
+            None => Ok(false),
+        }
     }
 
     fn levels(&self, root: usize) -> Option<Levels<'a, T, B>> {
@@ -148,6 +156,10 @@ impl<'a, T: Team, B: Board> Placed<'a, T, B> {
         }
         match (self.levels(0), self.within().and_then(|within| within.local())) {
             (Some(levels), _) => Box::pin(levels.allgather(send, all)).await?,
+            (None, Some(_)) if self.is_on_devices(all.total_and_longest().0, all.source(rank).0.memory()).await? => {
+                send.inspect(|&send| all.store(rank, 0, send));
+                Box::pin(allgather::ring(self.team, all.targets())).await?
+            }
             (None, Some((local, tree))) => blocks::allgather(local, tree, send, all).await?,
             (None, None) => {
                 send.inspect(|&send| all.store(rank, 0, send));
@@ -159,7 +171,9 @@ impl<'a, T: Team, B: Board> Placed<'a, T, B> {
     }
 
     pub async fn alltoall(&self, send: Option<Source<'_>>, mut receive: Target<'_>) -> Result {
-        match (self.within().and_then(|within| within.local()), send.filter(|send| send.len() != receive.len())) {
+        let is_on_devices = self.is_on_devices(receive.len(), receive.memory()).await?;
+        let local = self.within().and_then(|within| within.local()).filter(|_| !is_on_devices);
+        match (local, send.filter(|send| send.len() != receive.len())) {
             (Some((local, _)), None) => blocks::alltoall(local, send, receive).await,
             (Some((local, _)), Some(misfit)) => {
                 let [sent, room] = [misfit.len(), receive.len()].map(|len| len / self.team.size());

@@ -3,7 +3,7 @@
 use ferry_datatype::{Buffer, Reduction, Side, Source, Target};
 
 use super::Team;
-use super::blocks::{Cuts, Packed, readable_bytes, scratch_bytes, scratch_if};
+use super::blocks::{Cuts, Packed, bytes_beside, readable_bytes, scratch_if};
 use super::halving::{Fold, halve};
 use super::partial::Partial;
 use super::transfers::{Batch, Outcome, Result};
@@ -102,7 +102,7 @@ async fn halving_at_root(team: &impl Team, Partial { reduction, input, out }: Pa
 async fn halving_elsewhere(team: &impl Team, input: Source<'_>, reduction: &Reduction, root: usize) -> Result {
     let (fold, mut outcome) = (Fold::new(team.size()), Outcome::new());
     let cuts = Cuts::between_values(input.len(), fold.members, reduction);
-    let (mut copy, mut work) = (Buffer::default(), scratch_bytes(input.len())?);
+    let (mut copy, mut work) = (Buffer::default(), bytes_beside(input, input.len())?);
     let input = Some(readable_bytes(input, 0..input.len(), &mut copy)?);
     outcome.note(halve(team, Partial { reduction, input, out: work.target() }, cuts).await)?;
     let Some(member) = fold.member(team.rank()) else { return outcome.finish() };

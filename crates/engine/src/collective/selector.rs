@@ -31,6 +31,8 @@ const MANY: usize = 256;
 const EXCHANGED_BLOCK: usize = 128;
 /// The last rank of a scan reads all the others' vectors, of so many bytes together.
 const SCANNED_BYTES: usize = 16 * KIB;
+/// From here, the members find out whether they all have the data on GPUs. That is one step among many.
+pub(super) const DEVICE_BYTES: usize = 1024 * KIB;
 
 /// What the selector looks at. Lengths are those of the whole vector, or of all blocks together.
 #[derive(Clone, Copy)]

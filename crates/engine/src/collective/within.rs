@@ -4,16 +4,16 @@
 
 use std::ops::Range;
 
-use ferry_datatype::{Reduction, Side, Source, Target};
+use ferry_datatype::{Memory, Reduction, Side, Source, Target};
 
 use super::blocks::{deliver, scratch_if, scratch_like};
 use super::host::sliced::Takers;
 use super::host::{Board, Local, Site, Tree, blocks, fan_out, sliced, whole};
 use super::partial::Partial;
-use super::selector::Way;
+use super::selector::{DEVICE_BYTES, Way};
 use super::slots::Slots;
 use super::transfers::{Outcome, Result};
-use super::{Team, barrier, bcast, reduce};
+use super::{Team, allreduce, barrier, bcast, reduce};
 
 /// The team's ranks are the site's.
 pub struct Within<'a, T, B> {
@@ -31,6 +31,14 @@ impl<'a, T: Team, B: Board> Within<'a, T, B> {
         Some((Local { site: self.site, board }, self.site.tree(self.way)))
     }
 
+    /// Whether a call of `len` bytes leaves the board alone, since messages take them from device to device. Only members
+    /// that all have their data on devices gain, and so long a call can afford to ask them.
+    #[inline(always)]
+    pub async fn is_on_devices(&self, len: usize, own: Memory) -> Result<bool> {
+        let Some((local, _)) = (len >= DEVICE_BYTES).then(|| self.local()).flatten() else { return Ok(false) };
+        Box::pin(whole::all_agree(local, self.site.tree(Way::Wide), len, own == Memory::Device)).await
+    }
+
     /// Ends on rank 0 only when all have entered.
     pub async fn arrive(&self) -> Result {
         match self.local() {
@@ -41,8 +49,10 @@ impl<'a, T: Team, B: Board> Within<'a, T, B> {
 
     pub async fn bcast(&self, data: Target<'_>, root: usize) -> Result {
         match self.local() {
-            Some((local, tree)) => fan_out::bcast(local, tree, data, self.site.member_of(root)).await,
-            None => bcast(self.team, data, root).await,
+            Some((local, tree)) if !self.is_on_devices(data.len(), data.memory()).await? => {
+                fan_out::bcast(local, tree, data, self.site.member_of(root)).await
+            }
+            _ => bcast(self.team, data, root).await,
         }
     }
 
@@ -57,12 +67,13 @@ impl<'a, T: Team, B: Board> Within<'a, T, B> {
 
     /// Only the root's `out` is written.
     pub async fn reduce(&self, partial: Partial<'_>, root: usize) -> Result {
-        match self.local() {
+        let is_on_devices = self.is_on_devices(partial.value().len(), partial.value().memory()).await?;
+        match self.local().filter(|_| !is_on_devices) {
             Some((local, tree)) if self.way == Way::Deep => {
                 sliced::reduce(local, tree, partial, Takers::Root(self.site.member_of(root))).await
             }
             Some((local, tree)) => whole::reduce(local, tree, partial, Some(self.site.member_of(root))).await,
-            None if self.way == Way::Messages || self.team.size() == 2 && root == 0 => {
+            None if is_on_devices || self.way == Way::Messages || self.team.size() == 2 && root == 0 => {
                 reduce(self.team, partial.input, partial.out, partial.reduction, root).await
             }
             None => self.reduce_in_tree_order(partial, root).await,
@@ -70,6 +81,9 @@ impl<'a, T: Team, B: Board> Within<'a, T, B> {
     }
 
     pub async fn allreduce(&self, mut partial: Partial<'_>) -> Result {
+        if self.is_on_devices(partial.out.len(), partial.out.memory()).await? {
+            return Box::pin(allreduce(self.team, partial.input, partial.out, partial.reduction)).await;
+        }
         match self.local() {
             Some((local, tree)) if self.way == Way::Deep => sliced::reduce(local, tree, partial, Takers::All).await,
             Some((local, tree)) => whole::reduce(local, tree, partial, None).await,

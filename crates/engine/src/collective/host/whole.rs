@@ -27,6 +27,21 @@ pub fn barrier(local: Local<'_, impl Board>, tree: &Tree) -> impl Future<Output 
     )
 }
 
+/// Whether all members say yes. `len` is that of the call which this is part of.
+pub async fn all_agree(local: Local<'_, impl Board>, tree: &Tree, len: usize, says_yes: bool) -> Result<bool> {
+    let Local { site, board } = local;
+    let agree = |voters| site.listed(voters).iter().all(|&voter| board.read(0, voter.into(), 1).to_array() == [1]);
+    board.begin(len);
+    local.posts(0, tree.followers).await?;
+    let vote = [u8::from(says_yes && agree(tree.followers))];
+    local.post(0, audience(tree, site.everyone()), Source::of(&vote), (0, 1)).await?;
+    local.posts(0, tree.top().children).await?;
+    board.note_all_reached(0);
+    let outcome = agree(tree.top().children);
+    board.end();
+    Ok(outcome)
+}
+
 /// Ends on `root` only when all have entered.
 pub async fn arrive(local: Local<'_, impl Board>, tree: &Tree, root: usize) -> Result {
     local.board.begin(0);
