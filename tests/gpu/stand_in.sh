@@ -24,10 +24,24 @@ fi
 [ "$driver" != real ] || exit 0
 
 run -n 2 -genv FERRY_TRANSPORT tcp ./messages through-the-host
+run -n 2 -genv FERRY_GPU_DIRECT off ./messages through-the-host
+run -n 2 -genv FERRY_TRANSPORT tcp ./windows
 (export FERRY_PRETEND_MACHINE=sockets=2,cores=4 && run -n 3 ./collectives)
 run -n 2 ./datatypes without-compiler
 if timeout -k 5 120 "$prefix/bin/mpiexec" -n 2 ./contexts cuMemcpyAsync 2>errors; then exit 1; fi
 grep -q "cuMemcpyAsync failed: CUDA_ERROR_LAUNCH_FAILED" errors
+
+# Takes the library, the variable that names its file, and the compiler's flags for its wrapper.
+through() (
+    library=$1 variable=$2 && shift 2
+    cc $strict -shared -fPIC "$here/network/$library.c" -o "$library.so" libcuda.so.1 -Wl,--no-as-needed "$@" -ldl
+    export FERRY_TRANSPORT="$library" "$variable=$PWD/$library.so" FI_PROVIDER=sockets FI_SOCKETS_PE_WAITTIME=0 UCX_TLS=posix,cma
+    run -n 2 ./messages handed-over
+    [ "$(sort -u handed-over | xargs)" = 'receive send' ] && rm handed-over
+)
+has() { echo "#include <$1>" | cc -E - >/dev/null 2>&1; }
+if has rdma/fabric.h; then through fabric FERRY_FABRIC_LIBRARY -Wl,--version-script="$here/network/fabric.map" -lfabric; fi
+if has ucp/api/ucp.h; then through ucx FERRY_UCX_LIBRARY -lucp -lucs; fi
 
 seen() { run "$@" sh -c 'echo "$PMI_RANK:$CUDA_VISIBLE_DEVICES"' | sort | xargs; }
 unset CUDA_VISIBLE_DEVICES

@@ -34,7 +34,7 @@ pub struct Function {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Entrance(Handle);
+pub(crate) struct Entrance(pub Handle);
 
 impl Entrance {
     /// Makes the context the thread's own for that long.

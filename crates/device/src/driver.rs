@@ -40,6 +40,7 @@ pub struct Allocation {
     /// Managed memory counts, since the host's touch would move its pages. Pinned memory does not.
     pub(crate) is_device: bool,
     pub(crate) is_exportable: bool,
+    pub(crate) ordinal: i32,
     pub(crate) owner: Owner,
 }
 

@@ -21,7 +21,7 @@ use ferry_os::{FixedMemory, LoadWatch};
 pub use kernel::{Direction, Kernel, Number, Operator};
 pub use lane::{Lane, Runs, STAGE_BYTES};
 pub use scratch::Scratch;
-pub use sharing::{Import, KEY_BYTES, Key};
+pub use sharing::{Home, Import, KEY_BYTES, Key};
 
 static WATCH: LoadWatch = LoadWatch::unsearched();
 static LOADED: OnceLock<(cuda::Cuda, FixedMemory)> = OnceLock::new();

@@ -1,4 +1,4 @@
-//! Device memory of other processes on this host.
+//! Device memory that other processes of this host, or a network library, get to use.
 //!
 //! A program must not free memory that a peer still maps, and Ferry does not learn when it frees any. So only mappings of
 //! the peers' arenas are kept. One of the program's memory is closed before its sender learns that the transfer has ended.
@@ -6,7 +6,7 @@
 use std::sync::MutexGuard;
 
 use crate::driver::IpcHandle;
-use crate::{Context, locate, lock};
+use crate::{Allocation, Context, driver, locate, lock};
 
 pub const KEY_BYTES: usize = size_of::<IpcHandle>() + 2 * size_of::<u64>();
 
@@ -39,10 +39,38 @@ pub struct Import {
     _turn: MutexGuard<'static, Mappings>,
 }
 
-impl Key {
-    /// `None` unless one allocation of a kind that has handles holds all the bytes.
+/// What a network library must be told of device memory.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Home {
+    context: &'static Context,
+    pub ordinal: i32,
+}
+
+/// The allocation that holds all the bytes, if it is of the plain kind. No other has handles, or suits every network library.
+fn plain(address: usize, len: usize) -> Option<Allocation> {
+    locate(address).filter(|found| found.is_exportable && address + len <= found.range.end)
+}
+
+impl Home {
+    /// `None` unless one plain allocation holds all the bytes.
     pub fn of(address: usize, len: usize) -> Option<Self> {
-        let allocation = locate(address).filter(|found| found.is_exportable && address + len <= found.range.end)?;
+        let allocation = plain(address, len)?;
+        Some(Self { context: allocation.context().ok()?, ordinal: allocation.ordinal })
+    }
+
+    /// Gives the thread the memory's context for that long. Should that fail, so do the library's own calls of the driver.
+    pub fn visit<T>(self, work: impl FnOnce() -> T) -> T {
+        let has_entered = driver().enter(self.context.entrance.0).is_ok();
+        let outcome = work();
+        _ = has_entered.then(|| driver().leave());
+        outcome
+    }
+}
+
+impl Key {
+    /// `None` unless one plain allocation holds all the bytes.
+    pub fn of(address: usize, len: usize) -> Option<Self> {
+        let allocation = plain(address, len)?;
         let (context, start) = (allocation.context().ok()?, allocation.range.start);
         let handle = context.entrance.within(|driver| driver.export(start)).ok()?;
         Some(Self { handle, offset: address - start, arena: context.owns(address).then_some(allocation.id) })

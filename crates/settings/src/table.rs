@@ -43,6 +43,8 @@ settings! {
         "Whether windows use shared memory within a host. When off, all but MPI_Win_allocate_shared's work through messages.";
     CROSS_MEMORY: bool, Switch, "on", AtStart, "messages",
         "Whether a rank may read and write the memory of another on its host by system calls, where the kernel allows.";
+    GPU_DIRECT: bool, Switch, "on", AtStart, "messages",
+        "Whether messages go from GPU to GPU, by IPC or through libfabric or UCX. When off, all pass through host memory.";
     DETECT_DEADLOCK: bool, Switch, "on", EachUse, "waiting",
         "Whether mpiexec ends a job, with a report, once it has proof that no rank can go on.";
     CHECK: bool, Switch, "off", AtStart, "messages",

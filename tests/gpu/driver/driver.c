@@ -23,6 +23,7 @@ typedef struct { int process, file; uint64_t size; char rest[48]; } IpcHandle;
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static Context primaries[DEVICES] = {{0, 0}, {1, 0}};
 static Memory memories[MOST];
+static Memory mirror;
 static int is_started, used;
 static __thread Context *stack[16];
 static __thread int depth;
@@ -87,7 +88,7 @@ static void require_here(Home home) {
 static Memory *find(uint64_t address) {
     for (Memory *memory = memories; memory < memories + used; memory++)
         if (memory->kind && address - memory->start < memory->size) return memory;
-    return NULL;
+    return address - mirror.start < mirror.size ? &mirror : NULL;
 }
 
 /* The page before the bytes counts the other processes that map them. */
@@ -192,6 +193,16 @@ static char *bytes_at(uint64_t address, size_t size) {
     if (!memory) return (char *)address;
     return address + size <= memory->start + memory->size ? memory->bytes + (address - memory->start) : NULL;
 }
+
+/* For what stands in for an adapter: where the host reaches plain memory of the current context, and otherwise null. */
+void *stand_in_bytes(uint64_t address, size_t size) {
+    int held __attribute__((cleanup(end_turn))) = pthread_mutex_lock(&turn);
+    Memory *memory = find(address);
+    return memory && memory->kind == PLAIN && memory->context == CURRENT ? bytes_at(address, size) : NULL;
+}
+
+/* From now on, this range is pooled memory of the first device, and shows the host's memory at `bytes`. */
+void stand_in_mirror(uint64_t start, size_t size, char *bytes) { mirror = (Memory){POOLED, start, size, -2, bytes, -1, 0, NULL}; }
 
 void *reach(uint64_t address, size_t size) {
     static Memory *recent[2] = {memories, memories};

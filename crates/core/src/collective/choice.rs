@@ -16,7 +16,8 @@ const CALLS_BEFORE_BOARD: u32 = 8;
 #[derive(Clone, Copy)]
 pub(super) struct Choice {
     plan: Plan,
-    uses_board: bool,
+    /// The call has a board, and the plan has no part that needs more.
+    suits_board_alone: bool,
 }
 
 /// One run of a collective.
@@ -33,11 +34,14 @@ impl Comm {
     #[inline(always)]
     pub(super) fn choose(&self, pattern: Pattern<'_>, earlier: u32) -> Result<(Choice, Option<&Arc<Placement>>)> {
         let placement = if matches!(pattern, Pattern::Sparse) { None } else { self.placement()? };
-        let Some(placement) = placement else { return Ok((Choice { plan: Plan::MESSAGES, uses_board: false }, None)) };
+        let Some(placement) = placement else {
+            return Ok((Choice { plan: Plan::MESSAGES, suits_board_alone: false }, None));
+        };
         let plan = placement.plan(pattern);
         let may_have_board = self.runtime.progress.has_boards && (earlier >= CALLS_BEFORE_BOARD || pattern.is_long());
         let placement = Some(placement).filter(|_| may_have_board && placement.wants_board(plan));
-        Ok((Choice { plan, uses_board: placement.is_some() }, placement))
+        let suits_board_alone = placement.is_some() && !plan.by_hosts && !pattern.may_stay_on_devices();
+        Ok((Choice { plan, suits_board_alone }, placement))
     }
 }
 
@@ -45,8 +49,7 @@ impl Choice {
     /// The way, if [`Collective::run_on_board`] serves the call.
     #[inline(always)]
     pub fn on_board_alone(self, collective: &impl Collective, comm: &Comm) -> Option<Way> {
-        (self.uses_board && !self.plan.by_hosts && collective.needs_only_board(self.plan.way, comm))
-            .then_some(self.plan.way)
+        (self.suits_board_alone && collective.needs_only_board(self.plan.way, comm)).then_some(self.plan.way)
     }
 
     #[inline(always)]

@@ -116,13 +116,15 @@ impl Driver for Cuda {
             self.cuPointerGetAttributes?(places.len() as u32, ATTRIBUTES.as_ptr(), places.as_mut_ptr(), address)
         };
         let [kind, context, device, is_managed, is_exportable, id, start, len] = values;
+        // Managed memory from a pool may name no device.
+        let ordinal = (device as i32).max(0);
         (code == 0 && (kind != 0 || is_managed != 0)).then(|| Allocation {
             range: start..start + len,
             id: id as u64,
             is_device: kind == MEMORYTYPE_DEVICE || is_managed != 0,
             is_exportable: is_exportable != 0,
-            // Managed memory from a pool may name no device either.
-            owner: if context == 0 { Owner::Device((device as i32).max(0)) } else { Owner::Context(context) },
+            ordinal,
+            owner: if context == 0 { Owner::Device(ordinal) } else { Owner::Context(context) },
         })
     }
 

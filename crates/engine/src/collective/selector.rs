@@ -56,6 +56,17 @@ impl Pattern<'_> {
     /// Whether one call saves more than a new board costs.
     #[inline(always)]
     pub fn is_long(self) -> bool {
+        self.bytes() >= SLICED_BYTES
+    }
+
+    /// Whether the members may leave the board to go from GPU to GPU, for which they need their team.
+    #[inline(always)]
+    pub fn may_stay_on_devices(self) -> bool {
+        self.bytes() >= DEVICE_BYTES
+    }
+
+    #[inline(always)]
+    fn bytes(self) -> usize {
         use Pattern::*;
         match self {
             Bcast(len)
@@ -63,8 +74,8 @@ impl Pattern<'_> {
             | Alltoall(len)
             | Reduce(len, _)
             | Allreduce(len, _)
-            | ReduceScatter(len, _) => len >= SLICED_BYTES,
-            Barrier | Gather | Scatter | Scan(_) | Sparse => false,
+            | ReduceScatter(len, _) => len,
+            Barrier | Gather | Scatter | Scan(_) | Sparse => 0,
         }
     }
 }

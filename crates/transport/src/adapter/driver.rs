@@ -2,6 +2,7 @@
 
 use std::io;
 
+use ferry_device::Home;
 use ferry_engine::Peer;
 
 /// What an open driver can do.
@@ -18,7 +19,7 @@ pub struct Abilities {
     pub has_atomics: bool,
     /// Whether an adapter moves the data, and not the processor.
     pub is_offloaded: bool,
-    /// Whether a `Send` or `Receive` may be in a GPU's memory.
+    /// Whether a `Send` or `Receive` may be in plain CUDA memory.
     pub takes_device_memory: bool,
 }
 
@@ -76,6 +77,8 @@ pub struct Operation {
     pub action: Action,
     pub start: *mut u8,
     pub len: usize,
+    /// Of memory on a GPU. Its context is current at the start, and at each poll until the end.
+    pub home: Option<Home>,
 }
 
 pub enum Event<'a> {

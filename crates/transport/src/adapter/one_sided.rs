@@ -150,7 +150,7 @@ impl Remote {
         let (task, mut hub) = (Access { dense, result, incomplete: self.incomplete.clone() }, self.adapter.hub());
         self.incomplete.fetch_add(1, Relaxed);
         // SAFETY: the task owns the buffer, and `drop` keeps the key until it has ended.
-        match unsafe { hub.start_task(self.peer, action, (start.cast_mut(), len), Task::Access(task)) } {
+        match unsafe { hub.start_task(self.peer, action, (start.cast_mut(), len, None), Task::Access(task)) } {
             Ok(()) => hub.tasks.expect_answer(self.peer),
             Err(cause) => hub.give_up(self.peer, cause.to_string()),
         }

@@ -5,6 +5,7 @@
 //! no part, which lets the progress thread answer while the program computes.
 
 use ferry_datatype::{Memory, Source, Target};
+use ferry_device::Home;
 use ferry_engine::{Fetch, Header, Peer};
 
 use super::driver::Action;
@@ -22,24 +23,31 @@ pub(super) struct Offered {
     to: Peer,
     start: usize,
     len: usize,
+    home: Option<Home>,
     is_pulled: bool,
 }
 
 impl Adapter {
-    /// The data's start, if the driver can take it in place.
-    fn lendable(&self, data: Source<'_>) -> Option<*const u8> {
-        let is_reachable = data.memory() == Memory::Host || self.shared.abilities.takes_device_memory;
-        (self.shared.lends && is_reachable).then(|| data.any_bytes(0, data.len()))?.map(|bytes| bytes.base())
+    /// The data's start, with its home if that is a GPU, if the driver can take it in place.
+    fn lendable(&self, data: Source<'_>) -> Option<(*const u8, Option<Home>)> {
+        let start = data.any_bytes(0, data.len()).filter(|_| self.shared.lends)?.base();
+        let takes_device_memory = || self.shared.abilities.takes_device_memory && ferry_settings::GPU_DIRECT.get();
+        match data.memory() {
+            Memory::Host => Some((start, None)),
+            Memory::Device if takes_device_memory() => Some((start, Some(Home::of(start.addr(), data.len())?))),
+            Memory::Device => None,
+        }
     }
 
     /// See [`ferry_engine::Wire::offer`]. The key only repeats the send's number.
     pub(crate) fn offer(&self, to: Peer, header: Header, send: u32, data: Source<'_>) -> Option<bool> {
-        let start = self.lendable(data).filter(|_| data.len() >= SHORTEST);
+        let start = (data.len() >= SHORTEST).then(|| self.lendable(data)).flatten();
         let payload = [send.to_le_bytes(); 2];
         let payload = payload[..if start.is_some() { 2 } else { 1 }].as_flattened();
         self.sending(|hub| {
             hub.send(to, header, payload.len(), &mut |out| out.copy_from_slice(payload))?;
-            let offered = |start: *const u8| Offered { to, start: start as usize, len: data.len(), is_pulled: false };
+            let offered =
+                |(start, home)| Offered { to, start: start as usize, len: data.len(), home, is_pulled: false };
             hub.tasks.offers.extend(start.map(|start| (send, offered(start))));
             Some(start.is_some())
         })
@@ -55,14 +63,16 @@ impl Adapter {
     /// See [`ferry_engine::Wire::fetch`].
     pub(crate) fn fetch(&self, from: Peer, key: &[u8], receive: u32, into: Target<'_>, len: usize) -> Fetch {
         let start = self.lendable(into.source()).filter(|_| len <= into.len());
-        let (Some(start), Ok(send)) = (start, key.try_into().map(u32::from_le_bytes)) else { return Fetch::Refused };
+        let (Some((start, home)), Ok(send)) = (start, key.try_into().map(u32::from_le_bytes)) else {
+            return Fetch::Refused;
+        };
         let mut hub = self.shared.hub();
         hub.tasks.fetches_made += 1;
         // A stranger cannot guess it.
         let tag = self.shared.first_tag.wrapping_add(hub.tasks.fetches_made) & TAG_MASK;
         let task = Task::Fetch { receive, len };
         // SAFETY: the engine keeps the target until it hears of the end.
-        if unsafe { hub.start_task(from, Action::Receive(tag), (start.cast_mut(), len), task) }.is_err() {
+        if unsafe { hub.start_task(from, Action::Receive(tag), (start.cast_mut(), len, home), task) }.is_err() {
             return Fetch::Refused;
         }
         let pull = [send.into(), tag, len as u64];
@@ -76,12 +86,14 @@ impl Hub {
     pub fn serve(&mut self, peer: Peer, [send, tag, len]: Header) {
         let (send, action, len) = (send as u32, Action::Send(tag), len as usize);
         let offer = self.tasks.offers.get(&send).filter(|offer| offer.to == peer && len <= offer.len);
-        let data = offer.filter(|offer| !offer.is_pulled).map(|offer| (offer.start as *mut u8, len));
+        let data = offer.filter(|offer| !offer.is_pulled).map(|offer| (offer.start as *mut u8, len, offer.home));
         // SAFETY: the data stays until its key is revoked, which waits for this task. An empty send touches no memory.
         unsafe {
             if data.is_some_and(|data| self.start_task(peer, action, data, Task::Serve(Some(send))).is_ok()) {
                 self.tasks.offers.entry(send).and_modify(|offer| offer.is_pulled = true);
-            } else if let Err(cause) = self.start_task(peer, action, (std::ptr::dangling_mut(), 0), Task::Serve(None)) {
+            } else if let Err(cause) =
+                self.start_task(peer, action, (std::ptr::dangling_mut(), 0, None), Task::Serve(None))
+            {
                 self.links.get(peer).fault = Some(cause);
             }
         }

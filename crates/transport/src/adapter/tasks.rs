@@ -3,6 +3,7 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use ferry_device::Home;
 use ferry_engine::{Peer, Sink};
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -29,9 +30,13 @@ pub(super) enum Task {
 
 #[derive(Default)]
 pub(super) struct Tasks {
-    under_way: Slab<(Peer, Task)>,
+    /// With whether each one's memory is on a GPU.
+    under_way: Slab<(Peer, Task, bool)>,
     /// Those of them that the current poll has reported.
     pub ended: Vec<(usize, io::Result<usize>)>,
+    /// That of the first task on a GPU. Older releases of UCX serve one context only.
+    home: Option<Home>,
+    on_gpu: usize,
     /// By send.
     pub offers: FxHashMap<u32, Offered>,
     pub fetches_made: u64,
@@ -46,12 +51,24 @@ impl Tasks {
         self.under_way.is_empty() && self.fetched.is_empty()
     }
 
+    /// The context to poll in: the libraries call the GPU's driver on whichever thread polls them.
+    pub fn gpu_context(&self) -> Option<Home> {
+        self.home.filter(|_| self.on_gpu > 0)
+    }
+
     pub fn hand_over(&mut self, sink: &mut dyn Sink) -> bool {
         self.fetched.drain(..).map(|(receive, has_succeeded)| sink.fetched(receive, has_succeeded)).count() > 0
     }
 
     pub fn expect_answer(&mut self, target: Peer) {
         self.nudges.insert(target, Instant::now() + FIRST_NUDGE);
+    }
+}
+
+pub(super) fn visit<T>(home: Option<Home>, work: impl FnOnce() -> T) -> T {
+    match home {
+        Some(home) => home.visit(work),
+        None => work(),
     }
 }
 
@@ -62,23 +79,28 @@ impl Hub {
         &mut self,
         peer: Peer,
         action: Action,
-        (start, len): (*mut u8, usize),
+        (start, len, home): (*mut u8, usize, Option<Home>),
         task: Task,
     ) -> io::Result<()> {
+        if home.is_some_and(|home| *self.tasks.home.get_or_insert(home) != home) {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
         self.meet(peer);
         let (link, entry) = (self.links.get(peer), self.tasks.under_way.vacant_entry());
         let (Some(driver), Some(route), false) = (&mut self.driver, link.route, link.is_gone) else {
             return Err(io::ErrorKind::NotConnected.into());
         };
         // SAFETY: as promised.
-        unsafe { driver.start(Operation { id: entry.key(), route, action, start, len }) }?;
-        entry.insert((peer, task));
+        visit(home, || unsafe { driver.start(Operation { id: entry.key(), route, action, start, len, home }) })?;
+        entry.insert((peer, task, home.is_some()));
+        self.tasks.on_gpu += usize::from(home.is_some());
         (link.operations, self.is_lively) = (link.operations + 1, true);
         Ok(())
     }
 
     pub fn end_task(&mut self, id: usize, outcome: io::Result<usize>) {
-        let (peer, task) = self.tasks.under_way.remove(id);
+        let (peer, task, is_on_gpu) = self.tasks.under_way.remove(id);
+        self.tasks.on_gpu -= usize::from(is_on_gpu);
         let link = self.links.get(peer);
         link.operations -= 1;
         let is_gone = link.is_gone;

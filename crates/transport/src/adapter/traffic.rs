@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::driver::{Driver, Event, Fill};
 use super::frame::{self, Prefix, Purpose};
 use super::link::{Link, Standing};
+use super::tasks::visit;
 use super::{Hub, Owner, Reach, Trouble, address};
 
 /// The links, and which of them need something done.
@@ -179,9 +180,10 @@ impl Hub {
     /// Drives the library. With no sink, frames are held. Tells whether anything happened.
     pub fn advance(&mut self, mut sink: Option<&mut dyn Sink>) -> bool {
         let (Some(driver), links) = (self.driver.as_deref_mut(), &mut self.links) else { return false };
+        let home = self.tasks.gpu_context();
         let (mut moved, ended) = (!links.backlogged.is_empty() && links.retry(driver), &mut self.tasks.ended);
         moved |= !links.holding.is_empty() && sink.as_deref_mut().is_some_and(|sink| links.hand_over(sink));
-        let polled = driver.poll(&mut |event| match event {
+        let mut report = |event: Event| match event {
             Event::Received(datagram) => links.receive(datagram, sink.as_deref_mut()),
             Event::Sent(to, outcome) => {
                 let link = links.get(to);
@@ -190,7 +192,8 @@ impl Hub {
             }
             Event::Broken(peer, cause) => _ = links.get(peer).fault.get_or_insert(cause),
             Event::Ended(id, outcome) => ended.push((id, outcome)),
-        });
+        };
+        let polled = visit(home, || driver.poll(&mut report));
         moved |= polled.unwrap_or_else(|cause| self.break_down(cause));
         let Links { holding, owed, pulls, .. } = &self.links;
         if !(holding.is_empty() && owed.is_empty() && pulls.is_empty() && self.tasks.are_over()) {

@@ -96,6 +96,7 @@ impl SharedMemory {
         let wants_key = data.len() > LONGEST_WITHOUT_KEY && to.index() != self.me;
         // An export copies, so it is made only if the frame is sure to go.
         if wants_key
+            && ferry_settings::GPU_DIRECT.get()
             && self.outbox.has_room(to.index())
             && let Some(serial) = self.keys.next_serial(shown)
             && let Some((kind, words, export)) = match data.memory() {

@@ -19,6 +19,7 @@ constants! {
     FI_COMPLETION: u64 = 1 << 24;
     FI_DELIVERY_COMPLETE: u64 = 1 << 28;
     FI_ORDER_SAS: u64 = 1 << 8;
+    FI_HMEM: u64 = 1 << 47;
     FI_CONTEXT2: u64 = 1 << 52;
     FI_CONTEXT: u64 = 1 << 59;
     FI_ADDR_UNSPEC: u64 = u64::MAX;
@@ -26,6 +27,8 @@ constants! {
     FI_MR_ALLOCATED: c_int = 1 << 5;
     FI_MR_PROV_KEY: c_int = 1 << 6;
     FI_MR_ENDPOINT: c_int = 1 << 9;
+    FI_MR_HMEM: c_int = 1 << 10;
+    FI_HMEM_CUDA: c_int = 1;
     FI_SOCKADDR: u32 = 1;
     FI_SOCKADDR_IN: u32 = 2;
     FI_SOCKADDR_IN6: u32 = 3;
@@ -78,6 +81,10 @@ structures! {
         op_context: Any, flags: u64, len: usize, buf: Any, data: u64, tag: u64, olen: usize, err: c_int,
         prov_errno: c_int, err_data: Any, err_data_size: usize,
     }
+    fi_mr_attr {
+        mr_iov: *const libc::iovec, iov_count: usize, access: u64, offset: u64, requested_key: u64, context: Any,
+        auth_key_size: usize, auth_key: Any, iface: c_int, device: u64,
+    }
     fi_rma_iov { addr: u64, len: usize, key: u64 }
     fi_msg_rma {
         msg_iov: *const libc::iovec, desc: *mut Any, iov_count: usize, addr: u64, rma_iov: *const fi_rma_iov,
@@ -114,6 +121,8 @@ structures! {
     fi_ops_mr {
         size: usize,
         reg: unsafe extern "C" fn(*mut fid, *const u8, usize, u64, u64, u64, u64, *mut *mut fid_mr, Any) -> c_int,
+        regv: Unused,
+        regattr: unsafe extern "C" fn(*mut fid, *const fi_mr_attr, u64, *mut *mut fid_mr) -> c_int,
     }
     fi_ops_av { size: usize, insert: unsafe extern "C" fn(*mut fid_av, *const u8, usize, *mut u64, u64, Any) -> c_int }
     fi_ops_cq {

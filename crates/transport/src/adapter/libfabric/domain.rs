@@ -82,23 +82,48 @@ impl Domain {
         if inserted == 1 { Ok(address) } else { Err(io::Error::other("its address is not valid")) }
     }
 
-    /// Gives the region, and the address and key of its first byte.
+    /// Gives the region, and the address and key of its first byte. With a GPU's ordinal, it is only for own messages.
     ///
     /// # Safety
     /// The memory lasts until the region is closed.
-    pub unsafe fn register(&mut self, start: *mut u8, len: usize) -> io::Result<(*mut fid, [u64; 2])> {
+    pub unsafe fn register(
+        &mut self,
+        start: *mut u8,
+        len: usize,
+        gpu: Option<i32>,
+    ) -> io::Result<(*mut fid_mr, [u64; 2])> {
         // SAFETY: as promised, and the region is used only while it is open.
         unsafe {
             let (domain, &fi_domain_attr { mr_mode, mr_key_size, .. }) = (self.domain, &*(*self.info.0).domain_attr);
             // Where the key is ours to choose, it is all that keeps strangers out.
             let wanted = ferry_os::random_bits()? as u64 >> (65 - 8 * mr_key_size.clamp(1, 8));
-            let (register, access) = ((*(*domain).mr).reg, FI_REMOTE_READ | FI_REMOTE_WRITE);
-            let open = |out| register(domain.cast(), start, len, access, 0, wanted, 0, out, null_mut());
+            let (ops, range) = (&*(*domain).mr, libc::iovec { iov_base: start.cast(), iov_len: len });
+            let open = |out| match gpu {
+                None => (ops.reg)(
+                    domain.cast(),
+                    start,
+                    len,
+                    FI_REMOTE_READ | FI_REMOTE_WRITE,
+                    0,
+                    wanted,
+                    0,
+                    out,
+                    null_mut(),
+                ),
+                Some(ordinal) => {
+                    // The second is room for the fields of later releases.
+                    let mut all: [fi_mr_attr; 2] = zeroed();
+                    let it = &mut all[0];
+                    (it.mr_iov, it.iov_count, it.access) = (&raw const range, 1, FI_SEND | FI_RECV);
+                    (it.requested_key, it.iface, it.device) = (wanted, FI_HMEM_CUDA, ordinal as u64);
+                    (ops.regattr)(domain.cast(), all.as_ptr(), 0, out)
+                }
+            };
             let region = self.keep("fi_mr_reg", open)?;
             if mr_mode & FI_MR_ENDPOINT != 0 {
                 self.enable(region.cast(), &[(self.endpoint.cast(), 0)]).inspect_err(|_| self.close(region.cast()))?;
             }
-            Ok((region.cast(), [if mr_mode & FI_MR_VIRT_ADDR != 0 { start as u64 } else { 0 }, (*region).key]))
+            Ok((region, [if mr_mode & FI_MR_VIRT_ADDR != 0 { start as u64 } else { 0 }, (*region).key]))
         }
     }
 

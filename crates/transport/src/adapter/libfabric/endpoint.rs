@@ -7,7 +7,7 @@ use std::mem::{MaybeUninit, zeroed};
 use std::ptr::null_mut;
 
 use ferry_engine::Peer;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::abi::*;
 use super::domain::Domain;
@@ -62,6 +62,8 @@ pub struct Endpoint {
     /// The operations that the provider has had no room for.
     waiting: VecDeque<(Operation, usize)>,
     operations: usize,
+    /// Of the operations on a GPU's memory, by their ids.
+    regions: FxHashMap<usize, *mut fid_mr>,
 }
 
 // SAFETY: `FI_THREAD_DOMAIN` allows any thread, one at a time.
@@ -88,11 +90,11 @@ impl Endpoint {
             // SAFETY: the endpoint is open.
             has_atomics: may_update && unsafe { operation::has_all_atomics(domain.endpoint) },
             is_offloaded: offer.is_hardware(),
-            takes_device_memory: false,
+            takes_device_memory: info.caps & FI_HMEM != 0,
         };
         // A forked child may lack each page that verbs has registered, so no page is shared with other data.
         let block_layout = Layout::from_size_align(BLOCK * abilities.longest_datagram, ferry_os::page_size());
-        let (blocks, contexts, idle_contexts, idle_sends, idle_receives, waiting) = Default::default();
+        let (blocks, contexts, idle_contexts, idle_sends, idle_receives, waiting, regions) = Default::default();
         let mut this = Self {
             domain,
             abilities,
@@ -107,6 +109,7 @@ impl Endpoint {
             spare: sends.size.clamp(1, MOST_SENDS),
             waiting,
             operations: 0,
+            regions,
         };
         this.idle_receives = this.add_block(receives.size.div_ceil(2).max(1));
         this.post_receives().map(|()| this)
@@ -156,9 +159,17 @@ impl Endpoint {
     /// Posts the next piece, or queues it.
     fn continue_with(&mut self, operation: Operation, done: usize) -> io::Result<()> {
         let (len, weight) = (self.longest_piece.min(operation.len - done), weight_of(operation));
-        // SAFETY: the operation's memory is the driver's.
+        let region = operation.home.map(|_| self.regions[&operation.id]);
+        // SAFETY: the operation's memory is the driver's, and its region is open.
         let post = |endpoint, context: *mut Context| unsafe {
-            operation::post(endpoint, operation, done, len, context.cast())
+            operation::post(
+                endpoint,
+                operation,
+                done,
+                len,
+                region.map_or(null_mut(), |region| (*region).mem_desc),
+                context.cast(),
+            )
         };
         if self.operations + weight <= MOST_OPERATIONS && self.hand_in(Usage::Operation(operation, done), post)? {
             self.operations += weight;
@@ -168,11 +179,21 @@ impl Endpoint {
         Ok(())
     }
 
+    /// For one that the provider does not hold, and never will again. Gives its id.
+    fn release(&mut self, operation: Operation) -> usize {
+        if let Some(region) = operation.home.and_then(|_| self.regions.remove(&operation.id)) {
+            // SAFETY: only that operation had it.
+            unsafe { self.domain.close(region.cast()) }
+        }
+        operation.id
+    }
+
     /// One that is refused again goes to the back, so that a peer with no room holds up no other.
     fn retry(&mut self, report: &mut dyn FnMut(Event)) {
         for _ in 0..self.waiting.len().min(4 * BATCH) {
             let Some((operation, done)) = self.waiting.pop_front() else { break };
-            self.continue_with(operation, done).unwrap_or_else(|cause| report(Event::Ended(operation.id, Err(cause))));
+            self.continue_with(operation, done)
+                .unwrap_or_else(|cause| report(Event::Ended(self.release(operation), Err(cause))));
         }
     }
 
@@ -219,7 +240,7 @@ impl Endpoint {
                     Ok(len) if len == piece && done + len < operation.len => {
                         self.waiting.push_back((operation, done + len))
                     }
-                    outcome => report(Event::Ended(operation.id, outcome.map(|len| done + len))),
+                    outcome => report(Event::Ended(self.release(operation), outcome.map(|len| done + len))),
                 }
             }
         }
@@ -273,12 +294,17 @@ impl Driver for Endpoint {
     unsafe fn start(&mut self, operation: Operation) -> io::Result<()> {
         // Where both kinds of receive share a queue, long messages must leave room for the datagrams that ask for them.
         self.post_receives()?;
-        self.continue_with(operation, 0)
+        if let Some(home) = operation.home {
+            // SAFETY: as promised.
+            let (region, _) = unsafe { self.domain.register(operation.start, operation.len, Some(home.ordinal)) }?;
+            self.regions.insert(operation.id, region);
+        }
+        self.continue_with(operation, 0).inspect_err(|_| _ = self.release(operation))
     }
 
     unsafe fn expose(&mut self, start: *mut u8, len: usize) -> io::Result<(u64, Vec<u8>)> {
         // SAFETY: as promised.
-        let (region, place) = unsafe { self.domain.register(start, len) }?;
+        let (region, place) = unsafe { self.domain.register(start, len, None) }?;
         Ok((region as u64, place.map(u64::to_le_bytes).concat()))
     }
 

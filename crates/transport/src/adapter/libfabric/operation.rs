@@ -30,18 +30,25 @@ pub unsafe fn has_all_atomics(endpoint: *mut fid_ep) -> bool {
     all.into_iter().all(|op| is_valid(FI_UINT32, op) && is_valid(FI_UINT64, op))
 }
 
-/// Posts `len` bytes of the operation, from `offset` on. Gives libfabric's code.
+/// Posts `len` bytes of the operation, from `offset` on, with the descriptor of a GPU's memory. Gives libfabric's code.
 ///
 /// # Safety
 /// The endpoint is open with the action's capability, and that memory and the context are the provider's to keep.
-pub unsafe fn post(endpoint: *mut fid_ep, operation: Operation, offset: usize, len: usize, context: Any) -> isize {
+pub unsafe fn post(
+    endpoint: *mut fid_ep,
+    operation: Operation,
+    offset: usize,
+    len: usize,
+    descriptor: Any,
+    context: Any,
+) -> isize {
     let (start, to, none) = (operation.start.wrapping_add(offset), operation.route.address, null_mut());
     // SAFETY: as promised.
     unsafe {
         let fid_ep { tagged, rma, atomic: atomics, .. } = *endpoint;
         match operation.action {
-            Action::Send(tag) => ((*tagged).send)(endpoint, start, len, none, to, tag, context),
-            Action::Receive(tag) => ((*tagged).recv)(endpoint, start, len, none, FI_ADDR_UNSPEC, tag, 0, context),
+            Action::Send(tag) => ((*tagged).send)(endpoint, start, len, descriptor, to, tag, context),
+            Action::Receive(tag) => ((*tagged).recv)(endpoint, start, len, descriptor, FI_ADDR_UNSPEC, tag, 0, context),
             Action::Get(Place { address, key }) => {
                 ((*rma).read)(endpoint, start, len, none, to, address + offset as u64, key, context)
             }

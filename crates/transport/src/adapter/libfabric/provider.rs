@@ -103,13 +103,20 @@ fn refusal(wishes: &Wishes) -> io::Error {
 pub struct Info(pub *mut fi_info, pub Library);
 
 impl Info {
-    /// One-sided operations are taken if the best offer for messages has them. They never change the choice.
+    /// One-sided operations and GPUs' memory are taken if the best offer for messages has them. They never change the choice.
     pub fn choose(library: Library, wishes: &Wishes) -> io::Result<Self> {
         let all = Self::all(library, 0)?;
         let offers = all.offers();
         let best = &offers[pick(&offers, wishes)?];
         let find = |list: &Self| list.offers().iter().position(|offer| offer == best);
-        let mut richer = [FI_RMA | FI_ATOMIC, FI_RMA].into_iter().filter_map(|more| Self::all(library, more).ok());
+        // A libfabric that knows CUDA has loaded its driver by now. Without `FI_MR_LOCAL`, rxm would cache a GPU's memory
+        // as the host's, and miss that it is freed.
+        let wants_gpus =
+            ferry_settings::GPU_DIRECT.get() && ferry_device::is_used() && !best.provider.ends_with("ofi_rxm");
+        let gpus = if wants_gpus { &[FI_HMEM, 0][..] } else { &[0] };
+        let extras =
+            [FI_RMA | FI_ATOMIC, FI_RMA, 0].into_iter().flat_map(|more| gpus.iter().map(move |gpus| more | gpus));
+        let mut richer = extras.filter(|&more| more != 0).filter_map(|more| Self::all(library, more).ok());
         let list = richer.find(|list| find(list).is_some()).unwrap_or(all);
         let chosen = find(&list).and_then(|at| list.entries().nth(at)).expect("the offer is from this list");
         // SAFETY: the entry is libfabric's.
@@ -157,6 +164,7 @@ impl Info {
             ((*info.tx_attr).msg_order, (*info.rx_attr).msg_order) = (FI_ORDER_SAS, FI_ORDER_SAS);
             (domain.threading, domain.resource_mgmt) = (FI_THREAD_DOMAIN, FI_RM_ENABLED);
             domain.mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+            domain.mr_mode |= if capabilities & FI_HMEM != 0 { FI_MR_HMEM } else { 0 };
             Ok(hints)
         }
     }

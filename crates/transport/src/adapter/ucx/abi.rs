@@ -17,7 +17,6 @@ constants! {
     UCS_ERR_LAST: Status = -100;
     UCS_THREAD_MODE_SERIALIZED: c_int = 1;
     UCS_MEMORY_TYPE_CUDA: c_int = 1;
-    UCS_MEMORY_TYPE_ROCM: c_int = 3;
     UCP_PARAM_FIELD_FEATURES: u64 = 1;
     UCP_PARAM_FIELD_ESTIMATED_NUM_EPS: u64 = 1 << 6;
     UCP_FEATURE_TAG: u64 = 1;
@@ -46,6 +45,7 @@ constants! {
     UCP_OP_ATTR_FIELD_DATATYPE: u32 = 1 << 3;
     UCP_OP_ATTR_FIELD_FLAGS: u32 = 1 << 4;
     UCP_OP_ATTR_FIELD_REPLY_BUFFER: u32 = 1 << 5;
+    UCP_OP_ATTR_FIELD_MEMORY_TYPE: u32 = 1 << 6;
     UCP_OP_ATTR_FLAG_NO_IMM_CMPL: u32 = 1 << 16;
     UCP_DATATYPE_SHIFT: u32 = 3;
     UCP_ATOMIC_OP_ADD: c_int = 0;
@@ -80,6 +80,7 @@ structures! {
     ucp_tag_recv_info_t { sender_tag: u64, length: usize }
     ucp_request_param_t {
         op_attr_mask: u32, flags: u32, request: Any, cb: Any, datatype: u64, user_data: Any, reply_buffer: Any,
+        memory_type: c_int,
     }
 }
 

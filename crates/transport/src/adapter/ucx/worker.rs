@@ -81,8 +81,7 @@ impl Worker {
             ucx.check("ucp_init", (ucx.ucp_init_version)(OLDEST.0, OLDEST.1, &wanted, null_mut(), &mut self.context))?;
             let mut found = ucp_context_attr_t { field_mask: UCP_ATTR_FIELD_MEMORY_TYPES, ..zeroed() };
             ucx.check("ucp_context_query", (ucx.ucp_context_query)(self.context, &mut found))?;
-            let gpus = 1 << UCS_MEMORY_TYPE_CUDA | 1 << UCS_MEMORY_TYPE_ROCM;
-            self.abilities.takes_device_memory = found.memory_types & gpus != 0;
+            self.abilities.takes_device_memory = found.memory_types & 1 << UCS_MEMORY_TYPE_CUDA != 0;
         }
         Ok(())
     }
@@ -192,10 +191,15 @@ impl Worker {
     /// As for [`Driver::start`].
     unsafe fn issue(
         &self,
-        Operation { route, action, start, len, .. }: Operation,
+        Operation { route, action, start, len, home, .. }: Operation,
         mut how: ucp_request_param_t,
     ) -> Started {
         let (ucx, to) = (&self.library, route.address as Any);
+        // UCX's own guess rests on hooks, which miss the allocations of a CUDA runtime that is linked statically.
+        if home.is_some() {
+            (how.op_attr_mask, how.memory_type) =
+                (how.op_attr_mask | UCP_OP_ATTR_FIELD_MEMORY_TYPE, UCS_MEMORY_TYPE_CUDA);
+        }
         // SAFETY: as promised.
         unsafe {
             match action {
