@@ -107,7 +107,7 @@ static void created_memory_is_private(void) {
 int main(void) {
     start();
     on_every_flavor(describes_itself, 24);
-    CHECK(deleted == 6);
+    CHECK(deleted == 7);
     on_every_flavor(reports_hints, 8);
     shares_memory("false");
     shares_memory("true");

@@ -6,27 +6,29 @@ enum { MOST_RANKS = 8 };
 static MPI_Win win;
 static void *mine;
 static int flavor, left, right;
-/* Whether this rank's part of a created window comes from MPI_Alloc_mem. */
+/* Whether this rank's part of a created or dynamic window comes from MPI_Alloc_mem. */
 static int is_from_heap;
 static MPI_Aint starts[MOST_RANKS];
 
 /* The displacement of a byte of a rank's memory. */
 static inline MPI_Aint at(int target, MPI_Aint byte) { return starts[target] + byte; }
 
+static inline int is_own_memory(void) { return flavor == MPI_WIN_FLAVOR_CREATE || flavor == MPI_WIN_FLAVOR_DYNAMIC; }
+
 static inline void open_window(MPI_Aint bytes) {
     MPI_Aint start = 0;
     left = (rank + size - 1) % size, right = (rank + 1) % size;
+    if (is_from_heap) MPI_Alloc_mem(bytes, MPI_INFO_NULL, &mine);
+    else if (is_own_memory()) mine = malloc(bytes);
     if (flavor == MPI_WIN_FLAVOR_ALLOCATE) {
         MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, WORLD, &mine, &win);
     } else if (flavor == MPI_WIN_FLAVOR_SHARED) {
         MPI_Win_allocate_shared(bytes, 1, MPI_INFO_NULL, WORLD, &mine, &win);
     } else if (flavor == MPI_WIN_FLAVOR_CREATE) {
-        if (is_from_heap) MPI_Alloc_mem(bytes, MPI_INFO_NULL, &mine);
-        else mine = malloc(bytes);
         MPI_Win_create(mine, bytes, 1, MPI_INFO_NULL, WORLD, &win);
     } else {
         MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &win);
-        MPI_Win_attach(win, mine = malloc(bytes), bytes);
+        MPI_Win_attach(win, mine, bytes);
         MPI_Get_address(mine, &start);
     }
     memset(mine, 0, bytes);
@@ -36,14 +38,15 @@ static inline void open_window(MPI_Aint bytes) {
 static inline void close_window(void) {
     CHECK(MPI_Win_free(&win) == MPI_SUCCESS && win == MPI_WIN_NULL);
     if (is_from_heap) MPI_Free_mem(mine);
-    else if (flavor == MPI_WIN_FLAVOR_CREATE || flavor == MPI_WIN_FLAVOR_DYNAMIC) free(mine);
+    else if (is_own_memory()) free(mine);
 }
 
 static inline void on_every_flavor(void (*test)(void), MPI_Aint bytes) {
-    int flavors[] = {MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_ALLOCATE, MPI_WIN_FLAVOR_SHARED, MPI_WIN_FLAVOR_DYNAMIC};
-    /* The last two are created again: over every rank's heap, and over every other rank's, which mixes the routes. */
-    for (int i = 0; i < 6; i++) {
-        flavor = flavors[i < 4 ? i : 0], is_from_heap = i == 4 || (i == 5 && rank % 2 == 0);
+    int flavors[] = {MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_ALLOCATE, MPI_WIN_FLAVOR_SHARED, MPI_WIN_FLAVOR_DYNAMIC,
+                     MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_CREATE,   MPI_WIN_FLAVOR_DYNAMIC};
+    /* The fifth lies in every rank's heap, and the last two in every other rank's, which mixes the routes. */
+    for (int i = 0; i < 7; i++) {
+        flavor = flavors[i], is_from_heap = i == 4 || (i > 4 && rank % 2 == 0);
         open_window(bytes);
         test();
         close_window();

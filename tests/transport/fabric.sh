@@ -26,5 +26,7 @@ for FI_PROVIDER in ${PROVIDERS:-'tcp;ofi_rxm' sockets shm 'udp;ofi_rxd'}; do
     fi
 done
 
+FI_PROVIDER='tcp;ofi_rxm'
+use_windows
 FI_PROVIDER=tcp
 end_in_each_way libfabric

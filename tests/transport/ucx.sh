@@ -13,4 +13,7 @@ grep -q 'FERRY_TRANSPORT is ucx, but UCX cannot be used' output
 
 for UCX_TLS in posix,cma tcp; do move_data; done
 expect 0 'killed' --with-ft ulfm -n 4 ./last_words
+UCX_TLS=tcp,self
+use_windows
+UCX_TLS=tcp
 end_in_each_way UCX

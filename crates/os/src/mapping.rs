@@ -1,14 +1,18 @@
 //! Memory that several processes map.
+//!
+//! Pages leave a mapping only through the C library's `munmap` and `madvise`. libfabric and UCX patch those two to keep
+//! their caches of registrations true, and would miss a plain system call.
 
 use std::ffi::c_void;
 use std::io;
+use std::ops::Range;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, fstat, memfd_create};
-use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, mmap_anonymous, munmap};
+use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, mmap_anonymous};
 use rustix::process::{Resource, getrlimit};
 
 use crate::file::SizeLimit;
@@ -19,7 +23,7 @@ pub fn memory_file(label: &str) -> io::Result<OwnedFd> {
     Ok(memfd_create(label, MemfdFlags::CLOEXEC)?)
 }
 
-/// Frees the pages of a range of a memory file, which then reads as zero.
+/// Frees the pages of a range of a memory file, which then reads as zero. For a range that is mapped no more.
 pub fn discard(file: BorrowedFd<'_>, offset: u64, len: usize) -> io::Result<()> {
     Ok(fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, len as u64)?)
 }
@@ -140,6 +144,24 @@ impl Mapping {
         unsafe { Self::adopt(mmap_anonymous(std::ptr::null_mut(), len, access, flags)?, len) }
     }
 
+    /// Frees the whole pages in this range of a file's mapping. They then read as zero.
+    pub fn discard(&self, range: Range<usize>) {
+        let page = page_size();
+        self.advise(range.start.next_multiple_of(page)..range.end / page * page, libc::MADV_REMOVE);
+    }
+
+    /// Lets go of the pages that this range of a file's mapping touches. The file keeps them.
+    pub fn let_go(&self, range: Range<usize>) {
+        self.advise(range.start / page_size() * page_size()..range.end, libc::MADV_DONTNEED);
+    }
+
+    fn advise(&self, range: Range<usize>, advice: libc::c_int) {
+        if !range.is_empty() && range.end <= self.len {
+            // SAFETY: the range stays mapped, and only raw pointers and atomics refer to it.
+            unsafe { libc::madvise(self.start.as_ptr().add(range.start).cast(), range.len(), advice) };
+        }
+    }
+
     /// The first `count` words.
     pub(crate) fn words(&self, count: usize) -> &[AtomicU32] {
         assert!(count <= self.len / size_of::<AtomicU32>());
@@ -165,6 +187,6 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: this range is mapped, and its users keep the `Mapping` alive.
-        let _ = unsafe { munmap(self.start.as_ptr().cast(), self.len) };
+        unsafe { libc::munmap(self.start.as_ptr().cast(), self.len) };
     }
 }

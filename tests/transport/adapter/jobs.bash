@@ -1,5 +1,5 @@
 # What ../fabric.sh and ../ucx.sh have in common. They set prefix and tests.
-for source in transport/tcp transport/adapter/scenes transport/adapter/long failure/last_words rma/routes; do
+for source in transport/tcp transport/adapter/scenes transport/adapter/long failure/last_words rma/routes rma/single_elements; do
     "$prefix/bin/mpicc" -Wall -Werror -I"$tests" "$tests/$source.c" -o "${source##*/}"
 done
 
@@ -33,6 +33,11 @@ move_data() {
     expect 0 '' -n 3 ./tcp
     expect 0 '' -n 3 ./scenes sessions
     expect 0 '' -x FERRY_BACKGROUND_PROGRESS=off -n 2 ./long
+}
+
+use_windows() {
+    expect 0 '' -n 2 ./routes
+    expect 0 '' -n 3 ./single_elements by-adapters
 }
 
 # Takes the library's name in messages.

@@ -4,7 +4,6 @@ use ferry_datatype::{BuiltinOp, Datatype, Group, Loan, Predefined, Reduction, Sh
 use ferry_os::out_of_line;
 
 use super::latch::{Latch, Word};
-use super::messages::Action;
 use super::request::UnderWay;
 use super::{Flavor, Member, Window};
 use crate::error::{Error, Result};
@@ -33,6 +32,14 @@ pub(super) struct Located<'a> {
     pub datatype: &'a Datatype,
     pub len: usize,
     memory: Option<&'a Shared>,
+}
+
+/// What an accumulate brings, and where it puts what it finds.
+pub(super) struct Update<'a> {
+    pub op: BuiltinOp,
+    /// `None` for `MPI_NO_OP`.
+    pub origin: Option<Loan<'a>>,
+    pub result: Option<Loan<'a>>,
 }
 
 /// `None` if the operation is already complete.
@@ -80,7 +87,8 @@ impl Window {
             && let Some(element) = place.datatype.as_predefined().filter(|element| element.group() == Group::Integer)
             && let Some(rank) = place.rank.below(self.members.len()).filter(|&rank| self.admits_access(rank))
             && let Some(offset) = place.displacement.checked_mul(self.members[rank].unit as isize)
-            && let Some((word, _allowed)) = self.word(rank, offset, origin.source().len())
+            && let Some(memory) = &self.members[rank].memory
+            && let Some((word, _allowed)) = self.word(rank, memory, offset, origin.source().len())
         {
             word.store_in(word.update(op, element, word.value_of(origin.source())), result.target());
             return Ok(());
@@ -94,7 +102,7 @@ impl Window {
         &self,
         op: BuiltinOp,
         origin: Option<Loan<'_>>,
-        mut result: Option<Loan<'_>>,
+        result: Option<Loan<'_>>,
         place: Place<'_>,
     ) -> Started {
         let Some(reduction) = Reduction::builtin(op, place.datatype) else {
@@ -110,13 +118,24 @@ impl Window {
         if let Some(result) = &result {
             check_room("target", target.len, "result", result.source().len())?;
         }
-        let Some(memory) = target.memory else {
-            let element = place.datatype.uniform().unwrap_or(Predefined::Byte);
-            return out_of_line(move || self.send(Action::Update { op, element }, target, origin, result));
-        };
-        if let Some(element) = place.datatype.as_predefined().filter(|_| place.count == 1)
+        let update = Update { op, origin, result };
+        match target.memory.filter(|_| self.atomic_adapter(target).is_none()) {
+            Some(memory) => self.update_mapped(update, &reduction, target, memory),
+            None => out_of_line(move || self.update_unmapped(update, &reduction, target)),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn update_mapped(
+        &self,
+        Update { op, origin, mut result }: Update<'_>,
+        reduction: &Reduction,
+        target: Located<'_>,
+        memory: &Shared,
+    ) -> Started {
+        if let Some(element) = target.datatype.as_predefined().filter(|_| target.count == 1)
             && origin.as_ref().is_none_or(|origin| origin.source().len() == target.len)
-            && let Some((word, _allowed)) = self.word(target.rank, target.base, target.len)
+            && let Some((word, _allowed)) = self.word(target.rank, memory, target.base, target.len)
         {
             let old = match &origin {
                 Some(origin) => word.update(op, element, word.value_of(origin.source())),
@@ -140,7 +159,7 @@ impl Window {
         &self,
         origin: Source<'_>,
         compare: Source<'_>,
-        mut result: Loan<'_>,
+        result: Loan<'_>,
         place: Place<'_>,
     ) -> Started {
         let group = place.datatype.as_predefined().map(Predefined::group);
@@ -150,21 +169,32 @@ impl Window {
         let (mut operands, len) = ([0; 2 * WIDEST_INTEGER], target.len);
         origin.pack(0, &mut operands[..len]);
         compare.pack(0, &mut operands[len..2 * len]);
-        let Some(memory) = target.memory else {
-            return Ok(Some(UnderWay::Messages(self.messages().start_swap(
-                &target,
-                &operands[..2 * len],
-                result.keep(),
-            ))));
-        };
-        if let Some((word, _allowed)) = self.word(target.rank, target.base, len) {
-            word.store_in(word.swap_if(word.value_of(compare), word.value_of(origin)), result.target());
+        match target.memory.filter(|_| self.atomic_adapter(target).is_none()) {
+            Some(memory) => self.swap_mapped(&operands[..2 * len], result, target, memory),
+            None => self.swap_unmapped(&operands[..2 * len], result, target),
+        }
+    }
+
+    /// The operands are a new value, then the value that it may replace.
+    #[inline(always)]
+    pub(super) fn swap_mapped(
+        &self,
+        operands: &[u8],
+        mut result: Loan<'_>,
+        target: Located<'_>,
+        memory: &Shared,
+    ) -> Started {
+        let (new, expected) = operands.split_at(target.len);
+        if let Some((word, _allowed)) = self.word(target.rank, memory, target.base, target.len) {
+            let [expected, new] = [expected, new].map(|bytes| word.value_of(Source::of(bytes)));
+            word.store_in(word.swap_if(expected, new), result.target());
             return Ok(None);
         }
-        let (old, mut item, _latch) = (&mut [0; WIDEST_INTEGER][..len], target.items(memory), self.latch(target.rank)?);
+        let old = &mut [0; WIDEST_INTEGER][..target.len];
+        let (mut item, _latch) = (target.items(memory), self.latch(target.rank)?);
         item.source().pack(0, old);
-        if *old == operands[len..2 * len] {
-            item.unpack(0, &operands[..len]);
+        if old == expected {
+            item.unpack(0, new);
         }
         result.target().unpack(0, old);
         Ok(None)
@@ -206,9 +236,8 @@ impl Window {
 
     /// A predefined element in a member's memory, while it may be updated by an atomic instruction.
     #[inline(always)]
-    fn word(&self, rank: usize, offset: isize, len: usize) -> Option<(Word<'_>, Latch<'_>)> {
-        let Member { memory, place, .. } = &self.members[rank];
-        Some((Word::at(memory.as_ref()?, offset as usize, len)?, self.control.allow_atomics((*place)?)?))
+    fn word<'a>(&'a self, rank: usize, memory: &'a Shared, offset: isize, len: usize) -> Option<(Word<'a>, Latch<'a>)> {
+        Some((Word::at(memory, offset as usize, len)?, self.control.allow_atomics(self.members[rank].place?)?))
     }
 
     /// Keeps all other accumulates away from a member's memory, which this process maps.
@@ -233,6 +262,11 @@ impl<'a> Located<'a> {
         self.datatype.is_dense(self.count).then(|| self.base.wrapping_add(self.datatype.true_lower_bound()))
     }
 
+    /// The same items, in memory that starts elsewhere.
+    pub fn based_at(self, base: isize) -> Self {
+        Self { base, ..self }
+    }
+
     /// If they are one run of host memory.
     #[inline(always)]
     fn bytes(self, memory: &'a Shared) -> Option<Target<'a>> {
@@ -241,7 +275,7 @@ impl<'a> Located<'a> {
 
     /// As bytes, if they are dense.
     #[inline(always)]
-    fn items(self, memory: &'a Shared) -> Target<'a> {
+    pub fn items(self, memory: &'a Shared) -> Target<'a> {
         let items = match self.run() {
             Some(start) => memory.target().any_bytes(start as usize, self.len),
             None => memory.target().cast(self.base, self.count, self.datatype),

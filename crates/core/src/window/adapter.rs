@@ -1,5 +1,4 @@
-//! Puts and gets that a network adapter does, on members of other hosts. Accumulates never go this way: an adapter's
-//! atomics are not atomic against a processor's, and cover neither all operations nor all types.
+//! The members' memory as a network adapter reaches it, for puts and gets on other hosts.
 
 use std::sync::OnceLock;
 
@@ -24,11 +23,14 @@ pub(super) struct Remotes {
     /// By rank.
     members: Box<[Member]>,
     reached: Mutex<Vec<usize>>,
+    /// Each member's own address of its memory, if the adapters do the accumulates.
+    pub atomic_bases: Option<Box<[usize]>>,
 }
 
-/// `None` if there is no adapter, or it cannot take the memory.
+/// `None` if there is no adapter, if it cannot take the memory, or if the key would leave the job.
 pub(super) fn expose(comm: &Comm, memory: &Shared) -> Option<Exposure> {
-    comm.process().adapter().filter(|_| memory.source().memory() == Memory::Host)?.expose(memory.clone())
+    let (adapter, has_guests) = (comm.process().adapter()?, comm.group().peers().any(|it| comm.process().is_guest(it)));
+    (memory.source().memory() == Memory::Host && !has_guests).then(|| adapter.expose(memory.clone()))?
 }
 
 impl Remotes {
@@ -45,17 +47,35 @@ impl Remotes {
             own: Mutex::new(own),
             members,
             reached: Mutex::default(),
+            atomic_bases: None,
         }))
+    }
+
+    pub fn with_atomics(self, atomic_bases: Option<Box<[usize]>>) -> Self {
+        Self { atomic_bases, ..self }
     }
 
     /// `None` if so many bytes should go as messages, as all do until the adapter is known to reach the member.
     pub fn route(&self, comm: &Comm, rank: usize, len: usize) -> Option<&Remote> {
+        (len >= SHORTEST_IN_SOFTWARE || self.adapter.is_offloaded()).then(|| self.reach(comm, rank))?
+    }
+
+    /// `None` unless the adapter is known to reach the member's memory.
+    pub fn reach(&self, comm: &Comm, rank: usize) -> Option<&Remote> {
         let ((key, remote), peer) = (&self.members[rank], comm.group().peer(rank));
-        let suits = !key.is_empty() && (len >= SHORTEST_IN_SOFTWARE || self.adapter.is_offloaded());
-        if !suits || remote.get().is_none() && self.adapter.is_trying(peer) {
+        if key.is_empty() || remote.get().is_none() && self.adapter.is_trying(peer) {
             return None;
         }
         remote.get_or_init(|| self.adapter.reach(peer, key).inspect(|_| self.reached.lock().push(rank))).as_ref()
+    }
+
+    /// Whether the adapter can update the memory of all these members. It waits until it has tried them.
+    pub fn can_update(&self, comm: &Comm, ranks: &[usize]) -> bool {
+        let is_on_trial = |&&rank: &&usize| self.adapter.is_trying(comm.group().peer(rank));
+        self.adapter.has_atomics() && {
+            comm.endpoint().wait_until(|| (ranks.iter().filter(is_on_trial).count() == 0).then_some(()));
+            ranks.iter().all(|&rank| self.reach(comm, rank).is_some())
+        }
     }
 
     pub fn is_complete(&self, rank: usize) -> bool {

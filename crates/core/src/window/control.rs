@@ -2,12 +2,12 @@
 //!
 //! A member's *place* is its number among those members. Origins on other hosts have the target's agent act for them.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use ferry_os::Mapping;
 use ferry_transport::Doorbell;
-use std::sync::Arc;
 
 use super::LockType;
 use super::segment::Reservation;
@@ -26,6 +26,8 @@ const AGENT_WAITS: usize = 36;
 
 /// After the members' words may come a line for each pair, in a pair of cache lines.
 pub(super) const LINE_WORDS: usize = 16;
+/// Last comes each member's table of attached memory, which only a dynamic window touches.
+pub(super) const TABLE_WORDS: usize = 128;
 
 pub(super) struct Control {
     mapping: Arc<Mapping>,
@@ -47,7 +49,7 @@ pub(super) struct Turn {
 
 impl Control {
     pub fn bytes(members: usize, has_lines: bool) -> usize {
-        members * (WORDS + if has_lines { members * LINE_WORDS } else { 0 }) * size_of::<AtomicU64>()
+        (words_before_tables(members, has_lines) + members * TABLE_WORDS) * size_of::<AtomicU64>()
     }
 
     /// The words are at the start of the mapping.
@@ -76,6 +78,10 @@ impl Control {
     #[inline(always)]
     pub fn line(&self, origin: usize, target: usize) -> &[AtomicU64; LINE_WORDS] {
         &self.mapping.long_words().as_chunks().0[self.len() * (WORDS / LINE_WORDS + target) + origin]
+    }
+
+    pub fn table(&self, place: usize) -> &[AtomicU64; TABLE_WORDS] {
+        &self.mapping.long_words()[words_before_tables(self.len(), self.has_lines)..].as_chunks().0[place]
     }
 
     #[inline(always)]
@@ -138,6 +144,10 @@ impl Control {
         }
         (self.word(place, AGENT_WAITS).load(SeqCst) > 0).then(|| self.members[place].0)
     }
+}
+
+fn words_before_tables(members: usize, has_lines: bool) -> usize {
+    members * (WORDS + if has_lines { members * LINE_WORDS } else { 0 })
 }
 
 fn step(lock_type: LockType) -> u64 {

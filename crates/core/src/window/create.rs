@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use ferry_datatype::{Buffer, Memory, Shared};
-use ferry_os::OtherProcess;
+use ferry_os::{OtherProcess, ProcessKey};
 use ferry_transport::Foreign;
 
 use super::adapter::{self, Remotes};
+use super::attached::{Attachments, Neighbour};
 use super::control::Control;
-use super::hints::{ALIGNMENT, Hints, NONCONTIGUOUS};
+use super::hints::{ALIGNMENT, Hints, NONCONTIGUOUS, SINGLE_ELEMENTS};
 use super::messages::{Messages, Regions};
 use super::segment;
 use super::{Flavor, Member, Window, exposed};
@@ -35,6 +36,7 @@ struct Draft {
     leaders: Vec<usize>,
     /// For each member, the bytes that aligning its part may take. `None` if the parts must be contiguous.
     slacks: Option<Vec<usize>>,
+    attachments: Option<Attachments>,
 }
 
 impl Window {
@@ -48,6 +50,7 @@ impl Window {
     pub fn create_dynamic(info: Option<&Info>, comm: &Comm) -> Result<Arc<Window>> {
         let mut draft = Draft::new(Flavor::Dynamic, usize::MAX, 1, info, comm)?;
         let control = draft.map_or_part()?;
+        draft.meet_neighbours()?;
         draft.finish(control, None)
     }
 
@@ -72,7 +75,18 @@ impl Window {
         self.barrier()?;
         self.messages.iter().for_each(Messages::close);
         self.remotes.iter().for_each(Remotes::conceal);
+        self.let_go_of_heaps();
         Ok(())
+    }
+
+    /// The program may have sent from what `MPI_Win_shared_query` gave it, and so have had an adapter register that.
+    fn let_go_of_heaps(&self) {
+        let (process, heap) = (self.comm.process(), self.comm.runtime.progress.heap);
+        if self.flavor == Flavor::Created && process.adapter().is_some() {
+            let others = self.group().peers().zip(&self.members).filter(|&(peer, _)| peer != process.me());
+            let mapped = others.filter_map(|(peer, member)| process.slot_of(peer).zip(member.memory.as_ref()));
+            mapped.for_each(|(slot, memory)| heap.let_go(slot, memory));
+        }
     }
 }
 
@@ -102,7 +116,7 @@ impl Draft {
             hints.overrule(NONCONTIGUOUS, Some("false"));
             hints.overrule(ALIGNMENT, None);
         }
-        Ok(Self { flavor, comm, hints, members, leaders, slacks })
+        Ok(Self { flavor, comm, hints, members, leaders, slacks, attachments: None })
     }
 
     fn is_on_one_host(&self) -> bool {
@@ -193,8 +207,7 @@ impl Draft {
         // A dead member's process id may go to another process, and see `must_part`.
         let is_offered = is_in_host && !progress.tolerates_failures;
         let place = progress.heap.place_of(own.address(), own.size()).filter(|_| is_offered).unwrap_or(0);
-        let is_attachable = is_offered && ferry_settings::CROSS_MEMORY.get();
-        let [id, word, value] = if is_attachable { OtherProcess::own_key().map(|it| it as usize) } else { [0; _] };
+        let [id, word, value] = own_process(is_offered);
         let all = share(&self.comm, [place, own.address(), id, word, value])?;
         for rank in self.neighbours() {
             let ([place, address, key @ ..], slot, member) = (all[rank], self.slot_of(rank), &mut self.members[rank]);
@@ -205,17 +218,46 @@ impl Draft {
             // SAFETY: the member exposes these bytes in the window, and as in `exposed`.
             unsafe {
                 member.memory = progress.heap.bytes(slot, place, member.size);
-                let foreign = || Box::new(Foreign::new(slot, key.map(|it| it as u64), address, member.size));
-                member.foreign = (is_attachable && key[0] != 0).then(foreign);
+                let foreign = |process| Box::new(Foreign::new(slot, process, address, member.size));
+                member.foreign = other_process(key).map(foreign);
             }
         }
         Ok(())
     }
 
+    /// For a dynamic window: learns how to reach what the neighbours will attach.
+    fn meet_neighbours(&mut self) -> Result<()> {
+        let is_offered = !self.comm.runtime.progress.tolerates_failures;
+        let keys = share(&self.comm, own_process(is_offered))?;
+        let neighbour = |rank: usize| {
+            let process = other_process(keys[rank]).filter(|_| rank != self.comm.rank());
+            Neighbour::new(self.slot_of(rank), process)
+        };
+        self.attachments = is_offered.then(|| Attachments(self.neighbours().into_iter().map(neighbour).collect()));
+        Ok(())
+    }
+
+    /// Collective. Gives the members' addresses if all want the adapters' atomics, and those reach all memory.
+    fn agree_on_atomics(
+        &self,
+        control: &Control,
+        remotes: Option<&Remotes>,
+        base: usize,
+    ) -> Result<Option<Box<[usize]>>> {
+        let targets = Vec::from_iter((0..self.members.len()).filter(|&rank| self.members[rank].size > 0));
+        let is_able = remotes.is_some_and(|remotes| remotes.can_update(&self.comm, &targets));
+        if is_able {
+            // This keeps atomic instructions off the member.
+            drop(control.latch_own());
+        }
+        let bases = share(&self.comm, [if is_able { base } else { FAILED }])?.into_flattened();
+        Ok((!bases.contains(&FAILED)).then(|| bases.into()))
+    }
+
     /// A window needs agents if any member cannot reach another's locks and memory itself.
-    fn finish(self, control: Control, own: Option<Shared>) -> Result<Arc<Window>> {
+    fn finish(mut self, control: Control, own: Option<Shared>) -> Result<Arc<Window>> {
         let (control, mut regions) = (Arc::new(control), Regions::default());
-        let (mut messages, mut remotes) = (None, None);
+        let (mut messages, mut remotes, base) = (None, None, own.as_ref().map_or(0, Shared::address));
         if !(self.is_allocated() && self.is_on_one_host()) {
             let is_far = !self.is_on_one_host() && ferry_settings::DIRECT_WINDOWS.get();
             let exposure = own.as_ref().filter(|_| is_far).and_then(|own| adapter::expose(&self.comm, own));
@@ -226,12 +268,21 @@ impl Draft {
             }
             let opened = Messages::open(&self.comm, control.clone(), regions);
             let is_direct = |member: &Member| member.place.is_some() && (member.memory.is_some() || member.size == 0);
-            let own = [self.members.iter().all(is_direct).into(), exposure.as_ref().map_or(0, |it| it.key().len())];
+            let key_len = exposure.as_ref().map_or(0, |it| it.key().len());
+            let wants_atomics = is_far && self.hints.is(SINGLE_ELEMENTS, "true");
+            let own = [self.members.iter().all(is_direct).into(), key_len, wants_atomics.into()];
             let all = share(&self.comm, own).inspect_err(|_| opened.close())?;
-            remotes = Remotes::trade_keys(&self.comm, exposure, &Vec::from_iter(all.iter().map(|&[_, len]| len)))?;
-            if all.iter().any(|&[is_direct, _]| is_direct == 0) { messages = Some(opened) } else { opened.close() }
+            remotes = Remotes::trade_keys(&self.comm, exposure, &Vec::from_iter(all.iter().map(|&[_, len, _]| len)))?;
+            if all.iter().all(|&[.., wants_atomics]| wants_atomics != 0) {
+                let bases = self.agree_on_atomics(&control, remotes.as_ref(), base).inspect_err(|_| opened.close())?;
+                remotes = remotes.map(|remotes| remotes.with_atomics(bases));
+            }
+            if all.iter().any(|&[is_direct, ..]| is_direct == 0) { messages = Some(opened) } else { opened.close() }
         }
-        let Self { flavor, comm, hints, members, leaders, .. } = self;
+        if self.hints.is(SINGLE_ELEMENTS, "true") && remotes.as_ref().is_none_or(|it| it.atomic_bases.is_none()) {
+            self.hints.overrule(SINGLE_ELEMENTS, Some("false"));
+        }
+        let Self { flavor, comm, hints, members, leaders, attachments, .. } = self;
         let far_leaders =
             (0..leaders.len()).filter(|&rank| leaders[rank] == rank && members[rank].place.is_none()).collect();
         let (hints, handler) = (Mutex::new(hints), HandlerSlot::new(Target::Window, Errhandler::fatal()));
@@ -245,6 +296,7 @@ impl Draft {
             control,
             messages,
             remotes,
+            attachments,
             short_copies,
             epochs,
             hints,
@@ -255,6 +307,19 @@ impl Draft {
         window.serve_in_background();
         Ok(Arc::new(window))
     }
+}
+
+/// What lets the kernel copy this process's memory for the others, or else zero.
+fn own_process(is_offered: bool) -> [usize; 3] {
+    if is_offered && ferry_settings::CROSS_MEMORY.get() {
+        OtherProcess::own_key().map(|it| it as usize)
+    } else {
+        [0; _]
+    }
+}
+
+fn other_process(key: [usize; 3]) -> Option<ProcessKey> {
+    (key[0] != 0 && ferry_settings::CROSS_MEMORY.get()).then(|| key.map(|it| it as u64))
 }
 
 /// Every member's numbers, by rank.

@@ -168,9 +168,13 @@ impl Window {
         self.epochs.all_locked.load(Relaxed) || self.members[rank].access.load(Relaxed) == LOCKED
     }
 
-    /// Under a lock, a copy by the kernel could overtake what a fence has left on its way.
     fn begin_passive(&self) -> Result<()> {
         self.epochs.fenced.store(false, Relaxed);
+        self.settle()
+    }
+
+    /// Waits for what a fence has left on its way, which the kernel or an adapter could overtake.
+    pub(super) fn settle(&self) -> Result<()> {
         if self.epochs.is_unsettled.load(Relaxed) {
             self.complete_operations(None, Reach::Target)?;
             self.epochs.is_unsettled.store(false, Relaxed);
@@ -302,7 +306,9 @@ impl Window {
         }
         self.count_poll();
         match &self.messages {
-            Some(messages) if rank.is_none_or(|rank| self.members[rank].memory.is_none()) => {
+            Some(messages)
+                if rank.is_none_or(|rank| self.members[rank].memory.is_none()) || self.has_adapter_atomics() =>
+            {
                 self.complete_unmapped(messages, rank, reach)
             }
             _ => Ok(()),

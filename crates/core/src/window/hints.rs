@@ -7,6 +7,9 @@ use crate::info::{Info, Pairs, Text};
 use crate::memory_kinds;
 
 pub(super) const NO_LOCKS: &str = "no_locks";
+pub(super) const ORDERING: &str = "accumulate_ordering";
+/// Open MPI's name for a window of single elements.
+pub(super) const SINGLE_ELEMENTS: &str = "acc_single_intrinsic";
 pub(super) const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
 pub(super) const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 
@@ -28,9 +31,10 @@ const fn hint(key: &'static str, default: &'static str, is_valid: fn(&str) -> bo
 
 const HINTS: &[Hint] = &[
     hint(NO_LOCKS, "false", is_flag),
-    hint("accumulate_ordering", "rar,raw,war,waw", is_ordering),
+    hint(ORDERING, "rar,raw,war,waw", is_ordering),
     hint("accumulate_ops", "same_op_no_op", |value| matches!(value, "same_op" | "same_op_no_op")),
     hint("mpi_accumulate_granularity", "0", |value| value.parse::<usize>().is_ok()),
+    Hint { default: None, changes: false, ..hint(SINGLE_ELEMENTS, "", is_flag) },
     hint("same_size", "false", is_flag),
     hint("same_disp_unit", "false", is_flag),
     hint(memory_kinds::SUPPORTED, "", |_| false),
@@ -79,6 +83,10 @@ impl Hints {
 
     pub fn get<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
         str::from_utf8(self.values[row(key)].as_ref()?).ok()?.parse().ok()
+    }
+
+    pub fn is(&self, key: &str, value: &str) -> bool {
+        self.values[row(key)].as_deref() == Some(value.as_bytes())
     }
 
     /// Sets a value that the program did not choose.

@@ -166,16 +166,20 @@ impl<'a> Word<'a> {
 
     #[inline(never)]
     fn update_by_kernel(self, op: BuiltinOp, element: Predefined, operand: u64) -> u64 {
-        let reduction = Reduction::builtin(op, &element.into()).expect("the caller checked it");
-        let (mut left, mut right, mut old) = ([0; 8], [0; 8], self.load());
-        self.store_in(operand, Target::of(&mut left));
+        let mut old = self.load();
         loop {
-            self.store_in(old, Target::of(&mut right));
-            reduction.combine(Source::of(&left[..element.size()]), Side::Left, None, Target::of(&mut right), 0);
-            match self.swap_if(old, self.value_of(Source::of(&right))) {
+            match self.swap_if(old, combined(op, element, operand, old)) {
                 found if found == old => return old,
                 found => old = found,
             }
         }
     }
+}
+
+/// What an update makes of an element of up to 8 bytes. Each value starts at its word's low byte.
+pub(super) fn combined(op: BuiltinOp, element: Predefined, operand: u64, old: u64) -> u64 {
+    let (reduction, mut new) = (Reduction::builtin(op, &element.into()), old.to_le_bytes());
+    let operand = &operand.to_le_bytes()[..element.size()];
+    reduction.expect("the caller checked it").combine(Source::of(operand), Side::Left, None, Target::of(&mut new), 0);
+    u64::from_le_bytes(new)
 }

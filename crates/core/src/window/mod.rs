@@ -5,6 +5,8 @@
 
 mod access;
 mod adapter;
+mod adapter_atomics;
+mod attached;
 mod control;
 mod create;
 mod epoch;
@@ -27,6 +29,7 @@ use ferry_transport::Foreign;
 pub use messages::Reach;
 
 use self::adapter::Remotes;
+use self::attached::Attachments;
 use self::control::Control;
 use self::epoch::Epochs;
 use self::hints::{Hints, NO_LOCKS};
@@ -70,6 +73,8 @@ pub struct Window {
     messages: Option<Messages>,
     /// `None` if no member's memory is exposed to an adapter.
     remotes: Option<Remotes>,
+    /// `None` unless it is dynamic, and its members show each other what they attach.
+    attachments: Option<Attachments>,
     /// The short copies that the kernel has made since the last flush.
     short_copies: AtomicU8,
     epochs: Epochs,
@@ -125,12 +130,18 @@ impl Window {
 
     pub fn attach(&self, memory: Buffer) -> Result<()> {
         self.check_dynamic()?;
-        self.messages().with_regions(|regions| regions.attach(memory.source().base().addr(), exposed(memory)))
+        let memory = exposed(memory);
+        self.messages().with_regions(|regions| {
+            regions.attach(memory.address(), memory.clone()).map(|()| self.show_attached(&memory))
+        })
     }
 
     pub fn detach(&self, base: usize) -> Result<()> {
         self.check_dynamic()?;
-        self.messages().with_regions(|regions| regions.detach(base))
+        self.messages().with_regions(|regions| {
+            regions.detach(base)?.inspect(|memory| self.hide_attached(memory));
+            Ok(())
+        })
     }
 
     fn check_dynamic(&self) -> Result<()> {

@@ -41,9 +41,6 @@ pub struct Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Atomic {
     Add,
-    And,
-    Or,
-    Xor,
     Swap,
     /// Swaps if the integer has this value.
     SwapIf(u64),

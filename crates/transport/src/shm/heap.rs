@@ -4,6 +4,7 @@
 //! number. Chunks stay mapped for ever, and only their pages come and go, so no mapping is ever stale.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -17,7 +18,7 @@ const CHUNKS: usize = 22;
 /// Once the heap has shrunk by this much, its free pages go back to the system.
 const MOST_IDLE: usize = 64 << 20;
 
-type Chunks = [OnceLock<Option<Shared>>; CHUNKS];
+type Chunks = [OnceLock<Option<Arc<Mapping>>>; CHUNKS];
 
 pub struct Heap {
     file: BorrowedFd<'static>,
@@ -81,7 +82,7 @@ impl Heap {
         if ledger.idle > MOST_IDLE && self.owner == std::process::id() {
             ledger.idle = 0;
             for &(len, start) in ledger.free_by_length.range((2 * ferry_os::page_size(), 0)..) {
-                _ = ferry_os::discard(self.file, offset_in_file(self.me, start), len);
+                self.chunk(self.me, start).inspect(|chunk| chunk.discard(range_in(chunk, start, len)));
             }
         }
         Some(())
@@ -89,9 +90,20 @@ impl Heap {
 
     /// What the others need to find these bytes, if they lie in this rank's heap. It is never zero.
     pub fn place_of(&self, address: usize, len: usize) -> Option<usize> {
-        self.chunks[self.me].get()?.iter().filter_map(|chunk| chunk.get()?.as_ref()).find_map(|chunk| {
-            let offset = address.checked_sub(chunk.address())?;
-            (offset.checked_add(len)? <= chunk.size()).then(|| chunk.size() + offset)
+        self.find(self.me, address, len).map(|(_, place)| place)
+    }
+
+    /// For what [`Heap::bytes`] gave of another rank. An adapter must not keep those pages, which their owner may free.
+    pub fn let_go(&self, slot: usize, bytes: &Shared) {
+        if let Some((chunk, place)) = self.find(slot, bytes.address(), bytes.size()) {
+            chunk.let_go(range_in(chunk, place, bytes.size()));
+        }
+    }
+
+    fn find(&self, slot: usize, address: usize, len: usize) -> Option<(&Mapping, usize)> {
+        self.chunks[slot].get()?.iter().filter_map(|chunk| chunk.get()?.as_deref()).find_map(|chunk| {
+            let offset = address.checked_sub(chunk.start().addr().get())?;
+            (offset.checked_add(len)? <= chunk.size()).then(|| (chunk, chunk.size() + offset))
         })
     }
 
@@ -101,15 +113,16 @@ impl Heap {
     /// That rank has offered them, and as for [`Shared::of_buffer`].
     pub unsafe fn bytes(&self, slot: usize, place: usize, len: usize) -> Option<Shared> {
         let chunk = self.chunk(slot, place)?;
-        chunk.part(place - chunk.size(), len)
+        // SAFETY: the caller's promise, for the only part that leaves.
+        unsafe { Shared::of_mapping(chunk.clone()) }.part(place - chunk.size(), len)
     }
 
     fn address_of(&self, place: usize) -> Option<usize> {
-        self.chunk(self.me, place).map(|chunk| chunk.address() + (place - chunk.size()))
+        self.chunk(self.me, place).map(|chunk| chunk.start().addr().get() + (place - chunk.size()))
     }
 
     /// The one that holds this place.
-    fn chunk(&self, slot: usize, place: usize) -> Option<&Shared> {
+    fn chunk(&self, slot: usize, place: usize) -> Option<&Arc<Mapping>> {
         let number = (place / SMALLEST_CHUNK).checked_ilog2()? as usize;
         let map = || {
             let size = SMALLEST_CHUNK << number;
@@ -118,8 +131,7 @@ impl Heap {
             if slot == self.me {
                 ferry_os::copy_on_fork(mapping.clone(), self.file, offset_in_file(slot, size)).ok()?;
             }
-            // SAFETY: parts of it leave only through `bytes`.
-            Some(unsafe { Shared::of_mapping(mapping) })
+            Some(mapping)
         };
         self.chunks.get(slot)?.get_or_init(Box::default).get(number)?.get_or_init(map).as_ref()
     }
@@ -137,6 +149,10 @@ impl Heap {
     fn ledger(&self) -> std::sync::MutexGuard<'_, Ledger> {
         self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn range_in(chunk: &Mapping, place: usize, len: usize) -> Range<usize> {
+    place - chunk.size()..place - chunk.size() + len
 }
 
 fn offset_in_file(slot: usize, place: usize) -> u64 {

@@ -52,6 +52,13 @@ pub struct Ticket {
     goal: Goal,
 }
 
+impl Ticket {
+    /// Operations on one rank are numbered in their order, from 1.
+    pub(super) fn number(self) -> u64 {
+        self.goal.sent
+    }
+}
+
 /// What the agent shows with no lock.
 struct Status {
     /// By rank.
@@ -252,6 +259,11 @@ impl Messages {
             self.is_settled(ticket).then_some(())
         });
         self.outcome(ticket)
+    }
+
+    /// Whether the rank is known to have done its operations up to this [`Ticket::number`].
+    pub fn has_done(&self, rank: usize, number: u64) -> bool {
+        self.status.marks[rank].reached(Goal { sent: 0, confirmed: number })
     }
 
     /// Whether waiting is over, for better or worse.

@@ -30,16 +30,15 @@ impl Regions {
         Ok(())
     }
 
-    /// Of several regions with one start, the empty ones go first.
-    pub fn detach(&mut self, start: usize) -> Result<()> {
-        match self.empty.remove(&start) {
-            Some(1) => {}
-            Some(count) => _ = self.empty.insert(start, count - 1),
-            None => {
-                ensure!(self.filled.remove(&start).is_some(), Base, "base is {start:#x}: nothing is attached there");
-            }
-        }
-        Ok(())
+    /// Of several regions with one start, the empty ones go first. Gives the region, unless it is empty.
+    pub fn detach(&mut self, start: usize) -> Result<Option<Shared>> {
+        let Some(count) = self.empty.remove(&start) else {
+            let region = self.filled.remove(&start);
+            ensure!(region.is_some(), Base, "base is {start:#x}: nothing is attached there");
+            return Ok(region);
+        };
+        self.empty.extend((count > 1).then_some((start, count - 1)));
+        Ok(None)
     }
 
     /// The region that starts last at or before the run, and the run's place in it.

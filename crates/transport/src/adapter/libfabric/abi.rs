@@ -40,9 +40,6 @@ constants! {
     FI_UINT32: c_int = 5;
     FI_UINT64: c_int = 7;
     FI_SUM: c_int = 2;
-    FI_BOR: c_int = 6;
-    FI_BAND: c_int = 7;
-    FI_BXOR: c_int = 9;
     FI_ATOMIC_WRITE: c_int = 11;
     FI_CSWAP: c_int = 12;
     FI_EAGAIN: isize = libc::EAGAIN as isize;

@@ -10,9 +10,6 @@ use crate::adapter::foreign::Any;
 fn code_of(atomic: Atomic) -> c_int {
     match atomic {
         Atomic::Add => FI_SUM,
-        Atomic::And => FI_BAND,
-        Atomic::Or => FI_BOR,
-        Atomic::Xor => FI_BXOR,
         Atomic::Swap => FI_ATOMIC_WRITE,
         Atomic::SwapIf(_) => FI_CSWAP,
     }
@@ -26,7 +23,7 @@ pub unsafe fn has_all_atomics(endpoint: *mut fid_ep) -> bool {
         let ops = &*(*endpoint).atomic;
         (if op == FI_CSWAP { ops.compwritevalid } else { ops.readwritevalid })(endpoint, datatype, op, &mut 0) == 0
     };
-    let all = [Atomic::Add, Atomic::And, Atomic::Or, Atomic::Xor, Atomic::Swap, Atomic::SwapIf(0)].map(code_of);
+    let all = [Atomic::Add, Atomic::Swap, Atomic::SwapIf(0)].map(code_of);
     all.into_iter().all(|op| is_valid(FI_UINT32, op) && is_valid(FI_UINT64, op))
 }
 

@@ -98,10 +98,8 @@ fn updates_give_the_old_value_and_keep_to_their_width() {
         for (offset, width, wrapped) in [(8, Width::Eight, 1 << 32), (20, Width::Four, 0)] {
             let (mut before, old) = (0, shared(width as usize));
             for (atomic, operand, after) in [
-                (Atomic::Swap, 0b1100, 0b1100),
-                (Atomic::And, 0b0110, 0b0100),
-                (Atomic::Or, 0b0101, 0b0101),
-                (Atomic::Xor, 0b0011, 0b0110),
+                (Atomic::Swap, 12, 12),
+                (Atomic::Swap, 6, 6),
                 (Atomic::SwapIf(5), 9, 6),
                 (Atomic::SwapIf(6), 1, 1),
                 (Atomic::Add, u32::MAX.into(), wrapped),

@@ -51,9 +51,6 @@ constants! {
     UCP_ATOMIC_OP_ADD: c_int = 0;
     UCP_ATOMIC_OP_SWAP: c_int = 1;
     UCP_ATOMIC_OP_CSWAP: c_int = 2;
-    UCP_ATOMIC_OP_AND: c_int = 3;
-    UCP_ATOMIC_OP_OR: c_int = 4;
-    UCP_ATOMIC_OP_XOR: c_int = 5;
 }
 
 /// A packed enumeration.

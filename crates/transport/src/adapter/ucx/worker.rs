@@ -216,9 +216,6 @@ impl Worker {
                     let (operand, expected) = (&raw const (*words).operand, &raw const (*words).expected);
                     let (op, first) = match atomic {
                         Atomic::Add => (UCP_ATOMIC_OP_ADD, operand),
-                        Atomic::And => (UCP_ATOMIC_OP_AND, operand),
-                        Atomic::Or => (UCP_ATOMIC_OP_OR, operand),
-                        Atomic::Xor => (UCP_ATOMIC_OP_XOR, operand),
                         Atomic::Swap => (UCP_ATOMIC_OP_SWAP, operand),
                         // It takes the new value from where the old one goes.
                         Atomic::SwapIf(_) => (UCP_ATOMIC_OP_CSWAP, expected),
