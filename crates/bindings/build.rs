@@ -68,15 +68,48 @@ fn export(routine: &Routine, number: u16) -> String {
     let this = format!(
         "&entry::Routine {{ name: {name:?}, anytime: {anytime}, number: {number}, is_recorded: {is_recorded} }}"
     );
+    let detour = match is_checked(routine) {
+        true => checked(routine, &this, &names),
+        false => format!("entry::recorded(this, move || unsafe {{ {symbol}({names}){cast} }})"),
+    };
     format!(
         "#[unsafe(no_mangle)]
 pub unsafe extern \"C-unwind\" fn {symbol}({declarations}) -> {returns} {{
     entry::{call}({this},
         move || unsafe {{ {owner} }},
-        #[inline(always)] move |this| entry::recorded(this, move || unsafe {{ {symbol}({names}){cast} }}),
+        #[inline(always)] move |this| {detour},
         #[inline(always)] move || unsafe {{ crate::routines::{chapter}::{body}({}) }}){cast}
 }}",
         arguments(routine)
+    )
+}
+
+/// Whether `checked` has to see its calls: it moves data, synchronises, or could mix sessions.
+fn is_checked(Routine { name, chapter, parameters, returns, .. }: &Routine) -> bool {
+    let chapters = "p2p probe partitioned completion request collective reduction neighbor window window_access \
+        window_epoch file_access";
+    let objects = parameters.iter().filter(|it| it.is_by_value() && matches!(&*it.kind.name, "comm" | "group"));
+    let is_listed = ["MPI_Comm_split", "MPI_Comm_split_type", "MPI_Comm_free", "MPI_File_open"].contains(&&**name);
+    returns.is_none() && (chapters.split(' ').any(|it| it == chapter) || objects.count() > 1 || is_listed)
+}
+
+/// Hands the arguments to `checked`, with their names and a way to run the routine.
+fn checked(routine: &Routine, this: &str, names: &str) -> String {
+    let Routine { name, chapter, parameters, form, .. } = routine;
+    let stem = name.split_once('_').map_or("", |(_, rest)| rest.trim_end_matches("_c").trim_end_matches("_init"));
+    let stem = stem[usize::from(*form == Some(Form::Nonblocking))..].to_lowercase();
+    let each = |text: &dyn Fn(usize, &Parameter) -> String| -> String {
+        parameters.iter().enumerate().map(|(nth, parameter)| text(nth, parameter) + ", ").collect()
+    };
+    let rows = each(&|_, it| {
+        format!("({:?}, {:?}, {})", it.name, if it.is_by_value() { &it.kind.name } else { "" }, width(it))
+    });
+    let (values, again) = (names.replace(',', " as i64,"), each(&|nth, _| format!("values[{nth}] as _")));
+    format!(
+        "{{ let _ = this; static ROW: checked::Row = checked::Row {{ routine: {this}, chapter: {chapter:?}, stem: {stem:?},
+            parameters: &[{rows}], again: |values| entry::recorded(ROW.routine, || unsafe {{ {}({again}) }}) }};
+        ferry_os::out_of_line(move || checked::call(&ROW, &mut [{values}])) }}",
+        routine.symbol()
     )
 }
 
@@ -101,12 +134,15 @@ fn raw(parameter: &Parameter) -> String {
     if parameter.is_by_value() {
         return format!("Scalar {{ value: r#{name} as i64, name: &{name:?} }}");
     }
-    let width = match parameter.shape.passing {
+    format!("Pointer {{ address: r#{name}, width: {}, name: &{name:?} }}", width(parameter))
+}
+
+fn width(parameter: &Parameter) -> &'static str {
+    match parameter.shape.passing {
         Passing::Handle => "Width::Handle",
         Passing::Long | Passing::Double => "Width::Long",
         Passing::Int | Passing::Pointer => "Width::Int",
-    };
-    format!("Pointer {{ address: r#{name}, width: {width}, name: &{name:?} }}")
+    }
 }
 
 fn scalar_type(passing: Passing) -> &'static str {

@@ -1,7 +1,7 @@
 // --check finds a send buffer that is changed in flight.
 // ranks: 2
 // mpiexec: --check
-// fails: with tag 6 on MPI_COMM_WORLD had its send buffer changed
+// fails: the program stored to the buffer of a pending operation, within the 20000 bytes
 #include "check.h"
 
 static int words[5000];

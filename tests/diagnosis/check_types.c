@@ -1,7 +1,7 @@
 // --check compares type signatures.
 // ranks: 2
 // mpiexec: --check
-// fails: to rank 1 with tag 3 on MPI_COMM_WORLD is sent as MPI_INT and received as MPI_FLOAT
+// fails: a message of 8 bytes with tag 3 is sent as MPI_INT and received as MPI_FLOAT
 #include "check.h"
 
 int main(void) {

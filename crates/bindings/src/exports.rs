@@ -5,10 +5,10 @@
 
 use crate::abi::c;
 use crate::argument::{Argument, Form, Pointer, Scalar, Width};
-use crate::entry;
 #[allow(unused_imports, reason = "for the type arguments of generic bodies")]
 use crate::handle::kinds::*;
 use crate::raise::{Owner, kind};
 use crate::routines::file_access::choices::*;
+use crate::{checked, entry};
 
 include!(concat!(env!("OUT_DIR"), "/exports.rs"));

@@ -5,6 +5,7 @@
 mod abi;
 mod argument;
 mod attribute_callbacks;
+mod checked;
 mod codes;
 mod entry;
 mod exports;

@@ -28,16 +28,19 @@ pub enum Lane {
     Leaders,
     /// The only one that works after a revocation.
     Survivors,
+    /// What `--check` sends beside the program.
+    Check,
 }
 
 impl Lane {
-    pub const ALL: [Lane; 6] = [
+    pub const ALL: [Lane; 7] = [
         Lane::PointToPoint,
         Lane::Partitioned,
         Lane::Collective,
         Lane::LocalCollective,
         Lane::Leaders,
         Lane::Survivors,
+        Lane::Check,
     ];
 
     pub fn of(context: u64) -> Option<Lane> {

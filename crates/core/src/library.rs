@@ -20,6 +20,7 @@ use crate::runtime::Runtime;
 use crate::session::{Session, ThreadLevel};
 use crate::sync::Mutex;
 use crate::tools::Tools;
+use crate::tools::check::Checker;
 use crate::types::FortranKinds;
 use crate::{attribute, ensure, error, process};
 
@@ -143,7 +144,8 @@ impl Library {
             flushed.or_else(|error| if error.comes_from_failure() { Ok(()) } else { Err(error) }).and(met)
         });
         let is_last = self.users.lock().count == 1;
-        let outcome = outcome.and_then(|()| self.tools.diagnosis.check_leftovers(runtime, is_last));
+        let verdict = if is_last { self.verdict() } else { Ok(()) };
+        let outcome = outcome.and_then(|()| self.tools.diagnosis.check_leftovers(runtime, is_last)).and(verdict);
         self.is_finalized.store(true, Release);
         if is_last {
             runtime.process.close_connections();
@@ -169,7 +171,11 @@ impl Library {
         progress
             .wait_until(|| progress.endpoints_in_use().iter().all(|it| !it.lock().engine.owes_peers()).then_some(()));
         runtime.process.flush_connections();
-        detached.and(flushed).and(self.leave())
+        detached.and(flushed).and(self.verdict()).and(self.leave())
+    }
+
+    fn verdict(&self) -> Result<()> {
+        self.tools.checker().map_or(Ok(()), Checker::conclude)
     }
 
     fn enter(&'static self, thread_level: ThreadLevel) -> Result<&'static Runtime> {
@@ -213,7 +219,7 @@ impl Library {
 
     fn set_running(&self, is_running: bool) {
         self.is_running.store(is_running, Release);
-        self.is_running_unrecorded.store(is_running && !self.tools.recorder.is_on(), Release);
+        self.is_running_unrecorded.store(is_running && !self.tools.recorder.diverts_calls(), Release);
     }
 
     fn leave(&'static self) -> Result<()> {

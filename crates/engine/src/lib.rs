@@ -11,6 +11,6 @@ pub use fault::Fault;
 pub use matching::Envelope;
 pub use protocol::{
     Arrival, Combine, Ending, Engine, Entry, Finding, Handler, Limits, MAX_SIZE, Manner, MessageId, Notice, Observer,
-    Obstacle, OperationId, Outcome, Outlet, Outstanding, Passage, Statistics, Watch,
+    Obstacle, OperationId, Outcome, Outlet, Outstanding, Passage, Statistics, UNTYPED, Watch, checksum, type_signature,
 };
 pub use wire::{Fetch, GRAIN, Header, Peer, Sink, Wire};

@@ -23,6 +23,16 @@ pub fn memory_file(label: &str) -> io::Result<OwnedFd> {
     Ok(memfd_create(label, MemfdFlags::CLOEXEC)?)
 }
 
+/// Whether all these addresses lie in mappings.
+pub fn is_mapped(addresses: std::ops::Range<usize>) -> bool {
+    let start = addresses.start & !(page_size() - 1);
+    // SAFETY: with this flag the kernel only looks the range up.
+    unsafe {
+        rustix::mm::msync(start as *mut c_void, addresses.end.saturating_sub(start), rustix::mm::MsyncFlags::ASYNC)
+    }
+    .is_ok()
+}
+
 /// Frees the pages of a range of a memory file, which then reads as zero. For a range that is mapped no more.
 pub fn discard(file: BorrowedFd<'_>, offset: u64, len: usize) -> io::Result<()> {
     Ok(fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, len as u64)?)

@@ -1,4 +1,4 @@
-//! The calling thread's stack, and a last word before a crash. Nothing here allocates once it is set up.
+//! The calling thread's stack, and a last word before a crash. Walking allocates nothing once it is set up.
 
 use std::ffi::{CStr, c_int, c_void};
 use std::mem::zeroed;
@@ -38,6 +38,30 @@ impl Crash {
 /// Visits the frames, innermost first, each as soon as it is found: a damaged stack may end the walk with a crash.
 pub fn walk(visit: impl FnMut(Frame<'_>)) {
     walk_from(None, visit);
+}
+
+/// The first thing that `look` makes of an address within a calling instruction, innermost first.
+pub fn find<T>(mut look: impl FnMut(usize) -> Option<T>) -> Option<T> {
+    let mut found = None;
+    let step = |frame: &backtrace::Frame| {
+        found = look(frame.ip().addr().wrapping_sub(1));
+        found.is_none()
+    };
+    // SAFETY: Linux's unwinder needs no lock around it.
+    unsafe { backtrace::trace_unsynchronized(step) };
+    found
+}
+
+/// The file and the offset of some code, unless that is MPI's own, or that of its bindings for another language.
+pub fn place_in_program(address: usize) -> Option<(String, usize)> {
+    let ours = module_of(module_of as *const () as usize).map(|(_, bias)| bias);
+    let (name, bias) = module_of(address).filter(|&(_, bias)| Some(bias) != ours)?;
+    let path = match name {
+        b"" => std::env::current_exe().ok()?.to_string_lossy().into_owned(),
+        _ => String::from_utf8_lossy(name).into_owned(),
+    };
+    let is_binding = ["/libferry_", "/libmpifort", "/libmpi_"].iter().any(|start| path.contains(start));
+    (!is_binding).then(|| (path, address - bias))
 }
 
 fn walk_from(mut awaited: Option<usize>, mut visit: impl FnMut(Frame<'_>)) {

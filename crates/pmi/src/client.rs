@@ -3,7 +3,7 @@
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::Duration;
 
-use crate::diagnosis::{Probe, Reporter};
+use crate::diagnosis::{Probe, Reporter, escaped, unescape};
 use crate::environment::Launch;
 use crate::layout::Layout;
 use crate::neighbours::{self, Neighbours};
@@ -154,6 +154,13 @@ impl Client {
     /// `None` unless the launcher is Ferry's mpiexec.
     pub fn reporter(&mut self) -> Option<Reporter> {
         Some(self.protocol.to_ferry()?.reporter())
+    }
+
+    /// The function and the line of an offset in a program or library. `None` unless the launcher is Ferry's mpiexec.
+    pub fn source_line(&mut self, module: &str, offset: usize) -> Result<Option<String>> {
+        let Some(ferry) = self.protocol.to_ferry() else { return Ok(None) };
+        let request = format!("cmd=ferry_get_line module={} offset={offset}\n", escaped(module));
+        Ok(wire::Message::new(&ferry.command(&request, "ferry_line")?).field("text").and_then(unescape))
     }
 
     /// The latest probe that has come since the last call. It does not wait.

@@ -182,12 +182,12 @@ pub fn frame_line(module: &[u8], offset: usize, symbol: &[u8], is_ours: bool) ->
     })
 }
 
-fn escaped(text: &(impl AsRef<[u8]> + ?Sized)) -> impl Display {
+pub fn escaped(text: &(impl AsRef<[u8]> + ?Sized)) -> impl Display {
     let bytes = text.as_ref();
     fmt::from_fn(move |f| bytes.iter().take(TEXT_MAX).try_for_each(|byte| write!(f, "{byte:02x}")))
 }
 
-fn unescape(digits: &str) -> Option<String> {
+pub fn unescape(digits: &str) -> Option<String> {
     let byte = |at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
     let bytes = (0..digits.len()).step_by(2).map(byte).collect::<Option<Vec<_>>>()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())

@@ -49,6 +49,8 @@ settings! {
         "Whether mpiexec ends a job, with a report, once it has proof that no rank can go on.";
     CHECK: bool, Switch, "off", AtStart, "messages",
         "Whether to make the costly checks for misuse. `mpiexec --check` turns it on.";
+    CHECK_STRICT: bool, Switch, "off", AtStart, "messages",
+        "Whether `--check` also reports races that programs often mean or get away with: between wildcard receives, and of stores straight after `MPI_Win_create`.";
     HOST_TIMEOUT: Duration, Time, "30s", AtStart, "waiting",
         "How long a host or a link may be silent before it counts as lost.";
     SSH: OsString, Text, "ssh -xT -o BatchMode=yes", ByCommand, "commands",

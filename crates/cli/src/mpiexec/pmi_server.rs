@@ -1,10 +1,11 @@
-//! The launcher's side of PMI-1. No I/O.
+//! The launcher's side of PMI-1. It touches no socket.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use ferry_pmi::diagnosis::{self, Told};
 use ferry_pmi::wire::{KEY_MAX, KVSNAME_MAX, LINE_MAX, Message, PROCESS_MAPPING, VALUE_MAX};
 
+use super::diagnosis::SourceLines;
 use super::hosts::MOST_RANKS;
 use super::options::parse_count;
 use super::plan::Plan;
@@ -33,6 +34,7 @@ pub struct PmiServer {
     /// The ranks that the job goes on without.
     lost: BTreeSet<usize>,
     events: Vec<(usize, Event)>,
+    lines: SourceLines,
     pub slots: Slots,
     /// To be written to the ranks' sockets. `None` closes one.
     pub replies: Vec<(usize, Option<String>)>,
@@ -57,6 +59,7 @@ impl PmiServer {
             in_barrier: Vec::new(),
             holds_ranks: plan.is_debugged,
             events: Vec::new(),
+            lines: SourceLines::default(),
             slots: Slots::new(plan.slots.clone()),
             lost: BTreeSet::new(),
             replies: Vec::new(),
@@ -121,6 +124,12 @@ impl PmiServer {
             Some("put") => self.put(rank, request).into(),
             Some("get") => self.get(rank, request),
             Some("ferry_get_slots") => self.promise_slots(rank, request),
+            Some("ferry_get_line") => {
+                let (module, offset) =
+                    (request.field("module").and_then(diagnosis::unescape), request.number("offset"));
+                let line = self.lines.describe(module.unwrap_or_default(), offset.unwrap_or(0));
+                format!("ferry_line rc=0 text={}", diagnosis::escaped(line))
+            }
             Some("start_launcher") => return,
             Some("barrier_in") => return self.enter_barrier(rank),
             Some("abort") => return self.events.push((rank, Event::Aborted(request.number("exitcode").unwrap_or(1)))),

@@ -163,6 +163,7 @@ impl Watch {
                 }
                 Lane::Collective | Lane::LocalCollective => engine.bar(context.lane(lane), Obstacle::PeerFailed),
                 Lane::Survivors => engine.silence(context.lane(lane), ranks_in(everyone)),
+                Lane::Check => {}
             }
         }
     }

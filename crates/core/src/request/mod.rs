@@ -133,6 +133,12 @@ impl Requests {
         Ok(operation.and_then(|operation| operation.downcast().ok()))
     }
 
+    /// The source and the tag of the message that a receive has matched.
+    pub(crate) fn matched(&self, request: Request) -> Option<(i32, i32)> {
+        let (endpoint, id) = self.locate(request);
+        request.find(&mut endpoint.lock(), id)?.matched()
+    }
+
     pub fn cancel(&self, request: Request) -> Result<()> {
         if request == Request::SENT {
             return Ok(());

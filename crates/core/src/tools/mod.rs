@@ -1,5 +1,6 @@
 //! Diagnosis, checks, `MPI_T` and recording. The runtime knows them only as its [`Observer`].
 
+pub mod check;
 pub mod diagnosis;
 pub mod interface;
 pub mod recorder;
@@ -9,18 +10,20 @@ use std::time::Duration;
 
 use ferry_engine::{Envelope, Finding, Notice, Passage, Peer, Watch};
 
+use self::check::Checker;
 use self::diagnosis::Diagnosis;
 use self::interface::Interface;
 use self::interface::event::Happening;
 use self::recorder::Recorder;
 use crate::comm::Comm;
-use crate::context::ContextId;
+use crate::context::{ContextId, Lane};
 use crate::error::Result;
 use crate::progress::{Awaited, Observer};
 use crate::runtime::Runtime;
 
 pub struct Tools {
     runtime: OnceLock<&'static Runtime>,
+    checker: OnceLock<Box<Checker>>,
     pub diagnosis: Diagnosis,
     pub interface: Interface,
     pub recorder: Recorder,
@@ -30,6 +33,7 @@ impl Tools {
     pub(crate) const fn new(comms: fn() -> Vec<Arc<Comm>>) -> Self {
         Self {
             runtime: OnceLock::new(),
+            checker: OnceLock::new(),
             diagnosis: Diagnosis::new(comms),
             interface: Interface::new(),
             recorder: Recorder::off(),
@@ -40,7 +44,15 @@ impl Tools {
     pub(crate) fn attach(&'static self, runtime: &'static Runtime) -> Result<()> {
         self.runtime.get_or_init(|| runtime);
         self.interface.attach(runtime.progress);
+        if ferry_settings::CHECK.get() {
+            self.checker.get_or_init(|| Box::new(Checker::new(runtime)));
+            self.recorder.divert_calls();
+        }
         self.diagnosis.start(runtime)
+    }
+
+    pub fn checker(&self) -> Option<&Checker> {
+        self.checker.get().map(|checker| &**checker)
     }
 }
 
@@ -58,7 +70,10 @@ impl ferry_engine::Observer for Tools {
     }
 
     fn finding(&self, to: Peer, envelope: Envelope, finding: Finding) {
-        self.runtime.get().inspect(|runtime| self.diagnosis.report(runtime, to, envelope, finding));
+        let is_message = Lane::of(envelope.context) == Some(Lane::PointToPoint);
+        if !self.checker().is_some_and(|checker| checker.takes_over(to, is_message, finding)) {
+            self.runtime.get().inspect(|runtime| self.diagnosis.report(runtime, to, envelope, finding));
+        }
     }
 }
 

@@ -13,7 +13,8 @@ use crate::context::{ContextId, Lane};
 use crate::launcher::Launcher;
 
 pub struct Recorder {
-    is_on: AtomicBool,
+    /// Routines make a detour, to be recorded or checked.
+    diverts_calls: AtomicBool,
     /// With the size of the job.
     writer: OnceLock<(Writer, usize)>,
     /// The thread whose call has been recorded, and which is on its way into the routine for the second time. A
@@ -23,7 +24,7 @@ pub struct Recorder {
 
 impl Recorder {
     pub(super) const fn off() -> Self {
-        Self { is_on: AtomicBool::new(false), writer: OnceLock::new(), pass: AtomicUsize::new(0) }
+        Self { diverts_calls: AtomicBool::new(false), writer: OnceLock::new(), pass: AtomicUsize::new(0) }
     }
 
     /// Starts recording if the launcher asks for it. Call it before any routine runs.
@@ -35,17 +36,25 @@ impl Recorder {
             launcher.die(1, format_args!("cannot open mpiexec's record: {cause}; {need}"))
         };
         self.writer.get_or_init(|| (Writer::open(&address, rank, size).unwrap_or_else(refuse), size));
-        self.is_on.store(true, Relaxed);
+        self.divert_calls();
+    }
+
+    pub(super) fn divert_calls(&self) {
+        self.diverts_calls.store(true, Relaxed);
+    }
+
+    pub(crate) fn diverts_calls(&self) -> bool {
+        self.diverts_calls.load(Relaxed)
     }
 
     pub(crate) fn is_on(&self) -> bool {
-        self.is_on.load(Relaxed)
+        self.writer.get().is_some()
     }
 
     /// Whether a routine that has just been entered must call `enter`, and then itself again.
     #[inline(always)]
     pub fn wants_call(&self) -> bool {
-        if !self.is_on.load(Relaxed) {
+        if !self.diverts_calls.load(Relaxed) {
             return false;
         }
         std::hint::cold_path();
@@ -72,6 +81,9 @@ impl Recorder {
     /// Leaves out the processes of other jobs.
     pub(super) fn note(&self, Passage { is_send, peer, number, envelope, size }: Passage) {
         let Some((writer, _)) = self.writer.get().filter(|(_, job_size)| peer.index() < *job_size) else { return };
+        if Lane::of(envelope.context) == Some(Lane::Check) {
+            return;
+        }
         let context = ContextId::of_lane(envelope.context);
         let message = Message {
             peer: peer.0,

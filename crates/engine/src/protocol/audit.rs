@@ -2,16 +2,16 @@
 
 use std::hash::Hasher;
 
-use ferry_datatype::{Datatype, Predefined, Source};
+use ferry_datatype::{Buffer, Datatype, Predefined, Source};
 use rustc_hash::FxHasher;
 
 use super::operation::{Manner, Operation, Stage};
 use super::unexpected::Body;
-use super::{Engine, State};
-use crate::{Envelope, Peer};
+use super::{Engine, Entry, State};
+use crate::{Envelope, Peer, Wire};
 
 /// In place of a type signature that matches any.
-const UNTYPED: u64 = 0;
+pub const UNTYPED: u64 = 0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Outstanding {
@@ -45,6 +45,35 @@ impl<W, X> Engine<W, X> {
         let messages = self.state.messages.iter().filter(|(_, message)| !matches!(message.body, Body::Lost));
         messages.map(|(_, message)| Outstanding { is_send: true, peer: message.from, envelope: message.envelope })
     }
+
+    /// The bytes of the message that a receive would get, if they are all here.
+    pub fn look_at_whole(&mut self, pattern: &Envelope) -> Option<&[u8]> {
+        let message = &self.state.messages[self.state.matcher.of(pattern.context).first_unexpected(pattern)? as usize];
+        let Body::Eager(bytes) = &message.body else { return None };
+        message.is_whole().then_some(bytes)
+    }
+
+    /// Like `look_at_whole`, and receives it.
+    pub fn take_whole(&mut self, pattern: &Envelope) -> Option<Vec<u8>>
+    where
+        W: Wire,
+        X: Default,
+    {
+        let room = Buffer::zeroed(self.look_at_whole(pattern)?.len()).ok()?;
+        let receive = self.receive(*pattern, room, None);
+        let mut entry = self.entry(receive);
+        let bytes = entry.take_buffer().to_vec();
+        entry.remove();
+        Some(bytes)
+    }
+}
+
+impl<X> Entry<'_, X> {
+    /// The source and the tag of the message that a receive has matched.
+    pub fn matched(&self) -> Option<(i32, i32)> {
+        let Operation { stage, source, tag, .. } = *self.operation;
+        matches!(stage, Stage::Receiving | Stage::Done | Stage::Truncated).then_some((source, tag))
+    }
 }
 
 impl<X> State<X> {
@@ -60,7 +89,11 @@ impl<X> State<X> {
     }
 
     pub(super) fn expected_signature(&self, receive: u32, size: usize) -> u64 {
-        if self.watch.audit { signature(self.operations[receive].buffer.source().datatype(), size) } else { UNTYPED }
+        if self.watch.audit {
+            type_signature(self.operations[receive].buffer.source().datatype(), size)
+        } else {
+            UNTYPED
+        }
     }
 
     #[cold]
@@ -69,12 +102,14 @@ impl<X> State<X> {
         let Some(before) = self.checksums.remove(&id) else { return };
         let (datatype, report) =
             (send.buffer.source().datatype(), |finding| self.observer.finding(send.peer, send.envelope, finding));
-        let own = signature(datatype, size);
+        let own = type_signature(datatype, size);
         if own != expected && own != UNTYPED && expected != UNTYPED {
-            let is_expected = |&basic: &Predefined| signature(&Datatype::predefined(basic), size) == expected;
+            let is_expected = |&basic: &Predefined| type_signature(&Datatype::predefined(basic), size) == expected;
             let received = Predefined::ALL.iter().copied().find(is_expected);
             report(Finding::TypesDiffer { sent: datatype.uniform(), received });
         }
+        // A program may send bytes that it never set.
+        let _quiet = ferry_os::memory_tools::Quiet::begin();
         if checksum(send.buffer.source()) != before {
             report(Finding::BufferChanged);
         }
@@ -82,7 +117,7 @@ impl<X> State<X> {
 }
 
 /// Of the first `size` bytes of a run of items.
-fn signature(datatype: &Datatype, size: usize) -> u64 {
+pub fn type_signature(datatype: &Datatype, size: usize) -> u64 {
     let whole = |datatype: &Datatype| match size.checked_rem(datatype.size()) {
         Some(0) => datatype.signature_hash(size / datatype.size()),
         _ => UNTYPED,
@@ -94,7 +129,7 @@ fn signature(datatype: &Datatype, size: usize) -> u64 {
     }
 }
 
-fn checksum(buffer: Source<'_>) -> u64 {
+pub fn checksum(buffer: Source<'_>) -> u64 {
     let (mut hasher, mut room) = (FxHasher::default(), [0; 4096]);
     for offset in (0..buffer.len()).step_by(room.len()) {
         let part = &mut room[..(buffer.len() - offset).min(4096)];

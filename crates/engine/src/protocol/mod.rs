@@ -25,7 +25,7 @@ mod unexpected;
 use std::collections::VecDeque;
 
 pub use active::{Handler, Outlet};
-pub use audit::{Finding, Outstanding};
+pub use audit::{Finding, Outstanding, UNTYPED, checksum, type_signature};
 pub use combine::Combine;
 pub use failure::Obstacle;
 pub use frame::MAX_SIZE;

@@ -16,6 +16,7 @@ use ferry_pmi::diagnosis::Probe;
 use self::inquest::Inquest;
 pub use self::report::{name_all_ranks, name_ranks};
 use self::status::Desk;
+pub use self::symbols::SourceLines;
 use super::mpir::ProcessTable;
 use super::plan::Plan;
 use super::verdict::Event;

@@ -79,6 +79,18 @@ impl<'a> Symbols<'a> {
     }
 }
 
+/// The calling lines that ranks have asked for. Many ask for the same.
+#[derive(Default)]
+pub struct SourceLines(BTreeMap<Frame, String>);
+
+impl SourceLines {
+    pub fn describe(&mut self, module: String, offset: usize) -> &str {
+        self.0.entry(Frame { module, offset, symbol: String::new(), is_ours: false }).or_insert_with_key(|frame| {
+            Symbols::of([frame].into_iter()).calls(std::slice::from_ref(frame)).join(", from ")
+        })
+    }
+}
+
 /// `None` if this host lacks the file, or it is no program.
 fn load(module: &Path) -> Option<Loader> {
     let module = module.canonicalize().ok().filter(|module| module.is_file())?;

@@ -23,13 +23,14 @@ pub(super) struct Directory<'a> {
     comms: FxHashMap<ContextId, Arc<Comm>>,
 }
 
-/// What `list` gives for each endpoint.
+/// What `list` gives for each endpoint, less the checker's own.
 pub(super) fn gather(runtime: &Runtime, list: impl Fn(&Engine) -> Vec<Outstanding>) -> Vec<Outstanding> {
     runtime
         .progress
         .endpoints_in_use()
         .iter()
         .flat_map(|endpoint| endpoint.visit(|| list(&endpoint.lock().engine)))
+        .filter(|it| Lane::of(it.envelope.context) != Some(Lane::Check))
         .collect()
 }
 
