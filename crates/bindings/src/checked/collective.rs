@@ -1,7 +1,8 @@
 //! Collective calls.
 
+use ferry_core::collective::Root;
 use ferry_core::error::Result;
-use ferry_core::tools::check::{Flow, Meeting, Operation, Typed};
+use ferry_core::tools::check::{Flow, Meeting, Operation, Signatures, Typed};
 use ferry_datatype::Buffer;
 
 use super::{Call, session_of};
@@ -15,6 +16,10 @@ type Names = [&'static str; 6];
 const SEND: Names = ["sendbuf", "sendcount", "sendcounts", "sdispls", "sendtype", "sendtypes"];
 const RECEIVE: Names = ["recvbuf", "recvcount", "recvcounts", "rdispls", "recvtype", "recvtypes"];
 
+fn typed(block: &Buffer) -> Typed {
+    Typed::of(block.source().datatype(), block.len())
+}
+
 impl Call<'_> {
     pub(super) fn collective(&mut self) -> Result<()> {
         let (comm, stem, mut operation) = (self.get::<Ref<Comm>>("comm")?, self.row.stem, Operation::default());
@@ -25,22 +30,22 @@ impl Call<'_> {
             None => (true, stem != "exscan" || comm.rank() > 0),
         };
         let (sides, types) = match stem {
-            "barrier" => Default::default(),
-            "bcast" if gives || takes => {
+            _ if stem == "barrier" || !gives && !takes => (Default::default(), Signatures::common(Vec::new())),
+            "bcast" => {
                 let data = self.buffer("buffer", self.get("count")?, "datatype")?;
-                let types = vec![Typed::of(data.source().datatype(), data.len())];
+                let types = Signatures::common(vec![typed(&data)]);
                 (if gives { [vec![data], Vec::new()] } else { [Vec::new(), vec![data]] }, types)
             }
-            _ if !gives && !takes => Default::default(),
             _ if self.has("op") => self.operands(&comm, gives, takes)?,
-            _ if stem.starts_with("neighbor") => (self.neighbors_blocks(&comm)?, Vec::new()),
-            _ => self.blocks(&comm, gives, takes)?,
+            _ if stem.starts_with("neighbor") => (self.neighbors_blocks(&comm)?, Signatures::unknown()),
+            _ => self.blocks(&comm, root, gives, takes)?,
         };
-        let has_data = types.iter().any(|typed| !typed.is_empty());
+        let has_data = types.common.iter().any(|typed| !typed.is_empty());
         let needs_all = !comm.is_inter()
             && (stem == "barrier" || stem.starts_with("all") && !stem.ends_with(['v', 'w']) && has_data);
         // The two groups of an intercommunicator may send different things.
-        let types = if comm.is_inter() && root.is_none() { Vec::new() } else { types };
+        let types =
+            if comm.is_inter() && (root.is_none() || stem.ends_with('v')) { Signatures::unknown() } else { types };
         operation.meeting = Some(Meeting::new(&comm, Flow { gives, takes, needs_all }, types));
         (operation.lifetime, operation.session) = (self.lifetime(), session_of(comm.group()));
         operation.sides.iter_mut().zip(sides).for_each(|(side, blocks)| side.blocks = blocks);
@@ -51,7 +56,7 @@ impl Call<'_> {
         self.at::<Address>(address).is_ok_and(|address| address.is(c::IN_PLACE))
     }
 
-    fn operands(&self, comm: &Comm, gives: bool, takes: bool) -> Result<([Vec<Buffer>; 2], Vec<Typed>)> {
+    fn operands(&self, comm: &Comm, gives: bool, takes: bool) -> Result<([Vec<Buffer>; 2], Signatures)> {
         let (all, own) = if self.has("count") {
             (self.get("count")?, self.get("count")?)
         } else if self.has("recvcount") {
@@ -66,7 +71,8 @@ impl Call<'_> {
         let reads: Result<_> = side(gives && !is_in_place, "sendbuf", all);
         let writes: Result<_> = side(takes || is_in_place, "recvbuf", if is_in_place { all } else { own });
         let datatype = self.get::<Ref<Type>>("datatype")?;
-        Ok(([reads?, writes?], vec![Typed::of(datatype.map(), all.0.saturating_mul(datatype.map().size()))]))
+        let typed = Typed::of(datatype.map(), all.0.saturating_mul(datatype.map().size()));
+        Ok(([reads?, writes?], Signatures::common(vec![typed])))
     }
 
     fn side(
@@ -89,22 +95,41 @@ impl Call<'_> {
         }
     }
 
-    fn blocks(&self, comm: &Comm, gives: bool, takes: bool) -> Result<([Vec<Buffer>; 2], Vec<Typed>)> {
+    fn blocks(
+        &self,
+        comm: &Comm,
+        root: Option<Root>,
+        gives: bool,
+        takes: bool,
+    ) -> Result<([Vec<Buffer>; 2], Signatures)> {
         let (stem, ranks) = (self.row.stem, comm.addressed().size());
         let sent = usize::from(gives) * if stem.contains("gather") { 1 } else { ranks };
         let received = usize::from(takes) * if stem.starts_with("scatter") { 1 } else { ranks };
         let sides = [self.side(SEND, sent)?, self.side(RECEIVE, received)?];
-        let typed = |blocks: &[Buffer], parts: usize| {
+        let share = |blocks: &[Buffer], parts: usize| {
             let len: usize = blocks.iter().map(Buffer::len).sum();
             blocks.first().map(|block| Typed::of(block.source().datatype(), len / parts))
         };
-        let types = match stem {
-            "allgatherv" => [None, typed(&sides[1], 1)],
-            // Their blocks differ, and go straight to where the engine compares them.
-            _ if stem.ends_with(['v', 'w']) => [None, None],
-            _ => [typed(&sides[0], sent), typed(&sides[1], received)],
+        if !stem.ends_with(['v', 'w']) {
+            let common = share(&sides[0], sent).into_iter().chain(share(&sides[1], received)).collect();
+            return Ok((sides, Signatures::common(common)));
+        }
+        let (own, is_in_place) = (comm.rank(), self.is_in_place("sendbuf") || self.is_in_place("recvbuf"));
+        let lone_end = if let Some(Root::Within { rank, .. }) = root { rank } else { own };
+        let by_rank = |blocks: &[Buffer], each: usize| -> Vec<_> {
+            let ends = blocks.iter().zip(if each == 1 { lone_end } else { 0 }..);
+            let used = ends.filter(|&(block, rank)| !block.is_empty() && (rank != own || !is_in_place));
+            used.map(|(block, rank)| (rank, typed(block))).collect()
         };
-        Ok((sides, types.into_iter().flatten().collect()))
+        let mut types = Signatures::common(Vec::new());
+        (types.sent, types.received) = (by_rank(&sides[0], sent), by_rank(&sides[1], received));
+        if stem == "allgatherv" {
+            types.received.retain(|&(rank, _)| rank == own);
+            types.common.extend(share(&sides[1], 1));
+        } else if is_in_place && root.is_none() {
+            types.sent = types.received.clone();
+        }
+        Ok((sides, types))
     }
 
     /// Leaves out those of `MPI_PROC_NULL`.

@@ -13,9 +13,10 @@ use std::sync::Arc;
 use ferry_core::error::{Class, Code, Result};
 use ferry_core::request::Request;
 use ferry_core::status::Status;
-use ferry_core::tools::check::{Checker, Flow, Lifetime, Meeting, Operation, Ran};
+use ferry_core::tools::check::{Checker, Lifetime, Meeting, Operation, Ran};
 use ferry_datatype::Buffer;
 
+pub use self::request::test_for_continuation;
 use crate::LIBRARY;
 use crate::abi::c;
 use crate::argument::{Address, Argument, Count, Decode, Name, Pointer, Scalar, Source, StatusRef, Width};
@@ -198,7 +199,7 @@ impl Call<'_> {
             // Their results depend on all members' arguments, so programs count on them as barriers.
             "comm_split" | "comm_split_type" | "file_open" => {
                 let mut operation = Operation::default();
-                operation.meeting = Some(Meeting::new(&*self.get::<Ref<Comm>>("comm")?, Flow::BARRIER, Vec::new()));
+                operation.meeting = Some(Meeting::barrier(&*self.get::<Ref<Comm>>("comm")?));
                 self.perform(operation, None)?;
             }
             _ => {}

@@ -1,11 +1,21 @@
 //! Starting, completing, cancelling and freeing requests.
 
 use ferry_core::error::Result;
-use ferry_core::request::{Request, State};
+use ferry_core::request::{Request, State, Tested};
 
 use super::Call;
 use crate::argument::{Array, Count, InOut};
-use crate::runtime;
+use crate::{LIBRARY, runtime};
+
+/// Completes a request on behalf of no routine, if its operation has ended.
+pub fn test_for_continuation(routine: &str, request: Request) -> Result<Tested> {
+    let tested = runtime().requests.test(request)?;
+    if let (Some(checker), Tested::Complete { completion, .. }) = (LIBRARY.tools.checker(), &tested) {
+        let _presence = checker.presence();
+        checker.visit(routine).complete(vec![(request, Some(completion.status))], false);
+    }
+    Ok(tested)
+}
 
 impl Call<'_> {
     pub(super) fn on_requests(&mut self) -> Result<()> {
@@ -39,10 +49,14 @@ impl Call<'_> {
 
     fn complete(&mut self, requests: &[Option<Request>]) {
         let completed: Vec<_> = self.run_with_statuses(requests.len(), |call, status| {
-            let has_ended = |&request: &Request| match runtime().requests.state(request) {
-                Ok(State::Pending(_)) => false,
-                Ok(State::Complete) => call.row.stem.starts_with("request_get_status") && call.has_acted(),
-                Ok(State::Inactive) | Err(_) => true,
+            // To ask for the state of a pending request may run the program's continuations.
+            let has_ended = |&request: &Request| {
+                !runtime().requests.is_pending(request).unwrap_or(false)
+                    && match runtime().requests.state(request) {
+                        Ok(State::Pending(_)) => false,
+                        Ok(State::Complete) => call.row.stem.starts_with("request_get_status") && call.has_acted(),
+                        Ok(State::Inactive) | Err(_) => true,
+                    }
             };
             let reported = call.reported(requests.len()).into_iter().enumerate();
             reported.filter_map(|(nth, at)| Some((requests.get(at)?.filter(has_ended)?, status(nth)))).collect()

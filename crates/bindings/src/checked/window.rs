@@ -118,7 +118,9 @@ impl Call<'_> {
             let origin = self.buffer("origin_addr", count("origin_count")?, datatype("origin_datatype"))?;
             if effect == Effect::Read { &mut writes.blocks } else { &mut reads.blocks }.push(origin);
         }
-        if self.has("compare_addr") {
+        // The standard lets the result replace the value to compare with.
+        let is_replaced = self.has("compare_addr") && self.raw("compare_addr").0 == self.raw("result_addr").0;
+        if self.has("compare_addr") && !is_replaced {
             reads.blocks.push(self.buffer("compare_addr", Count(1), "datatype")?);
         }
         if self.has("result_addr") {
@@ -128,6 +130,6 @@ impl Call<'_> {
             (count("target_count")?, self.get::<Ref<Type>>(datatype("target_datatype"))?.map().clone());
         operation.access = Some(RemoteAccess::new(window, target, self.get("target_disp")?, count, map, effect));
         (operation.lifetime, operation.session) = (Lifetime::Pending, session_of(window.group()));
-        self.perform(operation, self.either(&["result_addr", "origin_addr"]))
+        self.perform(operation, self.either(&["result_addr", "origin_addr"]).filter(|_| !is_replaced))
     }
 }

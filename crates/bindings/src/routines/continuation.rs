@@ -8,7 +8,7 @@ use ferry_core::request::{Continuation, ContinuationRequest, Failed, Tested};
 use super::completion::report;
 use super::prelude::*;
 use crate::abi::Constant;
-use crate::{codes, raise};
+use crate::{checked, codes, raise};
 
 type Callback = unsafe extern "C-unwind" fn(i32, usize) -> i32;
 
@@ -111,7 +111,8 @@ impl Operations {
         let mut first_error = None;
         for (at, request) in self.requests.into_iter().enumerate() {
             let status = self.statuses.at(at)?;
-            let tested = request.map_or(Ok(Tested::Inactive), |request| runtime().requests.test(request));
+            let tested =
+                request.map_or(Ok(Tested::Inactive), |request| checked::test_for_continuation(ROUTINE, request));
             let fine = if matches!(tested, Ok(Tested::Pending)) { Class::Pending.into() } else { Code::Success };
             let forget = || self.handles.map_or(Ok(()), |handles| handles.set(at, None));
             let error = tested.and_then(|tested| report(tested, status, forget)).err();

@@ -16,7 +16,7 @@ use self::interface::Interface;
 use self::interface::event::Happening;
 use self::recorder::Recorder;
 use crate::comm::Comm;
-use crate::context::{ContextId, Lane};
+use crate::context::ContextId;
 use crate::error::Result;
 use crate::progress::{Awaited, Observer};
 use crate::runtime::Runtime;
@@ -70,8 +70,7 @@ impl ferry_engine::Observer for Tools {
     }
 
     fn finding(&self, to: Peer, envelope: Envelope, finding: Finding) {
-        let is_message = Lane::of(envelope.context) == Some(Lane::PointToPoint);
-        if !self.checker().is_some_and(|checker| checker.takes_over(to, is_message, finding)) {
+        if !self.checker().is_some_and(|checker| checker.takes_over(to, envelope, finding)) {
             self.runtime.get().inspect(|runtime| self.diagnosis.report(runtime, to, envelope, finding));
         }
     }

@@ -69,8 +69,8 @@ impl Side {
         self.blocks.iter().all(|block| block.source().memory() == Memory::Host)
     }
 
-    /// A program may name more than it has, or free a buffer too soon. That must not crash the checker.
-    fn can_be_read(&self) -> bool {
+    /// The checker leaves a device's memory alone. And a program may name more than it has, or free a buffer too soon.
+    pub(super) fn can_be_read(&self) -> bool {
         let Span { start, end } = self.footprint.bounds;
         self.is_on_host() && ferry_os::is_mapped(start as usize..end as usize)
     }
@@ -173,7 +173,7 @@ impl State {
         }
         let ([reads, writes], budget) = (sides, &mut self.buffers.budget);
         budget.refill();
-        let is_watched = is_alone && !reads.blocks.is_empty() && budget.spend(reads.len());
+        let is_watched = is_alone && !reads.blocks.is_empty() && budget.spend(reads.len()) && reads.can_be_read();
         reads.checksum = is_watched.then(|| reads.sum());
         let Some(stage) = stage else { return };
         for block in &mut writes.blocks {

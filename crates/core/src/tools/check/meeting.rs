@@ -2,16 +2,15 @@
 //!
 //! So the checks are the same whichever algorithm the call has used.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use ferry_datatype::Buffer;
 use ferry_engine::UNTYPED;
 
 use super::clock::Clock;
 use super::messages::TYPE_ADVICE;
-use super::post::{self, Wire, wire};
+use super::post::{self, Stream, Wire, wire};
 use super::report::Site;
 use super::{Checker, Errand, State, Typed, Visit};
 use crate::comm::Comm;
@@ -31,8 +30,33 @@ pub struct Flow {
 }
 
 impl Flow {
-    pub const BARRIER: Flow = Flow { gives: true, takes: true, needs_all: true };
+    const BARRIER: Flow = Flow { gives: true, takes: true, needs_all: true };
 }
+
+/// The type signatures of a member's data.
+#[derive(Clone)]
+pub struct Signatures {
+    /// They must be the same everywhere.
+    pub common: Vec<Typed>,
+    /// Those of single blocks, each with the rank at its other end.
+    pub sent: Vec<(usize, Typed)>,
+    pub received: Vec<(usize, Typed)>,
+    /// What these leave out is compared by the engine, which knows no source lines.
+    pub are_complete: bool,
+}
+
+impl Signatures {
+    pub fn common(common: Vec<Typed>) -> Self {
+        Self { common, sent: Vec::new(), received: Vec::new(), are_complete: true }
+    }
+
+    pub fn unknown() -> Self {
+        Self { are_complete: false, ..Self::common(Vec::new()) }
+    }
+}
+
+/// The members' pooled clock, once the meeting has ended.
+pub(super) type Pooled = Arc<OnceLock<Clock>>;
 
 #[derive(Clone)]
 pub struct Meeting {
@@ -41,18 +65,21 @@ pub struct Meeting {
     context: ContextId,
     endpoint: &'static Endpoint,
     flow: Flow,
-    /// They must be the same everywhere.
-    types: Vec<Typed>,
+    types: Signatures,
     tag: i32,
-    has_ended: Arc<AtomicBool>,
+    pooled: Option<Pooled>,
 }
 
 impl Meeting {
-    pub fn new(comm: &Comm, flow: Flow, types: Vec<Typed>) -> Self {
+    pub fn new(comm: &Comm, flow: Flow, types: Signatures) -> Self {
         let can_meet = comm.ties.is_none() && !comm.runtime.failures.are_tolerated();
         let members = can_meet.then(|| crate::failure::both(comm.group(), comm.remote_group()));
         let (context, endpoint) = (comm.context(), comm.endpoint());
-        Self { members, context, endpoint, flow, types, tag: 0, has_ended: Arc::new(true.into()) }
+        Self { members, context, endpoint, flow, types, tag: 0, pooled: None }
+    }
+
+    pub fn barrier(comm: &Comm) -> Self {
+        Self::new(comm, Flow::BARRIER, Signatures::common(Vec::new()))
     }
 
     pub(super) fn members(&self) -> Option<&Arc<Group>> {
@@ -61,36 +88,40 @@ impl Meeting {
 
     /// Gives it a context of its own, in which it can be held again and again. Returns one more such stream.
     pub(super) fn move_apart(&mut self) -> u64 {
-        self.context = self.context.part(("window", self.tag));
-        post::stream(self.context.lane(Lane::Check), "letters")
+        self.context = self.context.part([Stream::Window as u64, self.tag as u64]);
+        post::stream(self.context.lane(Lane::Check), Stream::Letters)
     }
 
     /// Tells everybody everything in log n rounds, since it does no harm to hear a thing twice.
-    async fn hold(self, members: Arc<Group>, mut minutes: Minutes, checker: &'static Checker) -> Result<()> {
+    async fn hold(self, members: Arc<Group>, mut minutes: Minutes, visit: Visit) -> Result<()> {
         let (endpoint, tag, context) = (self.endpoint, self.tag, self.context.lane(Lane::Check));
         let (size, me) = (members.size(), members.rank().expect("a rank is in its communicators"));
+        let tell = |context, rank, bytes: &[u8]| {
+            post::send(Route { endpoint, peer: members.peer(rank), envelope: post::envelope(context, me, tag) }, bytes);
+        };
+        let hear = async |context, rank, like: Vec<u8>| {
+            let receive = endpoint.receive_owned(post::envelope(context, rank, tag), Buffer::from_bytes(&like));
+            receive.with_buffer().await.1.to_vec()
+        };
+        let (blocks, witness) = (post::stream(context, Stream::Blocks), |typed| Witness { typed, site: visit.site });
+        self.types.sent.iter().for_each(|&(rank, typed)| tell(blocks, rank, &witness(typed).encode()));
         for distance in (0..).map(|round| 1 << round).take_while(|&distance| distance < size) {
-            let (own, peer) = (minutes.encode(), members.peer((me + distance) % size));
-            post::send(Route { endpoint, peer, envelope: post::envelope(context, me, tag) }, &own);
-            let pattern = post::envelope(context, (me + size - distance) % size, tag);
-            let (_, theirs) = endpoint.receive_owned(pattern, Buffer::from_bytes(&own)).with_buffer().await;
-            let Minutes { clock, lowest, highest } = Minutes::decode(&theirs.to_vec());
+            let own = minutes.encode();
+            tell(context, (me + distance) % size, &own);
+            let Minutes { clock, lowest, highest } =
+                Minutes::decode(&hear(context, (me + size - distance) % size, own).await);
             minutes.clock.merge(&clock);
             minutes.hear([lowest, highest]);
         }
         let Minutes { clock, lowest, highest } = minutes;
-        checker.with(|state| {
-            if self.flow.takes {
-                state.clock.merge(&clock);
-            }
-            if lowest.typed.differs_from(highest.typed) && highest.site.rank == state.runtime.process.job.rank {
-                let headline =
-                    format_args!("the type signatures of a collective call differ, for {} bytes", lowest.typed.len);
-                let deeds = [lowest, highest].map(|it| format!("gives {} in", it.typed));
-                state.reports.fault(headline, &[(lowest.site, &deeds[0]), (highest.site, &deeds[1])], TYPE_ADVICE);
-            }
-        });
-        self.has_ended.store(true, Release);
+        if highest.site.rank == visit.site.rank {
+            visit.checker.compare(lowest, highest);
+        }
+        for &(rank, typed) in &self.types.received {
+            let own = witness(typed);
+            visit.checker.compare(Witness::decode(&hear(blocks, rank, own.encode()).await), own);
+        }
+        self.pooled.inspect(|pooled| _ = pooled.set(clock));
         Ok(())
     }
 }
@@ -124,6 +155,20 @@ impl Minutes {
 }
 
 impl Checker {
+    fn compare(&self, one: Witness, other: Witness) {
+        if one.typed.differs_from(other.typed) {
+            let headline = format!("the type signatures of a collective call differ, for {} bytes", one.typed.len);
+            let deeds = [one, other].map(|it| format!("gives {} in", it.typed));
+            let parties = [(one.site, &*deeds[0]), (other.site, &*deeds[1])];
+            self.with(|state| state.reports.fault(headline, &parties, TYPE_ADVICE));
+        }
+    }
+
+    /// Call it before the collective call starts.
+    pub(super) fn expect(&self, meeting: &Meeting) {
+        self.leaves_types_out.fetch_or(!meeting.types.are_complete || meeting.members.is_none(), Relaxed);
+    }
+
     pub fn forget(&self, comm: &Comm) {
         self.with(|state| state.meetings.remove(&comm.context()));
     }
@@ -136,21 +181,26 @@ impl State {
         (meeting.tag, *count) = (*count, count.checked_add(1).unwrap_or(0));
     }
 
-    pub(super) fn convene(&mut self, meeting: &mut Meeting, Visit { checker, site, .. }: Visit) {
+    pub(super) fn convene(&mut self, meeting: &mut Meeting, visit: Visit) {
         let Some(members) = meeting.members.clone() else { return self.is_in_the_dark = true };
         let clock = if meeting.flow.gives { self.clock.clone() } else { self.clock.before_all() };
         let mut minutes = Minutes { clock, lowest: Witness::default(), highest: Witness::default() };
-        minutes.hear(meeting.types.iter().map(|&typed| Witness { typed, site }));
-        meeting.has_ended = Arc::default();
-        let held = meeting.clone().hold(members, minutes, checker);
+        minutes.hear(meeting.types.common.iter().map(|&typed| Witness { typed, site: visit.site }));
+        meeting.pooled = Some(Pooled::default());
+        let held = meeting.clone().hold(members, minutes, visit);
         self.errands.push(Errand::Spawn(meeting.endpoint, Box::pin(held)));
     }
 
-    pub(super) fn adjourn(&mut self, Meeting { endpoint, flow, has_ended, .. }: &Meeting, may_wait: bool) {
+    /// A nonblocking call orders nothing until the program has completed it.
+    pub(super) fn adjourn(&mut self, Meeting { endpoint, flow, pooled, .. }: &Meeting, may_wait: bool) {
+        let Some(pooled) = pooled else { return };
+        self.adjourned.extend(flow.takes.then(|| pooled.clone()));
         if may_wait || flow.needs_all {
-            self.errands.push(Errand::Await(endpoint, has_ended.clone()));
-        } else if flow.takes && !has_ended.load(Acquire) {
-            self.late_meetings.push(has_ended.clone());
+            self.errands.push(Errand::Await(endpoint, pooled.clone()));
         }
+    }
+
+    pub(super) fn take_in_meetings(&mut self) {
+        self.adjourned.retain(|pooled| pooled.get().map(|clock| self.clock.merge(clock)).is_none());
     }
 }

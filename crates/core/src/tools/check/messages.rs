@@ -12,7 +12,7 @@ use ferry_engine::{Envelope, UNTYPED, type_signature};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::clock::Clock;
-use super::post::{self, Wire, wire};
+use super::post::{self, Stream, Wire, wire};
 use super::report::Site;
 use super::wildcards::Wildcard;
 use super::{Lifetime, Operation, Ran, State, Visit};
@@ -53,6 +53,12 @@ impl Typed {
         }
         let form = |typed: Typed| typed.element().map(|basic| (basic.group(), basic.size()));
         self.hash != UNTYPED && other.hash != UNTYPED && form(self) != form(other)
+    }
+
+    /// Whether elements that start so many bytes from the other's straddle those.
+    pub(super) fn cuts_element_of(self, other: Typed, distance: usize) -> bool {
+        let size = self.element().filter(|_| self.basic == other.basic).map_or(1, Predefined::size);
+        !distance.is_multiple_of(size)
     }
 
     fn element(self) -> Option<Predefined> {
@@ -123,15 +129,6 @@ pub(super) struct Note {
 }
 
 wire!(Note { site, clock, tag, is_synchronous, is_ready, typed });
-
-#[derive(Clone, Copy, Hash, PartialEq, Eq)]
-enum Stream {
-    Exact,
-    Loose,
-    /// One for each partitioned send, and then the clock of each call that marks partitions ready.
-    Plans,
-    Partitions,
-}
 
 /// A receive that has yet to get its note.
 pub(super) struct Posted {

@@ -6,6 +6,7 @@
 mod buffers;
 mod clock;
 mod footprint;
+mod head_start;
 mod meeting;
 mod messages;
 mod operation;
@@ -17,14 +18,13 @@ mod target;
 mod wildcards;
 
 use std::pin::Pin;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Instant;
 
 use ferry_datatype::Buffer;
-use ferry_engine::{Finding, Outcome, Peer};
-pub use meeting::{Flow, Meeting};
+use ferry_engine::{Envelope, Finding, Outcome, Peer};
+pub use meeting::{Flow, Meeting, Signatures};
 pub use messages::{Incoming, Outgoing, SendMode, Typed};
 pub use operation::{Lifetime, Operation, Ran};
 pub use origin::{Lock, RemoteAccess, Synchronisation};
@@ -33,9 +33,10 @@ pub use target::Effect;
 
 use self::clock::Clock;
 use self::footprint::Index;
+use self::meeting::Pooled;
 use self::post::Wire;
 use self::report::{Reports, Site};
-use crate::context::ContextId;
+use crate::context::{ContextId, Lane};
 use crate::ensure;
 use crate::error::Result;
 use crate::progress::{Endpoint, Runner};
@@ -53,6 +54,8 @@ pub struct Checker {
     is_unsure: AtomicBool,
     /// The engine has seen a send buffer change before its data left.
     has_sent_changed: AtomicBool,
+    /// Some collective call has had types that its meeting does not compare.
+    leaves_types_out: AtomicBool,
 }
 
 struct State {
@@ -62,8 +65,8 @@ struct State {
     news: u64,
     /// Something may order this rank that its clock does not show.
     is_in_the_dark: bool,
-    /// Set when the meetings end whose requests the program has already completed.
-    late_meetings: Vec<Arc<AtomicBool>>,
+    /// The meetings whose calls the program has completed, and which the clock does not show yet.
+    adjourned: Vec<Pooled>,
     meetings: FxHashMap<ContextId, i32>,
     reports: Reports,
     operations: operation::Operations,
@@ -73,6 +76,7 @@ struct State {
     /// The memory that this rank exposes, with the key of each window.
     exposed: Index<usize>,
     comparing: Budget,
+    patience: head_start::Patience,
     errands: Vec<Errand>,
 }
 
@@ -83,7 +87,7 @@ enum Errand {
     /// A clock to catch up with.
     Learn(Boxed<(Outcome, Buffer)>),
     Spawn(&'static Endpoint, Boxed<Result<()>>),
-    Await(&'static Endpoint, Arc<AtomicBool>),
+    Await(&'static Endpoint, Pooled),
 }
 
 /// Keeps the time that goes into reading the program's memory to a small share. It counts bytes.
@@ -129,13 +133,13 @@ impl Drop for Presence {
 
 impl Checker {
     pub(super) fn new(runtime: &'static Runtime) -> Self {
-        let (late_meetings, meetings, operations, messages, windows, exposed, errands) = Default::default();
+        let (adjourned, meetings, operations, messages, windows, exposed, errands) = Default::default();
         let state = Mutex::new(State {
             runtime,
             clock: Clock::zero(runtime.process.job.size),
             news: 0,
             is_in_the_dark: false,
-            late_meetings,
+            adjourned,
             meetings,
             reports: Reports::new(runtime.process),
             operations,
@@ -144,10 +148,11 @@ impl Checker {
             windows,
             exposed,
             comparing: Budget::full(),
+            patience: head_start::Patience::new(),
             errands,
         });
-        let (calls, latest_thread, is_unsure, has_sent_changed) = Default::default();
-        Self { runtime, state, calls, latest_thread, is_unsure, has_sent_changed }
+        let (calls, latest_thread, is_unsure, has_sent_changed, leaves_types_out) = Default::default();
+        Self { runtime, state, calls, latest_thread, is_unsure, has_sent_changed, leaves_types_out }
     }
 
     pub fn presence(&'static self) -> Presence {
@@ -162,6 +167,7 @@ impl Checker {
     pub fn visit(&'static self, routine: &str) -> Visit {
         self.with(|state| {
             let site = state.reports.site_of(routine);
+            state.take_in_meetings();
             state.look_for_stores(site);
             state.news += 1;
             Visit { checker: self, site, tick: state.clock.tick(site.rank) }
@@ -181,18 +187,24 @@ impl Checker {
                     self.state.lock().clock.merge(&Clock::decode(&clock.to_vec()));
                 }
                 Errand::Spawn(endpoint, future) => _ = endpoint.spawn(Runner::AnyThread, future),
-                Errand::Await(endpoint, has_ended) => endpoint.wait_until(|| has_ended.load(Acquire).then_some(())),
+                Errand::Await(endpoint, pooled) => {
+                    endpoint.wait_until(|| pooled.get());
+                    self.state.lock().take_in_meetings();
+                }
             }
         }
         result
     }
 
     /// Whether the checker will report what the engine has found in a message, and with source lines.
-    pub(super) fn takes_over(&self, to: Peer, is_point_to_point: bool, finding: Finding) -> bool {
+    pub(super) fn takes_over(&self, to: Peer, envelope: Envelope, finding: Finding) -> bool {
         let is_in_use = self.latest_thread.load(Relaxed) != 0;
         self.has_sent_changed.fetch_or(is_in_use && finding == Finding::BufferChanged, Relaxed);
-        let has_notes = is_point_to_point && !self.is_unsure.load(Relaxed) && !self.runtime.process.is_guest(to);
-        is_in_use && (has_notes || finding == Finding::BufferChanged)
+        let knows_types = match Lane::of(envelope.context) {
+            Some(Lane::PointToPoint) => !self.is_unsure.load(Relaxed) && !self.runtime.process.is_guest(to),
+            _ => !self.leaves_types_out.load(Relaxed),
+        };
+        is_in_use && (knows_types || finding == Finding::BufferChanged)
     }
 
     /// For when MPI stops running. Fails if this rank has found a fault.
@@ -220,8 +232,8 @@ impl Checker {
 
 impl State {
     fn is_in_doubt(&mut self) -> bool {
-        self.late_meetings.retain(|has_ended| !has_ended.load(Acquire));
-        self.is_in_the_dark || !self.late_meetings.is_empty()
+        self.take_in_meetings();
+        self.is_in_the_dark || !self.adjourned.is_empty()
     }
 
     /// What an access that begins now is known to follow.

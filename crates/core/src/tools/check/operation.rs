@@ -8,7 +8,7 @@ use super::buffers::{Side, Stage};
 use super::report::Site;
 use super::{Checker, Incoming, Meeting, Outgoing, RemoteAccess, State, Visit};
 use crate::object::Handle;
-use crate::request::{self, Request, Tested};
+use crate::request::{Request, Tested};
 use crate::status::Status;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -41,6 +41,8 @@ pub struct Operation {
     pub(super) request: Option<Request>,
     pub(super) stage: Option<Stage>,
     overwritten_by: Option<Site>,
+    /// The program has freed its request, and so learns of its end in some other way.
+    pub(super) is_freed: bool,
 }
 
 /// What came of a routine.
@@ -105,6 +107,8 @@ impl Visit {
     /// `run` calls the routine, with the address that it writes to shifted by so much.
     pub fn perform(self, mut operation: Operation, run: impl FnOnce(isize) -> Ran) {
         self.checker.with(|state| state.prepare(&mut operation, self));
+        operation.meeting.iter().for_each(|meeting| self.checker.expect(meeting));
+        operation.access.iter_mut().for_each(|access| self.give_head_start(access));
         let ran = run(operation.stage.as_ref().map_or(0, Stage::shift));
         self.checker.with(|state| state.follow_up(operation, ran, self));
         self.checker.complete_orphans(Some(self));
@@ -155,6 +159,7 @@ impl Visit {
                 state.drop_stage(&mut operation);
                 return false;
             }
+            operation.is_freed = true;
             let is_orphan = operation.meeting.is_none() && operation.access.is_none();
             state.operations.orphans.extend(is_orphan.then_some(request));
             state.operations.insert(operation);
@@ -268,7 +273,7 @@ impl State {
                 self.finish_messages(&operation, ran, visit);
                 self.finish_access(&operation, visit);
                 operation.meeting.iter().for_each(|meeting| self.adjourn(meeting, may_wait));
-                self.record_local_accesses(&operation, started, written);
+                self.record_local_accesses(&operation, started..=visit.tick, written);
             }
         }
         match operation.lifetime {
@@ -281,7 +286,7 @@ impl State {
 
     /// A program may reuse a send's buffer once an answer shows that the message has arrived.
     pub(super) fn is_known_to_be_sent(&self, operation: &Operation) -> bool {
-        let is_pending = |request| matches!(self.runtime.requests.state(request), Ok(request::State::Pending(_)));
+        let is_pending = |request| self.runtime.requests.is_pending(request).unwrap_or(false);
         operation.receives.is_none()
             && operation.sends.as_ref().is_some_and(|sends| sends.has_heard_back(&self.clock))
             && !operation.request.is_some_and(is_pending)
@@ -292,7 +297,7 @@ impl State {
         all.sort_by_key(|operation| operation.serial);
         for mut operation in all {
             operation.sides.iter_mut().for_each(Side::stop_watching);
-            let exists = operation.request.is_some_and(|request| self.runtime.requests.state(request).is_ok());
+            let exists = operation.request.is_some_and(|request| self.runtime.requests.is_pending(request).is_ok());
             if exists && operation.started.is_some() {
                 let overwriting = operation.overwritten_by.map(|site| (site, "overwrites its handle in"));
                 let parties: Vec<_> = [(operation.site, "makes it in")].into_iter().chain(overwriting).collect();

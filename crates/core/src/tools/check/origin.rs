@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ferry_datatype::{Buffer, Datatype};
-use ferry_engine::Peer;
+use ferry_engine::{Outcome, Peer};
 use rustc_hash::FxHashMap;
 
 use super::footprint::Footprint;
@@ -13,7 +13,7 @@ use super::messages::TYPE_ADVICE;
 use super::post::{self, Wire};
 use super::report::Site;
 use super::target::{self, Access, Effect, Exchange, Letter, Target, slots};
-use super::{Errand, Flow, Meeting, Operation, State, Typed, Visit};
+use super::{Boxed, Errand, Meeting, Operation, State, Typed, Visit};
 use crate::comm::Comm;
 use crate::group::Group;
 use crate::progress::Route;
@@ -29,15 +29,15 @@ const LONGEST_FLAG: usize = 64;
 const LONGEST_QUOTED: usize = 4096;
 
 pub struct RemoteAccess {
-    window: usize,
-    target: usize,
+    pub(super) window: usize,
+    pub(super) target: usize,
     displacement: isize,
     count: usize,
     datatype: Datatype,
     effect: Effect,
     pub(super) len: usize,
     /// From the start of the call until its end.
-    described: Option<Access>,
+    pub(super) described: Option<Access>,
     place: u64,
 }
 
@@ -83,11 +83,11 @@ pub(super) struct Watched {
     pub context: u64,
     pub group: Arc<Group>,
     meeting: Meeting,
-    is_shared: bool,
+    pub is_shared: bool,
     /// By target and place: the serials of the operations that still use their buffers, and the accesses that the target is yet to hear of.
     unreleased: BTreeMap<(usize, u64), u64>,
     untold: BTreeMap<(usize, u64), Access>,
-    targets: FxHashMap<usize, Acquaintance>,
+    pub targets: FxHashMap<usize, Acquaintance>,
     locks: FxHashMap<Option<usize>, Lock>,
     /// The ranks of `MPI_Win_post`'s group, and of `MPI_Win_start`'s.
     origins: Vec<usize>,
@@ -99,7 +99,10 @@ pub(super) struct Watched {
 }
 
 #[derive(Default)]
-struct Acquaintance {
+pub(super) struct Acquaintance {
+    /// The latest tick that it is known to have reached, and its entry in this rank's clock at its latest head start.
+    pub reached: u64,
+    pub awaited_after: u64,
     unread: usize,
     /// The news when it last got this rank's clock with a flag.
     flagged: u64,
@@ -137,7 +140,7 @@ impl Watched {
 impl Visit {
     /// For a window that has just been made, with this rank's memory in it.
     pub fn open(self, window: &Window, comm: &Comm, memory: Option<Buffer>, unit: usize) {
-        let mut meeting = Meeting::new(comm, Flow::BARRIER, Vec::new());
+        let mut meeting = Meeting::barrier(comm);
         self.checker.with(|state| {
             state.number(&mut meeting);
             let Some(group) = meeting.members().cloned() else { return state.is_in_the_dark = true };
@@ -207,7 +210,7 @@ impl Visit {
         checker.with(|state| state.after(key, &how, latest, self));
         if matches!(how, Synchronisation::Fence { .. } | Synchronisation::Free) {
             checker.with(|state| state.meet(key, self));
-            checker.with(|state| state.settle(key, matches!(how, Synchronisation::Free)));
+            checker.with(|state| state.settle(key, self.tick, matches!(how, Synchronisation::Free)));
         }
         checker.complete_orphans(Some(self));
     }
@@ -221,8 +224,8 @@ impl State {
     }
 
     /// All members have met, and each had its letters read before that.
-    fn settle(&mut self, key: usize, is_freed: bool) {
-        self.judge_stores(key);
+    fn settle(&mut self, key: usize, tick: u64, is_freed: bool) {
+        self.judge_stores(key, tick);
         let Some(window) = self.windows.get_mut(&key) else { return };
         window.own.forget_before(&self.clock);
         if is_freed {
@@ -376,7 +379,8 @@ impl State {
             self.exchange(key, target, slots::FLAGS, 0);
         }
         let mut quote = Vec::new();
-        if access.effect == Effect::Write && access.datatype.is_dense(access.count) && len <= LONGEST_QUOTED {
+        let is_plain = access.effect == Effect::Write && access.datatype.is_dense(access.count);
+        if is_plain && len <= LONGEST_QUOTED && reads.can_be_read() {
             quote.resize(len, 0);
             reads.blocks.iter().for_each(|block| block.source().pack(0, &mut quote));
         }
@@ -416,18 +420,27 @@ impl State {
 
     /// Adds this rank's clock to some slots of a target's, and catches up with others.
     fn exchange(&mut self, key: usize, target: usize, gives: u8, takes: u8) {
-        let Some(window) = self.windows.get_mut(&key) else { return };
+        let reply = self.ask(key, target, gives, takes);
+        self.errands.extend(reply.map(Errand::Learn));
+    }
+
+    pub(super) fn ask(&mut self, key: usize, target: usize, gives: u8, takes: u8) -> Option<Boxed<(Outcome, Buffer)>> {
+        let window = self.windows.get_mut(&key)?;
         window.exchanges = window.exchanges.checked_add(1).unwrap_or(0).max(target::FIRST_REPLY);
         window.targets.entry(target).or_default().unread = 0;
         let tag = window.exchanges;
-        self.learn(key, target, tag);
+        let reply = self.receive_clock(key, target, tag);
         self.write_to(key, target, &Letter::Exchange(Exchange { gives, takes, tag, clock: self.clock.clone() }));
+        Some(reply)
     }
 
     fn learn(&mut self, key: usize, rank: usize, tag: i32) {
+        self.errands.push(Errand::Learn(self.receive_clock(key, rank, tag)));
+    }
+
+    fn receive_clock(&self, key: usize, rank: usize, tag: i32) -> Boxed<(Outcome, Buffer)> {
         let (pattern, room) = (post::envelope(self.windows[&key].context, rank, tag), self.clock.before_all().encode());
-        let reply = self.runtime.progress.first_endpoint().receive_owned(pattern, Buffer::from_bytes(&room));
-        self.errands.push(Errand::Learn(Box::pin(reply.with_buffer())));
+        Box::pin(self.runtime.progress.first_endpoint().receive_owned(pattern, Buffer::from_bytes(&room)).with_buffer())
     }
 
     fn write_to(&mut self, key: usize, target: usize, letter: &Letter) {

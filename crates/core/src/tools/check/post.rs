@@ -1,6 +1,5 @@
 //! The checker's own messages: how they are written, and how they travel.
 
-use std::hash::Hash;
 use std::ops::Range;
 
 use ferry_datatype::Buffer;
@@ -92,9 +91,24 @@ impl<T: Wire> Wire for Vec<T> {
 pub(super) type Span = Range<isize>;
 wire!(Span { start, end });
 
-/// A stream of the checker's that goes with the context of a program's communicator.
-pub(super) fn stream(context: u64, purpose: impl Hash) -> u64 {
-    ContextId::of_lane(context).part(purpose).lane(Lane::Check)
+/// The checker's streams that go with the context of a program's communicator.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stream {
+    /// Notes that pair up with messages, and those that may not.
+    Exact,
+    Loose,
+    /// A note for each partitioned send, and then one for each call that marks partitions ready.
+    Plans,
+    Partitions,
+    /// The types of a collective call's blocks.
+    Blocks,
+    /// A window's meetings, and all else that it sends.
+    Window,
+    Letters,
+}
+
+pub(super) fn stream(context: u64, stream: Stream) -> u64 {
+    ContextId::of_lane(context).part([stream as u64, 0]).lane(Lane::Check)
 }
 
 /// It arrives whole before any later message on the same route, and needs no receive.

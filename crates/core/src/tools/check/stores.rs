@@ -80,8 +80,8 @@ impl Change {
         first..self.lines.partition_point(|line| line.address < run.end).max(first)
     }
 
-    fn account_for(&mut self, write: &Access, rank: usize) {
-        if !write.effect.writes() || (if write.is_local { write.ended } else { write.begun.of(rank) }) >= self.seen {
+    fn account_for(&mut self, write: &Access) {
+        if !write.effect.writes() || write.lands_after >= self.seen {
             return;
         }
         let footprint = &write.footprint;
@@ -128,7 +128,7 @@ impl Change {
 impl Stores {
     pub fn confront(&mut self, access: &Arc<Access>, rank: usize) {
         for change in &mut self.changes {
-            change.account_for(access, rank);
+            change.account_for(access);
             change.consider(access, rank);
         }
         if access.effect.writes() && self.copied() > 0 {
@@ -236,7 +236,7 @@ impl State {
             let between = [std::mem::replace(&mut stores.compared_at, site), site];
             if !std::mem::take(&mut stores.skips_next) && !lines.is_empty() {
                 let mut change = Change { lines, between, begun: begun.clone(), ended, seen: now, rivals: Vec::new() };
-                stores.recent.iter().for_each(|write| change.account_for(write, rank));
+                stores.recent.iter().for_each(|write| change.account_for(write));
                 change.lines.retain(|line| line.old != line.new);
                 if let (Some(first), Some(last)) = (change.lines.first(), change.lines.last()) {
                     let bounds = first.address..last.span().end;
@@ -254,11 +254,12 @@ impl State {
         }
     }
 
-    pub(super) fn judge_stores(&mut self, key: usize) {
+    /// For those that were seen by the tick of the meeting. Other threads may have seen writes of the next epoch since.
+    pub(super) fn judge_stores(&mut self, key: usize, tick: u64) {
         let Some(own) = self.windows.get_mut(&key).map(|window| &mut window.own) else { return };
         let (changes, was_blind) = (std::mem::take(&mut own.stores.changes), std::mem::take(&mut own.stores.is_blind));
         own.stores.skips_next |= was_blind;
-        for change in changes.iter().filter(|_| !was_blind) {
+        for change in changes.iter().filter(|change| !was_blind && change.seen <= tick) {
             let Some((rival, bytes)) = change.rivals.iter().find_map(|it| Some((it, change.overlap(it)?))) else {
                 continue;
             };

@@ -1,6 +1,7 @@
 //! The target's side of a window: the recent accesses to its memory, and the clocks that locks and flags hand on.
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use ferry_datatype::Buffer;
@@ -76,6 +77,8 @@ pub(super) struct Access {
     /// It follows what this clock shows, and precedes what knows of its rank's tick `ended`.
     pub begun: Clock,
     pub ended: u64,
+    /// A tick that the target had reached before it started, whether or not anything orders the two.
+    pub lands_after: u64,
     pub displacement: isize,
     pub footprint: Footprint,
     /// What a put writes, where the origin has said.
@@ -86,7 +89,7 @@ pub(super) struct Access {
     pub is_local: bool,
 }
 
-wire!(Access { site, effect, typed, begun, ended, displacement, footprint, quote, may_linger, is_local });
+wire!(Access { site, effect, typed, begun, ended, lands_after, displacement, footprint, quote, may_linger, is_local });
 
 pub(super) const ORDERING_ADVICE: &str = "complete one (fence, flush or unlock) and then synchronise with the other \
     (fence, barrier or message); or use exclusive locks, or accumulates";
@@ -107,6 +110,7 @@ impl Access {
             typed,
             begun,
             ended: 0,
+            lands_after: 0,
             displacement,
             footprint,
             quote,
@@ -121,9 +125,17 @@ impl Access {
 
     fn races_with(&self, other: &Access) -> bool {
         // Atomicity holds element by element, and one origin's accumulates keep their order.
-        let are_alike = !self.typed.element_differs_from(other.typed) || self.site.rank == other.site.rank;
+        let are_alike = self.has_elements_of(other) || self.site.rank == other.site.rank;
         let are_atomic = self.effect.is_atomic() && other.effect.is_atomic() && are_alike;
         !(are_atomic || self.is_local && other.is_local || self.precedes(&other.begun) || other.precedes(&self.begun))
+    }
+
+    fn has_elements_of(&self, other: &Access) -> bool {
+        let is_out_of_step = match (&*self.footprint.runs, &*other.footprint.runs) {
+            ([own], [theirs]) => self.typed.cuts_element_of(other.typed, own.start.abs_diff(theirs.start)),
+            _ => false,
+        };
+        !is_out_of_step && !self.typed.element_differs_from(other.typed)
     }
 
     fn weight(&self) -> usize {
@@ -202,7 +214,7 @@ impl Target {
         {
             let parties = [other, &access].map(|it| (it.site, it.effect.deed()));
             let advice = match access.effect.is_atomic() && other.effect.is_atomic() {
-                true => "accumulates are atomic only where they use the same predefined type",
+                true => "accumulates are atomic only where they use the same predefined type, with the same boundaries",
                 false if access.site.rank == other.site.rank => "put a flush, an unlock or a fence between the two",
                 false => ORDERING_ADVICE,
             };
@@ -281,8 +293,8 @@ impl State {
         true
     }
 
-    /// For an operation whose buffers may lie in windows. It counts as ordered with whatever its start or its end is.
-    pub(super) fn record_local_accesses(&mut self, operation: &Operation, started: u64, written: usize) {
+    /// For an operation whose buffers may lie in windows. It follows whatever its end follows, such as its message's send.
+    pub(super) fn record_local_accesses(&mut self, operation: &Operation, ticks: RangeInclusive<u64>, written: usize) {
         for (side, (effect, len)) in operation.sides.iter().zip([(Effect::Read, usize::MAX), (Effect::Write, written)])
         {
             let mut keys: Vec<_> = self.exposed.meeting(&side.footprint.bounds).copied().collect();
@@ -291,7 +303,10 @@ impl State {
                 let (footprint, begun) = (Footprint::of_blocks(&side.blocks, len).0, self.stamp());
                 let access = Access::new(operation.site, effect, Typed::default(), begun, 0, footprint, Vec::new());
                 let Some(window) = self.windows.get_mut(&key) else { continue };
-                let access = Access { ended: started, is_local: true, ..access };
+                // Whoever has got a message knows that it has been read, before its sender does.
+                let ends_unseen = operation.is_freed || effect == Effect::Read && operation.access.is_none();
+                let (lands_after, ended) = (*ticks.start(), if ends_unseen { *ticks.start() } else { *ticks.end() });
+                let access = Access { ended, lands_after, is_local: true, ..access };
                 window.own.record(access, operation.site.rank, &mut self.reports);
             }
         }
