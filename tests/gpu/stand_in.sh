@@ -28,6 +28,8 @@ run -n 2 -genv FERRY_GPU_DIRECT off ./messages through-the-host
 run -n 2 -genv FERRY_TRANSPORT tcp ./windows
 (export FERRY_PRETEND_MACHINE=sockets=2,cores=4 && run -n 3 ./collectives)
 run -n 2 ./datatypes without-compiler
+run -n 2 --check ./windows
+run -n 2 --check ./collectives
 if timeout -k 5 120 "$prefix/bin/mpiexec" -n 2 ./contexts cuMemcpyAsync 2>errors; then exit 1; fi
 grep -q "cuMemcpyAsync failed: CUDA_ERROR_LAUNCH_FAILED" errors
 

@@ -1,4 +1,6 @@
 /* One fault for each case, on three ranks. A comment "named" marks the lines that the report must give. */
+#include <unistd.h>
+
 #include "check.h"
 
 #define CASE(name, text) if (strcmp(which, name) == 0)
@@ -64,6 +66,33 @@ static void races(const char *which) {
         MPI_Win_fence(0, window);
         if (rank == 0) MPI_Accumulate(data, 1, MPI_INT, 1, 0, 1, MPI_INT, MPI_SUM, window);     /* named */
         if (rank == 2) MPI_Accumulate(data, 1, MPI_FLOAT, 1, 0, 1, MPI_FLOAT, MPI_SUM, window); /* named */
+        MPI_Win_fence(0, window);
+    }
+    CASE("race-of-straddling-accumulates", "with the same boundaries") {
+        MPI_Win_fence(0, window);
+        if (rank != 1) MPI_Accumulate(data, 2, MPI_DOUBLE, 1, rank / 2, 2, MPI_DOUBLE, MPI_SUM, window); /* named */
+        MPI_Win_fence(0, window);
+    }
+    CASE("race-within-a-nonblocking-barrier", "race on bytes 0 to 3") {
+        MPI_Win_lock_all(0, window);
+        if (rank == 0) MPI_Get(data, 1, MPI_INT, 1, 0, 1, MPI_INT, window), MPI_Win_flush(1, window); /* named */
+        MPI_Ibarrier(WORLD, &first);
+        if (rank == 2) MPI_Put(data, 1, MPI_INT, 1, 0, 1, MPI_INT, window); /* named */
+        MPI_Wait(&first, IGNORED), MPI_Win_unlock_all(window);
+    }
+    CASE("race-with-a-store-that-is-wiped-out", "race on bytes 4 to 7 of rank 1's window") {
+        MPI_Win_fence(0, window); /* named */
+        /* The file fixes the order, in a way that MPI knows nothing of. */
+        if (rank == 1) memory[1] = -1, MPI_Barrier(MPI_COMM_SELF), fclose(fopen("stored", "w")); /* named */
+        while (rank == 0 && unlink("stored") != 0) usleep(1000);
+        if (rank == 0) MPI_Accumulate(data, 4, MPI_INT, 1, 0, 4, MPI_INT, MPI_REPLACE, window); /* named */
+        MPI_Win_fence(0, window);
+    }
+    CASE("race-with-a-pending-receive", "race on bytes 0 to 3 of rank 1's window") {
+        if (rank == 1) MPI_Irecv(memory, 1, MPI_INT, 1, 0, WORLD, &first), MPI_Send(data, 1, MPI_INT, 1, 0, WORLD); /* named */
+        MPI_Win_fence(0, window);
+        if (rank == 0) MPI_Get(data, 1, MPI_INT, 1, 0, 1, MPI_INT, window); /* named */
+        if (rank == 1) MPI_Wait(&first, IGNORED);
         MPI_Win_fence(0, window);
     }
     CASE("race-with-a-store", "race on bytes 20 to 23 of rank 1's window") {
@@ -140,6 +169,10 @@ static void buffers(const char *which) {
         MPI_Send(&rank, 1, MPI_INT, next, 0, WORLD), MPI_Send(&rank, 1, MPI_INT, next, 0, WORLD);
         MPI_Wait(&first, IGNORED);
     }
+    CASE("started-twice", "MPI_Start") {
+        MPI_Recv_init(data, 4, MPI_INT, previous, 0, WORLD, &first);
+        MPI_Start(&first), MPI_Start(&first);
+    }
     CASE("early-ready-send", "a ready send may start before its receive is posted") {
         if (rank == 0) MPI_Rsend(data, 1, MPI_INT, 1, 0, WORLD);         /* named */
         if (rank == 1) MPI_Recv(data, 1, MPI_INT, 0, 0, WORLD, IGNORED); /* named */
@@ -160,7 +193,15 @@ static void types(const char *which) {
         MPI_Wait(&first, IGNORED);
     }
     CASE("collective-type", "MPI_FLOAT") {
-        MPI_Allgather(data, 2, rank == 2 ? MPI_FLOAT : MPI_INT, more, 2, rank == 2 ? MPI_FLOAT : MPI_INT, WORLD);
+        MPI_Allgather(data, 2, rank == 2 ? MPI_FLOAT : MPI_INT, more, 2, rank == 2 ? MPI_FLOAT : MPI_INT, WORLD); /* named */
+    }
+    CASE("type-of-one-block", "rank 2 gives MPI_FLOAT in MPI_Gatherv") {
+        int counts[] = {1, 2, 3}, starts[] = {0, 1, 3};
+        if (rank == 2) MPI_Gatherv(data, 3, MPI_FLOAT, NULL, NULL, NULL, MPI_INT, 0, WORLD);     /* named */
+        else MPI_Gatherv(data, rank + 1, MPI_INT, more, counts, starts, MPI_INT, 0, WORLD); /* named */
+    }
+    CASE("type-of-own-block", "gives MPI_FLOAT in MPI_Alltoallv") {
+        MPI_Alltoallv(data, &size, &rank, MPI_INT, more, &size, &rank, MPI_FLOAT, MPI_COMM_SELF); /* named */
     }
     CASE("partitioned-type", "is sent as MPI_INT and received as MPI_FLOAT") {
         MPI_Psend_init(data, 2, 2, MPI_INT, rank, 0, WORLD, MPI_INFO_NULL, &first);    /* named */

@@ -1,4 +1,6 @@
 /* Accesses to the same bytes, ordered in each way that MPI has. The checker must say nothing, and change no result. */
+#include <mpi-ext.h>
+
 #include "check.h"
 
 #define IGNORED MPI_STATUS_IGNORE
@@ -119,6 +121,41 @@ static void interleaved_receives(void) {
     CHECK(got == half);
 }
 
+static int has_arrived(int code, void *value) {
+    CHECK(*(int *)value == (rank + size - 1) % size);
+    return code;
+}
+
+static void completed_by_a_callback(void) {
+    int value = -1;
+    MPI_Request queue, receive;
+    MPIX_Continue_init(0, 0, MPI_INFO_NULL, &queue), MPI_Start(&queue);
+    MPI_Irecv(&value, 1, MPI_INT, (rank + size - 1) % size, 0, WORLD, &receive);
+    MPIX_Continue(&receive, has_arrived, &value, 0, IGNORED, queue);
+    MPI_Send(&rank, 1, MPI_INT, (rank + 1) % size, 0, WORLD);
+    MPI_Wait(&queue, IGNORED), MPI_Request_free(&queue);
+    MPI_Bcast(&value, 1, MPI_INT, 0, WORLD);
+}
+
+/* Some are empty, and some stay in place. */
+static void blocks_of_their_own_types(void) {
+    int all[3] = {0}, counts[] = {1, 0, 2}, starts[] = {0, 1, 1}, ones[] = {1, 1, 1}, places[] = {0, 4, 8};
+    MPI_Datatype types[3];
+    for (int other = 0; other < size; other++) types[other] = (rank + other) % 2 ? MPI_INT : MPI_FLOAT;
+    MPI_Gatherv(rank == 2 ? MPI_IN_PLACE : &rank, counts[rank], MPI_INT, all, counts, starts, MPI_INT, 2, WORLD);
+    MPI_Scatterv(all, counts, starts, MPI_INT, rank == 0 ? MPI_IN_PLACE : all, counts[rank], MPI_INT, 0, WORLD);
+    MPI_Allgatherv(ones, counts[rank], MPI_INT, all, counts, starts, MPI_INT, WORLD);
+    MPI_Alltoallw(MPI_IN_PLACE, NULL, NULL, NULL, all, ones, places, types, WORLD);
+}
+
+static void swap_into_the_comparand(void) {
+    int value = 0;
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, window);
+    MPI_Compare_and_swap(&size, &value, &value, MPI_INT, rank, FLAG, window);
+    MPI_Win_unlock(rank, window);
+    CHECK(value == 0 && memory[FLAG] == size);
+}
+
 /* Each receive takes either message. */
 static void any_order(void) {
     MPI_Barrier(WORLD);
@@ -130,9 +167,11 @@ int main(int argc, char **argv) {
     static int own[LENGTH];
     (void)argv;
     start();
-    interleaved_receives(), any_order();
+    interleaved_receives(), completed_by_a_callback(), blocks_of_their_own_types(), any_order();
     if (argc > 1) MPI_Win_allocate(sizeof own, sizeof(int), MPI_INFO_NULL, WORLD, &memory, &window);
     else MPI_Win_create(memory = own, sizeof own, sizeof(int), MPI_INFO_NULL, WORLD, &window);
+    memory[FLAG] = 0;
+    swap_into_the_comparand();
     memory[FLAG] = 0;
     MPI_Barrier(WORLD);
     passive_epochs(), active_epochs();

@@ -27,7 +27,13 @@ impl Call<'_> {
             "win_detach" => {
                 return self.at::<Address>("base").map(|base| self.checker.visit(name).detach(&window, base.get()));
             }
-            "win_shared_query" => return self.get::<Rank>("rank").map(|_| self.checker.visit(name).share(&window)),
+            "win_shared_query" => {
+                let target = self.get::<Rank>("rank")?.below(window.group().size());
+                if self.run() && self.load("size") > 0 {
+                    self.checker.visit(name).share(&window, target);
+                }
+                return Ok(());
+            }
             "win_test" if self.run() && self.has_acted() => Synchronisation::Wait,
             _ => match self.synchronisation(&window)? {
                 Some(how) => how,
@@ -55,7 +61,7 @@ impl Call<'_> {
         let memory = self.has("size").then(|| self.memory(base).ok()).flatten();
         visit.open(&window, &comm, memory, extent.unit);
         if !exists {
-            visit.share(&window);
+            visit.leave_unread(&window);
         }
         Ok(())
     }

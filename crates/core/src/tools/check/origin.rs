@@ -184,8 +184,17 @@ impl Visit {
         self.checker.with(|state| state.withdraw(key(window), Some(base as isize)));
     }
 
-    /// Other ranks may store to this one's memory, so a change is no longer its own.
-    pub fn share(self, window: &Window) {
+    /// This rank may store to the memory of a target, or of all. So a change there is no longer that target's own.
+    pub fn share(self, window: &Window, target: Option<usize>) {
+        self.checker.with(|state| {
+            let Some(watched) = state.windows.get(&key(window)).filter(|watched| !watched.is_shared) else { return };
+            let (own, targets) = (watched.rank(), watched.all_or(target));
+            targets.filter(|&it| it != own).for_each(|target| state.write_to(key(window), target, &Letter::Shared));
+        });
+    }
+
+    /// For a window on memory that is not all there.
+    pub fn leave_unread(self, window: &Window) {
         self.checker.with(|state| state.stop_comparing(key(window)));
     }
 
@@ -450,7 +459,7 @@ impl State {
         post::send(route(target::LETTER), &letter.encode());
         post::send(route(target::BELL), &[]);
         let unread = &mut window.targets.entry(target).or_default().unread;
-        *unread += usize::from(matches!(letter, Letter::Access(_) | Letter::Missed));
+        *unread += usize::from(matches!(letter, Letter::Access(_) | Letter::Missed | Letter::Shared));
         if *unread >= MOST_UNREAD {
             self.exchange(key, target, 0, 0);
         }

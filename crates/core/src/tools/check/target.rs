@@ -158,6 +158,8 @@ pub(super) enum Letter {
     Exchange(Exchange),
     /// The origin has made accesses that it does not tell of.
     Missed,
+    /// The origin has the address of this rank's memory.
+    Shared,
     Stop,
 }
 
@@ -167,7 +169,8 @@ impl Wire for Letter {
             Letter::Access(access) => out.extend([vec![0], access.encode()].concat()),
             Letter::Exchange(exchange) => out.extend([vec![1], exchange.encode()].concat()),
             Letter::Missed => out.push(2),
-            Letter::Stop => out.push(3),
+            Letter::Shared => out.push(3),
+            Letter::Stop => out.push(4),
         }
     }
 
@@ -176,6 +179,7 @@ impl Wire for Letter {
             0 => Letter::Access(Wire::take(from)),
             1 => Letter::Exchange(Wire::take(from)),
             2 => Letter::Missed,
+            3 => Letter::Shared,
             _ => Letter::Stop,
         }
     }
@@ -288,6 +292,10 @@ impl State {
                 post::send(Route { endpoint, peer: window.group.peer(source), envelope }, &reply.encode());
             }
             Letter::Missed => own.stores.is_blind = true,
+            Letter::Shared => {
+                own.stores.is_blind = true;
+                self.stop_comparing(key);
+            }
             Letter::Stop => return false,
         }
         true
