@@ -92,6 +92,14 @@ pub(crate) fn check(code: c_int) -> Result<()> {
     if code == MPI_SUCCESS { Ok(()) } else { Err(Error::of_code(code)) }
 }
 
+/// Like `output`, and the routine must set the request whenever it succeeds.
+#[inline(always)]
+pub(crate) unsafe fn new_request(start: impl FnOnce(*mut MPI_Request) -> c_int) -> Result<MPI_Request> {
+    let mut request = std::mem::MaybeUninit::uninit();
+    // SAFETY: the caller's promise.
+    check(start(request.as_mut_ptr())).map(|()| unsafe { request.assume_init() })
+}
+
 /// For a routine with one output.
 #[inline(always)]
 pub(crate) fn output<T: Default>(call: impl FnOnce(*mut T) -> c_int) -> Result<T> {
@@ -125,7 +133,8 @@ fn text_in(bytes: &[u8]) -> String {
 }
 
 /// For when MPI may still touch memory that is about to be freed.
-pub(crate) fn abort(cause: &str) -> ! {
+#[cold]
+pub(crate) fn abort(cause: impl Display) -> ! {
     eprintln!("ferry: aborting, since {cause} while MPI still used its borrowed memory");
     std::process::abort()
 }

@@ -36,7 +36,7 @@ use crate::{Buffer, BufferMut, Comm, Funneled, Items, Level, Outcome, Plain, Req
 pub struct File<L = Funneled> {
     raw: MPI_File,
     /// Each request has a clone.
-    requests: Arc<()>,
+    requests: Arc<Kept>,
     level: PhantomData<L>,
 }
 
@@ -66,7 +66,7 @@ impl<L: Level> Comm<L> {
         // SAFETY: the path is terminated.
         let raw = self
             .collective_output(|comm, new| unsafe { MPI_File_open(comm, path.as_ptr(), mode, MPI_INFO_NULL, new) })?;
-        let mut file = File { raw, requests: Arc::default(), level: PhantomData };
+        let mut file = File { raw, requests: Arc::new(Kept::File), level: PhantomData };
         if access == Access::Create {
             file.set_len(0)?;
             self.barrier()?;
@@ -143,7 +143,7 @@ impl<L> File<L> {
         unsafe {
             let (address, count, datatype) = into.region_mut();
             let raw = output(|new| MPI_File_iread_at_c(self.raw, signed(offset), address, count, datatype, new))?;
-            Ok(Request::keeping(raw, (into, Status::blank()), Kept::File(self.requests.clone())))
+            Ok(Request::keeping(raw, (into, Status::blank()), Some(self.requests.clone())))
         }
     }
 
@@ -153,7 +153,7 @@ impl<L> File<L> {
         unsafe {
             let (address, count, datatype) = data.region();
             let raw = output(|new| MPI_File_iwrite_at_c(self.raw, signed(offset), address, count, datatype, new))?;
-            Ok(Request::keeping(raw, data, Kept::File(self.requests.clone())))
+            Ok(Request::keeping(raw, data, Some(self.requests.clone())))
         }
     }
 

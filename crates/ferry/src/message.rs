@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use crate::error::{check, ensure, int, output};
+use crate::error::{check, ensure, int, new_request, output};
 use crate::plain::zeroed;
 use crate::raw::*;
 use crate::{Buffer, BufferMut, Comm, Items, Level, Outcome, Plain, Request, Result};
@@ -202,7 +202,7 @@ impl<L: Level> Comm<L> {
         // SAFETY: the items of an outcome lie on the heap, and the request owns them.
         unsafe {
             let (address, count, datatype) = data.region();
-            Ok(Request::new(output(|request| send(address, count, datatype, to, tag, self.raw, request))?, data))
+            Ok(Request::new(new_request(|request| send(address, count, datatype, to, tag, self.raw, request))?, data))
         }
     }
 
@@ -217,7 +217,7 @@ impl<L: Level> Comm<L> {
         // SAFETY: the request owns the values.
         unsafe {
             let (address, count, datatype) = into.region_mut();
-            let raw = output(|request| MPI_Irecv_c(address, count, datatype, from.raw(), tag, self.raw, request))?;
+            let raw = new_request(|request| MPI_Irecv_c(address, count, datatype, from.raw(), tag, self.raw, request))?;
             Ok(Request::new(raw, (into, Status::blank())))
         }
     }

@@ -51,8 +51,8 @@ pub trait PredefinedOp<T: Plain>: Op<T> + Sealed {
 pub unsafe trait AsyncOp<T: Plain, L>: Op<T> {
     /// What makes the combiner last.
     #[doc(hidden)]
-    fn kept(&self) -> Kept {
-        Kept::Nothing
+    fn kept(&self) -> Option<Arc<Kept>> {
+        None
     }
 }
 
@@ -100,7 +100,7 @@ predefined! {
 }
 
 /// MPI passes a function no context but the datatype. So each closure has a datatype, with its address as an attribute.
-struct Registration {
+pub struct Registration {
     op: MPI_Op,
     datatype: Datatype,
 }
@@ -167,8 +167,8 @@ unsafe impl<T: Plain, F: Fn(T, T) -> T + Sync> Op<T> for F {
 
 /// A closure that MPI has been told of once, which spares each reduction that work.
 pub struct Operation<T, L = Funneled> {
-    /// With the closure, which is dropped last.
-    registered: Arc<(Registration, Arc<dyn Send + Sync>)>,
+    combiner: Combiner,
+    kept: Arc<Kept>,
     marker: PhantomData<(T, L)>,
 }
 
@@ -182,7 +182,9 @@ impl<L: Level> Comm<L> {
         let closure = Arc::new(closure);
         // SAFETY: the result keeps the closure, and has the communicator's level.
         let registration = unsafe { Registration::new(Arc::as_ptr(&closure), commutes) }?;
-        Ok(Operation { registered: Arc::new((registration, closure)), marker: PhantomData })
+        let combiner = registration.combiner();
+        let kept = Arc::new(Kept::Closure { _registration: registration, _closure: closure });
+        Ok(Operation { combiner, kept, marker: PhantomData })
     }
 }
 
@@ -190,13 +192,13 @@ impl<L: Level> Comm<L> {
 unsafe impl<T: Plain, L> Op<T> for &Operation<T, L> {
     #[inline(always)]
     unsafe fn lend(&self, call: impl FnOnce(Combiner) -> Result<()>) -> Result<()> {
-        call(self.registered.0.combiner())
+        call(self.combiner)
     }
 }
 
 // SAFETY: at this level, any thread may drop the registration.
 unsafe impl<T: Plain> AsyncOp<T, Multiple> for &Operation<T, Multiple> {
-    fn kept(&self) -> Kept {
-        Kept::Closure(self.registered.clone())
+    fn kept(&self) -> Option<Arc<Kept>> {
+        Some(self.kept.clone())
     }
 }

@@ -13,7 +13,7 @@ use std::ffi::c_int;
 
 /// How an operation ended.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct MPI_Status {
     /// The sender's rank.
     pub MPI_SOURCE: c_int,
@@ -22,6 +22,15 @@ pub struct MPI_Status {
     /// Set by routines that complete several requests.
     pub MPI_ERROR: c_int,
     internal: [c_int; 5],
+}
+
+impl Default for MPI_Status {
+    /// Field by field, it would take twice the stores.
+    #[inline(always)]
+    fn default() -> Self {
+        // SAFETY: it holds only integers.
+        unsafe { std::mem::zeroed() }
+    }
 }
 
 include!(concat!(env!("OUT_DIR"), "/raw.rs"));

@@ -1,6 +1,7 @@
 //! Nonblocking messages in borrowed memory.
 
 use std::marker::PhantomData;
+use std::mem::{self, MaybeUninit};
 use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
@@ -44,7 +45,13 @@ impl<L: Level> Comm<L> {
         let (requests, statuses) = (SmallVec::new(), SmallVec::new());
         let mut scope = Scope { comm: self.raw, requests, statuses, marker: PhantomData };
         let result = body(&mut scope)?;
-        scope.wait()?;
+        if scope.requests.spilled() {
+            return scope.wait().map(|_| result);
+        }
+        // SAFETY: there are no more requests than that.
+        unsafe { wait_all(&mut scope.requests, MaybeUninit::<[MPI_Status; USUAL]>::uninit().as_mut_ptr().cast()) }?;
+        // No request is left, and it has never needed the heap.
+        mem::forget(scope);
         Ok(result)
     }
 }
@@ -78,23 +85,11 @@ impl<'env> Scope<'env> {
     /// Waits for the messages that were started since the last wait, and gives their statuses in that order.
     #[inline]
     pub fn wait(&mut self) -> Result<&[Status]> {
-        let count = self.requests.len();
-        self.statuses.clear();
-        self.statuses.extend(std::iter::repeat_n(Status::blank(), count));
-        // SAFETY: both arrays have that length.
-        let code = unsafe { MPI_Waitall(int(count), self.requests.as_mut_ptr(), self.statuses.as_mut_ptr().cast()) };
-        if code != MPI_SUCCESS {
-            return Err(self.first_error(code));
-        }
+        self.statuses.resize(self.requests.len(), Status::blank());
+        // SAFETY: there is a status for each request.
+        unsafe { wait_all(&mut self.requests, self.statuses.as_mut_ptr().cast()) }?;
         self.requests.clear();
         Ok(&self.statuses)
-    }
-
-    #[cold]
-    fn first_error(&self, code: i32) -> Error {
-        let (whole, mut codes) = (Error::of_code(code), self.statuses.iter().map(|status| status.0.MPI_ERROR));
-        let own = codes.find(|&code| code != MPI_SUCCESS && code != MPI_ERR_PENDING).map(Error::of_code);
-        own.map_or(whole.clone(), |own| Error::new(own.class(), whole))
     }
 
     #[cold]
@@ -124,5 +119,30 @@ impl Drop for Scope<'_> {
         if !self.requests.is_empty() {
             self.cancel_all();
         }
+    }
+}
+
+/// There must be room for a status of each request.
+#[inline(always)]
+unsafe fn wait_all(requests: &mut [MPI_Request], statuses: *mut MPI_Status) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match MPI_Waitall(int(requests.len()), requests.as_mut_ptr(), statuses) {
+            MPI_SUCCESS => Ok(()),
+            code => Err(first_error(code, statuses, requests.len())),
+        }
+    }
+}
+
+/// The arguments must be those of an `MPI_Waitall` that has failed.
+#[cold]
+unsafe fn first_error(code: i32, statuses: *const MPI_Status, count: usize) -> Error {
+    let whole = Error::of_code(code);
+    let filled = if whole.class() == MPI_ERR_IN_STATUS { count } else { 0 };
+    // SAFETY: with that class, MPI has set this field of each.
+    let mut codes = (0..filled).map(|nth| unsafe { (*statuses.add(nth)).MPI_ERROR });
+    match codes.find(|&code| code != MPI_SUCCESS && code != MPI_ERR_PENDING) {
+        Some(own) => Error::new(Error::of_code(own).class(), whole),
+        None => whole,
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
+use std::fmt::Display;
 use std::marker::PhantomData;
 use std::mem;
 
@@ -112,25 +113,16 @@ impl<T: Plain, L: Level> Window<T, L> {
         let Self { raw, lens, is_in_epoch, .. } = self;
         ensure!(!mem::replace(is_in_epoch, true), MPI_ERR_RMA_SYNC, "an earlier epoch of this window was not closed");
         open(*raw).inspect_err(|_| *is_in_epoch = !IS_LOCKED)?;
-        let (epoch, mut closed) =
-            (Epoch { raw: *raw, lens, targets, has_borrowed: Cell::new(false), marker: PhantomData }, Ok(()));
-        let was_panicking = std::thread::panicking();
-        let closing = Finally(|| {
-            *is_in_epoch = (!IS_LOCKED && std::thread::panicking() && !was_panicking) || {
-                closed = close(epoch.raw);
-                closed.is_err()
-            };
-            if *is_in_epoch && epoch.has_borrowed.get() {
-                abort(
-                    &closed
-                        .as_ref()
-                        .map_or_else(|error| format!("an epoch failed ({error})"), |()| "an epoch panicked".into()),
-                );
-            }
+        let epoch = Epoch { raw: *raw, lens, targets, has_borrowed: Cell::new(false), marker: PhantomData };
+        let in_a_panic = OnDrop(|| match IS_LOCKED && close(epoch.raw).is_ok() {
+            true => *is_in_epoch = false,
+            false => epoch.stays_open("panicked"),
         });
         let result = body(&epoch);
-        drop(closing);
-        closed.and(result)
+        mem::forget(in_a_panic);
+        close(epoch.raw).inspect_err(|error| epoch.stays_open(format_args!("failed ({error})")))?;
+        *is_in_epoch = false;
+        result
     }
 
     /// An epoch in which every rank may reach every other. Collective.
@@ -193,9 +185,9 @@ impl<T: Plain, L: Level> Window<T, L> {
     }
 }
 
-struct Finally<F: FnMut()>(F);
+struct OnDrop<F: FnMut()>(F);
 
-impl<F: FnMut()> Drop for Finally<F> {
+impl<F: FnMut()> Drop for OnDrop<F> {
     #[inline]
     fn drop(&mut self) {
         self.0();
@@ -212,6 +204,13 @@ impl<T, L> Drop for Window<T, L> {
 }
 
 impl<'env, T: Plain, const IS_LOCKED: bool> Epoch<'env, T, IS_LOCKED> {
+    #[inline]
+    fn stays_open(&self, since_it: impl Display) {
+        if self.has_borrowed.get() {
+            abort(format_args!("an epoch {since_it}"));
+        }
+    }
+
     /// The target and the displacement. Not every library checks them.
     #[inline(always)]
     fn locate(&self, rank: usize, offset: usize, len: usize) -> Result<(c_int, MPI_Aint)> {
@@ -332,7 +331,7 @@ impl<T: Plain> Epoch<'_, T, true> {
         unsafe {
             check(start(places.each_mut().map(|place| (&raw mut *place).cast()), T::datatype(), rank, at))?;
             if let Err(error) = check(MPI_Win_flush(rank, self.raw)) {
-                abort(&format!("an atomic operation failed ({error})"));
+                abort(format_args!("an atomic operation failed ({error})"));
             }
         }
         Ok(places[1])

@@ -2,12 +2,11 @@
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
-use std::ptr::null_mut;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, mpsc};
 use std::task::{Poll, Waker};
 
-use super::{Operation, Outcome};
-use crate::error::{check, output};
+use super::{Ended, Handle};
+use crate::error::{abort, check, output};
 use crate::raw::*;
 use crate::{Result, lock};
 
@@ -17,6 +16,11 @@ static OTHERS: OnceLock<MPI_Request> = OnceLock::new();
 
 thread_local! {
     static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A callback that waited for another might wait for ever, since they run in turn.
+pub(super) fn may_wait() -> bool {
+    !IS_IN_CALLBACK.get()
 }
 
 fn start_queue() -> Result<MPI_Request> {
@@ -30,166 +34,128 @@ fn start_queue() -> Result<MPI_Request> {
     }
 }
 
-/// Calls `then` with the subject once the request has ended. `places` gives the request and its status.
-fn continue_with<T: Outcome, S: Send, F: FnOnce(S, c_int) + Send>(
-    subject: S,
-    places: impl FnOnce(&mut S) -> (MPI_Request, *mut MPI_Status),
-    then: F,
-) {
-    unsafe extern "C" fn call<S, F: FnOnce(S, c_int)>(code: c_int, data: *mut c_void) -> c_int {
+/// Calls `then` once the request has ended, after those of the same queue that ended earlier.
+fn continue_with<F: FnOnce(Ended) + Send + 'static>(mut handle: Handle, queue: MPI_Request, then: F) {
+    unsafe extern "C" fn call<F: FnOnce(Ended)>(code: c_int, data: *mut c_void) -> c_int {
         // SAFETY: it is the box below, and a continuation runs once.
-        let (subject, then) = *unsafe { Box::from_raw(data.cast::<(S, F)>()) };
+        let (status, then) = *unsafe { Box::from_raw(data.cast::<(MPI_Status, F)>()) };
         let was_in_callback = IS_IN_CALLBACK.replace(true);
-        then(subject, code);
+        then(check(code).map(|()| status));
         IS_IN_CALLBACK.set(was_in_callback);
         MPI_SUCCESS
     }
-    let data = Box::into_raw(Box::new((subject, then)));
-    let queue = if T::IS_RECEIVE { &RECEIVES } else { &OTHERS };
-    let queue = *queue.get_or_init(|| start_queue().expect("a continuation request can be made"));
+    let data = Box::into_raw(Box::new((MPI_Status::default(), then)));
     let flags = MPIX_CONT_REQUESTS_FREE | MPIX_CONT_INVOKE_FAILED;
-    // SAFETY: the box lasts until the callback, and with it the status and the operation's memory.
-    let attached = unsafe {
-        let (mut request, status) = places(&mut (*data).0);
-        MPIX_Continue(&mut request, Some(call::<S, F>), data.cast(), flags, status, queue)
-    };
-    check(attached).expect("a live request takes a continuation");
+    // SAFETY: the box lasts until the callback, and with it the status.
+    let code = unsafe { MPIX_Continue(&mut handle.0, Some(call::<F>), data.cast(), flags, &raw mut (*data).0, queue) };
+    check(code).unwrap_or_else(|error| cannot_await(error));
 }
 
-pub(super) fn attach<T: Outcome>(operation: Operation<T>, callback: impl FnOnce(Result<T>) + Send + 'static) {
-    let conclude = |Operation { outcome, kept, .. }, code| {
-        // Whoever hears of the end may close the file at once.
-        drop(kept);
-        callback(check(code).map(|()| outcome));
-    };
-    continue_with::<T, _, _>(operation, |operation| (operation.raw, operation.outcome.status()), conclude);
-}
-
-pub(super) fn disown<T: Outcome>(operation: Operation<T>) {
-    attach(operation, drop);
+fn cannot_await(error: crate::Error) -> ! {
+    abort(format_args!("a request could not be awaited ({error})"))
 }
 
 /// For when MPI ends. No request may be awaited afterwards.
 pub(crate) unsafe fn finish_unowned() {
-    // SAFETY: the requests are ours, and are not used again.
-    unsafe {
-        OTHERS.get().map(|&queue| MPI_Wait(&mut { queue }, null_mut()));
-        [&RECEIVES, &OTHERS]
-            .into_iter()
-            .flat_map(OnceLock::get)
-            .for_each(|&queue| _ = MPI_Request_free(&mut { queue }));
+    OTHERS.get().map(|&queue| Handle(queue).wait());
+    for &queue in [&RECEIVES, &OTHERS].into_iter().flat_map(OnceLock::get) {
+        // SAFETY: the caller's promise.
+        unsafe { MPI_Request_free(&mut { queue }) };
     }
 }
 
-type Callback<T> = Box<dyn FnOnce(Result<T>) + Send>;
-
-enum Slot<T> {
+enum Slot {
     Pending(Option<Waker>),
-    Passed(Callback<T>),
-    Ended(Result<T>),
-    Taken,
+    Passed(Box<dyn FnOnce(Ended) + Send>),
+    Ended(Ended),
 }
 
-/// An operation whose continuation owns it.
-pub(super) struct Awaited<T> {
+struct Shared {
+    slot: Mutex<Slot>,
+    has_ended: Condvar,
+    /// It dies just before its continuation runs.
     raw: MPI_Request,
-    is_on_file: bool,
-    shared: Arc<(Mutex<Slot<T>>, Condvar)>,
+    queue: MPI_Request,
 }
 
-impl<T> Slot<T> {
-    fn take(&mut self) -> Option<Result<T>> {
-        match std::mem::replace(self, Slot::Taken) {
-            Slot::Ended(ended) => return Some(ended),
-            other => *self = other,
-        }
-        None
-    }
-}
+/// A request that a continuation has taken over.
+pub(super) struct Awaited(Arc<Shared>);
 
-impl<T: Outcome> Awaited<T> {
-    pub fn new(operation: Operation<T>) -> Self {
-        let shared = Arc::new((Mutex::new(Slot::Pending(None)), Condvar::new()));
-        let awaited = Self { raw: operation.raw, is_on_file: operation.is_on_file(), shared: shared.clone() };
-        attach(operation, move |ended| {
-            let mut slot = lock(&shared.0);
-            match std::mem::replace(&mut *slot, Slot::Taken) {
-                Slot::Passed(callback) => {
-                    drop(slot);
-                    callback(ended);
-                }
-                before => {
-                    *slot = Slot::Ended(ended);
-                    drop(slot);
-                    if let Slot::Pending(Some(waker)) = before { waker.wake() } else { shared.1.notify_one() }
-                }
+impl Awaited {
+    pub fn new(handle: Handle, is_receive: bool) -> Self {
+        let queue = if is_receive { &RECEIVES } else { &OTHERS };
+        let queue = *queue.get_or_init(|| start_queue().unwrap_or_else(|error| cannot_await(error)));
+        let slot = Mutex::new(Slot::Pending(None));
+        let shared = Arc::new(Shared { slot, has_ended: Condvar::new(), raw: handle.0, queue });
+        let awaited = Self(shared.clone());
+        continue_with(handle, queue, move |ended| {
+            let before = std::mem::replace(&mut *lock(&shared.slot), Slot::Ended(ended.clone()));
+            match before {
+                Slot::Passed(callback) => callback(ended),
+                Slot::Pending(Some(waker)) => waker.wake(),
+                _ => shared.has_ended.notify_one(),
             }
         });
         awaited
     }
 
-    pub fn poll(&mut self, waker: &Waker) -> Poll<Result<T>> {
-        let (waker, mut slot) = (waker.clone(), lock(&self.shared.0));
-        let Some(ended) = slot.take() else {
-            // Dropping a waker can do anything, so the lock goes first.
-            let _earlier = std::mem::replace(&mut *slot, Slot::Pending(Some(waker)));
-            drop(slot);
-            return Poll::Pending;
-        };
-        Poll::Ready(ended)
+    /// Gives `next` back with the end, if that has come. Wakers and callbacks are run and dropped outside the lock.
+    fn replace(&self, next: Slot) -> Option<(Ended, Slot)> {
+        let mut slot = lock(&self.0.slot);
+        if let Slot::Ended(ended) = &*slot {
+            return Some((ended.clone(), next));
+        }
+        let _earlier = std::mem::replace(&mut *slot, next);
+        drop(slot);
+        None
     }
 
-    pub fn wait(mut self) -> Result<T> {
-        self.forget_waker();
-        let is_pending = |slot: &mut Slot<T>| matches!(slot, Slot::Pending(_));
-        let slot = self.shared.1.wait_while(lock(&self.shared.0), is_pending);
-        slot.unwrap_or_else(PoisonError::into_inner).take().expect("it has ended")
+    pub fn poll(&mut self, waker: &Waker) -> Poll<Ended> {
+        self.replace(Slot::Pending(Some(waker.clone()))).map_or(Poll::Pending, |(ended, _)| Poll::Ready(ended))
     }
 
-    fn forget_waker(&mut self) {
-        let _waker = if let Slot::Pending(waker) = &mut *lock(&self.shared.0) { waker.take() } else { None };
+    /// The continuation leaves no request behind.
+    pub fn wait(self) -> (Handle, Ended) {
+        self.replace(Slot::Pending(None));
+        let mut slot = lock(&self.0.slot);
+        loop {
+            match &*slot {
+                Slot::Ended(ended) => return (Handle(MPI_REQUEST_NULL), ended.clone()),
+                _ => slot = self.0.has_ended.wait(slot).unwrap_or_else(PoisonError::into_inner),
+            }
+        }
     }
 
     pub fn is_done(&self) -> bool {
-        !matches!(*lock(&self.shared.0), Slot::Pending(_))
+        matches!(*lock(&self.0.slot), Slot::Ended(_))
     }
 
-    pub fn then(self, callback: Callback<T>) {
-        let mut slot = lock(&self.shared.0);
-        let Some(ended) = slot.take() else {
-            let _waker = std::mem::replace(&mut *slot, Slot::Passed(callback));
-            return drop(slot);
-        };
-        drop(slot);
-        callback(ended);
+    pub fn then(self, callback: impl FnOnce(Ended) + Send + 'static) {
+        if let Some((ended, Slot::Passed(callback))) = self.replace(Slot::Passed(Box::new(callback))) {
+            callback(ended);
+        }
     }
 
-    /// The handle dies just before its continuation runs. Those of one queue run in turn, so another can rely on it.
+    /// Drops `owned` once the operation has ended.
+    pub fn disown(self, owned: impl Send + 'static) {
+        self.then(move |_| drop(owned));
+    }
+
+    /// Only another continuation of the same queue can be sure that the request is alive.
     pub fn cancel(&mut self) {
-        if self.is_on_file || self.is_done() {
+        if self.is_done() {
             return;
         }
-        let (sender, has_run) = mpsc::channel::<()>();
-        let (mut raw, places) = (self.raw, |_: &mut _| (MPI_REQUEST_NULL, MPI_STATUS_IGNORE));
-        continue_with::<T, _, _>(self.shared.clone(), places, move |shared, _| {
-            if matches!(*lock(&shared.0), Slot::Pending(_) | Slot::Passed(_)) {
-                // SAFETY: the request is still alive.
-                unsafe { MPI_Cancel(&mut raw) };
+        let (same, (sender, has_run)) = (Self(self.0.clone()), mpsc::channel::<()>());
+        continue_with(Handle(MPI_REQUEST_NULL), self.0.queue, move |_| {
+            if !same.is_done() {
+                Handle(same.0.raw).cancel();
             }
             drop(sender);
         });
-        // Otherwise it could still take a message that the caller has yet to ask for. A callback would wait for itself.
-        if !IS_IN_CALLBACK.get() {
+        // Otherwise it could still take a message that the caller has yet to ask for.
+        if may_wait() {
             _ = has_run.recv();
-        }
-    }
-
-    pub fn give_up(mut self) {
-        self.forget_waker();
-        if self.is_on_file && !IS_IN_CALLBACK.get() {
-            _ = self.wait();
-        } else if T::IS_RECEIVE {
-            self.cancel();
         }
     }
 }

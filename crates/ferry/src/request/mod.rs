@@ -1,20 +1,22 @@
 //! Requests, which own their memory and are futures.
 
+mod handle;
 #[cfg_attr(not(feature = "system"), path = "callbacks.rs")]
 #[cfg_attr(feature = "system", path = "polling.rs")]
 mod waking;
 
 use std::marker::PhantomData;
-use std::mem::{self, ManuallyDrop};
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
+use handle::Handle;
 use waking::Awaited;
 pub(crate) use waking::finish_unowned;
 
 use crate::ending::has_ended;
-use crate::error::{check, output};
+use crate::op::Registration;
 use crate::raw::*;
 use crate::sealed::Sealed;
 use crate::{Funneled, Plain, Result, Status};
@@ -26,8 +28,8 @@ pub trait Outcome: Sealed + Send + 'static {
 
     #[doc(hidden)]
     #[inline(always)]
-    fn status(&mut self) -> *mut MPI_Status {
-        MPI_STATUS_IGNORE
+    fn status(&mut self) -> Option<&mut MPI_Status> {
+        None
     }
 }
 
@@ -43,8 +45,8 @@ impl<T: Plain> Outcome for (Vec<T>, Status) {
     const IS_RECEIVE: bool = true;
 
     #[inline(always)]
-    fn status(&mut self) -> *mut MPI_Status {
-        &raw mut self.1.0
+    fn status(&mut self) -> Option<&mut MPI_Status> {
+        Some(&mut self.1.0)
     }
 }
 
@@ -68,82 +70,23 @@ impl<T: Plain> Outcome for (Vec<T>, Status) {
 /// ```
 #[must_use = "dropping a request cancels a receive, and hides any error"]
 pub struct Request<T: Outcome, L = Funneled> {
-    state: State<T>,
+    /// `None` once it has been given back or given up.
+    outcome: Option<T>,
+    kept: Option<Arc<Kept>>,
+    /// Null once it has ended, or has passed into `awaited`.
+    handle: Handle,
+    awaited: Option<Awaited>,
     level: PhantomData<L>,
 }
 
-enum State<T: Outcome> {
-    Started(Operation<T>),
-    Awaited(Awaited<T>),
-    Over,
-}
+type Ended = Result<MPI_Status>;
 
 /// Something else that must last as long as an operation.
 pub enum Kept {
-    Nothing,
-    Closure(Arc<dyn Send + Sync>),
+    /// The closure is dropped last.
+    Closure { _registration: Registration, _closure: Arc<dyn Send + Sync> },
     /// Closing is collective, so it must not depend on how soon an abandoned operation happens to end.
-    File(Arc<()>),
-}
-
-/// It must not be dropped until `raw` is null.
-struct Operation<T> {
-    raw: MPI_Request,
-    outcome: T,
-    kept: Kept,
-}
-
-impl<T: Outcome> Operation<T> {
-    /// `None` while it is pending. After an error it may be pending too.
-    fn test(&mut self) -> Option<Result<()>> {
-        // SAFETY: the request is ours.
-        let flag = output(|flag| unsafe { MPI_Test(&mut self.raw, flag, self.outcome.status()) });
-        flag.map(|flag| (flag != 0).then_some(())).transpose()
-    }
-
-    #[inline(always)]
-    fn wait(mut self) -> Result<T> {
-        // SAFETY: the request is ours.
-        let ended = check(unsafe { MPI_Wait(&mut self.raw, self.outcome.status()) });
-        self.conclude(ended)
-    }
-
-    #[inline(always)]
-    fn conclude(self, ended: Result<()>) -> Result<T> {
-        match ended {
-            Ok(()) => Ok(self.outcome),
-            Err(error) => {
-                self.give_up();
-                Err(error)
-            }
-        }
-    }
-
-    fn is_on_file(&self) -> bool {
-        matches!(self.kept, Kept::File(_))
-    }
-
-    fn cancel(&mut self) {
-        if !self.is_on_file() {
-            // SAFETY: the request is ours, and not null.
-            unsafe { MPI_Cancel(&mut self.raw) };
-        }
-    }
-
-    #[cold]
-    fn give_up(mut self) {
-        if self.raw != MPI_REQUEST_NULL && T::IS_RECEIVE {
-            self.cancel();
-        }
-        match self.is_on_file() {
-            // SAFETY: the request is ours.
-            true => _ = unsafe { MPI_Wait(&mut self.raw, MPI_STATUS_IGNORE) },
-            false => _ = self.test(),
-        }
-        if self.raw != MPI_REQUEST_NULL {
-            waking::disown(self);
-        }
-    }
+    File,
 }
 
 impl<T: Outcome, L> Request<T, L> {
@@ -151,40 +94,50 @@ impl<T: Outcome, L> Request<T, L> {
     #[inline(always)]
     pub(crate) unsafe fn new(raw: MPI_Request, outcome: T) -> Self {
         // SAFETY: the caller's promise.
-        unsafe { Self::keeping(raw, outcome, Kept::Nothing) }
+        unsafe { Self::keeping(raw, outcome, None) }
     }
 
     /// Like `new`. Any thread may drop what is kept.
     #[inline(always)]
-    pub(crate) unsafe fn keeping(raw: MPI_Request, outcome: T, kept: Kept) -> Self {
-        Self { state: State::Started(Operation { raw, outcome, kept }), level: PhantomData }
-    }
-
-    #[inline(always)]
-    fn into_state(self) -> State<T> {
-        mem::replace(&mut ManuallyDrop::new(self).state, State::Over)
+    pub(crate) unsafe fn keeping(raw: MPI_Request, outcome: T, kept: Option<Arc<Kept>>) -> Self {
+        Self { outcome: Some(outcome), kept, handle: Handle(raw), awaited: None, level: PhantomData }
     }
 
     /// Blocks until the operation has ended.
     ///
     /// # Panics
     /// If it has been awaited to its end.
-    #[inline]
+    #[inline(always)]
     pub fn wait(self) -> Result<T> {
-        match self.into_state() {
-            State::Started(operation) => operation.wait(),
-            State::Awaited(awaited) => awaited.wait(),
-            State::Over => over(),
+        // In pieces, it stays in registers. A waker that is dropped below may panic, which must free nothing.
+        let mut this = ManuallyDrop::new(self);
+        let mut outcome = ManuallyDrop::new(this.outcome.take().unwrap_or_else(|| over()));
+        let (kept, mut handle) = (ManuallyDrop::new(this.kept.take()), this.handle.take());
+        let mut status = MPI_Status::default();
+        let ended = match this.awaited.take() {
+            // SAFETY: the status is ours.
+            None => unsafe { handle.wait_into(if T::IS_RECEIVE { &mut status } else { MPI_STATUS_IGNORE }) },
+            Some(awaited) => {
+                let (rest, ended) = awaited.wait();
+                handle = rest;
+                ended.map(|own| status = own)
+            }
+        };
+        fill(outcome.status(), status);
+        let (outcome, kept) = (ManuallyDrop::into_inner(outcome), ManuallyDrop::into_inner(kept));
+        match ended {
+            Ok(()) => Ok(outcome),
+            Err(error) => {
+                // SAFETY: it is the same request again. Dropping it deals with an operation that is still pending.
+                drop(unsafe { Self::keeping(handle.0, outcome, kept) });
+                Err(error)
+            }
         }
     }
 
     /// Whether the operation has ended, so that [`wait`](Self::wait) would not block.
     pub fn is_done(&mut self) -> bool {
-        match &mut self.state {
-            State::Started(operation) => operation.is_done(),
-            State::Awaited(awaited) => awaited.is_done(),
-            State::Over => true,
-        }
+        self.awaited.as_ref().map_or_else(|| self.handle.is_done(), Awaited::is_done)
     }
 
     /// Has `callback` called when the operation ends, by Ferry's progress thread or within some MPI call.
@@ -201,31 +154,68 @@ impl<T: Outcome, L> Request<T, L> {
     /// # Ok(()) }
     /// ```
     #[cfg(not(feature = "system"))]
-    pub fn then(self, callback: impl FnOnce(Result<T>) + Send + 'static) {
-        match self.into_state() {
-            State::Started(operation) => waking::attach(operation, callback),
-            State::Awaited(awaited) => awaited.then(Box::new(callback)),
-            State::Over => over(),
+    pub fn then(mut self, callback: impl FnOnce(Result<T>) + Send + 'static) {
+        let (awaited, kept) = (self.take_awaited(), self.kept.take());
+        let Some(mut outcome) = self.outcome.take() else { over() };
+        awaited.then(move |ended| {
+            // The callback may have the file closed.
+            drop(kept);
+            callback(ended.map(|status| fill(outcome.status(), status)).map(|()| outcome));
+        });
+    }
+
+    fn take_awaited(&mut self) -> Awaited {
+        self.awaited.take().unwrap_or_else(|| Awaited::new(self.handle.take(), T::IS_RECEIVE))
+    }
+
+    fn is_on_file(&self) -> bool {
+        matches!(self.kept.as_deref(), Some(Kept::File))
+    }
+
+    fn cancel_receive(&mut self) {
+        match &mut self.awaited {
+            Some(awaited) => awaited.cancel(),
+            None => self.handle.cancel(),
         }
     }
-}
 
-impl<T> Operation<T> {
-    fn is_done(&self) -> bool {
-        // SAFETY: the request is ours.
-        !matches!(output(|flag| unsafe { MPI_Request_get_status(self.raw, flag, MPI_STATUS_IGNORE) }), Ok(0))
+    /// The outcome is freed only once the operation has ended.
+    #[cold]
+    #[inline(never)]
+    fn give_up(&mut self) {
+        // A waker that is dropped below may panic.
+        let owned = ManuallyDrop::new((self.outcome.take(), self.kept.clone()));
+        if has_ended() {
+            return;
+        }
+        if self.is_on_file() {
+            if let Some(awaited) = self.awaited.take_if(|_| waking::may_wait()) {
+                self.handle = awaited.wait().0;
+            }
+            _ = self.handle.wait();
+        } else if T::IS_RECEIVE {
+            self.cancel_receive();
+        }
+        self.handle.test();
+        match self.handle.is_null() && self.awaited.is_none() {
+            true => drop(ManuallyDrop::into_inner(owned)),
+            false => self.take_awaited().disown(ManuallyDrop::into_inner(owned)),
+        }
     }
 }
 
 impl<T: Plain, L> Request<(Vec<T>, Status), L> {
-    /// Ends the receive unless a message has matched it. [`Status::is_cancelled`] then tells which.
+    /// Ends the receive unless a message has matched it. [`Status::is_cancelled`] then tells which. A file's read goes on.
     pub fn cancel(&mut self) {
-        match &mut self.state {
-            State::Started(operation) => operation.cancel(),
-            State::Awaited(awaited) => awaited.cancel(),
-            State::Over => {}
+        if !self.is_on_file() {
+            self.cancel_receive();
         }
     }
+}
+
+#[inline(always)]
+fn fill(place: Option<&mut MPI_Status>, status: MPI_Status) {
+    place.into_iter().for_each(|place| *place = status);
 }
 
 #[cold]
@@ -239,28 +229,27 @@ impl<T: Outcome, L> Unpin for Request<T, L> {}
 impl<T: Outcome, L> Future for Request<T, L> {
     type Output = Result<T>;
 
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
-        self.state = match mem::replace(&mut self.state, State::Over) {
-            State::Started(mut operation) => match operation.test() {
-                Some(ended) => return Poll::Ready(operation.conclude(ended)),
-                None => State::Awaited(Awaited::new(operation)),
-            },
-            state => state,
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
+        let this = self.get_mut();
+        let Some(outcome) = &mut this.outcome else { over() };
+        let ended = match this.awaited.is_none().then(|| this.handle.test()).flatten() {
+            Some(ended) => ended,
+            None => {
+                let awaited = this.awaited.get_or_insert_with(|| Awaited::new(this.handle.take(), T::IS_RECEIVE));
+                ready!(awaited.poll(context.waker()))
+            }
         };
-        let State::Awaited(awaited) = &mut self.state else { over() };
-        let ended = std::task::ready!(awaited.poll(context.waker()));
-        self.state = State::Over;
-        Poll::Ready(ended)
+        let filled = ended.map(|status| fill(outcome.status(), status)).inspect_err(|_| this.give_up());
+        this.kept = None;
+        Poll::Ready(filled.map(|()| this.outcome.take().unwrap_or_else(|| over())))
     }
 }
 
 impl<T: Outcome, L> Drop for Request<T, L> {
+    #[inline(always)]
     fn drop(&mut self) {
-        match mem::replace(&mut self.state, State::Over) {
-            State::Over => {}
-            state if has_ended() => mem::forget(state),
-            State::Started(operation) => operation.give_up(),
-            State::Awaited(awaited) => awaited.give_up(),
+        if self.outcome.is_some() {
+            self.give_up();
         }
     }
 }

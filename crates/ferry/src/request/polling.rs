@@ -6,9 +6,8 @@ use std::sync::{LazyLock, Mutex};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-use super::{Operation, Outcome};
-use crate::raw::*;
-use crate::{Result, lock};
+use super::{Ended, Handle};
+use crate::lock;
 
 const FIRST_PAUSE: Duration = Duration::from_micros(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(1);
@@ -28,72 +27,66 @@ static TIMER: LazyLock<Sender<(Instant, Waker)>> = LazyLock::new(|| {
     sender
 });
 
-/// The operations whose requests were dropped, each with what it owns.
-static UNOWNED: Mutex<VecDeque<Operation<Box<dyn Send>>>> = Mutex::new(VecDeque::new());
+/// The requests that were dropped, each with what it owns.
+static UNOWNED: Mutex<VecDeque<(Handle, Box<dyn Send>)>> = Mutex::new(VecDeque::new());
 
-/// It also looks at the two oldest, so the list stays short.
-pub(super) fn disown<T: Outcome>(Operation { raw, outcome, kept }: Operation<T>) {
-    let mut unowned = lock(&UNOWNED);
-    unowned.push_back(Operation { raw, outcome: Box::new(outcome), kept });
-    let count = unowned.len().min(2);
-    let oldest: Vec<_> = unowned.drain(..count).collect();
-    drop(unowned);
-    for mut operation in oldest {
-        // SAFETY: the request is ours, and this thread has just called MPI.
-        unsafe { MPI_Test(&mut operation.raw, &mut 0, MPI_STATUS_IGNORE) };
-        if operation.raw != MPI_REQUEST_NULL {
-            lock(&UNOWNED).push_back(operation);
-        }
-    }
+pub(super) fn may_wait() -> bool {
+    true
 }
 
 /// For when MPI ends. The caller must be allowed to call it.
 pub(crate) unsafe fn finish_unowned() {
-    // SAFETY: the requests are ours.
-    lock(&UNOWNED).iter_mut().for_each(|operation| _ = unsafe { MPI_Wait(&mut operation.raw, MPI_STATUS_IGNORE) });
+    lock(&UNOWNED).iter_mut().for_each(|(handle, _)| _ = handle.wait());
 }
 
-pub(super) struct Awaited<T> {
-    /// `None` once it has been polled to its end.
-    operation: Option<Operation<T>>,
+pub(super) struct Awaited(Box<Polled>);
+
+struct Polled {
+    handle: Handle,
     pause: Duration,
     /// When the timer wakes it next, and with which waker.
     alarm: Option<(Instant, Waker)>,
 }
 
-impl<T: Outcome> Awaited<T> {
-    pub fn new(operation: Operation<T>) -> Self {
-        Self { operation: Some(operation), pause: FIRST_PAUSE, alarm: None }
+impl Awaited {
+    pub fn new(handle: Handle, _is_receive: bool) -> Self {
+        Self(Box::new(Polled { handle, pause: FIRST_PAUSE, alarm: None }))
     }
 
-    pub fn poll(&mut self, waker: &Waker) -> Poll<Result<T>> {
-        if let Some((ended, operation)) =
-            self.operation.as_mut().and_then(Operation::test).and_then(|ended| Some((ended, self.operation.take()?)))
-        {
-            return Poll::Ready(operation.conclude(ended));
+    pub fn poll(&mut self, waker: &Waker) -> Poll<Ended> {
+        let (Polled { handle, pause, alarm }, now) = (&mut *self.0, Instant::now());
+        if let Some(ended) = handle.test() {
+            return Poll::Ready(ended);
         }
-        let now = Instant::now();
-        if !self.alarm.as_ref().is_some_and(|(at, known)| *at > now && known.will_wake(waker)) {
-            let alarm = self.alarm.insert((now + self.pause, waker.clone()));
-            TIMER.send(alarm.clone()).expect("the timer's thread never ends");
-            self.pause = LONGEST_PAUSE.min(self.pause * 2);
+        if !alarm.as_ref().is_some_and(|(at, known)| *at > now && known.will_wake(waker)) {
+            TIMER.send(alarm.insert((now + *pause, waker.clone())).clone()).expect("the timer's thread never ends");
+            *pause = LONGEST_PAUSE.min(*pause * 2);
         }
         Poll::Pending
     }
 
-    pub fn wait(self) -> Result<T> {
-        self.operation.map_or_else(|| super::over(), Operation::wait)
+    /// After an error, the request may live on.
+    pub fn wait(mut self) -> (Handle, Ended) {
+        let ended = self.0.handle.wait();
+        (self.0.handle, ended)
     }
 
     pub fn is_done(&self) -> bool {
-        self.operation.as_ref().is_none_or(Operation::is_done)
+        self.0.handle.is_done()
     }
 
     pub fn cancel(&mut self) {
-        self.operation.iter_mut().for_each(Operation::cancel);
+        self.0.handle.cancel();
     }
 
-    pub fn give_up(self) {
-        self.operation.into_iter().for_each(Operation::give_up);
+    /// Drops `owned` some time after the operation has ended. It also looks at the two oldest, so the list stays short.
+    pub fn disown(mut self, owned: impl Send + 'static) {
+        lock(&UNOWNED).push_back((self.0.handle.take(), Box::new(owned)));
+        for (mut handle, owned) in std::iter::from_fn(|| lock(&UNOWNED).pop_front()).take(2) {
+            handle.test();
+            if !handle.is_null() {
+                lock(&UNOWNED).push_back((handle, owned));
+            }
+        }
     }
 }

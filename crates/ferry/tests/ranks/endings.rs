@@ -14,9 +14,9 @@ fn a_panic_on_one_rank_fails_the_test(world: Comm) -> Result<()> {
 }
 
 #[ferry::test]
-#[should_panic(expected = "MPI_ERR_RANK")]
+#[should_panic(expected = "cannot be cut into 2 equal parts")]
 fn an_error_on_one_rank_fails_the_test(world: Comm) -> Result<()> {
-    world.send(&0, 2 * world.rank(), 0)
+    world.all_to_all(&vec![0; 2 + world.rank()]).map(drop)
 }
 
 /// Rank 0 waits for a message that comes only once rank 1 has unwound.

@@ -1,5 +1,6 @@
 use std::collections::BTreeMap;
 use std::ffi::{CString, c_char, c_int, c_void};
+use std::path::Path;
 use std::process::Command;
 
 use ferry::raw::*;
@@ -20,6 +21,28 @@ fn structs_go_round_a_ring(world: Comm) -> Result<()> {
     assert_eq!(world.receive_vec::<Particle<i8>>(before, 0)?.0, sent.wait()?);
     assert!(world.try_probe(AnySource, ANY_TAG)?.is_none());
     assert_eq!(world.send_receive(&Vec::<u8>::new(), None, &mut 0, None, 0)?.source(), None);
+    Ok(())
+}
+
+#[ferry::test]
+fn a_scope_takes_any_number_of_messages(world: Comm) -> Result<()> {
+    let other = 1 - world.rank();
+    for count in [0, 8, 9, 100] {
+        let (out, mut inbox, mut late) = (Vec::from_iter(0..count), vec![0; count], [0_usize; 3]);
+        world.scope(|scope| {
+            for (out, into) in out.iter().zip(&mut inbox) {
+                scope.receive(into, other, *out as i32)?;
+                scope.send(out, other, *out as i32)?;
+            }
+            if count == 100 {
+                assert!(scope.wait()?.iter().step_by(2).map(|status| status.tag()).eq(0..100));
+                scope.receive(&mut late, other, 0)?;
+                scope.send(&out[1..3], other, 0)?;
+            }
+            Ok(())
+        })?;
+        assert_eq!((&inbox, late), (&out, if count == 100 { [1, 2, 0] } else { [0; 3] }));
+    }
     Ok(())
 }
 
@@ -79,7 +102,9 @@ fn a_c_library_shares_the_runtime(world: Comm) -> Result<()> {
     let (half, path) = (world.split(world.rank(), 0)?, scratch(&format!("library{}", world.rank())));
     let source = "#include <mpi.h>\nint tell(MPI_Comm comm) { return MPI_Send(\"C\", 1, MPI_UINT8_T, 0, 0, comm); }";
     std::fs::write(format!("{path}.c"), source).unwrap();
-    let mpicc = std::path::Path::new(ferry::mpiexec().get_program()).with_file_name("mpicc");
+    // MPICH has a wrapper of its own for this ABI.
+    let wrappers = ["mpicc_abi", "mpicc"].map(|name| Path::new(ferry::mpiexec().get_program()).with_file_name(name));
+    let mpicc = wrappers.iter().find(|wrapper| wrapper.exists()).unwrap();
     assert!(
         Command::new(mpicc).args(["-shared", "-fPIC", &format!("{path}.c"), "-o", &path]).status().unwrap().success()
     );
