@@ -82,6 +82,14 @@ pub use strided::{Strided, View, ViewMut};
 pub use topology::{Cartesian, Graph};
 pub use window::{Epoch, Lock, Window};
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+mod readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+mod guide {}
+
 /// What the macros expand to.
 #[doc(hidden)]
 pub mod __private {
