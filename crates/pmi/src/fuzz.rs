@@ -10,7 +10,7 @@ const SAMPLES: [&[u8]; 5] = [
     b"cmd=get_result rc=0 value=a,b\n",
     b"48    cmd=kvs-get-response;rc=0;found=TRUE;value=a;;b;",
     b"(vector,(0,2,3),(2,1,1),(0,3,1))",
-    b"1,2,3,4,5,6,7,8,9,true,false",
+    b"1,2,3,4,5,6,7,8,9,true,false,2",
     b"port\0/\x001\0A\0B\x001\x002\x001\0program\x000\0a/1,\0\x004\0true\0",
 ];
 const PIECES: [&[u8]; 12] =
