@@ -3,18 +3,6 @@
 
 enum { MOST_RANKS = 40, SLOT = 600 };
 
-static void one_array_as_both_buffers(int expected) {
-    int value = rank + 1;
-    CHECK_FAILS(expected, MPI_Allreduce(&value, &value, 1, MPI_INT, MPI_SUM, WORLD));
-    CHECK(expected || value == size * (size + 1) / 2);
-    value = 1;
-    CHECK_FAILS(expected, MPI_Scan(&value, &value, 1, MPI_INT, MPI_SUM, WORLD));
-    CHECK(expected || value == rank + 1);
-    value = 1;
-    CHECK_FAILS(expected, MPI_Reduce(&value, &value, 1, MPI_INT, MPI_SUM, 0, expected ? MPI_COMM_SELF : WORLD));
-    CHECK(expected || rank || value == size);
-}
-
 /* Ranks send blocks of different lengths, some too long to be relayed. */
 static void more_room_than_is_sent(int expected) {
     static char own[SLOT], all[MOST_RANKS][SLOT];

@@ -6,7 +6,6 @@
 int main(void) {
     start();
     return_errors();
-    one_array_as_both_buffers(MPI_ERR_BUFFER);
     more_room_than_is_sent(MPI_ERR_NOT_SAME);
     freeing_a_finished_collective(MPI_ERR_REQUEST);
     return MPI_Finalize();

@@ -25,7 +25,7 @@ fn operands(
 #[inline(always)]
 fn is_in_place(sendbuf: Address, recvbuf: Address, count: Count, datatype: &Type, comm: &Comm) -> Result<bool> {
     let is_aliased = sendbuf.get() == recvbuf.get() && count.0 > 0 && datatype.map().size() > 0;
-    if is_aliased && (comm.is_inter() || ferry_settings::CHECK.get()) {
+    if is_aliased && comm.is_inter() {
         return Err(aliased());
     }
     Ok(is_aliased || sendbuf.is(c::IN_PLACE) && !comm.is_inter())
