@@ -1,8 +1,9 @@
 //! What Ferry keeps in each of the program's contexts. It is made on first use, and goes with the context.
 
+use std::hash::BuildHasher;
 use std::sync::{Mutex, OnceLock};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::driver::{Driver, Handle, Owner};
 use crate::lane::Equipment;
@@ -14,6 +15,8 @@ static KNOWN: Mutex<Vec<(Owner, &'static Context)>> = Mutex::new(Vec::new());
 
 pub struct Context {
     pub(crate) entrance: Entrance,
+    /// The same in all of the host's processes that use this device.
+    pub device_id: u32,
     /// The address and id of some pinned memory. A new context may get a destroyed one's handle, but not this.
     witness: (usize, Option<u64>),
     /// Never given any work.
@@ -48,11 +51,11 @@ impl Entrance {
 
 impl Allocation {
     pub fn context(&self) -> Result<&'static Context> {
-        find_or_make(&mut lock(&KNOWN), self.owner)
+        find_or_make(&mut lock(&KNOWN), self.owner, self.ordinal)
     }
 }
 
-fn find_or_make(known: &mut Vec<(Owner, &'static Context)>, owner: Owner) -> Result<&'static Context> {
+fn find_or_make(known: &mut Vec<(Owner, &'static Context)>, owner: Owner, device: i32) -> Result<&'static Context> {
     if let Some(at) = known.iter().position(|&(whose, _)| whose == owner) {
         let (address, id) = known[at].1.witness;
         if id_of(address) == id {
@@ -61,8 +64,8 @@ fn find_or_make(known: &mut Vec<(Owner, &'static Context)>, owner: Owner) -> Res
         known.swap_remove(at);
     }
     let context = match owner {
-        Owner::Device(device) => find_or_make(known, Owner::Context(driver().primary_context(device)?))?,
-        Owner::Context(handle) => Box::leak(Box::new(Context::new(Entrance(handle))?)),
+        Owner::Device(_) => find_or_make(known, Owner::Context(driver().primary_context(device)?), device)?,
+        Owner::Context(handle) => Box::leak(Box::new(Context::new(Entrance(handle), device)?)),
     };
     known.push((owner, context));
     Ok(context)
@@ -73,10 +76,11 @@ fn id_of(address: usize) -> Option<u64> {
 }
 
 impl Context {
-    fn new(entrance: Entrance) -> Result<Self> {
+    fn new(entrance: Entrance, device: i32) -> Result<Self> {
         let (idle_stream, lane) = entrance.within(|driver| Ok((driver.new_stream()?, Equipment::new(driver)?)))?;
         Ok(Self {
             entrance,
+            device_id: FxBuildHasher.hash_one(driver().bus_of(device)?) as u32,
             witness: (lane.stage, id_of(lane.stage)),
             idle_stream,
             first_lane: Mutex::new(lane),

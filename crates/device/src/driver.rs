@@ -51,11 +51,16 @@ pub(crate) enum Owner {
     Device(i32),
 }
 
-/// All but the first four calls need a context to have been entered. Handles must be of that context.
+/// The first address of some runs, and the distance between them.
+pub(crate) type Spaced = (usize, usize);
+
+/// All but the first five calls need a context to have been entered. Handles must be of that context.
 pub(crate) trait Driver: Sync {
     /// `None` if the driver does not know the address.
     fn describe(&self, address: usize) -> Option<Allocation>;
     fn primary_context(&self, device: i32) -> Result<Handle>;
+    /// The device's PCI address.
+    fn bus_of(&self, device: i32) -> Result<String>;
     fn enter(&self, context: Handle) -> Result<()>;
     /// Gives the thread back the context that it had.
     fn leave(&self) -> Result<()>;
@@ -63,7 +68,7 @@ pub(crate) trait Driver: Sync {
     fn allocate(&self, len: usize) -> Result<usize>;
     /// Host memory that kernels reach at the same address.
     fn allocate_pinned(&self, len: usize) -> Result<usize>;
-    /// One that does not wait for the program's streams.
+    /// One that does not wait for the program's streams, and whose kernels go before theirs.
     fn new_stream(&self) -> Result<Handle>;
     fn compile(&self, kernel: Kernel) -> Result<Handle>;
     fn wait(&self, stream: Handle) -> Result<()>;
@@ -71,6 +76,11 @@ pub(crate) trait Driver: Sync {
     /// # Safety
     /// Both ranges must be valid until the stream has been waited for.
     unsafe fn copy(&self, stream: Handle, to: usize, from: usize, len: usize) -> Result<()>;
+    /// Copies `count` runs of `len` bytes between the device and pinned memory. No distance may be less than `len`.
+    ///
+    /// # Safety
+    /// As for [`Driver::copy`].
+    unsafe fn copy_runs(&self, stream: Handle, to: Spaced, from: Spaced, len: usize, count: usize) -> Result<()>;
     /// Starts `threads` threads, with the [kernel's](Kernel) arguments.
     ///
     /// # Safety

@@ -8,6 +8,7 @@ mod cuda;
 mod driver;
 mod kernel;
 mod lane;
+mod runs;
 mod scratch;
 mod sharing;
 
@@ -19,7 +20,8 @@ use driver::Driver;
 pub use driver::{Allocation, Error, Gpu, Result};
 use ferry_os::{FixedMemory, LoadWatch};
 pub use kernel::{Direction, Kernel, Number, Operator};
-pub use lane::{Lane, Runs, STAGE_BYTES};
+pub use lane::{Lane, STAGE_BYTES};
+pub use runs::Runs;
 pub use scratch::Scratch;
 pub use sharing::{Home, Import, KEY_BYTES, Key};
 

@@ -18,6 +18,8 @@ typedef struct { enum Kind kind; uint64_t start, size, id; char *bytes; int file
 typedef struct { Home home; Kernel *kernel; } Function;
 typedef struct Work { struct Work *next; Kernel *kernel; unsigned blocks, threads; uint64_t arguments[8]; } Work;
 typedef struct { Home home; Work *first, **end; } Stream;
+typedef struct { size_t x, y; int type; void *host; uint64_t address; void *array; size_t pitch; } Side;
+typedef struct { Side from, to; size_t width, height; } Copy2d;
 typedef struct { int process, file; uint64_t size; char rest[48]; } IpcHandle;
 
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
@@ -224,11 +226,13 @@ int cuMemcpy(uint64_t to, uint64_t from, size_t size) { IN_CONTEXT; return copy(
 int cuMemcpyDtoH_v2(uint64_t to, uint64_t from, size_t size) { return cuMemcpy(to, from, size); }
 int cuMemcpyHtoD_v2(uint64_t to, uint64_t from, size_t size) { return cuMemcpy(to, from, size); }
 
-int cuStreamCreate(Stream **stream, unsigned flags) {
+int cuStreamCreateWithPriority(Stream **stream, unsigned flags, int priority) {
     IN_CONTEXT;
     *stream = malloc(sizeof **stream);
     return **stream = (Stream){here(), NULL, &(*stream)->first}, 0;
 }
+
+int cuStreamCreate(Stream **stream, unsigned flags) { return cuStreamCreateWithPriority(stream, flags, 0); }
 
 static int enqueue(Stream *stream, Work work) {
     if (!stream) REFUSE("work on the program's default stream");
@@ -241,6 +245,21 @@ int cuMemcpyAsync(uint64_t to, uint64_t from, size_t size, Stream *stream) {
     IN_CONTEXT;
     if (!find(to) || !find(from)) REFUSE("a stream copies pageable memory");
     return bytes_at(to, size) && bytes_at(from, size) ? enqueue(stream, (Work){.arguments = {to, from, size}}) : INVALID_VALUE;
+}
+
+int cuMemcpy2DAsync_v2(const Copy2d *it, Stream *stream) {
+    IN_CONTEXT;
+    const Side *sides[] = {&it->to, &it->from};
+    for (int nth = 0; nth < 2; nth++) {
+        Side side = *sides[nth];
+        if (side.type != 4 || side.x || side.y || !find(side.address)) REFUSE("a copy of rows has an odd side");
+        if (side.pitch < it->width || side.pitch > INT32_MAX) REFUSE("a copy of rows has an odd pitch");
+        if (!bytes_at(side.address, (it->height - 1) * side.pitch + it->width)) return INVALID_VALUE;
+    }
+    if (find(it->to.address)->kind != PINNED && find(it->from.address)->kind != PINNED) REFUSE("rows within a device need its pitches");
+    for (size_t row = 0; row < it->height; row++)
+        enqueue(stream, (Work){.arguments = {it->to.address + row * it->to.pitch, it->from.address + row * it->from.pitch, it->width}});
+    return 0;
 }
 
 int cuStreamSynchronize(Stream *stream) {

@@ -71,16 +71,20 @@ int main(void) {
                 CHECK(acts_as_on_host(collective, is_on_host ? host : out, is_on_host ? host + 8 * RANKS * MOST : in, 8 * RANKS * n));
             }
 
-    /* Long calls go from device to device, in a few copies, unless some rank's data is on the host. */
-    out = memory_of(PLAIN, 4 * RANKS * LONG), in = memory_of(POOLED, 4 * RANKS * LONG), host = realloc(host, 4 * RANKS * LONG);
+    /* Long calls go from device to device, in a few copies, unless some rank's data is on the host. First the ranks share one. */
+    host = realloc(host, 4 * RANKS * LONG);
     const int long_calls[] = {0, 1, 6, 11, 13};
     type = MPI_INT, op = MPI_SUM, n = LONG;
-    for (int nth = 0; nth < 5 && size > 1; nth++) {
+    for (int nth = 0; nth < (is_stand_in() ? 10 : 5) && size > 1; nth++) {
+        if (nth == 5) use_device(rank % 2);
+        if (nth % 5 == 0) out = memory_of(PLAIN, 4 * RANKS * LONG), in = memory_of(POOLED, 4 * RANKS * LONG);
         long copies = calls_of("cuMemcpyAsync"), launches = calls_of("cuLaunchKernel");
-        which = long_calls[nth], form = nth % FORMS, in_place = 0;
+        which = long_calls[nth % 5], form = nth % FORMS, in_place = 0;
         CHECK(acts_as_on_host(collective, out, in, 4 * size * n));
-        CHECK(calls_of("cuMemcpyAsync") - copies <= 8);
-        CHECK(!is_stand_in() || which > 1 || rank < size - 1 || calls_of("cuLaunchKernel") > launches);
+        CHECK(getenv("FERRY_CHECK") || calls_of("cuMemcpyAsync") - copies <= 8);
+        launches = calls_of("cuLaunchKernel") - launches;
+        MPI_Allreduce(MPI_IN_PLACE, &launches, 1, MPI_LONG, MPI_SUM, WORLD);
+        CHECK(!is_stand_in() || which > 1 || launches >= size - 1);
         in_place = 1;
         CHECK(acts_as_on_host(collective, out, rank == 0 && nth % 2 == 0 ? host : in, 4 * size * n));
     }

@@ -51,6 +51,27 @@ static void from_many_places(char *first, char *second) {
     MPI_Type_free(&whole);
 }
 
+/* These end with their memory. Each takes one copy at each end, or two for an odd length, and no kernel. */
+static void few_runs(void) {
+    static const int shapes[][3] = {{1, 2, 2}, {1, 7, 7}, {1, 8, 8}, {1, 20001, 20001}, {4096, 8, 200}, {3, 5, 6}, {100, 999, 1000}};
+    for (Kind kind = PLAIN; kind < PINNED; kind++) {
+        char *out = memory_of(kind, 2 * ROOM), *in = memory_of(kind, 2 * ROOM);
+        for (size_t nth = 0; nth < sizeof shapes / sizeof *shapes; nth++) {
+            int runs = shapes[nth][0], len = shapes[nth][1], step = shapes[nth][2];
+            MPI_Aint place = 2 * ROOM - MIDDLE - (runs - 1) * step - len;
+            MPI_Datatype vector;
+            MPI_Type_vector(runs, len, step, MPI_BYTE, &vector);
+            MPI_Type_create_hindexed_block(1, count = 1, &place, vector, &type);
+            MPI_Type_commit(&type);
+            long launches = calls_of("cuLaunchKernel"), copies = calls_of("cuMemcpyAsync") + calls_of("cuMemcpy2DAsync_v2");
+            CHECK(acts_as_on_host(exchange, out, in, 2 * ROOM));
+            CHECK(calls_of("cuLaunchKernel") == launches);
+            CHECK(calls_of("cuMemcpyAsync") + calls_of("cuMemcpy2DAsync_v2") - copies <= 4);
+            MPI_Type_free(&type), MPI_Type_free(&vector);
+        }
+    }
+}
+
 int main(int argc, char **argv) {
     int has_compiler = argc == 1;
     use_device(0), start(), make_types();
@@ -67,5 +88,6 @@ int main(int argc, char **argv) {
         CHECK(acts_as_on_host(packing, rank ? first : host, rank ? host : second, ROOM));
     }
     CHECK(acts_as_on_host(from_many_places, first, rank ? second : host, ROOM));
+    few_runs();
     return MPI_Finalize();
 }

@@ -171,6 +171,11 @@ impl<'a> Source<'a> {
         self.len() > LONGEST_FOR_HOST && self.memory() == Memory::Device
     }
 
+    /// What tells the GPU that holds the data from the host's other GPUs.
+    pub fn device_id(self) -> Option<u32> {
+        (self.memory() == Memory::Device).then(|| self.0.context().map_or(0, |context| context.device_id))
+    }
+
     /// The data, packed [beside](Buffer::scratch_beside) itself.
     pub fn packed_beside(self) -> Result<Buffer> {
         let mut copy = Buffer::scratch_beside(self, self.len(), super::BYTE)?;

@@ -7,7 +7,7 @@ use std::ptr::{NonNull, null, null_mut};
 
 use ferry_os::Library;
 
-use crate::driver::{Driver, Handle, IpcHandle, Owner};
+use crate::driver::{Driver, Handle, IpcHandle, Owner, Spaced};
 use crate::{Allocation, Error, Gpu, Kernel, Result};
 
 pub const LIBRARY: &str = "libcuda.so";
@@ -17,12 +17,24 @@ pub const LIBRARY: &str = "libcuda.so";
 const ATTRIBUTES: [u32; 8] = [2, 1, 9, 8, 10, 7, 11, 12];
 const MEMORYTYPE_DEVICE: usize = 2;
 const MEMHOSTALLOC_PORTABLE_DEVICEMAP: u32 = 3;
+const MEMORYTYPE_UNIFIED: usize = 4;
 const STREAM_NON_BLOCKING: u32 = 1;
+/// The driver takes the nearest that the device has.
+const HIGHEST_PRIORITY: i32 = -1000;
 const IPC_MEM_LAZY_ENABLE_PEER_ACCESS: u32 = 1;
 const BLOCK_THREADS: usize = 256;
 
 #[repr(C)]
 struct ByValue(IpcHandle);
+
+/// `CUDA_MEMCPY2D`. Each side has two offsets, its kind of memory, three kinds of address, and its pitch.
+#[repr(C)]
+struct Copy2d {
+    from: [usize; 7],
+    to: [usize; 7],
+    width: usize,
+    height: usize,
+}
 
 /// Each function becomes a method that gives a `Result`. One that an old driver lacks fails when it is called.
 macro_rules! functions {
@@ -62,9 +74,10 @@ functions! {
     cuCtxPopCurrent_v2(context: *mut Handle);
     cuMemAlloc_v2(start: *mut usize, len: usize);
     cuMemHostAlloc(start: *mut usize, len: usize, flags: u32);
-    cuStreamCreate(stream: *mut Handle, flags: u32);
+    cuStreamCreateWithPriority(stream: *mut Handle, flags: u32, priority: i32);
     cuStreamSynchronize(stream: Handle);
     cuMemcpyAsync(to: usize, from: usize, len: usize, stream: Handle);
+    cuMemcpy2DAsync_v2(copy: *const Copy2d, stream: Handle);
     cuModuleLoadData(module: *mut Handle, image: *const u8);
     cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
     cuLaunchKernel(
@@ -87,6 +100,13 @@ unsafe fn cast<F>(symbol: Option<NonNull<c_void>>) -> Option<F> {
 fn given<T: Default>(call: impl FnOnce(*mut T) -> Result<()>) -> Result<T> {
     let mut value = T::default();
     call(&mut value).map(|()| value)
+}
+
+/// The text that a call writes, which gets the room for it.
+fn text(call: impl FnOnce(*mut c_char, i32) -> Result<()>) -> Result<String> {
+    let mut bytes = [0u8; 256];
+    call(bytes.as_mut_ptr().cast(), 255)?;
+    Ok(CStr::from_bytes_until_nul(&bytes).unwrap_or_default().to_string_lossy().into_owned())
 }
 
 impl Cuda {
@@ -136,6 +156,14 @@ impl Driver for Cuda {
         }
     }
 
+    fn bus_of(&self, ordinal: i32) -> Result<String> {
+        // SAFETY: the first call writes one value, and the second a text that fits its room.
+        unsafe {
+            let device = given(|device| self.cuDeviceGet(device, ordinal))?;
+            Ok(text(|bus, room| self.cuDeviceGetPCIBusId(bus, room, device))?.to_lowercase())
+        }
+    }
+
     fn enter(&self, context: Handle) -> Result<()> {
         // SAFETY: the context is alive.
         unsafe { self.cuCtxPushCurrent_v2(context) }
@@ -158,7 +186,7 @@ impl Driver for Cuda {
 
     fn new_stream(&self) -> Result<Handle> {
         // SAFETY: it writes one value.
-        given(|stream| unsafe { self.cuStreamCreate(stream, STREAM_NON_BLOCKING) })
+        given(|stream| unsafe { self.cuStreamCreateWithPriority(stream, STREAM_NON_BLOCKING, HIGHEST_PRIORITY) })
     }
 
     fn compile(&self, kernel: Kernel) -> Result<Handle> {
@@ -178,6 +206,14 @@ impl Driver for Cuda {
     unsafe fn copy(&self, stream: Handle, to: usize, from: usize, len: usize) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.cuMemcpyAsync(to, from, len, stream) }
+    }
+
+    unsafe fn copy_runs(&self, stream: Handle, to: Spaced, from: Spaced, len: usize, count: usize) -> Result<()> {
+        let side = |(address, pitch)| [0, 0, MEMORYTYPE_UNIFIED, 0, address, 0, pitch];
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.cuMemcpy2DAsync_v2(&Copy2d { from: side(from), to: side(to), width: len, height: count }, stream)
+        }
     }
 
     unsafe fn launch(&self, stream: Handle, function: Handle, threads: usize, [a, b, c]: [usize; 3]) -> Result<()> {
@@ -223,18 +259,13 @@ impl Driver for Cuda {
 /// The devices that this process may use, or `None` without a driver. This loads and starts the driver, so it is not for ranks.
 pub fn survey() -> Option<Result<Vec<Gpu>>> {
     let cuda = Cuda::new(Library::load(c"libcuda.so.1")?);
-    let text = |ask: &dyn Fn(*mut c_char, i32) -> Result<()>| {
-        let mut bytes = [0u8; 256];
-        ask(bytes.as_mut_ptr().cast(), 255)?;
-        Ok(CStr::from_bytes_until_nul(&bytes).unwrap_or_default().to_string_lossy().into_owned())
-    };
     // SAFETY: each call writes one value, or a text that fits its room.
     let ask = || unsafe {
         cuda.cuInit(0)?;
         let describe = |ordinal| {
             let device = given(|device| cuda.cuDeviceGet(device, ordinal))?;
-            let name = text(&|name, room| cuda.cuDeviceGetName(name, room, device))?;
-            let bus = text(&|bus, room| cuda.cuDeviceGetPCIBusId(bus, room, device))?.to_lowercase();
+            let name = text(|name, room| cuda.cuDeviceGetName(name, room, device))?;
+            let bus = cuda.bus_of(ordinal)?;
             Ok(Gpu { name, cpus: ferry_os::topology::cpus_next_to(&bus), bus })
         };
         (0..given(|count| cuda.cuDeviceGetCount(count))?).map(describe).collect()

@@ -80,7 +80,7 @@ async fn gathered(team: &impl Team, mut partial: Partial<'_>) -> Result {
     outcome.finish()
 }
 
-async fn up_and_down(team: &impl Team, mut partial: Partial<'_>) -> Result {
+pub(super) async fn up_and_down(team: &impl Team, mut partial: Partial<'_>) -> Result {
     let mut outcome = Outcome::new();
     outcome.note(reduce::tree(team, &mut partial, 0).await)?;
     outcome.end(bcast::tree(team, partial.out, 0).await)

@@ -1,6 +1,6 @@
 //! Each collective as its [`Plan`] has it run. The arguments are those of the algorithms that know no placement.
 
-use ferry_datatype::{Buffer, Memory, Reduction, Source, Target};
+use ferry_datatype::{Buffer, Reduction, Source, Target};
 
 use super::blocks::{Cuts, Sources, Targets, even_sources, even_targets, listed, starts, targets};
 use super::host::{Board, blocks, whole};
@@ -38,9 +38,9 @@ impl<'a, T: Team, B: Board> Placed<'a, T, B> {
     }
 
     #[inline(always)]
-    async fn is_on_devices(&self, len: usize, own: Memory) -> Result<bool> {
+    async fn is_on_devices(&self, len: usize, own: Source<'_>) -> Result<bool> {
         match (len >= DEVICE_BYTES).then(|| self.within()).flatten() {
-            Some(within) => Box::pin(within.is_on_devices(len, own)).await,
+            Some(within) => Ok(Box::pin(within.locate(len, own)).await? != whole::Whereabouts::Host),
             None => Ok(false),
         }
     }
@@ -156,7 +156,7 @@ impl<'a, T: Team, B: Board> Placed<'a, T, B> {
         }
         match (self.levels(0), self.within().and_then(|within| within.local())) {
             (Some(levels), _) => Box::pin(levels.allgather(send, all)).await?,
-            (None, Some(_)) if self.is_on_devices(all.total_and_longest().0, all.source(rank).0.memory()).await? => {
+            (None, Some(_)) if self.is_on_devices(all.total_and_longest().0, all.source(rank).0).await? => {
                 send.inspect(|&send| all.store(rank, 0, send));
                 Box::pin(allgather::ring(self.team, all.targets())).await?
             }
@@ -171,7 +171,7 @@ impl<'a, T: Team, B: Board> Placed<'a, T, B> {
     }
 
     pub async fn alltoall(&self, send: Option<Source<'_>>, mut receive: Target<'_>) -> Result {
-        let is_on_devices = self.is_on_devices(receive.len(), receive.memory()).await?;
+        let is_on_devices = self.is_on_devices(receive.len(), receive.source()).await?;
         let local = self.within().and_then(|within| within.local()).filter(|_| !is_on_devices);
         match (local, send.filter(|send| send.len() != receive.len())) {
             (Some((local, _)), None) => blocks::alltoall(local, send, receive).await,

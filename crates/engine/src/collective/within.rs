@@ -4,15 +4,17 @@
 
 use std::ops::Range;
 
-use ferry_datatype::{Memory, Reduction, Side, Source, Target};
+use ferry_datatype::{Reduction, Side, Source, Target};
 
 use super::blocks::{deliver, scratch_if, scratch_like};
 use super::host::sliced::Takers;
+use super::host::whole::Whereabouts::{self, Devices, Host, OneDevice};
 use super::host::{Board, Local, Site, Tree, blocks, fan_out, sliced, whole};
 use super::partial::Partial;
 use super::selector::{DEVICE_BYTES, Way};
 use super::slots::Slots;
 use super::transfers::{Outcome, Result};
+use super::tuning::Reduce;
 use super::{Team, allreduce, barrier, bcast, reduce};
 
 /// The team's ranks are the site's.
@@ -31,12 +33,14 @@ impl<'a, T: Team, B: Board> Within<'a, T, B> {
         Some((Local { site: self.site, board }, self.site.tree(self.way)))
     }
 
-    /// Whether a call of `len` bytes leaves the board alone, since messages take them from device to device. Only members
-    /// that all have their data on devices gain, and so long a call can afford to ask them.
+    /// A call of `len` bytes leaves the board alone if all members have their data on devices, since messages take it from
+    /// one to another. Only a long call can afford to ask them.
+    ///
+    /// Members that share one device take turns on it, and each turn costs more than its work. So they use a tree.
     #[inline(always)]
-    pub async fn is_on_devices(&self, len: usize, own: Memory) -> Result<bool> {
-        let Some((local, _)) = (len >= DEVICE_BYTES).then(|| self.local()).flatten() else { return Ok(false) };
-        Box::pin(whole::all_agree(local, self.site.tree(Way::Wide), len, own == Memory::Device)).await
+    pub async fn locate(&self, len: usize, own: Source<'_>) -> Result<Whereabouts> {
+        let Some((local, _)) = (len >= DEVICE_BYTES).then(|| self.local()).flatten() else { return Ok(Host) };
+        Box::pin(whole::locate(local, self.site.tree(Way::Wide), len, own.device_id())).await
     }
 
     /// Ends on rank 0 only when all have entered.
@@ -48,10 +52,9 @@ impl<'a, T: Team, B: Board> Within<'a, T, B> {
     }
 
     pub async fn bcast(&self, data: Target<'_>, root: usize) -> Result {
-        match self.local() {
-            Some((local, tree)) if !self.is_on_devices(data.len(), data.memory()).await? => {
-                fan_out::bcast(local, tree, data, self.site.member_of(root)).await
-            }
+        match (self.locate(data.len(), data.source()).await?, self.local()) {
+            (Host, Some((local, tree))) => fan_out::bcast(local, tree, data, self.site.member_of(root)).await,
+            (OneDevice(_), _) => Box::pin(bcast::tree(self.team, data, root)).await,
             _ => bcast(self.team, data, root).await,
         }
     }
@@ -67,7 +70,13 @@ impl<'a, T: Team, B: Board> Within<'a, T, B> {
 
     /// Only the root's `out` is written.
     pub async fn reduce(&self, partial: Partial<'_>, root: usize) -> Result {
-        let is_on_devices = self.is_on_devices(partial.value().len(), partial.value().memory()).await?;
+        let is_on_devices = match self.locate(partial.value().len(), partial.value()).await? {
+            OneDevice(_) => {
+                let Partial { reduction, input, out } = partial;
+                return Box::pin(reduce::run(Reduce::Tree, self.team, input, out, reduction, root)).await;
+            }
+            whereabouts => whereabouts == Devices,
+        };
         match self.local().filter(|_| !is_on_devices) {
             Some((local, tree)) if self.way == Way::Deep => {
                 sliced::reduce(local, tree, partial, Takers::Root(self.site.member_of(root))).await
@@ -81,8 +90,10 @@ impl<'a, T: Team, B: Board> Within<'a, T, B> {
     }
 
     pub async fn allreduce(&self, mut partial: Partial<'_>) -> Result {
-        if self.is_on_devices(partial.out.len(), partial.out.memory()).await? {
-            return Box::pin(allreduce(self.team, partial.input, partial.out, partial.reduction)).await;
+        match self.locate(partial.out.len(), partial.out.source()).await? {
+            Host => {}
+            OneDevice(_) => return Box::pin(allreduce::up_and_down(self.team, partial)).await,
+            Devices => return Box::pin(allreduce(self.team, partial.input, partial.out, partial.reduction)).await,
         }
         match self.local() {
             Some((local, tree)) if self.way == Way::Deep => sliced::reduce(local, tree, partial, Takers::All).await,

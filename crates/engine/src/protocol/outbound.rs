@@ -12,6 +12,8 @@ use crate::{Envelope, GRAIN, Peer, Wire};
 const BURST: usize = 8;
 /// A synchronous send up to this long goes with its offer.
 const LONGEST_FILLING: usize = 15 << 10;
+/// More of a GPU's data may take several frames. Its operation reads them all in one copy.
+const LONGEST_FROM_DEVICE: usize = 8 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Outgoing {
@@ -227,10 +229,10 @@ impl<X> State<X> {
         let size = data.len();
         let is_plain = size < self.sent_at_once_below && self.backlogged.is_empty();
         // Once a first frame is out, the program may learn of it and free the datatype that the rest needs.
-        let may_lose_datatype = || size > GRAIN && !is_kept && data.datatype().as_predefined().is_none();
+        let may_lose_datatype = || !is_kept && data.datatype().as_predefined().is_none();
         if manner == Manner::Synchronous
             || !is_plain && !self.is_unhindered(to, envelope.context, size)
-            || may_lose_datatype()
+            || size > GRAIN && (may_lose_datatype() || size > LONGEST_FROM_DEVICE && data.memory() == Memory::Device)
         {
             return Err(None);
         }

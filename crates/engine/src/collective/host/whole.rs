@@ -27,17 +27,53 @@ pub fn barrier(local: Local<'_, impl Board>, tree: &Tree) -> impl Future<Output 
     )
 }
 
-/// Whether all members say yes. `len` is that of the call which this is part of.
-pub async fn all_agree(local: Local<'_, impl Board>, tree: &Tree, len: usize, says_yes: bool) -> Result<bool> {
-    let Local { site, board } = local;
-    let agree = |voters| site.listed(voters).iter().all(|&voter| board.read(0, voter.into(), 1).to_array() == [1]);
+/// Where the members' data lies.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Whereabouts {
+    /// That of one member at least.
+    Host,
+    OneDevice(u32),
+    Devices,
+}
+
+impl Whereabouts {
+    fn join(self, other: Self) -> Self {
+        match (self, other) {
+            _ if self == other => self,
+            (Self::Host, _) | (_, Self::Host) => Self::Host,
+            _ => Self::Devices,
+        }
+    }
+
+    fn encode(self) -> [u8; 8] {
+        i64::to_le_bytes(match self {
+            Self::Host => -1,
+            Self::Devices => -2,
+            Self::OneDevice(id) => id.into(),
+        })
+    }
+
+    fn decode(bytes: [u8; 8]) -> Self {
+        match i64::from_le_bytes(bytes) {
+            -1 => Self::Host,
+            id => u32::try_from(id).map_or(Self::Devices, Self::OneDevice),
+        }
+    }
+}
+
+/// `len` is that of the call which this is part of.
+pub async fn locate(local: Local<'_, impl Board>, tree: &Tree, len: usize, own: Option<u32>) -> Result<Whereabouts> {
+    let (Local { site, board }, own) = (local, own.map_or(Whereabouts::Host, Whereabouts::OneDevice));
+    let with = |others| {
+        let told = site.listed(others).iter().map(|&other| board.read(0, other.into(), 8).to_array());
+        told.map(Whereabouts::decode).fold(own, Whereabouts::join)
+    };
     board.begin(len);
     local.posts(0, tree.followers).await?;
-    let vote = [u8::from(says_yes && agree(tree.followers))];
-    local.post(0, audience(tree, site.everyone()), Source::of(&vote), (0, 1)).await?;
+    local.post(0, audience(tree, site.everyone()), Source::of(&with(tree.followers).encode()), (0, 8)).await?;
     local.posts(0, tree.top().children).await?;
     board.note_all_reached(0);
-    let outcome = agree(tree.top().children);
+    let outcome = with(tree.top().children);
     board.end();
     Ok(outcome)
 }
