@@ -20,6 +20,8 @@ macro_rules! linked_in {
     };
 }
 
+// It makes a handle of its Fortran number. It is zero if predefined handles are addresses.
+linked_in!(i64: NUMBER_MASK);
 linked_in!(i32: HANDLE_BYTES MPI_F_STATUS_SIZE MPI_UNDEFINED MPI_COMM_SELF MPI_CART MPI_GRAPH MPI_DIST_GRAPH);
 linked_in!(i32: MPI_ERR_BUFFER MPI_ERR_COUNT MPI_ERR_IN_STATUS MPI_ERR_NO_MEM MPI_ERR_TYPE);
 linked_in!(Sentinel: MPI_BOTTOM MPI_IN_PLACE MPI_BUFFER_AUTOMATIC MPI_STATUS_IGNORE MPI_STATUSES_IGNORE);

@@ -14,10 +14,7 @@ use crate::section::{self, staging};
 use crate::{ambiguous, text};
 
 /// `MPI_Rget_accumulate` has as many.
-const MOST_ARGUMENTS: usize = 13;
-
-/// Every C routine takes only integers and pointers. Linux passes each in a word of its own, and ignores spare ones.
-type Callee = unsafe extern "C-unwind" fn(i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64) -> i64;
+pub const MOST_ARGUMENTS: usize = 13;
 
 pub struct Routine {
     pub name: &'static CStr,
@@ -49,6 +46,7 @@ macro_rules! for_each_conversion {
         }
     )*};
 }
+pub(crate) use for_each_conversion;
 
 /// The same as `run` if every argument is plain. The compiler reduces it to the routine's own conversions.
 ///
@@ -85,11 +83,20 @@ pub unsafe fn run(routine: &'static Routine, given: &[Given]) -> i64 {
 }
 
 impl Routine {
+    /// Every C routine takes only integers and pointers. Linux passes each in a word of its own, and ignores spare ones.
     #[inline(always)]
-    fn call_c(&self, [a, b, c, d, e, f, g, h, i, j, k, l, m]: [i64; MOST_ARGUMENTS]) -> i64 {
-        // SAFETY: the conversions made the arguments that this routine takes.
-        unsafe {
-            transmute::<unsafe extern "C-unwind" fn(), Callee>(*self.callee)(a, b, c, d, e, f, g, h, i, j, k, l, m)
+    pub fn call_c(&self, [a, b, c, d, e, f, g, h, i, j, k, l, m]: [i64; MOST_ARGUMENTS]) -> i64 {
+        macro_rules! with {
+            ($($word:ident)*) => {{
+                type Callee = unsafe extern "C-unwind" fn($($word: i64),*) -> i64;
+                // SAFETY: the conversions made the arguments that this routine takes.
+                unsafe { transmute::<unsafe extern "C-unwind" fn(), Callee>(*self.callee)($($word),*) }
+            }};
+        }
+        match self.conversions.len() {
+            ..=6 => with!(a b c d e f),
+            7 | 8 => with!(a b c d e f g h),
+            _ => with!(a b c d e f g h i j k l m),
         }
     }
 }
@@ -102,10 +109,11 @@ fn convert_plain(conversion: &Conversion, given: Given, cell: &mut i64) -> Optio
         Conversion::Long => given.read(),
         Conversion::AsIs | Conversion::Absent => given.address(),
         Conversion::Special(sentinels) => abi::translate(sentinels, given.address()),
+        Conversion::Buffer => abi::translate(abi::BUFFERS, given.address()),
         Conversion::Handle(kind) if ambiguous::find(kind, given.read()).is_some() => return None,
-        Conversion::Handle(kind) => (kind.to_c)(given.read()),
+        Conversion::Handle(kind) => kind.in_c(given.read()),
         Conversion::HandleAt(_, Direction::Out) => holding(cell, UNTOUCHED),
-        Conversion::HandleAt(kind, _) => holding(cell, (kind.to_c)(given.read())),
+        Conversion::HandleAt(kind, _) => holding(cell, kind.in_c(given.read())),
         Conversion::Index => holding(cell, MPI_UNDEFINED.into()),
         Conversion::Discarded | Conversion::Detached => holding(cell, 0),
         Conversion::TextCapacity => text::capacity(given),
@@ -117,7 +125,7 @@ fn convert_plain(conversion: &Conversion, given: Given, cell: &mut i64) -> Optio
 
 /// The cell's address. It is little-endian, so C may take it for 32 bits.
 #[inline(always)]
-fn holding(cell: &mut i64, initial: i64) -> i64 {
+pub fn holding(cell: &mut i64, initial: i64) -> i64 {
     *cell = initial;
     address_of(&raw mut *cell)
 }
@@ -224,7 +232,7 @@ impl Call<'_> {
             Conversion::Handle(kind) => Some((kind.refuse?, handle)),
             _ => None,
         });
-        let comm_self = || Some((COMM.refuse?, (COMM.to_c)(MPI_COMM_SELF)));
+        let comm_self = || Some((COMM.refuse?, COMM.in_c(MPI_COMM_SELF)));
         if let (Some((refuse, handle)), Ok(reason)) = (owner.or_else(comm_self), CString::new(reason)) {
             // SAFETY: both strings are terminated.
             unsafe { refuse(handle, self.routine.name.as_ptr(), code, reason.as_ptr()) };

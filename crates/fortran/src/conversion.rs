@@ -23,6 +23,8 @@ pub enum Conversion {
     AsIs,
     /// The address, unless it is that of a special constant.
     Special(Sentinels),
+    /// The same for a buffer.
+    Buffer,
     /// Fortran has no such argument.
     Absent,
     /// An output for which Fortran has no room.

@@ -1,6 +1,6 @@
 //! Handles, which are integers in Fortran.
 
-use crate::abi::HANDLE_BYTES;
+use crate::abi::{HANDLE_BYTES, NUMBER_MASK};
 use crate::ambiguous;
 use crate::c::{Refuse, Result};
 use crate::call::Call;
@@ -55,12 +55,17 @@ impl HandleKind {
         std::ptr::eq(self, other)
     }
 
+    #[inline(always)]
+    pub fn in_c(&self, number: i32) -> i64 {
+        if NUMBER_MASK != 0 { i64::from(number) & NUMBER_MASK } else { (self.to_c)(number) }
+    }
+
     /// A handle that C left alone is not written: it may be a constant, in read-only memory.
     #[inline]
     pub fn write_back(&self, place: Given, direction: Direction, handle: i64) {
-        let before = if direction == Direction::Out { UNTOUCHED } else { (self.to_c)(place.read()) };
+        let before = if direction == Direction::Out { UNTOUCHED } else { self.in_c(place.read()) };
         if handle != before {
-            place.write((self.to_fortran)(handle));
+            place.write(if NUMBER_MASK != 0 { handle as i32 } else { (self.to_fortran)(handle) });
         }
     }
 }
@@ -85,7 +90,7 @@ pub fn array(
         return Ok(array.address());
     }
     let count = length.before(call)?;
-    let initial = |place: Given| if direction == Direction::Out { UNTOUCHED } else { (kind.to_c)(place.read()) };
+    let initial = |place: Given| if direction == Direction::Out { UNTOUCHED } else { kind.in_c(place.read()) };
     let mut handles: Vec<i64> = array.integers(count).map(initial).collect();
     let address = address_of(handles.as_mut_ptr());
     call.later(move |_| {

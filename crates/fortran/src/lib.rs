@@ -14,4 +14,5 @@ mod length;
 mod predefined;
 mod section;
 mod shims;
+mod shortcut;
 mod text;

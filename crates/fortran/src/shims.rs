@@ -3,7 +3,7 @@
 //! Each is unsafe for one reason: the caller must pass the arguments that the standard demands.
 #![allow(non_snake_case, clashing_extern_declarations, clippy::all, clippy::undocumented_unsafe_blocks)]
 
-use crate::abi::{BUFFERS, ERROR_CODES, PROCEDURES, STATUSES, WEIGHTS};
+use crate::abi::{ERROR_CODES, PROCEDURES, STATUSES, WEIGHTS};
 use crate::call::{self, Routine};
 use crate::conversion::Conversion::*;
 use crate::conversion::Direction::*;
@@ -11,6 +11,7 @@ use crate::given::Given;
 use crate::handle::kinds::*;
 use crate::length::Length::*;
 use crate::section::Gaps;
+use crate::shortcut;
 use crate::text::Trim;
 
 macro_rules! shim {
@@ -21,9 +22,30 @@ macro_rules! shim {
                 safe static $callee: unsafe extern "C-unwind" fn();
             }
             static ROUTINE: Routine = Routine { name: $name, callee: &$callee, conversions: &$conversions };
-            unsafe { call::$run(&ROUTINE, &$given) }
+            $run!(ROUTINE($($taken),*) $given)
         }
     };
+}
+
+macro_rules! run {
+    ($routine:ident $taken:tt $given:tt) => {
+        unsafe { call::run(&$routine, &$given) }
+    };
+}
+
+/// What the shortcut leaves goes to a function of its own, so that the shim need save no registers for it.
+macro_rules! run_inlined {
+    ($routine:ident($($taken:ident),*) $given:tt) => {{
+        #[inline(never)]
+        unsafe extern "C-unwind" fn otherwise($($taken: Given),*) -> i64 {
+            shortcut::open_if_new();
+            unsafe { call::run_inlined(&$routine, &$given) }
+        }
+        match unsafe { shortcut::try_run(&$routine, &$given) } {
+            Some(outcome) => outcome,
+            None => unsafe { otherwise($($taken),*) },
+        }
+    }};
 }
 
 macro_rules! clock {

@@ -34,6 +34,7 @@ pub struct RangeLock<'a> {
 impl<'a> RangeLock<'a> {
     /// Waits for the bytes, of which there must be some.
     pub fn new(file: &'a File, range: Range<i64>, exclusive: bool) -> io::Result<Self> {
+        let range = range.start.min(NOTICE.start - 1)..range.end.min(NOTICE.start);
         control(file, libc::F_OFD_SETLKW, if exclusive { libc::F_WRLCK } else { libc::F_RDLCK }, &range)?;
         Ok(Self { file, range })
     }
@@ -47,7 +48,7 @@ impl<'a> RangeLock<'a> {
         let range = i64::MAX - 1..i64::MAX;
         let is_write_only = rustix::fs::fcntl_getfl(file).is_ok_and(|flags| flags.contains(OFlags::WRONLY));
         match control(file, libc::F_OFD_SETLK, if is_write_only { libc::F_WRLCK } else { libc::F_RDLCK }, &range) {
-            Ok(()) => RangeLock { file, range }.release().is_ok(),
+            Ok(_) => RangeLock { file, range }.release().is_ok(),
             Err(cause) => cause.kind() == ErrorKind::WouldBlock,
         }
     }
@@ -55,7 +56,7 @@ impl<'a> RangeLock<'a> {
     /// On NFS this writes the data back.
     pub fn release(self) -> io::Result<()> {
         let lock = std::mem::ManuallyDrop::new(self);
-        control(lock.file, libc::F_OFD_SETLK, libc::F_UNLCK, &lock.range)
+        control(lock.file, libc::F_OFD_SETLK, libc::F_UNLCK, &lock.range).map(drop)
     }
 }
 
@@ -65,7 +66,29 @@ impl Drop for RangeLock<'_> {
     }
 }
 
-fn control(file: &File, command: i32, kind: i32, range: &Range<i64>) -> io::Result<()> {
+/// A byte that no file has, and no [`RangeLock`] covers.
+const NOTICE: Range<i64> = i64::MAX - 2..i64::MAX - 1;
+
+/// Tells every other opening of the file that this one writes without locks. Returns whether it may.
+///
+/// The notice is a shared lock on one byte. It begins as one on all bytes, so it fails if a writer has already looked
+/// for it under a lock, and not finished. The opening must hold no lock.
+pub fn post_notice(file: &File) -> bool {
+    control(file, libc::F_OFD_SETLK, libc::F_RDLCK, &(0..NOTICE.end)).is_ok()
+        && control(file, libc::F_OFD_SETLK, libc::F_UNLCK, &(0..NOTICE.start)).is_ok()
+}
+
+pub fn withdraw_notice(file: &File) {
+    let _ = control(file, libc::F_OFD_SETLK, libc::F_UNLCK, &NOTICE);
+}
+
+/// Whether another opening may write without locks. A no holds for as long as the caller's exclusive lock.
+pub fn finds_notice(file: &File) -> bool {
+    !control(file, libc::F_OFD_GETLK, libc::F_WRLCK, &NOTICE).is_ok_and(|obstacle| obstacle == libc::F_UNLCK)
+}
+
+/// Returns the kind that the kernel leaves in the request.
+fn control(file: &File, command: i32, kind: i32, range: &Range<i64>) -> io::Result<i32> {
     let (l_type, l_whence) = (kind as i16, libc::SEEK_SET as i16);
     let mut lock = libc::flock { l_type, l_whence, l_start: range.start, l_len: range.end - range.start, l_pid: 0 };
     // SAFETY: these commands take the address of a `flock`.
@@ -75,7 +98,7 @@ fn control(file: &File, command: i32, kind: i32, range: &Range<i64>) -> io::Resu
             return Err(cause);
         }
     }
-    Ok(())
+    Ok(lock.l_type.into())
 }
 
 /// Closes a file that has other owners. Its descriptor stays theirs, and whatever they do with it fails.

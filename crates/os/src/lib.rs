@@ -14,6 +14,7 @@ pub mod hardware;
 mod libraries;
 mod loader;
 mod lock;
+pub mod lustre;
 mod mapping;
 pub mod memory_tools;
 pub mod prefetch;
@@ -35,7 +36,9 @@ pub use fork::copy_on_fork;
 pub use libraries::clashing_mpi_libraries;
 pub use loader::{Library, LoadWatch};
 pub use lock::{BiasedLock, Guard, Standing};
-pub use mapping::{Mapping, MemoryKey, discard, grow, host_memory, is_mapped, limits_mappings, memory_file, page_size};
+pub use mapping::{
+    Mapping, MemoryKey, discard, grow, host_memory, is_mapped, is_readable, limits_mappings, memory_file, page_size,
+};
 pub use process::{
     at_exit, clock_resolution, exit_at_once, flush_c_output, host_name, library_path, line_buffer_c_output,
     monotonic_seconds, random_bits, reserve_standard_descriptors,

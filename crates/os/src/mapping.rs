@@ -33,6 +33,14 @@ pub fn is_mapped(addresses: std::ops::Range<usize>) -> bool {
     .is_ok()
 }
 
+/// Whether the program may read all these addresses, whose pages then exist. Before Linux 5.14, whether they are mapped.
+pub fn is_readable(addresses: std::ops::Range<usize>) -> bool {
+    let start = addresses.start & !(page_size() - 1);
+    // SAFETY: it does no more than reading would, and fails where that would fault.
+    let read = |len| unsafe { rustix::mm::madvise(start as *mut c_void, len, rustix::mm::Advice::LinuxPopulateRead) };
+    read(addresses.end.saturating_sub(start)).is_ok() || read(0).is_err() && is_mapped(addresses)
+}
+
 /// Frees the pages of a range of a memory file, which then reads as zero. For a range that is mapped no more.
 pub fn discard(file: BorrowedFd<'_>, offset: u64, len: usize) -> io::Result<()> {
     Ok(fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, len as u64)?)

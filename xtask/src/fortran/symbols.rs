@@ -52,6 +52,11 @@ impl Symbols {
                 writeln!(symbols.definitions, "const int32_t ferry_{} = {value};", constant.name)?;
             }
         }
+        let mask = match ["MPI_COMM_NULL", "HANDLE_MASK"].map(|name| api.constant(name).map(|it| &it.values[column])) {
+            [Some(Value::Number(_)), Some(&Value::Number(mask))] => mask,
+            _ => 0,
+        };
+        writeln!(symbols.definitions, "const int64_t ferry_NUMBER_MASK = {mask};")?;
         Ok(symbols)
     }
 

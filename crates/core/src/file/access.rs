@@ -1,6 +1,7 @@
 //! Reading and writing. One description covers every data access routine.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ferry_datatype::Buffer;
 use ferry_engine::collective::Team;
@@ -22,6 +23,8 @@ use crate::{ensure, error};
 /// The stage for data with gaps or in another representation. A rank alone keeps it within the cache.
 const INDEPENDENT_STAGE: usize = 1 << 20;
 const COLLECTIVE_STAGE: usize = 16 << 20;
+/// A local file takes so much in the time that another thread needs to wake.
+const SHORT_ACCESS: usize = 32 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -73,22 +76,28 @@ pub(super) struct Job {
     /// In bytes of the file's representation.
     pub len: usize,
     etypes: usize,
+    /// Whether the caller does not wait for it.
+    pub is_in_background: bool,
 }
 
 impl File {
     pub async fn access(self: &Arc<Self>, access: Access) -> Result<Status> {
-        self.start(access).1.await
+        self.start(access, false).1.await
     }
 
     /// Checks the arguments, and gives the access, to be polled at once: its first step moves the file pointer. It must
     /// run even if the arguments are refused, so that the other ranks of a collective call learn of that.
-    fn start(self: &Arc<Self>, access: Access) -> (Result<()>, impl Future<Output = Result<Status>> + use<>) {
+    fn start(
+        self: &Arc<Self>,
+        access: Access,
+        is_in_background: bool,
+    ) -> (Result<()>, impl Future<Output = Result<Status>> + use<>) {
         let (file, call) = (self.clone(), (access.manner == Manner::Collective).then(|| self.comm.next_call()));
-        let (position, job) = (access.position, self.check(access));
+        let (position, job) = (access.position, self.check(access, is_in_background));
         (job.as_ref().map(drop).map_err(Clone::clone), async move {
             let len = match call {
-                None => job.and_then(|job| file.claim(&job, position).and_then(|region| file.alone(job, region))),
-                Some(call) => file.together(&Meeting::new(&file.comm, call), job, position).await,
+                None => file.apart(job.and_then(|job| file.claim(&job, position).map(|region| (job, region)))).await,
+                Some(call) => Box::pin(file.together(&Meeting::new(&file.comm, call), job, position)).await,
             };
             len.map(|len| Status { len, ..Status::EMPTY }).map_err(|error| error.raised_on(file))
         })
@@ -97,9 +106,23 @@ impl File {
     /// For a nonblocking call. The access runs even if its arguments are refused.
     pub fn request(self: &Arc<Self>, access: Access) -> Result<Request> {
         let runner = if matches!(self.view().datarep, Datarep::User(_)) { Runner::Program } else { Runner::AnyThread };
-        let (checked, operation) = self.start(access);
+        let (checked, operation) = self.start(access, runner == Runner::AnyThread);
         let task = self.comm.endpoint().spawn(runner, operation);
         checked.and_then(|()| self.comm.request(task.into()))
+    }
+
+    /// Does work on `len` bytes of the file. In the background, it goes to the clerk unless it is over at once.
+    pub(super) async fn on_disk<T: Send + 'static>(
+        self: &Arc<Self>,
+        (is_in_background, len): (bool, usize),
+        work: impl FnOnce(&File) -> T + Send + 'static,
+    ) -> T {
+        let is_brief = || len <= SHORT_ACCESS && self.disk.is_local() && !self.is_atomic() && self.clerk.is_idle();
+        if !is_in_background || len == 0 || is_brief() {
+            return work(self);
+        }
+        let file = self.clone();
+        Box::pin(self.clerk.run(self.comm.runtime.progress, move || work(&file))).await
     }
 
     /// Polls an operation on this file in place.
@@ -123,7 +146,7 @@ impl File {
         ended.map(|(_, status)| status).ok_or_else(|| error!(Io, "no split collective access of this kind has begun"))
     }
 
-    fn check(&self, Access { direction, position, data, .. }: Access) -> Result<Job> {
+    fn check(&self, Access { direction, position, data, .. }: Access, is_in_background: bool) -> Result<Job> {
         let (data, view) = (data?, self.view());
         self.mode.allows(direction)?;
         if position != Position::Shared {
@@ -134,7 +157,7 @@ impl File {
         }
         let len = view.datarep.size_of(data.buffer.source().count(), data.datatype.map())?;
         ensure!(len == 0 || direction == Direction::Read || !view.is_empty(), Arg, "the view has no room for data");
-        Ok(Job { direction, data, len, etypes: view.etypes_in(len)?, view })
+        Ok(Job { direction, data, len, etypes: view.etypes_in(len)?, view, is_in_background })
     }
 
     /// Finds the job's bytes, and moves the pointer past them, whether or not the file turns out to be that long.
@@ -164,10 +187,22 @@ impl File {
         job.region_at(start + sum(meeting.team.rank())).map(|region| (job, region))
     }
 
+    async fn apart(self: &Arc<Self>, claimed: Result<(Job, Region)>) -> Result<usize> {
+        let (job, region) = claimed?;
+        self.on_disk((job.is_in_background, region.span().len()), |file| file.alone(job, region)).await
+    }
+
     fn alone(&self, mut job: Job, mut region: Region) -> Result<usize> {
-        let direction = job.direction;
+        let (direction, span) = (job.direction, region.span());
+        let is_one_run = region.len > 0 && !job.view.has_gaps() && !job.view.datarep.converts();
+        if is_one_run && let Some(data) = job.data.buffer.target().bytes(0, region.len) {
+            return self.disk.guarded(direction, span.clone(), self.is_atomic(), || match direction {
+                Direction::Read => self.disk.read(span.start, data),
+                Direction::Write => self.disk.write(span.start, data.source()).map(|()| region.len),
+            });
+        }
         let (sieve, mut stream) = (Sieve::new(&self.disk, direction, &self.hints()), job.stream(INDEPENDENT_STAGE));
-        self.disk.guarded(direction, region.span(), self.is_atomic(), || {
+        self.disk.guarded(direction, span, self.is_atomic(), || {
             while region.len > 0 {
                 let chunk = stream.pending()?;
                 let (wanted, moved) = (chunk.len(), sieve.transfer(&mut region, chunk)?);
@@ -181,19 +216,23 @@ impl File {
         stream.finish()
     }
 
-    async fn together(&self, meeting: &Meeting<'_>, job: Result<Job>, position: Position) -> Result<usize> {
+    async fn together(self: &Arc<Self>, meeting: &Meeting<'_>, job: Result<Job>, position: Position) -> Result<usize> {
         let claimed = match position {
             Position::Shared => self.claim_in_order(meeting, job).await,
             _ => job.and_then(|job| self.claim(&job, position).map(|region| (job, region))),
         };
-        let hints = self.hints();
+        if !self.has_gaps.load(Relaxed) {
+            return meeting.agree(self.apart(Ok(meeting.agree(claimed).await?)).await).await;
+        }
+        let hints = self.hints().aligned();
         let wish = claimed.as_ref().ok().map(|(job, region)| two_phase::wish(job, region, &hints, self.is_atomic()));
         let outcome = match two_phase::plan(meeting, wish).await? {
             two_phase::Plan::Fail => claimed.map(|_| 0),
-            two_phase::Plan::Apart => claimed.and_then(|(job, region)| self.alone(job, region)),
+            two_phase::Plan::Apart => self.apart(claimed).await,
             two_phase::Plan::Exchange { start } => {
                 let (mut job, region) = claimed?;
-                let exchange = Exchange { meeting, disk: &self.disk, hints, direction: job.direction };
+                let Job { direction, is_in_background, .. } = job;
+                let exchange = Exchange { meeting, file: self, hints, direction, is_in_background };
                 exchange.run(start, region, job.stream(COLLECTIVE_STAGE)).await
             }
         };

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, Hash};
 
-use ferry_datatype::{Buffer, BuiltinOp, Predefined, Reduction};
+use ferry_datatype::{Buffer, BuiltinOp, Predefined, Reduction, Target};
 use ferry_engine::collective::{self as algorithms, Team};
 
 use super::hints::Hints;
@@ -42,10 +42,19 @@ impl<'a> Meeting<'a> {
 
     /// For an argument that must be the same on all ranks.
     pub async fn agree_on<T: Hash>(&self, argument: &str, value: Result<T>) -> Result<T> {
-        let hash = value.as_ref().map(|value| rustc_hash::FxBuildHasher.hash_one(value) as i64).map_err(Clone::clone);
-        let [most, least] = self.greatest(hash.map(|hash| [hash, !hash])).await?;
+        self.compare(argument, value.as_ref().map_err(Clone::clone), []).await.and(value)
+    }
+
+    /// The same, and in the same step gives the greatest of each of the ranks' words.
+    pub async fn compare<const N: usize>(
+        &self,
+        argument: &str,
+        value: Result<impl Hash>,
+        words: [i64; N],
+    ) -> Result<[i64; N]> {
+        let (words, [most, least]) = self.combine(value.map(|value| (words, hash_of(value)))).await?;
         ensure!(most == !least, NotSame, "{argument} is not the same on all ranks");
-        value
+        Ok(words)
     }
 
     /// Rank 0 does the work, and all get its result.
@@ -55,10 +64,13 @@ impl<'a> Meeting<'a> {
     }
 
     /// The hints of rank 0, since ranks with different ones would not understand each other.
-    pub async fn share_hints(&self, own: Hints) -> Result<Hints> {
-        let mut words = to_buffer(own.to_words());
-        algorithms::bcast(&self.team, words.target(), 0).await?;
-        Ok(Hints::from_words(to_rows(&words)[0]))
+    pub async fn share_hints(&self, own: Result<Hints>) -> Result<Hints> {
+        self.greatest(own.map(|own| self.words_for(own))).await.map(Hints::from_words)
+    }
+
+    /// Those of rank 0 are the greatest.
+    pub fn words_for(&self, hints: Hints) -> [i64; Hints::WORDS] {
+        if self.is_leader() { hints.to_words() } else { [0; _] }
     }
 
     /// Each rank's row.
@@ -76,16 +88,23 @@ impl<'a> Meeting<'a> {
     }
 
     async fn greatest<const N: usize>(&self, own: Result<[i64; N]>) -> Result<[i64; N]> {
+        Ok(self.combine(own.map(|words| (words, 0))).await?.0)
+    }
+
+    /// Gives the greatest of each word, of the hashes, and of their complements.
+    async fn combine<const N: usize>(&self, own: Result<([i64; N], i64)>) -> Result<([i64; N], [i64; 2])> {
         let classes = Class::ALL.len() as i64;
         let failure = own.as_ref().map_or_else(|error| (self.team.rank() as i64 * classes) + index_of(error), |_| NONE);
-        let (words, word) = (own.as_ref().map_or([0; N], |words| *words), Predefined::Int64T.into());
-        let mut all = to_buffer(words.into_iter().chain([!failure]));
-        let as_words = all.target().cast(0, N + 1, &word).expect("these are words");
+        let ((words, hash), word) = (own.as_ref().map_or(([0; N], 0), |own| *own), Predefined::Int64T.into());
+        let mut all = Words([[0; 8]; MOST_WORDS]);
+        let given = [!failure, hash, !hash].into_iter().chain(words);
+        all.0[..N + 3].iter_mut().zip(given).for_each(|(place, word)| *place = word.to_le_bytes());
+        let as_words = Target::of(all.0.as_flattened_mut()).cast(0, N + 3, &word).expect("these are words");
         let maximum = Reduction::builtin(BuiltinOp::Max, &word).expect("integers have a maximum");
         algorithms::allreduce(&self.team, None, as_words, &maximum).await?;
-        let words = to_rows::<1>(&all);
-        let (rank, index) = match !words[N][0] {
-            NONE => return Ok(std::array::from_fn(|nth| words[nth][0])),
+        let word = |nth: usize| i64::from_le_bytes(all.0[nth]);
+        let (rank, index) = match !word(0) {
+            NONE => return Ok((std::array::from_fn(|nth| word(3 + nth)), [word(1), word(2)])),
             failure => (failure / classes, failure % classes),
         };
         let class = Class::ALL[index as usize];
@@ -95,6 +114,14 @@ impl<'a> Meeting<'a> {
 }
 
 const NONE: i64 = i64::MAX;
+const MOST_WORDS: usize = 12;
+
+#[repr(align(8))]
+struct Words([[u8; 8]; MOST_WORDS]);
+
+fn hash_of(value: impl Hash) -> i64 {
+    rustc_hash::FxBuildHasher.hash_one(value) as i64
+}
 
 fn index_of(error: &Error) -> i64 {
     (if let Code::Class(class) = error.code() { class } else { Class::Other }) as i64

@@ -3,23 +3,38 @@
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Seek, SeekFrom};
 use std::ops::Range;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use ferry_datatype::{Source, Target};
-use ferry_os::file::{RangeLock, SizeLimit};
+use ferry_os::file::{RangeLock, SizeLimit, finds_notice, post_notice, withdraw_notice};
 use ferry_os::file_system::{self, FileSystem, LockScope};
+use ferry_os::lustre::Stripes;
 
 use super::agreement::Meeting;
-use super::hints::{Hints, Switch};
+use super::hints::{Hints, Switch, wanted_stripes};
 use super::path::{delete, failure, path_of};
 use super::{Direction, Mode};
 use crate::ensure;
 use crate::error::Result;
 use crate::info::Info;
 use crate::sync::Mutex;
+
+/// After so many writes under locks, more are likely.
+const WRITES_BEFORE_NOTICE: u32 = 4;
+
+/// How this opening's writes keep clear of sieved ones.
+#[derive(Clone, Copy, PartialEq)]
+enum Writing {
+    /// By a lock each, since some rank's view has gaps.
+    Locked,
+    /// By a lock each for so many more writes, and then by a notice.
+    LockedFor(u32),
+    /// Nobody sieves while the notice stands.
+    UnderNotice,
+}
 
 pub(super) struct Disk {
     file: fs::File,
@@ -28,40 +43,49 @@ pub(super) struct Disk {
     path: PathBuf,
     permissions: Option<u32>,
     is_regular: bool,
-    /// The host keeps its own copy of the file's pages and size, as with NFS.
-    is_cached: bool,
+    system: FileSystem,
     lock_scope: LockScope,
     locks_writes: bool,
     locks_reads: bool,
     /// Every writer takes a lock that keeps all others out, so one can safely rewrite the holes between its runs.
     can_sieve_writes: bool,
     /// The threads of a process share their byte-range locks, so they take turns.
-    turn: Mutex<()>,
+    turn: Mutex<Writing>,
     is_dirty: AtomicBool,
     /// As it was when the latest write access began.
     size_limit: AtomicU64,
 }
 
 impl Disk {
-    /// Rank 0 goes first, and alone creates the file.
+    /// Rank 0 goes first, and alone creates the file. It makes the hints, from the file's stripes.
     pub async fn open_together(
         meeting: &Meeting<'_>,
         name: &[u8],
         mode: Mode,
-        hints: &Hints,
         info: Option<&Info>,
-    ) -> Result<Disk> {
+        hints_for: impl Fn(Stripes) -> Hints,
+    ) -> Result<(Disk, Hints)> {
         let permissions =
             info.filter(|_| mode.create).and_then(|info| u32::from_str_radix(&info.text("file_perm")?, 8).ok());
-        let open = || Disk::open(name, mode, meeting.is_leader(), hints, permissions);
-        let first = meeting.agree(meeting.is_leader().then(open).transpose()).await?;
-        let disk = first.map_or_else(open, Ok);
+        let (wish, own_hints) = (wanted_stripes(info), hints_for(Stripes::default()));
+        let open = |hints: &Hints| Disk::open(name, mode, meeting.is_leader(), hints, permissions, wish);
+        let first = meeting.is_leader().then(|| open(&own_hints));
+        let fitted = first.as_ref().map(|disk| Ok(hints_for(disk.as_ref().map_err(Clone::clone)?.stripes(wish))));
+        let hints = meeting.share_hints(fitted.unwrap_or(Ok(own_hints))).await?;
+        let disk = first.unwrap_or_else(|| open(&hints));
         let is_exposed = |disk: &Disk| !disk.locks_writes || disk.lock_scope != LockScope::AllHosts;
         let is_any_exposed = meeting.any(disk.as_ref().map(is_exposed).map_err(Clone::clone)).await?;
-        disk.map(|disk| Disk { can_sieve_writes: disk.can_sieve_writes && !is_any_exposed, ..disk })
+        disk.map(|disk| (Disk { can_sieve_writes: disk.can_sieve_writes && !is_any_exposed, ..disk }, hints))
     }
 
-    fn open(name: &[u8], mode: Mode, is_first: bool, hints: &Hints, permissions: Option<u32>) -> Result<Disk> {
+    fn open(
+        name: &[u8],
+        mode: Mode,
+        is_first: bool,
+        hints: &Hints,
+        permissions: Option<u32>,
+        wish: Option<Stripes>,
+    ) -> Result<Disk> {
         let path = path_of(name)?;
         let failed = |cause| failure("open", &path, cause);
         ferry_os::reserve_standard_descriptors();
@@ -69,9 +93,12 @@ impl Disk {
         // A directory can change within a tick of its clock. Only creating gets past a name that then seems absent.
         let caches_names = file_system::refresh_names(&path);
         let create = mode.create && (is_first || caches_names);
-        options.write(!mode.read_only).create(create).create_new(create && is_first && mode.exclusive);
+        let striped = wish.filter(|_| create && is_first).and_then(|it| it.create(&path, permissions.unwrap_or(0o666)));
+        let is_exclusive = create && is_first && mode.exclusive && striped.is_none();
+        options.write(!mode.read_only).create(create).create_new(is_exclusive);
         // A sieved write reads too.
-        let (file, is_readable) = match options.mode(permissions.unwrap_or(0o666)).read(true).open(&path) {
+        let opened = options.mode(permissions.unwrap_or(0o666)).read(true).open(&path);
+        let (file, is_readable) = match opened.or_else(|cause| striped.ok_or(cause)) {
             Err(cause) if mode.write_only && cause.kind() == ErrorKind::PermissionDenied => {
                 (options.read(false).open(&path).map_err(failed)?, false)
             }
@@ -90,15 +117,22 @@ impl Disk {
             path,
             permissions,
             is_regular: kind.is_file(),
-            is_cached,
+            system,
             lock_scope,
             locks_writes: can_lock && (system != FileSystem::Parallel || hints.sieves_writes == Switch::Enable),
             locks_reads: can_lock && is_cached,
             can_sieve_writes: is_readable && kind.is_file(),
-            turn: Mutex::new(()),
+            turn: Mutex::new(Writing::LockedFor(WRITES_BEFORE_NOTICE)),
             is_dirty: AtomicBool::new(false),
             size_limit: AtomicU64::new(u64::MAX),
         })
+    }
+
+    /// Where the file system shows none, the program's word for their length counts, or else a block's length.
+    fn stripes(&self, wish: Option<Stripes>) -> Stripes {
+        let block = || self.file.metadata().map_or(1, |facts| facts.blksize() as usize);
+        let unit = || wish.map(|wish| wish.unit).filter(|&unit| unit > 0).unwrap_or_else(block);
+        Stripes::of(&self.file).unwrap_or_else(|| Stripes { unit: unit(), count: 0 })
     }
 
     pub fn describe(&self, info: &Info) {
@@ -116,8 +150,28 @@ impl Disk {
         self.can_sieve_writes
     }
 
+    /// Only inside [`Disk::guarded`], for which the answer holds.
+    pub fn has_unlocked_writers(&self) -> bool {
+        self.is_local() && finds_notice(&self.file)
+    }
+
+    /// The host keeps its own copy of the file's pages and size, as with NFS.
     pub fn is_cached(&self) -> bool {
-        self.is_cached
+        self.system == FileSystem::Cached
+    }
+
+    /// A short access to it is over in microseconds, as a rule.
+    pub fn is_local(&self) -> bool {
+        self.system == FileSystem::Local && self.is_regular
+    }
+
+    /// Writes take locks again: for good if some rank `may_sieve`, and otherwise for a while.
+    pub fn resume_locking(&self, may_sieve: bool) {
+        let next = if may_sieve { Writing::Locked } else { Writing::LockedFor(WRITES_BEFORE_NOTICE) };
+        let mut writing = self.turn.lock();
+        if std::mem::replace(&mut *writing, next) == Writing::UnderNotice {
+            withdraw_notice(&self.file);
+        }
     }
 
     /// Whether locks can keep the ranks on this many hosts apart.
@@ -144,7 +198,17 @@ impl Disk {
         if bytes.is_empty() || !(is_atomic || if writes { self.locks_writes } else { self.locks_reads }) {
             return work();
         }
-        let _turn = self.turn.lock();
+        let mut writing = self.turn.lock();
+        if writes && !is_atomic && self.is_local() {
+            *writing = match *writing {
+                Writing::LockedFor(0) if post_notice(&self.file) => Writing::UnderNotice,
+                Writing::LockedFor(left) => Writing::LockedFor(left.checked_sub(1).unwrap_or(WRITES_BEFORE_NOTICE)),
+                same => same,
+            };
+            if *writing == Writing::UnderNotice {
+                return work();
+            }
+        }
         let lock = self.checked("lock", RangeLock::new(&self.file, bytes.start as i64..bytes.end as i64, writes))?;
         let result = work()?;
         self.checked("unlock", lock.release()).map(|()| result)
@@ -176,7 +240,7 @@ impl Disk {
     }
 
     fn refresh_size(&self) -> Result<()> {
-        if self.is_cached { self.checked("measure", file_system::refresh_size(&self.file)) } else { Ok(()) }
+        if self.is_cached() { self.checked("measure", file_system::refresh_size(&self.file)) } else { Ok(()) }
     }
 
     pub fn set_size(&self, size: usize) -> Result<()> {
@@ -200,7 +264,7 @@ impl Disk {
         match self.is_dirty.swap(false, Relaxed).then(|| self.file.sync_data()) {
             // A device such as /dev/null has nothing to synchronise.
             Some(Err(cause)) if cause.kind() != ErrorKind::InvalidInput => self.change("synchronise", Err(cause)),
-            _ if self.is_cached => self.checked("synchronise", file_system::drop_pages(&self.file)),
+            _ if self.is_cached() => self.checked("synchronise", file_system::drop_pages(&self.file)),
             _ => Ok(()),
         }
     }
@@ -215,7 +279,7 @@ impl Disk {
 
     /// So that the program's own calls find the file gone, on every host.
     pub fn forget_name(&self) {
-        if self.is_cached {
+        if self.is_cached() {
             file_system::refresh_names(&self.path);
         }
     }

@@ -2,6 +2,7 @@
 
 mod access;
 mod agreement;
+mod clerk;
 mod datarep;
 mod disk;
 mod hints;
@@ -23,6 +24,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub use access::{Access, Data, Direction, Manner, Position, Split};
 use agreement::Meeting;
+use clerk::Clerk;
 pub use datarep::{Conversion, Datarep, Datareps};
 use disk::Disk;
 use hints::{Hints, Switch};
@@ -50,10 +52,13 @@ pub struct File {
     hosts: usize,
     mode: Mode,
     disk: Disk,
+    clerk: Clerk,
     hints: Mutex<Hints>,
     /// The hints on memory allocation kinds, which are only reported.
     memory_kinds: Arc<Info>,
     view: Mutex<Arc<View>>,
+    /// Whether any rank's view does. Otherwise none sieves, and collective buffering gains nothing.
+    has_gaps: AtomicBool,
     /// In etypes, as the shared one is.
     pointer: Mutex<usize>,
     shared_pointer: SharedPointer,
@@ -106,9 +111,9 @@ impl File {
         let hosts = count_hosts(&comm).await?;
         let meeting = Meeting::of(&comm);
         let mode = meeting.agree_on("amode", mode).await?;
-        let hints = meeting.share_hints(Hints::new(comm.size(), hosts).with(info, comm.size())).await?;
-        let disk = Disk::open_together(&meeting, name, mode, &hints, info).await?;
-        let start = meeting.led(|| if mode.append { disk.size() } else { Ok(0) }).await?;
+        let hints_for = |stripes| Hints::new(comm.size(), hosts, stripes).with(info, comm.size());
+        let (disk, hints) = Disk::open_together(&meeting, name, mode, info, hints_for).await?;
+        let start = if mode.append { meeting.led(|| disk.size()).await? } else { 0 };
         let shared_pointer = SharedPointer::create(&comm, &disk, hosts, start).await?;
         Ok(Arc::new(File {
             identity: Identity::default(),
@@ -117,9 +122,11 @@ impl File {
             hosts,
             mode,
             disk,
+            clerk: Clerk::default(),
             hints: Mutex::new(hints),
             memory_kinds,
             view: Mutex::new(View::of_bytes()),
+            has_gaps: AtomicBool::new(false),
             pointer: Mutex::new(start),
             shared_pointer,
             is_atomic: AtomicBool::new(false),
@@ -128,6 +135,7 @@ impl File {
     }
 
     pub async fn close(&self) -> Result<()> {
+        self.settle().await;
         let (meeting, deletes) = (self.meeting(), self.mode.delete_on_close);
         let stored = if deletes { Ok(()) } else { self.disk.sync() };
         // NFS leaves a deleted file in its directory, under another name, until the host has closed it.
@@ -147,7 +155,14 @@ impl File {
     }
 
     pub async fn sync(&self) -> Result<()> {
+        self.settle().await;
         self.meeting().agree(self.disk.sync()).await
+    }
+
+    /// Leaves nothing under way, and no notice standing.
+    async fn settle(&self) {
+        self.clerk.catch_up(self.comm.runtime.progress).await;
+        self.disk.resume_locking(self.has_gaps.load(Relaxed));
     }
 
     pub fn size(&self) -> Result<usize> {
@@ -163,6 +178,7 @@ impl File {
     }
 
     async fn resize(&self, size: Result<usize>, change: fn(&Disk, usize) -> Result<()>) -> Result<()> {
+        self.settle().await;
         let (meeting, allowed) = (self.meeting(), self.mode.allows(Direction::Write));
         let size = meeting.agree_on("size", allowed.and(self.mode.allows_random_access()).and(size)).await?;
         meeting.led(|| change(&self.disk, size).map(|()| size)).await.map(drop)
@@ -178,10 +194,12 @@ impl File {
 
     pub async fn set_hints(&self, info: Option<&Info>) -> Result<()> {
         let wanted = self.hints.lock().with(info, self.comm.size());
-        let hints = self.meeting().share_hints(wanted).await?;
+        self.meeting().share_hints(Ok(wanted)).await.map(|hints| self.adopt(hints, info))
+    }
+
+    fn adopt(&self, hints: Hints, info: Option<&Info>) {
         *self.hints.lock() = hints;
         note_asserted_kinds(&self.memory_kinds, info);
-        Ok(())
     }
 
     pub fn hints_in_use(&self) -> Arc<Info> {
@@ -212,16 +230,27 @@ impl File {
 
     /// With `at_shared_pointer`, the view's own displacement gives way to where the shared file pointer is.
     pub async fn set_view(&self, view: Result<View>, at_shared_pointer: bool, info: Option<&Info>) -> Result<()> {
-        let meeting = self.meeting();
-        let view = view.and_then(|view| view.check(self.mode, at_shared_pointer));
-        let datarep = view.as_ref().map(|view| view.datarep.name().to_vec()).map_err(Clone::clone);
-        meeting.agree_on("datarep", datarep).await?;
-        let (mut view, shared) = (view?, meeting.led(|| self.shared_pointer.reset(at_shared_pointer)).await?);
-        if at_shared_pointer {
-            view.displacement = self.view().byte_offset(shared)?;
+        self.settle().await;
+        let (meeting, view) = (self.meeting(), view.and_then(|view| view.check(self.mode, at_shared_pointer)));
+        let mut words = [0; 2 + Hints::WORDS];
+        words[0] = view.as_ref().is_ok_and(View::has_gaps).into();
+        words[1] = (at_shared_pointer || self.shared_pointer.may_have_moved()).into();
+        words[2..].copy_from_slice(&meeting.words_for(self.hints.lock().with(info, self.comm.size())));
+        let datarep = view.as_ref().map(|view| view.datarep.name()).map_err(Clone::clone);
+        let [has_gaps, has_moved, hints @ ..] = meeting.compare("datarep", datarep, words).await?;
+        let mut view = view?;
+        if has_moved != 0 {
+            let shared = meeting.led(|| self.shared_pointer.reset(at_shared_pointer)).await?;
+            self.shared_pointer.note_reset();
+            if at_shared_pointer {
+                view.displacement = self.view().byte_offset(shared)?;
+            }
         }
         (*self.view.lock(), *self.pointer.lock()) = (Arc::new(view), 0);
-        self.set_hints(info).await
+        self.has_gaps.store(has_gaps != 0, Relaxed);
+        self.disk.resume_locking(has_gaps != 0);
+        self.adopt(Hints::from_words(hints), info);
+        Ok(())
     }
 
     pub fn type_extent(&self, datatype: &Arc<Type>) -> Result<isize> {

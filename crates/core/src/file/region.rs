@@ -76,6 +76,10 @@ impl Region {
     }
 
     fn stride_at(&self, byte: usize) -> Stride {
+        if self.tile.is_dense(2) {
+            let offset = self.origin + self.tile.true_lower_bound() + (self.from + byte) as isize;
+            return Stride::once(offset, self.len - byte);
+        }
         self.strides(byte).next().expect("the byte is in the region")
     }
 

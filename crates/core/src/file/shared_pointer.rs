@@ -8,6 +8,8 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ferry_os::file::{RangeLock, SizeLimit};
 use ferry_os::file_system::{FileSystem, LockScope};
@@ -25,6 +27,7 @@ use crate::sync::Mutex;
 pub(super) struct SharedPointer {
     /// `None` if no place could be found that all ranks reach. Only those who use the pointer learn of that.
     home: Mutex<Option<Home>>,
+    may_have_moved: AtomicBool,
 }
 
 struct Home {
@@ -48,14 +51,15 @@ impl SharedPointer {
         let shared = [disk.directory().map(PathBuf::from), std::env::current_dir().ok(), std::env::home_dir()];
         for place in nearby.chain(shared.map(Place::Directory)) {
             if let Some(home) = place.meet(comm, hosts, start).await? {
-                return Ok(Self { home: Mutex::new(Some(home)) });
+                return Ok(Self { home: Mutex::new(Some(home)), may_have_moved: AtomicBool::new(start > 0) });
             }
         }
-        Ok(Self { home: Mutex::new(None) })
+        Ok(Self { home: Mutex::new(None), may_have_moved: AtomicBool::new(false) })
     }
 
     /// Returns the old value.
     pub fn update(&self, change: impl FnOnce(usize) -> Result<usize>) -> Result<usize> {
+        self.may_have_moved.store(true, Relaxed);
         let (home, homeless) = (self.home.lock(), "the shared file pointer needs a directory that all ranks can write");
         home.as_ref().ok_or_else(|| error!(UnsupportedOperation, "{homeless}"))?.update(change)
     }
@@ -63,6 +67,15 @@ impl SharedPointer {
     /// Sets it to zero, and returns the old value, which must exist if it `is_needed`.
     pub fn reset(&self, is_needed: bool) -> Result<usize> {
         if is_needed || self.home.lock().is_some() { self.update(|_| Ok(0)) } else { Ok(0) }
+    }
+
+    /// If this is false on all ranks, the pointer is zero.
+    pub fn may_have_moved(&self) -> bool {
+        self.may_have_moved.load(Relaxed)
+    }
+
+    pub fn note_reset(&self) {
+        self.may_have_moved.store(false, Relaxed);
     }
 
     /// Only once no rank uses it any more, since NFS takes the file from all hosts when rank 0's has closed it.

@@ -51,7 +51,8 @@ impl<'a> Sieve<'a> {
         }
         let stretch = region.stretch(data.len(), first.offset.saturating_add_unsigned(self.reach));
         let (span, runs) = (stretch.span(), stretch.strides.iter().map(|stride| stride.count).sum::<usize>());
-        if !self.is_allowed || runs <= 2 || span.len() / runs > CALL_BYTES {
+        let is_unsafe = || self.direction == Direction::Write && self.disk.has_unlocked_writers();
+        if !self.is_allowed || runs <= 2 || span.len() / runs > CALL_BYTES || is_unsafe() {
             return self.run_by_run(stretch.runs(), data);
         }
         let mut window = byte_room(span.len())?;

@@ -2,11 +2,11 @@
 //! every aggregator reads or writes one window, and trades its bytes with the ranks that they belong to.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use ferry_datatype::{Buffer, Datatype, Shared, Stride, Target};
 use ferry_engine::collective::Team;
 
-use super::Direction;
 use super::access::Job;
 use super::agreement::{Meeting, room_for_rows, to_buffer, to_rows};
 use super::disk::Disk;
@@ -14,6 +14,7 @@ use super::hints::Hints;
 use super::region::{Region, Stretch};
 use super::sieving::{Sieve, byte_room, placed};
 use super::stream::Stream;
+use super::{Direction, File};
 use crate::ensure;
 use crate::error::Result;
 
@@ -69,9 +70,10 @@ pub(super) async fn plan(meeting: &Meeting<'_>, wish: Option<(Range<isize>, Vote
 
 pub(super) struct Exchange<'a> {
     pub meeting: &'a Meeting<'a>,
-    pub disk: &'a Disk,
+    pub file: &'a Arc<File>,
     pub hints: Hints,
     pub direction: Direction,
+    pub is_in_background: bool,
 }
 
 /// This rank's data in another's window.
@@ -129,7 +131,7 @@ impl Exchange<'_> {
     /// Ends a read where the file does, and returns the room for this rank's windows.
     fn prepare(&self, region: &mut Region) -> Result<Buffer> {
         if self.direction == Direction::Read {
-            region.cut_at(self.disk.size()? as isize);
+            region.cut_at(self.file.disk.size()? as isize);
         }
         let aggregates = (0..self.hints.aggregators).any(|nth| self.aggregator_of(nth) == self.meeting.team.rank());
         byte_room(if aggregates { self.hints.window } else { 0 })
@@ -173,12 +175,20 @@ impl Exchange<'_> {
         let start = strides().map(|stride| stride.offset).min().unwrap_or(0);
         let span = start..strides().map(|stride| stride.end()).max().unwrap_or(0);
         let window = room.part(0, span.len()).expect("the claims are in the window");
-        if self.direction == Direction::Read {
-            let outcome = self.disk.guarded(self.direction, span, false, || self.read(start, window.target()));
+        let Self { hints, direction, is_in_background, .. } = *self;
+        let (manner, bytes) = ((is_in_background, span.len()), window.clone());
+        if direction == Direction::Read {
+            let read =
+                move |File { disk, .. }: &File| disk.guarded(direction, span, false, || read(disk, start, &bytes));
+            let outcome = self.file.on_disk(manner, read).await;
             self.trade_data(shares, claims, start, &window).await.map(|()| outcome)
         } else {
             self.trade_data(shares, claims, start, &window).await?;
-            Ok(self.disk.guarded(self.direction, span.clone(), false, || self.write(span, strides(), window.target())))
+            let covered = covered(&span, strides());
+            let write = move |File { disk, .. }: &File| {
+                disk.guarded(direction, span, false, || write(disk, &hints, start, &covered, bytes.target()))
+            };
+            Ok(self.file.on_disk(manner, write).await)
         }
     }
 
@@ -200,27 +210,21 @@ impl Exchange<'_> {
         }
         all_of(transfers).await
     }
+}
 
-    fn read(&self, start: isize, window: Target<'_>) -> Result<()> {
-        ensure!(window.len() == self.disk.read(start, window)?, Io, "the file shrank while it was read");
-        Ok(())
-    }
+fn read(disk: &Disk, start: isize, window: &Shared) -> Result<()> {
+    ensure!(window.size() == disk.read(start, window.target())?, Io, "the file shrank while it was read");
+    Ok(())
+}
 
-    fn write<'s>(
-        &self,
-        span: Range<isize>,
-        strides: impl Iterator<Item = &'s Stride>,
-        window: Target<'_>,
-    ) -> Result<()> {
-        let covered = covered(&span, strides);
-        if covered.len() <= 1 {
-            return self.disk.write(span.start, window.source());
-        }
-        let runs = Datatype::of_strides(&covered)?;
-        let mut packed = placed(window, span.start, &runs).source().packed_copy()?;
-        let mut region = Region::new(0, runs, packed.len());
-        Sieve::new(self.disk, self.direction, &self.hints).transfer(&mut region, packed.target()).map(drop)
+fn write(disk: &Disk, hints: &Hints, start: isize, covered: &[Stride], window: Target<'_>) -> Result<()> {
+    if covered.len() <= 1 {
+        return disk.write(start, window.source());
     }
+    let runs = Datatype::of_strides(covered)?;
+    let mut packed = placed(window, start, &runs).source().packed_copy()?;
+    let mut region = Region::new(0, runs, packed.len());
+    Sieve::new(disk, Direction::Write, hints).transfer(&mut region, packed.target()).map(drop)
 }
 
 async fn all_of(transfers: Vec<impl Future<Output = Result<(), ferry_engine::Fault>>>) -> Result<()> {

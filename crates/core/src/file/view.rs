@@ -87,6 +87,10 @@ impl View {
         partition_point(most, |position| self.byte_offset(position).is_ok_and(|offset| offset < byte))
     }
 
+    pub(super) fn has_gaps(&self) -> bool {
+        !self.is_empty() && !self.tile.is_dense(2)
+    }
+
     pub(super) fn mean_run(&self) -> usize {
         if self.tile.is_dense(2) { usize::MAX } else { self.tile.size() / self.shape.runs }
     }
@@ -99,8 +103,8 @@ impl View {
         }
         let from = position.checked_mul(self.unit).filter(|&from| self.can_reach(from as i128 + len as i128));
         let from = from.ok_or_else(|| error!(Arg, "the data at position {position} lies beyond the largest offset"))?;
-        let in_one_tile = from / self.tile.size() == (from + len - 1) / self.tile.size();
-        let is_ordered = !self.shape.overlaps && (in_one_tile || self.tile.extent() >= self.tile.true_extent());
+        let in_one_tile = || from / self.tile.size() == (from + len - 1) / self.tile.size();
+        let is_ordered = !self.shape.overlaps && (self.tile.extent() >= self.tile.true_extent() || in_one_tile());
         Ok(Region { from, is_ordered, ..region })
     }
 
@@ -108,6 +112,6 @@ impl View {
     fn can_reach(&self, bytes: i128) -> bool {
         let (tile, limit) = (&self.tile, isize::MAX as i128);
         let first_end = self.displacement as i128 + tile.true_lower_bound() as i128 + tile.true_extent() as i128;
-        bytes <= limit && first_end + (bytes - 1) / tile.size() as i128 * tile.extent() as i128 <= limit
+        bytes <= limit && first_end + ((bytes - 1) as usize / tile.size()) as i128 * tile.extent() as i128 <= limit
     }
 }

@@ -65,6 +65,19 @@ impl Descriptor {
         Self { base, element_bytes, is_polymorphic: false, rank, bounds, span: Some(span.max(element_bytes)) }
     }
 
+    /// The address of a scalar, or of a vector with no gaps. `None` for any other buffer.
+    #[inline(always)]
+    pub fn plain_base(given: Given) -> Option<Given> {
+        let descriptor @ Descriptor { base, element_bytes, is_polymorphic: false, rank, .. } = Self::at(given) else {
+            return None;
+        };
+        match rank {
+            0 => Some(base),
+            1 => (descriptor.dimensions().next()?.stride == element_bytes).then_some(base),
+            _ => None,
+        }
+    }
+
     /// The one that varies fastest is first.
     #[inline]
     pub fn dimensions(self) -> impl Iterator<Item = Dimension> {

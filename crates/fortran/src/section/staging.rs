@@ -41,7 +41,14 @@ fn with_waiting<R>(work: impl FnOnce(&mut BTreeMap<i32, Waiting>) -> R) -> R {
     let mut by_request = BY_REQUEST.lock().unwrap_or_else(PoisonError::into_inner);
     let result = work(&mut by_request);
     ANY_WAITING.store(!by_request.is_empty(), Relaxed);
+    crate::shortcut::set_open(by_request.is_empty());
     result
+}
+
+/// Opens the shortcut, unless a copy waits.
+#[cold]
+pub fn review() {
+    with_waiting(|_| ());
 }
 
 impl Staged {
@@ -140,6 +147,6 @@ fn watch(call: &mut Call, place: Given) {
 fn is_complete(request: i32) -> bool {
     let mut flag = 0;
     // SAFETY: the status is ignored.
-    unsafe { c::PMPI_Request_get_status((REQUEST.to_c)(request), &mut flag, MPI_STATUS_IGNORE.in_c) };
+    unsafe { c::PMPI_Request_get_status(REQUEST.in_c(request), &mut flag, MPI_STATUS_IGNORE.in_c) };
     flag != 0
 }

@@ -58,7 +58,7 @@ impl Witness {
     fn doubt(&self, runtime: &Runtime) -> Option<&'static str> {
         let doubts = [
             (!ferry_settings::DETECT_DEADLOCK.get(), "has FERRY_DETECT_DEADLOCK off"),
-            (self.outside.load(SeqCst) > 0, "waits for a process outside the job"),
+            (self.outside.load(SeqCst) > 0, "waits for a file, or for a process outside the job"),
             (runtime.process.admits_guests(), "can be reached by other jobs"),
             (runtime.requests.any_generalized_incomplete(), "has a generalized request to complete"),
             (!runtime.process.all_has_arrived(), "has data on its way over the network"),
