@@ -4,12 +4,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::abi::{self, BUFFERS, NUMBER_MASK};
+use crate::ambiguous;
 use crate::call::{self, MOST_ARGUMENTS, Routine, for_each_conversion};
 use crate::conversion::{Conversion, Direction};
 use crate::given::Given;
 use crate::handle::UNTOUCHED;
 use crate::section::{Descriptor, staging};
-use crate::ambiguous;
 
 const CLOSED: u64 = u64::MAX;
 
