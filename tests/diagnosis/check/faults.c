@@ -173,6 +173,16 @@ static void buffers(const char *which) {
         MPI_Recv_init(data, 4, MPI_INT, previous, 0, WORLD, &first);
         MPI_Start(&first), MPI_Start(&first);
     }
+    CASE("ready-send-after-a-tested-collective", "a ready send may start before its receive is posted") {
+        if (rank == 2) usleep(50000);
+        MPI_Ibcast(data, 1, MPI_INT, 0, WORLD, &first);
+        for (int is_done = 0; !is_done;) MPI_Test(&first, &is_done, IGNORED);
+        if (rank == 1) MPI_Send(data, 1, MPI_INT, 0, 0, WORLD);
+        if (rank == 0) MPI_Recv(data, 1, MPI_INT, 1, 0, WORLD, IGNORED);
+        MPI_Barrier(WORLD);
+        if (rank == 1) MPI_Rsend(data, 1, MPI_INT, 0, 0, WORLD);         /* named */
+        if (rank == 0) MPI_Recv(data, 1, MPI_INT, 1, 0, WORLD, IGNORED); /* named */
+    }
     CASE("early-ready-send", "a ready send may start before its receive is posted") {
         if (rank == 0) MPI_Rsend(data, 1, MPI_INT, 1, 0, WORLD);         /* named */
         if (rank == 1) MPI_Recv(data, 1, MPI_INT, 0, 0, WORLD, IGNORED); /* named */

@@ -61,7 +61,9 @@ impl Progress {
     #[inline(never)]
     fn summon(&'static self) {
         let Background { state, is_stopping, is_hurried, thread } = &self.background;
-        let is_allowed = ferry_settings::BACKGROUND_PROGRESS.get() || is_hurried.load(SeqCst);
+        // The checker asks a window's target about accesses that otherwise need no help from it.
+        let is_allowed =
+            ferry_settings::BACKGROUND_PROGRESS.get() || ferry_settings::CHECK.get() || is_hurried.load(SeqCst);
         let mut thread = thread.lock();
         match (state.swap(ON_DUTY, SeqCst), &*thread) {
             (LISTENING, _) => self.wake_waiters(),
@@ -77,6 +79,10 @@ impl Progress {
     /// Ends the thread. It starts again if it is wanted.
     pub(crate) fn stop_background(&self) {
         let Background { state, is_stopping, is_hurried, thread } = &self.background;
+        // A callback on that thread may end MPI, as by exiting.
+        if thread.lock().as_ref().is_some_and(|it| it.thread().id() == thread::current().id()) {
+            return;
+        }
         is_stopping.store(true, SeqCst);
         let thread = thread.lock().take();
         if let Some(thread) = thread {

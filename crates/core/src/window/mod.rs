@@ -128,6 +128,14 @@ impl Window {
         Ok(self.members[self.check_rank("rank", rank)?.unwrap_or_else(first)].extent())
     }
 
+    /// From the first to the last byte that MPI has allocated for the members on this host.
+    pub(crate) fn allocated(&self) -> Option<std::ops::Range<usize>> {
+        let parts = self.members.iter().filter_map(|member| member.memory.as_ref());
+        let all = parts.map(|part| part.address()..part.address() + part.size());
+        let whole = all.reduce(|one, other| one.start.min(other.start)..one.end.max(other.end));
+        whole.filter(|_| matches!(self.flavor, Flavor::Allocated | Flavor::Shared))
+    }
+
     pub fn attach(&self, memory: Buffer) -> Result<()> {
         self.check_dynamic()?;
         let memory = exposed(memory);

@@ -8,7 +8,7 @@ use super::post::{Span, wire};
 
 /// Runs beyond so many count only towards the bounds.
 const MOST_RUNS: usize = 1024;
-/// How many neighbours of about one length a search looks at.
+/// How many neighbours of about one length a search looks at, on each side of its start.
 const MOST_CANDIDATES: usize = 64;
 
 #[derive(Clone, Default)]
@@ -128,13 +128,15 @@ impl<T> Index<T> {
         self.entries.remove(&key(span, id));
     }
 
-    /// Those that meet the span. Where many crowd together, only some, with the higher ids first.
+    /// Those that meet the span. Where many crowd together, only those that start nearest, and the higher ids.
     pub fn meeting(&self, &Span { start, end }: &Span) -> impl Iterator<Item = &T> {
         let class_from = |least: u32| self.entries.range((least, isize::MIN, 0)..).next().map(|(key, _)| key.0);
         let classes = std::iter::successors(class_from(0).filter(|_| start < end), move |class| class_from(class + 1));
         let near = classes.flat_map(move |class| {
             let earliest = start.saturating_sub_unsigned((1 << class) - 1);
-            self.entries.range((class, earliest, 0)..(class, end, 0)).rev().take(MOST_CANDIDATES)
+            let (middle, within) = ((class, start + 1, 0), |keys| self.entries.range(keys));
+            let before = within((class, earliest, 0)..middle).rev().take(MOST_CANDIDATES);
+            before.chain(within(middle..(class, end, 0)).take(MOST_CANDIDATES))
         });
         near.filter(move |(_, (its_end, _))| *its_end > start).map(|(_, (_, value))| value)
     }
@@ -143,6 +145,13 @@ impl<T> Index<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_column_of_a_matrix_finds_itself() {
+        let mut index = Index::default();
+        (0..500).for_each(|column| index.insert(&(column..column + 9000), 0, column));
+        assert!((0..500).all(|column| index.meeting(&(column..column + 9000)).any(|&found| found == column)));
+    }
 
     #[test]
     fn overlaps_are_those_of_the_bytes() {

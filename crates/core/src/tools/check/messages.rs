@@ -125,10 +125,12 @@ pub(super) struct Note {
     pub tag: i32,
     pub is_synchronous: bool,
     is_ready: bool,
+    /// The sender comes after more than its clock shows.
+    is_in_doubt: bool,
     typed: Typed,
 }
 
-wire!(Note { site, clock, tag, is_synchronous, is_ready, typed });
+wire!(Note { site, clock, tag, is_synchronous, is_ready, is_in_doubt, typed });
 
 /// A receive that has yet to get its note.
 pub(super) struct Posted {
@@ -231,8 +233,7 @@ impl State {
         let (stream, site) = (operation.stream(), operation.site);
         if let Some(Outgoing { route, mode, typed, is_noted, heard }) = &mut operation.sends {
             self.is_in_the_dark |= !*is_noted;
-            let is_in_doubt = self.is_in_doubt();
-            let is_loose = visit.checker.is_unsure.fetch_or(is_in_doubt, Relaxed) || is_in_doubt;
+            let is_loose = visit.checker.is_unsure.fetch_or(self.is_in_the_dark, Relaxed) || self.is_in_the_dark;
             if *is_noted {
                 *heard = self.clock.of(route.peer.index());
                 let stream = if is_loose && stream == Stream::Exact { Stream::Loose } else { stream };
@@ -255,10 +256,19 @@ impl State {
     }
 
     fn send_note(&mut self, route: Route, stream: Stream, mode: SendMode, typed: Typed, site: Site) {
-        let is_ready = mode == SendMode::Ready && !self.messages.has_sent_synchronously;
+        let is_in_doubt = self.is_in_doubt();
+        let is_ready = mode == SendMode::Ready && !is_in_doubt && !self.messages.has_sent_synchronously;
         let is_synchronous = mode == SendMode::Synchronous;
         self.messages.has_sent_synchronously |= is_synchronous;
-        let note = Note { site, clock: self.clock.clone(), tag: route.envelope.tag, is_synchronous, is_ready, typed };
+        let note = Note {
+            site,
+            clock: self.clock.clone(),
+            tag: route.envelope.tag,
+            is_synchronous,
+            is_ready,
+            is_in_doubt,
+            typed,
+        };
         let envelope = Envelope { context: post::stream(route.envelope.context, stream), ..route.envelope };
         post::send(Route { envelope, ..route }, &note.encode());
     }
@@ -348,7 +358,7 @@ impl State {
             let advice = "post the receive first and then tell the sender, by a message or a barrier; or use MPI_Send";
             self.reports.fault("a ready send may start before its receive is posted", &parties, advice);
         }
-        if stream == Stream::Exact {
+        if stream == Stream::Exact && !note.is_in_doubt {
             self.look_for_wildcard_race(&posted, message, &note);
         }
         Some(note)

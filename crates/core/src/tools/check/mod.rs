@@ -26,7 +26,7 @@ use ferry_datatype::Buffer;
 use ferry_engine::{Envelope, Finding, Outcome, Peer};
 pub use meeting::{Flow, Meeting, Signatures};
 pub use messages::{Incoming, Outgoing, SendMode, Typed};
-pub use operation::{Lifetime, Operation, Ran};
+pub use operation::{Known, Lifetime, Operation, Ran};
 pub use origin::{Lock, RemoteAccess, Synchronisation};
 use rustc_hash::FxHashMap;
 pub use target::Effect;

@@ -59,11 +59,18 @@ pub struct Ran {
     pub message: Option<i64>,
 }
 
+/// Names an operation even once its request is freed, and another thread's has got the same handle.
+#[derive(Clone, Copy)]
+pub struct Known {
+    serial: u64,
+    pub session: Option<usize>,
+}
+
 /// Those that outlast their calls.
 #[derive(Default)]
 pub(super) struct Operations {
     by_serial: FxHashMap<u64, Operation>,
-    by_request: FxHashMap<Handle, u64>,
+    by_request: FxHashMap<Handle, Known>,
     /// Active receives that the program has freed. The checker completes them, since they write to stages.
     orphans: Vec<Request>,
     latest_serial: u64,
@@ -84,22 +91,24 @@ impl Operations {
     }
 
     pub fn of(&mut self, Request(handle): Request) -> Option<&mut Operation> {
-        self.by_serial.get_mut(self.by_request.get(&handle)?)
+        self.by_serial.get_mut(&self.by_request.get(&handle)?.serial)
     }
 
     fn insert(&mut self, operation: Operation) {
-        self.by_request.extend(operation.request.map(|request| (request.0, operation.serial)));
+        let known = Known { serial: operation.serial, session: operation.session };
+        self.by_request.extend(operation.request.map(|request| (request.0, known)));
         self.by_serial.insert(operation.serial, operation);
     }
 
     fn remove(&mut self, serial: u64) -> Option<Operation> {
         let operation = self.by_serial.remove(&serial)?;
-        operation.request.and_then(|request| self.by_request.remove(&request.0));
+        let is_own = |request: &Request| self.by_request.get(&request.0).is_some_and(|known| known.serial == serial);
+        operation.request.filter(is_own).and_then(|request| self.by_request.remove(&request.0));
         Some(operation)
     }
 
     fn take(&mut self, Request(handle): Request) -> Option<Operation> {
-        self.remove(*self.by_request.get(&handle)?)
+        self.remove(self.by_request.get(&handle)?.serial)
     }
 }
 
@@ -139,11 +148,11 @@ impl Visit {
     }
 
     /// For requests that the program now knows to be complete. Unless the call `may_wait`, it must not depend on others.
-    pub fn complete(self, mut completed: Vec<(Request, Option<Status>)>, may_wait: bool) {
+    pub fn complete(self, mut completed: Vec<(Known, Option<Status>)>, may_wait: bool) {
         self.checker.with(|state| {
-            completed.sort_by_cached_key(|&(request, _)| state.operations.of(request).map(|it| it.posting()));
-            for (request, status) in completed {
-                let Some(operation) = state.operations.take(request) else { continue };
+            completed.sort_by_cached_key(|(known, _)| state.operations.get(known.serial).map(|it| it.posting()));
+            for (known, status) in completed {
+                let Some(operation) = state.operations.remove(known.serial) else { continue };
                 state.finish(operation, &Ran { status, ..Ran::default() }, may_wait, self);
             }
         });
@@ -169,18 +178,21 @@ impl Visit {
 }
 
 impl Checker {
-    /// The sessions of those that the checker knows.
-    pub fn sessions_of(&self, requests: &[Request]) -> Vec<usize> {
-        self.with(|state| requests.iter().filter_map(|&request| state.operations.of(request)?.session).collect())
+    /// Call it before anything that may complete the requests.
+    pub fn identify(&self, requests: &[Option<Request>]) -> Vec<Option<Known>> {
+        self.with(|state| {
+            requests.iter().map(|request| state.operations.by_request.get(&request.as_ref()?.0).copied()).collect()
+        })
     }
 
     pub fn complete_orphans(&self, visit: Option<Visit>) {
         let (requests, orphans) =
             (&self.runtime.requests, self.with(|state| std::mem::take(&mut state.operations.orphans)));
         for request in orphans {
+            let known = self.identify(&[Some(request)])[0];
             match (requests.test(request), visit) {
                 (Ok(Tested::Complete { completion, freed }), Some(visit)) => {
-                    visit.complete(vec![(request, Some(completion.status))], false);
+                    visit.complete(Vec::from_iter(known.map(|known| (known, Some(completion.status)))), false);
                     if !freed && !visit.free(request) {
                         let _ = requests.free(request);
                     }

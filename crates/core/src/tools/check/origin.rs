@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::footprint::Footprint;
 use super::messages::TYPE_ADVICE;
-use super::post::{self, Wire};
+use super::post::{self, Span, Wire};
 use super::report::Site;
 use super::target::{self, Access, Effect, Exchange, Letter, Target, slots};
 use super::{Boxed, Errand, Meeting, Operation, State, Typed, Visit};
@@ -84,6 +84,8 @@ pub(super) struct Watched {
     pub group: Arc<Group>,
     meeting: Meeting,
     pub is_shared: bool,
+    /// The memory that MPI has allocated for it on this host, to which any of the host's members may store.
+    pub allocated: Span,
     /// By target and place: the serials of the operations that still use their buffers, and the accesses that the target is yet to hear of.
     unreleased: BTreeMap<(usize, u64), u64>,
     untold: BTreeMap<(usize, u64), Access>,
@@ -158,6 +160,7 @@ impl Visit {
                 group,
                 meeting,
                 is_shared,
+                allocated: window.allocated().map_or(0..0, |all| all.start as isize..all.end as isize),
                 unreleased,
                 untold,
                 targets,
@@ -260,6 +263,8 @@ impl State {
             }
             // Ranks that share memory may pass flags by plain loads and stores.
             Synchronisation::Sync if window.is_shared => return self.exchange(key, 0, slots::FLAGS, slots::FLAGS),
+            // Whoever polls this rank's memory may see a flag that it stores next.
+            Synchronisation::Sync => return window.own.offer_with_flags(&self.clock),
             Synchronisation::Free => return self.withdraw(key, None),
             _ => return,
         };

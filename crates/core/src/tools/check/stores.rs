@@ -3,7 +3,7 @@
 //! A changed byte is a store unless some operation may have written that value. Origins tell of theirs afterwards, so
 //! the verdict waits for the next fence or for the window's end, when all have told.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use ferry_datatype::{Buffer, Memory};
@@ -13,7 +13,7 @@ use super::clock::Clock;
 use super::footprint::common;
 use super::post::Span;
 use super::report::Site;
-use super::target::{Access, ORDERING_ADVICE};
+use super::target::{Access, Effect, ORDERING_ADVICE};
 
 /// Of one region, and of all a rank's.
 const LONGEST_COPY: usize = 16 << 20;
@@ -28,8 +28,9 @@ const PAGE: usize = 4096;
 
 #[derive(Default)]
 pub(super) struct Stores {
-    /// Each with a copy of its start.
-    regions: Vec<(Buffer, Vec<u8>)>,
+    /// By address, each with a copy of its start.
+    regions: BTreeMap<isize, (Buffer, Vec<u8>)>,
+    copied: usize,
     /// The call at the latest comparison, and the tick of the one after it.
     pub compared_at: Site,
     since: Option<u64>,
@@ -116,7 +117,9 @@ impl Change {
 
     fn consider(&mut self, access: &Arc<Access>, rank: usize) {
         let is_ordered = access.is_local || access.precedes(&self.begun) || access.begun.of(rank) >= self.ended;
-        if !is_ordered && self.overlap(access).is_some() {
+        // The standard lets a rank poll for another's store.
+        let is_poll = access.effect == Effect::Fetch && !ferry_settings::CHECK_STRICT.get();
+        if !is_ordered && !is_poll && self.overlap(access).is_some() {
             let mut rivals = std::mem::take(&mut self.rivals);
             rivals.retain(|rival| self.overlap(rival).is_some());
             rivals.extend((rivals.len() < MOST_RIVALS).then(|| access.clone()));
@@ -131,24 +134,20 @@ impl Stores {
             change.account_for(access);
             change.consider(access, rank);
         }
-        if access.effect.writes() && self.copied() > 0 {
+        if access.effect.writes() && self.copied > 0 {
             self.skips_next |= self.recent.len() >= MOST_RECENT_WRITES;
             self.recent.extend((!self.skips_next).then(|| access.clone()));
         }
     }
 
-    fn copied(&self) -> usize {
-        self.regions.iter().map(|(_, copy)| copy.len()).sum()
-    }
-
     /// Brings the copies up to date.
     fn changed_lines(&mut self) -> Vec<Line> {
         let (mut lines, mut page) = (Vec::new(), [0; PAGE]);
-        for (memory, copy) in &mut self.regions {
+        for (memory, copy) in self.regions.values_mut() {
             let start = memory.source().base().addr();
             // The program may have freed it too soon.
-            if !copy.is_empty() && !ferry_os::is_mapped(start..start + copy.len()) {
-                *copy = Vec::new();
+            if !copy.is_empty() && !ferry_os::is_readable(start..start + copy.len()) {
+                self.copied -= std::mem::take(copy).len();
             }
             for (offset, old) in (0..).step_by(PAGE).zip(copy.chunks_mut(PAGE)) {
                 let new = &mut page[..old.len()];
@@ -191,31 +190,37 @@ impl State {
         // What is written through one window would look like a store in the other.
         let others: Vec<_> = self.exposed.meeting(&span_of(&memory)).copied().collect();
         others.iter().for_each(|&other| self.stop_comparing(other));
-        let room = MOST_COPIED - self.windows.values().map(|window| window.own.stores.copied()).sum::<usize>();
-        let Some(window) = self.windows.get_mut(&key) else { return };
-        let (span, is_on_host) = (span_of(&memory), memory.source().memory() == Memory::Host);
+        let room = MOST_COPIED - self.windows.values().map(|window| window.own.stores.copied).sum::<usize>();
+        let (span, len) = (span_of(&memory), memory.len().min(LONGEST_COPY).min(room));
         let is_copied = is_private
             && others.is_empty()
-            && is_on_host
-            && ferry_os::is_mapped(span.start as usize..span.end as usize);
-        let mut copy = vec![0; if is_copied { memory.len().min(LONGEST_COPY).min(room) } else { 0 }];
+            && self.windows.iter().all(|(&other, window)| other == key || common(&window.allocated, &span).is_none())
+            && memory.source().memory() == Memory::Host
+            && ferry_os::is_readable(span.start as usize..span.start as usize + len);
+        let Some(window) = self.windows.get_mut(&key).filter(|_| !span.is_empty()) else { return };
+        let mut copy = vec![0; if is_copied { len } else { 0 }];
         memory.source().pack(0, &mut copy);
         self.exposed.insert(&span, key as u64, key);
-        window.own.stores.regions.push((memory, copy));
+        window.own.stores.copied += copy.len();
+        window.own.stores.regions.insert(span.start, (memory, copy));
     }
 
     /// Takes out the region that starts at `base`, or all.
     pub(super) fn withdraw(&mut self, key: usize, base: Option<isize>) {
         let Some(window) = self.windows.get_mut(&key) else { return };
-        let is_meant = |(memory, _): &mut (Buffer, _)| base.is_none_or(|base| span_of(memory).start == base);
-        for (memory, _) in window.own.stores.regions.extract_if(.., is_meant) {
+        let (Stores { regions, copied, .. }, meant) =
+            (&mut window.own.stores, base.unwrap_or(0)..=base.unwrap_or(isize::MAX));
+        for (_, (memory, copy)) in regions.extract_if(meant, |_, _| true) {
+            *copied -= copy.len();
             self.exposed.remove(&span_of(&memory), key as u64);
         }
     }
 
     pub(super) fn stop_comparing(&mut self, key: usize) {
         let Some(window) = self.windows.get_mut(&key) else { return };
-        window.own.stores.regions.iter_mut().for_each(|(_, copy)| *copy = Vec::new());
+        if std::mem::take(&mut window.own.stores.copied) > 0 {
+            window.own.stores.regions.values_mut().for_each(|(_, copy)| *copy = Vec::new());
+        }
     }
 
     /// Call it before the clock ticks for a call.
@@ -227,7 +232,7 @@ impl State {
         self.comparing.refill();
         for own in self.windows.values_mut().map(|window| &mut window.own) {
             let stores = &mut own.stores;
-            if !self.comparing.spend(stores.copied() + PAGE * stores.regions.len()) {
+            if !self.comparing.spend(stores.copied + PAGE * stores.regions.len()) {
                 self.news += u64::from(stores.since.is_none());
                 stores.since.get_or_insert(now);
                 continue;

@@ -203,6 +203,10 @@ impl Target {
         Self { base, unit, history, oldest_first, weight, serial, slots: [(); _].map(|()| clock.before_all()), stores }
     }
 
+    pub fn offer_with_flags(&mut self, clock: &Clock) {
+        self.slots[slots::FLAGS.ilog2() as usize].merge(clock);
+    }
+
     pub fn headline(&self, Span { start, end }: Span, rank: usize) -> String {
         match self.base {
             0 => format!("race on {} bytes at {start:#x} in rank {rank}'s window", end - start),
