@@ -90,6 +90,12 @@ int main(int argc, char **argv) {
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     MPI_Win_lock_all(0, win);
     CHECK(MPI_Accumulate(&len, 1, MPI_INT, 0, 1, 1, MPI_INT, MPI_SUM, win) == (argc > 1 ? MPI_ERR_DISP : MPI_SUCCESS));
+    CHECK(MPI_Accumulate(in_use, 6, MPI_BYTE, 0, 0, 1, MPI_LONG, MPI_REPLACE, win) == (argc > 1 ? MPI_ERR_TYPE : MPI_SUCCESS));
+    /* A request ends though later operations never cease. */
+    MPI_Request request;
+    MPI_Rget_accumulate(NULL, 0, MPI_INT, &len, 1, MPI_INT, 0, 8, 1, MPI_INT, MPI_NO_OP, win, &request);
+    for (int is_done = 0; !is_done; MPI_Test(&request, &is_done, MPI_STATUS_IGNORE))
+        MPI_Accumulate(&rank, 1, MPI_INT, 0, 8, 1, MPI_INT, MPI_SUM, win);
     MPI_Win_unlock_all(win);
     MPI_Win_free(&win);
     return MPI_Finalize();

@@ -41,12 +41,21 @@ static inline void close_window(void) {
     else if (is_own_memory()) free(mine);
 }
 
+static inline int spans_hosts(void) {
+    MPI_Comm host;
+    int neighbours;
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_size(host, &neighbours), MPI_Comm_free(&host);
+    return neighbours < size;
+}
+
 static inline void on_every_flavor(void (*test)(void), MPI_Aint bytes) {
     int flavors[] = {MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_ALLOCATE, MPI_WIN_FLAVOR_SHARED, MPI_WIN_FLAVOR_DYNAMIC,
                      MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_CREATE,   MPI_WIN_FLAVOR_DYNAMIC};
     /* The fifth lies in every rank's heap, and the last two in every other rank's, which mixes the routes. */
     for (int i = 0; i < 7; i++) {
         flavor = flavors[i], is_from_heap = i == 4 || (i > 4 && rank % 2 == 0);
+        if (flavor == MPI_WIN_FLAVOR_SHARED && spans_hosts()) continue;
         open_window(bytes);
         test();
         close_window();

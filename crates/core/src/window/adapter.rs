@@ -78,14 +78,26 @@ impl Remotes {
         }
     }
 
-    pub fn is_complete(&self, rank: usize) -> bool {
-        self.members[rank].1.get().and_then(Option::as_ref).is_none_or(Remote::is_complete)
+    fn reached(&self, rank: usize) -> Option<&Remote> {
+        self.members[rank].1.get()?.as_ref()
     }
 
-    /// Waits for the accesses to one rank, or to all.
+    /// The number of the latest access to this rank.
+    pub fn latest(&self, rank: usize) -> u64 {
+        self.reached(rank).map_or(0, Remote::latest)
+    }
+
+    pub fn is_complete_up_to(&self, rank: usize, number: u64) -> bool {
+        self.reached(rank).is_none_or(|remote| remote.is_complete_up_to(number))
+    }
+
+    /// Waits for the accesses so far to one rank, or to all.
     #[inline(never)]
     pub fn complete(&self, comm: &Comm, rank: Option<usize>) {
-        let wait = |rank| comm.endpoint().wait_until(|| self.is_complete(rank).then_some(()));
+        let wait = |rank| {
+            let latest = self.latest(rank);
+            comm.endpoint().wait_until(|| self.is_complete_up_to(rank, latest).then_some(()))
+        };
         match rank {
             Some(rank) => wait(rank),
             None => { self.reached.lock().clone() }.into_iter().for_each(wait),

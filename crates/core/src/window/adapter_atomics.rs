@@ -57,7 +57,9 @@ impl Window {
         element: Predefined,
         target: Located<'_>,
     ) -> Started {
-        let (words, size) = (self.words(remotes, element, target)?, element.size());
+        let (len, size) = (origin.as_ref().map_or(0, |origin| origin.source().len()), element.size());
+        ensure!(len.is_multiple_of(size), Type, "the origin's {len} bytes end within one of the target's elements");
+        let words = self.words(remotes, element, target)?;
         let operand = |nth: usize| {
             let (origin, mut bytes) = (origin.as_ref()?.source(), [0; 8]);
             (origin.len() > nth * size).then(|| origin.pack(nth * size, &mut bytes[..size]))?;
@@ -143,7 +145,8 @@ impl Words<'_> {
             // SAFETY: nothing else touches these bytes until the wait below has seen the update end.
             self.start(step, Some(unsafe { Loan::from_raw(old.as_mut_ptr(), self.element.size(), BYTE) }));
         }
-        self.window.comm.endpoint().wait_until(|| self.remote.is_complete().then_some(()));
+        let latest = self.remote.latest();
+        self.window.comm.endpoint().wait_until(|| self.remote.is_complete_up_to(latest).then_some(()));
         found.into_iter().map(u64::from_le_bytes).collect()
     }
 

@@ -73,7 +73,11 @@ impl Window {
         self.check_idle()?;
         attribute::delete_all(self)?;
         self.barrier()?;
-        self.messages.iter().for_each(Messages::close);
+        if let Some(messages) = &self.messages {
+            messages.close();
+            // Until then an agent watches its lines, whose memory the host's leader may give to its next window.
+            self.barrier()?;
+        }
         self.remotes.iter().for_each(Remotes::conceal);
         self.let_go_of_heaps();
         Ok(())

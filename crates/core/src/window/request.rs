@@ -15,7 +15,7 @@ use crate::status::Completion;
 #[derive(Clone, Copy)]
 pub enum UnderWay {
     Messages(Ticket),
-    /// It counts as complete once all of the adapter's accesses to this rank are.
+    /// It counts as complete once all of the adapter's accesses to this rank so far are.
     Adapter(usize),
 }
 
@@ -30,6 +30,10 @@ impl Window {
         self.comm.request(Activity::Other(Arc::new(Requested {
             window: self.clone(),
             operation,
+            latest: match (operation, &self.remotes) {
+                (UnderWay::Adapter(rank), Some(remotes)) => remotes.latest(rank),
+                _ => 0,
+            },
             outcome: OnceLock::new(),
         })))
     }
@@ -38,6 +42,8 @@ impl Window {
 struct Requested {
     window: Arc<Window>,
     operation: UnderWay,
+    /// The number of the adapter's latest access to the target.
+    latest: u64,
     outcome: OnceLock<Result<()>>,
 }
 
@@ -45,7 +51,9 @@ impl Pending for Requested {
     fn is_complete(&self) -> bool {
         match self.operation {
             UnderWay::Messages(ticket) => self.window.messages().is_settled(ticket),
-            UnderWay::Adapter(rank) => self.window.remotes.iter().all(|remotes| remotes.is_complete(rank)),
+            UnderWay::Adapter(rank) => {
+                self.window.remotes.iter().all(|remotes| remotes.is_complete_up_to(rank, self.latest))
+            }
         }
     }
 

@@ -1,8 +1,7 @@
 //! Reading, writing and updating memory that another rank has exposed.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use ferry_datatype::{Buffer, Shared};
 use ferry_engine::Peer;
@@ -29,7 +28,24 @@ pub struct Remote {
     peer: Peer,
     start: Place,
     len: usize,
-    incomplete: Arc<AtomicUsize>,
+    ledger: Ledger,
+}
+
+/// The number of the latest access, and those of the incomplete ones.
+#[derive(Clone, Default)]
+struct Ledger(Arc<Mutex<(u64, BTreeSet<u64>)>>);
+
+impl Ledger {
+    fn lock(&self) -> MutexGuard<'_, (u64, BTreeSet<u64>)> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn open(&self) -> u64 {
+        let (latest, incomplete) = &mut *self.lock();
+        *latest += 1;
+        incomplete.insert(*latest);
+        *latest
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +59,8 @@ pub(super) struct Access {
     dense: Buffer,
     /// Where its bytes go at the end, from this offset on.
     result: Option<(Buffer, usize)>,
-    incomplete: Arc<AtomicUsize>,
+    number: u64,
+    ledger: Ledger,
 }
 
 impl Access {
@@ -52,8 +69,7 @@ impl Access {
             let len = result.len().min(self.dense.len() - offset);
             self.dense.source().bytes(offset, len).inspect(|&bytes| result.target().copy_from(bytes));
         }
-        // Pairs with `Remote::is_complete`.
-        self.incomplete.fetch_sub(1, Release);
+        self.ledger.lock().1.remove(&self.number);
     }
 }
 
@@ -89,7 +105,7 @@ impl Adapter {
         let (([len], key), mut hub) = (read_words(key)?, self.shared.hub());
         let route = (hub.meet(peer) == Standing::Trusted).then(|| hub.links.get(peer).route)??;
         let start = hub.driver.as_mut()?.learn_key(route, key).ok()?;
-        Some(Remote { adapter: self.shared.clone(), peer, start, len: len as usize, incomplete: Arc::default() })
+        Some(Remote { adapter: self.shared.clone(), peer, start, len: len as usize, ledger: Ledger::default() })
     }
 }
 
@@ -132,8 +148,17 @@ impl Remote {
 
     /// Whether every access has taken effect, there and here. Progress brings that about.
     pub fn is_complete(&self) -> bool {
-        // Pairs with `Access::finish`.
-        self.incomplete.load(Acquire) == 0
+        self.is_complete_up_to(u64::MAX)
+    }
+
+    /// The number of the latest access.
+    pub fn latest(&self) -> u64 {
+        self.ledger.lock().0
+    }
+
+    /// For a caller that must not wait for later accesses, which may never cease.
+    pub fn is_complete_up_to(&self, number: u64) -> bool {
+        self.ledger.lock().1.first().is_none_or(|&oldest| oldest > number)
     }
 
     fn start(
@@ -147,8 +172,8 @@ impl Remote {
         assert!(offset <= self.len && len <= self.len - offset, "the access lies within the exposure");
         let Some(start) = dense.source().dense_start().filter(|_| len > 0) else { return };
         let action = action(Place { address: self.start.address + offset as u64, ..self.start });
-        let (task, mut hub) = (Access { dense, result, incomplete: self.incomplete.clone() }, self.adapter.hub());
-        self.incomplete.fetch_add(1, Relaxed);
+        let task = Access { dense, result, number: self.ledger.open(), ledger: self.ledger.clone() };
+        let mut hub = self.adapter.hub();
         // SAFETY: the task owns the buffer, and `drop` keeps the key until it has ended.
         match unsafe { hub.start_task(self.peer, action, (start.cast_mut(), len, None), Task::Access(task)) } {
             Ok(()) => hub.tasks.expect_answer(self.peer),
