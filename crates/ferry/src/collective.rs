@@ -65,6 +65,7 @@ impl<L: Level> Comm<L> {
 
     /// Like [`broadcast`](Self::broadcast), and the others' `Vec`s take the length of the root's.
     pub fn broadcast_vec<T: Plain>(&self, values: &mut Vec<T>, root: usize) -> Result<()> {
+        let _turn = self.turn()?;
         let len = self.root_says(values.len(), root)?;
         if len != values.len() {
             *values = room(len)?;
@@ -90,6 +91,7 @@ impl<L: Level> Comm<L> {
 
     /// Like [`gather`](Self::gather).
     pub fn gather_ragged<T: Plain>(&self, own: &[T], root: usize) -> Result<Option<Ragged<T>>> {
+        let _turn = self.turn()?;
         let mut all = Ragged::<T>::zeroed(&self.gather(&own.len(), root)?.unwrap_or_default())?;
         let (counts, starts) = all.layout();
         // SAFETY: at the root, the layout has a part of `all` for each rank.
@@ -119,6 +121,7 @@ impl<L: Level> Comm<L> {
 
     /// Like [`all_gather`](Self::all_gather).
     pub fn all_gather_ragged<T: Plain>(&self, own: &[T]) -> Result<Ragged<T>> {
+        let _turn = self.turn()?;
         let mut all = Ragged::<T>::zeroed(&self.all_gather(&own.len())?)?;
         let (counts, starts) = all.layout();
         // SAFETY: the layout has a part of `all` for each rank.
@@ -132,6 +135,7 @@ impl<L: Level> Comm<L> {
 
     /// Cuts the root's items into equal parts, and gives each rank its own. The others' `all` is ignored.
     pub fn scatter<T: Plain>(&self, all: &[T], root: usize) -> Result<Vec<T>> {
+        let _turn = self.turn()?;
         let mut own = room(share(self.root_says(all.len(), root)?, self.size())?)?;
         // SAFETY: at the root, `all` holds a part for each rank.
         unsafe {
@@ -143,6 +147,7 @@ impl<L: Level> Comm<L> {
 
     /// Like [`scatter`](Self::scatter). The root has a part for each rank.
     pub fn scatter_ragged<T: Plain>(&self, all: &Ragged<T>, root: usize) -> Result<Vec<T>> {
+        let _turn = self.turn()?;
         let (lens, (counts, starts)) = (self.scatter(&all.lens(), root)?, all.layout());
         ensure!(lens.len() == 1, MPI_ERR_COUNT, "the root has {} parts for each rank", lens.len());
         let mut own = room(lens[0])?;
@@ -172,6 +177,7 @@ impl<L: Level> Comm<L> {
 
     /// Like [`all_to_all`](Self::all_to_all). There is a part for each rank.
     pub fn all_to_all_ragged<T: Plain>(&self, parts: &Ragged<T>) -> Result<Ragged<T>> {
+        let _turn = self.turn()?;
         ensure!(parts.len() == self.size(), MPI_ERR_COUNT, "there are {} parts for {} ranks", parts.len(), self.size());
         // SAFETY: both sides have an entry for each rank.
         unsafe { self.exchange_ragged(MPI_Alltoallv_c, parts, &self.all_to_all(&parts.lens())?) }

@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 use std::marker::PhantomData;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::ending::may_free_collectively;
 use crate::error::{check, ensure, int, output};
@@ -27,7 +27,19 @@ pub struct Comm<L = Funneled> {
     size: usize,
     is_owned: bool,
     is_in_collective: AtomicBool,
+    /// The thread whose collective method is under way, or zero.
+    turn: AtomicUsize,
     level: PhantomData<L>,
+}
+
+/// Keeps other threads' collective calls off a communicator. It is empty within another turn, or with only one thread.
+pub(crate) struct Turn<'a>(Option<&'a AtomicUsize>);
+
+impl Drop for Turn<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.inspect(|turn| turn.store(0, Release)); // Partner: `Comm::turn`.
+    }
 }
 
 impl<L: Level> Comm<L> {
@@ -45,7 +57,8 @@ impl<L: Level> Comm<L> {
             (is_inter? != 0, rank? as usize, size? as usize)
         };
         ensure!(!is_inter, MPI_ERR_COMM, "it is an intercommunicator, which only ferry::raw takes");
-        Ok(Self { raw, rank, size, is_owned: false, is_in_collective: AtomicBool::new(false), level: PhantomData })
+        let (is_in_collective, turn) = Default::default();
+        Ok(Self { raw, rank, size, is_owned: false, is_in_collective, turn, level: PhantomData })
     }
 
     /// The promise is that of `from_raw`, and nothing else may free it.
@@ -78,17 +91,35 @@ impl<L: Level> Comm<L> {
         std::process::exit(code)
     }
 
+    /// For a method of several collective calls, between which no other thread's may come.
+    #[inline(always)]
+    pub(crate) fn turn(&self) -> Result<Turn<'_>> {
+        thread_local!(static MARK: u8 = const { 0 });
+        let me = || MARK.with(|mark| std::ptr::from_ref(mark).addr());
+        if L::RAW != MPI_THREAD_MULTIPLE || self.turn.load(Relaxed) == me() {
+            return Ok(Turn(None));
+        }
+        let is_free = self.turn.compare_exchange(0, me(), Acquire, Relaxed).is_ok();
+        ensure!(is_free, MPI_ERR_COMM, "another thread is in a collective call on this communicator");
+        Ok(Turn(Some(&self.turn)))
+    }
+
     /// Makes a collective call, which MPI forbids two threads to do at once.
     #[inline(always)]
     pub(crate) fn collective(&self, call: impl FnOnce(MPI_Comm) -> c_int) -> Result<()> {
         if L::RAW != MPI_THREAD_MULTIPLE {
             return check(call(self.raw));
         }
-        // Partner: the store below.
-        let is_taken = self.is_in_collective.swap(true, Acquire);
-        ensure!(!is_taken, MPI_ERR_COMM, "another thread is in a collective call on this communicator");
+        let _turn = self.turn()?;
+        // A callback may run within this thread's own call.
+        ensure!(
+            !self.is_in_collective.load(Relaxed),
+            MPI_ERR_COMM,
+            "a collective call on this communicator is under way"
+        );
+        self.is_in_collective.store(true, Relaxed);
         let code = call(self.raw);
-        self.is_in_collective.store(false, Release);
+        self.is_in_collective.store(false, Relaxed);
         check(code)
     }
 

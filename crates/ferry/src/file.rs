@@ -10,14 +10,14 @@ use crate::ending::may_free_collectively;
 use crate::error::{c_string, check, ensure, int, output};
 use crate::plain::Datatype;
 use crate::raw::*;
-use crate::request::Kept;
+use crate::request::{Kept, may_wait};
 use crate::{Buffer, BufferMut, Comm, Funneled, Items, Level, Outcome, Plain, Request, Result, Status};
 
 /// A file that all ranks of a communicator have open. Methods that take `&mut self` are collective.
 ///
 /// Offsets count bytes, or items after [`view_block`](Self::view_block). A read gives a status, whose
 /// [`count`](Status::count) is short at the end of the file. Dropping it closes it, which is collective and hides any
-/// error. In a panic, or while a request on it has been neither completed nor dropped, it stays open instead.
+/// error. In a panic, or while a request on it has not been completed, dropped or given a callback, it stays open instead.
 ///
 /// ```
 /// # fn main() -> ferry::Result<()> {
@@ -56,6 +56,7 @@ pub enum Access {
 impl<L: Level> Comm<L> {
     /// Opens a file on all ranks. Collective.
     pub fn open(&self, path: impl AsRef<Path>, access: Access) -> Result<File<L>> {
+        let _turn = self.turn()?;
         let path: CString = c_string(path.as_ref().as_os_str().as_bytes())?;
         let mode = match access {
             Access::Read => MPI_MODE_RDONLY,
@@ -207,7 +208,11 @@ impl<L> File<L> {
         check(unsafe { MPI_File_close(&mut raw) })
     }
 
+    /// Waits for the requests that have callbacks, so that the answer is the same on a slow rank.
     fn idle(&mut self) -> Result<MPI_File> {
+        while Arc::weak_count(&self.requests) > 0 && may_wait() {
+            std::thread::sleep(std::time::Duration::from_micros(50));
+        }
         ensure!(Arc::get_mut(&mut self.requests).is_some(), MPI_ERR_PENDING, "a request on the file is under way");
         Ok(self.raw)
     }

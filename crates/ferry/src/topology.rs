@@ -126,6 +126,7 @@ impl<L: Level> Graph<L> {
 
     /// Sends a part of any length to each destination.
     pub fn neighbor_all_to_all_ragged<T: Plain>(&self, parts: &Ragged<T>) -> Result<Ragged<T>> {
+        let _turn = self.turn()?;
         let lens = self.neighbor_all_to_all(&parts.lens(), 1)?;
         // SAFETY: that exchange has shown a part for each destination, and given a length for each source.
         unsafe { self.exchange_ragged(MPI_Neighbor_alltoallv_c, parts, &lens) }

@@ -69,6 +69,7 @@ enum Targets<'a> {
 impl<L: Level> Comm<L> {
     /// Allocates a window in which this rank has `len` items, all zero. Collective.
     pub fn window<T: Plain>(&self, len: usize) -> Result<Window<T, L>> {
+        let _turn = self.turn()?;
         const { assert!(size_of::<T>() > 0 && align_of::<T>() <= 16, "an item needs a size, and alignment up to 16") };
         let (all, group) = (self.all_gather(&[len, size_of::<T>()])?, Group::of(self)?);
         let is_alike = all.iter().all(|&[_, size]| size == size_of::<T>());

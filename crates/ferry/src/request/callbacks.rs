@@ -6,6 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError, mpsc};
 use std::task::{Poll, Waker};
 
 use super::{Ended, Handle};
+use crate::ending::has_ended;
 use crate::error::{abort, check, output};
 use crate::raw::*;
 use crate::{Result, lock};
@@ -19,7 +20,7 @@ thread_local! {
 }
 
 /// A callback that waited for another might wait for ever, since they run in turn.
-pub(super) fn may_wait() -> bool {
+pub(crate) fn may_wait() -> bool {
     !IS_IN_CALLBACK.get()
 }
 
@@ -48,7 +49,12 @@ fn continue_with<F: FnOnce(Ended) + Send + 'static>(mut handle: Handle, queue: M
     let flags = MPIX_CONT_REQUESTS_FREE | MPIX_CONT_INVOKE_FAILED;
     // SAFETY: the box lasts until the callback, and with it the status.
     let code = unsafe { MPIX_Continue(&mut handle.0, Some(call::<F>), data.cast(), flags, &raw mut (*data).0, queue) };
-    check(code).unwrap_or_else(|error| cannot_await(error));
+    // Once the queues are gone, the operation is leaked like any other handle.
+    check(code).unwrap_or_else(|error| {
+        if !has_ended() {
+            cannot_await(error)
+        }
+    });
 }
 
 fn cannot_await(error: crate::Error) -> ! {
@@ -57,7 +63,7 @@ fn cannot_await(error: crate::Error) -> ! {
 
 /// For when MPI ends. No request may be awaited afterwards.
 pub(crate) unsafe fn finish_unowned() {
-    OTHERS.get().map(|&queue| Handle(queue).wait());
+    OTHERS.get().filter(|_| may_wait()).map(|&queue| Handle(queue).wait());
     for &queue in [&RECEIVES, &OTHERS].into_iter().flat_map(OnceLock::get) {
         // SAFETY: the caller's promise.
         unsafe { MPI_Request_free(&mut { queue }) };
@@ -91,6 +97,8 @@ impl Awaited {
         continue_with(handle, queue, move |ended| {
             let before = std::mem::replace(&mut *lock(&shared.slot), Slot::Ended(ended.clone()));
             match before {
+                // It might post the next receive, with what `finish_unowned` and its kin have freed.
+                Slot::Passed(callback) if is_receive && has_ended() => std::mem::forget(callback),
                 Slot::Passed(callback) => callback(ended),
                 Slot::Pending(Some(waker)) => waker.wake(),
                 _ => shared.has_ended.notify_one(),

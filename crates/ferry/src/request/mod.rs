@@ -13,7 +13,7 @@ use std::task::{Context, Poll, ready};
 
 use handle::Handle;
 use waking::Awaited;
-pub(crate) use waking::finish_unowned;
+pub(crate) use waking::{finish_unowned, may_wait};
 
 use crate::ending::has_ended;
 use crate::op::Registration;
@@ -143,7 +143,8 @@ impl<T: Outcome, L> Request<T, L> {
     /// Has `callback` called when the operation ends, by Ferry's progress thread or within some MPI call.
     ///
     /// Futures and other callbacks wait for it. So it should be short, and must not wait for a future, nor for a lock
-    /// that a thread holds around a call of this crate. A panic in it aborts the process. The `system` feature lacks this.
+    /// that a thread holds around a call of this crate. A panic in it aborts the process. That of a receive is not
+    /// called once the process is exiting. The `system` feature lacks this.
     ///
     /// ```
     /// # fn main() -> ferry::Result<()> {
@@ -155,7 +156,9 @@ impl<T: Outcome, L> Request<T, L> {
     /// ```
     #[cfg(not(feature = "system"))]
     pub fn then(mut self, callback: impl FnOnce(Result<T>) + Send + 'static) {
-        let (awaited, kept) = (self.take_awaited(), self.kept.take());
+        // A file waits for the requests that it knows weakly, since its owner cannot.
+        let file = self.kept.as_ref().filter(|_| self.is_on_file()).map(Arc::downgrade);
+        let (awaited, kept) = (self.take_awaited(), (self.kept.take().filter(|_| file.is_none()), file));
         let Some(mut outcome) = self.outcome.take() else { over() };
         awaited.then(move |ended| {
             // The callback may have the file closed.
@@ -189,7 +192,7 @@ impl<T: Outcome, L> Request<T, L> {
             return;
         }
         if self.is_on_file() {
-            if let Some(awaited) = self.awaited.take_if(|_| waking::may_wait()) {
+            if let Some(awaited) = self.awaited.take_if(|_| may_wait()) {
                 self.handle = awaited.wait().0;
             }
             _ = self.handle.wait();

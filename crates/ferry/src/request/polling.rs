@@ -30,7 +30,7 @@ static TIMER: LazyLock<Sender<(Instant, Waker)>> = LazyLock::new(|| {
 /// The requests that were dropped, each with what it owns.
 static UNOWNED: Mutex<VecDeque<(Handle, Box<dyn Send>)>> = Mutex::new(VecDeque::new());
 
-pub(super) fn may_wait() -> bool {
+pub(crate) fn may_wait() -> bool {
     true
 }
 

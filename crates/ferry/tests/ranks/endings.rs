@@ -98,3 +98,36 @@ fn the_survivors_go_on(world: Comm) -> Result<()> {
     assert!(world.is_revoked()? && world.barrier().is_err());
     Ok(())
 }
+
+#[cfg(not(feature = "system"))]
+#[ferry::test]
+fn a_callback_may_exit(world: Comm) -> Result<()> {
+    /// The harness looks for these words, and then at the job's exit code.
+    fn exit_as_passed() {
+        println!("this rank has passed");
+        std::process::exit(0)
+    }
+    let other = 1 - world.rank();
+    let request = world.isend_synchronous(vec![1], other, 0)?;
+    let receive = world.ireceive(vec![0], other, 0)?;
+    match world.rank() {
+        0 => request.then(|_| exit_as_passed()),
+        _ => receive.then(|_| exit_as_passed()),
+    }
+    loop {
+        std::thread::park();
+    }
+}
+
+#[cfg(not(feature = "system"))]
+#[ferry::test]
+fn a_file_waits_for_requests_with_callbacks(world: Comm) -> Result<()> {
+    let path = scratch("called-back");
+    let file = world.open(&path, Access::Create)?;
+    file.iwrite_at(vec![7_u8; 4 << 20], (world.rank() as u64) << 22)?.then(|ended| assert!(ended.is_ok()));
+    file.close()?;
+    assert_eq!(std::fs::read(&path).unwrap(), vec![7; 8 << 20]);
+    world.barrier()?;
+    assert!(world.rank() > 0 || std::fs::remove_file(path).is_ok());
+    Ok(())
+}
