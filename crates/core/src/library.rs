@@ -140,6 +140,7 @@ impl Library {
         // Peers may still need us to move data for them, such as that of a send whose request was freed.
         let outcome = comm_world.block_on(async {
             let flushed = runtime.send_buffer.flush(comm_world.endpoint()).await;
+            ferry_datatype::close_mappings();
             let met = comm_world.last_barrier().await;
             flushed.or_else(|error| if error.comes_from_failure() { Ok(()) } else { Err(error) }).and(met)
         });
@@ -171,6 +172,7 @@ impl Library {
         progress
             .wait_until(|| progress.endpoints_in_use().iter().all(|it| !it.lock().engine.owes_peers()).then_some(()));
         runtime.process.flush_connections();
+        ferry_datatype::close_mappings();
         detached.and(flushed).and(self.verdict()).and(self.leave())
     }
 

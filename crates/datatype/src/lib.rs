@@ -32,6 +32,7 @@ pub use copy::{append, has_uncached_stores, rewrites_slowly};
 pub use datatype::{Datatype, MAX_DEPTH};
 pub use device::Export;
 pub use error::{Result, TypeError};
+pub use ferry_device::close_mappings;
 pub use memory::{BYTE, Borrowing, Buffer, Loan, Memory, Shared, Source, Target};
 pub use pattern::Run;
 pub use predefined::{Group, Predefined};

@@ -71,6 +71,12 @@ fn find_or_make(known: &mut Vec<(Owner, &'static Context)>, owner: Owner, device
     Ok(context)
 }
 
+/// Lets go of all other processes' memory, since they may reset their devices once MPI has ended.
+pub fn close_mappings() {
+    let known = lock(&KNOWN).clone();
+    known.iter().filter(|(_, it)| id_of(it.witness.0) == it.witness.1).for_each(|(_, it)| it.close_mappings());
+}
+
 fn id_of(address: usize) -> Option<u64> {
     driver().describe(address).map(|allocation| allocation.id)
 }

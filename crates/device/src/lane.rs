@@ -2,7 +2,7 @@
 
 use crate::driver::{Driver, Handle};
 use crate::runs::TABLE_BYTES;
-use crate::{Context, Function, Result, lock};
+use crate::{Context, Function, Result, locate, lock};
 
 pub const STAGE_BYTES: usize = 1 << 20;
 /// Enough for 16 pipelines.
@@ -88,7 +88,16 @@ impl Lane {
     /// The ranges must be apart, and valid until the lane has been waited for.
     pub unsafe fn copy(&mut self, to: usize, from: usize, len: usize) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.start(|driver, stream| unsafe { driver.copy(stream, to, from, len) })
+        let outcome = self.start(|driver, stream| unsafe { driver.copy(stream, to, from, len) });
+        // A datatype joins allocations that happen to touch, and the driver refuses a copy that leaves one.
+        let room = |address| locate(address).map_or(len, |allocation| allocation.range.end - address);
+        match outcome.is_err().then(|| room(to).min(room(from))).filter(|&part| part < len) {
+            // SAFETY: the caller's promise.
+            Some(part) => unsafe {
+                self.copy(to, from, part).and_then(|()| self.copy(to + part, from + part, len - part))
+            },
+            None => outcome,
+        }
     }
 
     /// Runs a function of this context over `len` bytes.

@@ -14,7 +14,7 @@ mod sharing;
 
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-pub use context::{Context, Function};
+pub use context::{Context, Function, close_mappings};
 pub use cuda::survey;
 use driver::Driver;
 pub use driver::{Allocation, Error, Gpu, Result};

@@ -14,16 +14,19 @@ pub const KEY_BYTES: usize = size_of::<IpcHandle>() + 2 * size_of::<u64>();
 pub struct Key {
     handle: IpcHandle,
     offset: usize,
+    /// By the exporting process's numbers.
+    device: u8,
     /// The allocation's id, if it is an arena.
     arena: Option<u64>,
 }
 
-/// Of the arena that each peer has used last.
+/// Of the arena that each peer has used last on each of its devices.
 #[derive(Default)]
 pub(crate) struct Mappings(Vec<Mapping>);
 
 struct Mapping {
-    peer: usize,
+    /// With its device.
+    peer: (usize, u8),
     arena: u64,
     /// `None` if it cannot be opened, as between devices that do not reach each other.
     start: Option<usize>,
@@ -73,18 +76,29 @@ impl Key {
         let allocation = plain(address, len)?;
         let (context, start) = (allocation.context().ok()?, allocation.range.start);
         let handle = context.entrance.within(|driver| driver.export(start)).ok()?;
-        Some(Self { handle, offset: address - start, arena: context.owns(address).then_some(allocation.id) })
+        Some(Self {
+            handle,
+            offset: address - start,
+            device: allocation.ordinal as u8,
+            arena: context.owns(address).then_some(allocation.id),
+        })
     }
 
     pub fn encode(&self) -> [u8; KEY_BYTES] {
-        let words = [self.offset as u64, self.arena.unwrap_or(u64::MAX)].map(u64::to_le_bytes);
+        let words =
+            [(self.offset as u64) << 8 | u64::from(self.device), self.arena.unwrap_or(u64::MAX)].map(u64::to_le_bytes);
         [&self.handle, words.as_flattened()].concat().try_into().expect("that is their length")
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let (&handle, words) = bytes.split_first_chunk()?;
-        let [offset, id] = <[_; 2]>::try_from(words.as_chunks().0).ok()?.map(u64::from_le_bytes);
-        Some(Self { handle, offset: offset as usize, arena: Some(id).filter(|&id| id != u64::MAX) })
+        let [place, id] = <[_; 2]>::try_from(words.as_chunks().0).ok()?.map(u64::from_le_bytes);
+        Some(Self {
+            handle,
+            offset: (place >> 8) as usize,
+            device: place as u8,
+            arena: Some(id).filter(|&id| id != u64::MAX),
+        })
     }
 }
 
@@ -93,7 +107,7 @@ impl Context {
     pub fn import(&'static self, peer: usize, key: &Key) -> Option<Import> {
         let mut mappings = lock(&self.mappings);
         let open = || self.entrance.within(|driver| driver.open(key.handle)).ok();
-        let kept = &mut mappings.0;
+        let (kept, peer) = (&mut mappings.0, (peer, key.device));
         let start = match (key.arena, kept.iter().find(|it| it.peer == peer && Some(it.arena) == key.arena)) {
             (_, Some(mapping)) => mapping.start,
             (Some(arena), None) => {
@@ -106,6 +120,10 @@ impl Context {
         }?;
         let passing = key.arena.is_none().then_some(start);
         Some(Import { address: start + key.offset, context: self, passing, _turn: mappings })
+    }
+
+    pub(crate) fn close_mappings(&self) {
+        lock(&self.mappings).0.drain(..).for_each(|mapping| self.close(mapping.start));
     }
 
     /// Nothing more can be done about a mapping that will not close.

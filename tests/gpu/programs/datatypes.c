@@ -51,6 +51,38 @@ static void from_many_places(char *first, char *second) {
     MPI_Type_free(&whole);
 }
 
+/* Relative to the first part, and with the device's between two of the host's. */
+static void between_heap_and_stack(char *middle, char *packed) {
+    int *first = calloc(1, sizeof *first), last = 3;
+    MPI_Datatype whole;
+    MPI_Type_create_hindexed(3, (int[]){4, 64, 4}, (MPI_Aint[]){0, middle - (char *)first, (char *)&last - (char *)first}, MPI_BYTE, &whole);
+    MPI_Type_commit(&whole);
+    MPI_Pack(first, 1, whole, packed, 72, &(int){0}, WORLD);
+    MPI_Type_free(&whole), free(first);
+}
+
+/* A type joins them into one run. */
+static void allocations_that_touch(void) {
+    enum { TRIES = 16, LEN = 4096 };
+    static char packed[2 * LEN];
+    char *all[TRIES];
+    int pairs = 0;
+    for (int nth = 0; nth < TRIES; nth++) put_noise(all[nth] = memory_of(PLAIN, LEN), nth, LEN);
+    for (int nth = 0; nth < TRIES * TRIES; nth++) {
+        char *low = all[nth / TRIES], *high = all[nth % TRIES];
+        if (low + LEN != high) continue;
+        MPI_Type_create_hindexed_block(2, LEN, (MPI_Aint[]){WORD(low), WORD(high)}, MPI_BYTE, &type);
+        MPI_Type_commit(&type);
+        MPI_Sendrecv(MPI_BOTTOM, 1, type, rank, 0, packed, sizeof packed, MPI_BYTE, rank, 0, WORLD, MPI_STATUS_IGNORE);
+        CHECK(holds(low, packed, LEN) && holds(high, packed + LEN, LEN));
+        put_noise(packed, 99, sizeof packed);
+        MPI_Unpack(packed, sizeof packed, &(int){0}, MPI_BOTTOM, 1, type, WORLD);
+        CHECK(holds(low, packed, LEN) && holds(high, packed + LEN, LEN));
+        MPI_Type_free(&type), pairs++;
+    }
+    CHECK(pairs > 0);
+}
+
 /* These end with their memory. Each takes one copy at each end, or two for an odd length, and no kernel. */
 static void few_runs(void) {
     static const int shapes[][3] = {{1, 2, 2}, {1, 7, 7}, {1, 8, 8}, {1, 20001, 20001}, {4096, 8, 200}, {3, 5, 6}, {100, 999, 1000}};
@@ -88,6 +120,7 @@ int main(int argc, char **argv) {
         CHECK(acts_as_on_host(packing, rank ? first : host, rank ? host : second, ROOM));
     }
     CHECK(acts_as_on_host(from_many_places, first, rank ? second : host, ROOM));
-    few_runs();
+    CHECK(acts_as_on_host(between_heap_and_stack, first, host, 72));
+    allocations_that_touch(), few_runs();
     return MPI_Finalize();
 }

@@ -69,6 +69,15 @@ static void fresh_buffers(void) {
     }
 }
 
+/* The peer's scratch memory on each device stays mapped. */
+static void from_two_devices(void) {
+    use_device(1);
+    char *sources[] = {outs[PLAIN], memory_of(PLAIN, ROOM)};
+    long opened = calls_of("cuIpcOpenMemHandle_v2");
+    for (int nth = 0; nth < 6; nth++) exchange(sources[nth % 2], ins[PLAIN]);
+    CHECK(calls_of("cuIpcOpenMemHandle_v2") - opened <= 2);
+}
+
 int main(int argc, char **argv) {
     const int lengths[] = {3, 5001, 100003, ROOM - 64};
     const int is_handed_over = argc > 1 && !strcmp(argv[1], "handed-over");
@@ -93,5 +102,8 @@ int main(int argc, char **argv) {
     CHECK(!is_stand_in() || is_handed_over || calls_of("cuMemcpyAsync") - copies == (argc > 1 ? 12 : 2));
     CHECK(calls_of("cuIpcOpenMemHandle_v2") <= 1);
     if (argc == 1) fresh_buffers();
-    return MPI_Finalize();
+    if (argc == 1 && is_stand_in()) from_two_devices();
+    MPI_Finalize();
+    CHECK(calls_of("cuIpcOpenMemHandle_v2") == calls_of("cuIpcCloseMemHandle"));
+    return 0;
 }

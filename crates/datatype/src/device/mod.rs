@@ -19,16 +19,24 @@ use crate::{Datatype, Memory};
 /// With the packed offset at which the work starts.
 pub(crate) type Operand<'a> = (Region<'a>, usize);
 
+/// The driver takes addresses in ranges of at least so many bytes, which a shorter item cannot straddle.
+const LEAST_DEVICE_RANGE: isize = 2 << 20;
+const FEW_STRIDES: usize = 16;
+
 impl Memory {
     /// Where `count` items at `base` lie. A device is made ready, and checked.
     pub fn of(base: *const u8, count: usize, datatype: &Datatype) -> ferry_device::Result<Memory> {
         let at = |offset: isize| locate(base.addr().wrapping_add_signed(offset));
+        let among = |most| datatype.strides(1, 0).take(most).find_map(|runs| at(runs.offset).or(at(runs.end() - 1)));
         let found = match datatype.span(count).filter(|&(_, span)| span > 0 && ferry_device::is_used()) {
             None => None,
             Some((lowest, _)) if datatype.is_dense(count) => at(lowest),
             // Absolute addresses may name any number of allocations.
-            Some(_) if base.is_null() => datatype.strides(1, 0).find_map(|runs| at(runs.offset).or(at(runs.end() - 1))),
-            Some((lowest, span)) => at(lowest).or_else(|| at(lowest.wrapping_add_unsigned(span - 1))),
+            Some(_) if base.is_null() => among(usize::MAX),
+            // Programs also give them relative to one of those.
+            Some((lowest, span)) => at(lowest)
+                .or_else(|| at(lowest.wrapping_add_unsigned(span - 1)))
+                .or_else(|| (datatype.true_extent() > LEAST_DEVICE_RANGE).then(|| among(FEW_STRIDES))?),
         };
         found.map_or(Ok(Memory::Host), |allocation| allocation.context()?.check().map(|()| Memory::Device))
     }
