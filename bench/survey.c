@@ -142,7 +142,7 @@ static void communicators(void) {
     TIMED("comm_compare", 1) MPI_Comm_compare(WORLD, grid, &number);
     TIMED("comm_get_attr", 1) MPI_Comm_get_attr(grid, key, &value, &flag);
     TIMED("comm_set_attr", 1) MPI_Comm_set_attr(grid, key, in);
-    TIMED("comm_c2f_f2c", 1) comm = MPI_Comm_f2c(MPI_Comm_c2f(grid));
+    TIMED("comm_c2f_f2c", 1) *(volatile MPI_Comm *)&comm = MPI_Comm_f2c(MPI_Comm_c2f(grid));
     TIMED("comm_test_inter", 1) MPI_Comm_test_inter(grid, &flag);
     TIMED("comm_group", 1) MPI_Comm_group(grid, &group), MPI_Group_free(&group);
     TIMED("group_incl", 1) MPI_Group_incl(all, 1, &peer, &group), MPI_Group_free(&group);
@@ -210,6 +210,7 @@ static void files(void) {
     MPI_File file;
     MPI_Offset size;
     MPI_File_open(WORLD, "survey.data", MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &file);
+    MPI_File_set_errhandler(file, MPI_ERRORS_ARE_FATAL);
     for (int nth = 0; nth < LENGTHS; nth++) {
         int len = lengths[nth];
 #define PLACE ((serial % 8 * ranks + rank) * len)

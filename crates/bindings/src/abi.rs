@@ -51,7 +51,12 @@ impl Constant {
 
     /// This constant and those of its C type that follow it: from a null handle, all handles of its type.
     pub fn and_kin(self) -> impl Iterator<Item = Constant> {
-        (0..self.run).map(move |nth| Constant { index: self.index + nth, run: self.run - nth })
+        (0..self.run).map(move |nth| self.kin(nth.into()))
+    }
+
+    #[inline]
+    pub fn kin(self, nth: usize) -> Constant {
+        Constant { index: self.index + nth as u16, run: self.run - nth as u16 }
     }
 }
 

@@ -55,7 +55,7 @@ pub fn from_callback(number: i32, callback: &str) -> Result<()> {
 pub fn describe(code: Code) -> String {
     match code {
         Code::Success => "MPI_SUCCESS: no error".into(),
-        Code::Class(class) => format!("{}: {}", class.name(), class.meaning()),
+        Code::Class(class) => [class.name(), ": ", class.meaning()].concat(),
         Code::Added(_) | Code::Unknown(_) => {
             let own = format!("the program's own error code {}", number(code));
             match crate::LIBRARY.errors.string_of(code).unwrap_or_default().as_slice() {

@@ -68,7 +68,7 @@ pub struct Keyval<T> {
     keyvals: &'static Keyvals,
     key: Key,
     copy: CopyCallback<T>,
-    delete: DeleteCallback<T>,
+    delete: Option<DeleteCallback<T>>,
 }
 
 type AnyKeyval = dyn Any + Send + Sync;
@@ -90,7 +90,7 @@ impl Keyvals {
         Self(Mutex::new(Registry { latest: KEYS.start, alive: BTreeMap::new() }))
     }
 
-    pub fn create<T: Cached>(&'static self, copy: CopyCallback<T>, delete: DeleteCallback<T>) -> Result<Key> {
+    pub fn create<T: Cached>(&'static self, copy: CopyCallback<T>, delete: Option<DeleteCallback<T>>) -> Result<Key> {
         let mut registry = self.0.lock();
         let mut candidates = (registry.latest + 1..KEYS.end).chain(KEYS);
         let unused = candidates.find(|key| !registry.alive.contains_key(key));
@@ -116,6 +116,7 @@ impl Keyvals {
     }
 
     pub fn set<T: Cached>(&self, object: &Arc<T>, key: Key, value: Value) -> Result<()> {
+        let Some(value) = object.attributes().replace(key, value) else { return Ok(()) };
         let keyval = self.find(key)?;
         remove(object, key)?;
         object.attributes().insert(keyval, value);
@@ -200,6 +201,18 @@ impl<T> Attributes<T> {
         });
     }
 
+    /// Gives the value back unless there is an old one that needs no callback.
+    fn replace(&self, key: Key, value: Value) -> Option<Value> {
+        self.with(|Table { set, clock, .. }| {
+            let Some(old) = set.get_mut(&key).filter(|old| old.keyval.delete.is_none() && !old.is_leaving) else {
+                return Some(value);
+            };
+            *clock += 1;
+            (old.value, old.set_at) = (value, *clock);
+            None
+        })
+    }
+
     fn oldest_first(&self) -> Vec<Key> {
         let age = |attribute: &Attribute<T>| (attribute.set_at, attribute.keyval.key);
         let mut ages: Vec<_> = self.with(|table| table.set.values().filter(|one| !one.is_leaving).map(age).collect());
@@ -216,7 +229,7 @@ fn remove<T: Cached>(object: &Arc<T>, key: Key) -> Result<()> {
         Some((attribute.keyval.clone(), attribute.value.clone()))
     });
     let Some((keyval, value)) = leaving else { return Ok(()) };
-    let outcome = (keyval.delete)(object, key, &value);
+    let outcome = keyval.delete.as_ref().map_or(Ok(()), |delete| delete(object, key, &value));
     object.attributes().with(|table| match table.set.get_mut(&key).filter(|attribute| attribute.is_leaving) {
         Some(attribute) if outcome.is_err() => attribute.is_leaving = false,
         Some(_) => drop(table.set.remove(&key)),

@@ -52,6 +52,7 @@ impl Handle {
 #[derive(Debug, Default)]
 pub struct Identity {
     predefined: Option<&'static str>,
+    /// Or for a predefined object, its constant, counted from 1.
     handle: AtomicU32,
 }
 
@@ -70,6 +71,14 @@ impl Identity {
     #[inline]
     pub fn handle(&self) -> Option<Handle> {
         Handle::from_int(self.handle.load(Relaxed) as i32)
+    }
+
+    /// For a predefined object: its place among its kind's constants, which `find` works out on first use.
+    #[inline]
+    pub fn constant(&self, find: impl FnOnce(&'static str) -> Option<usize>) -> Option<usize> {
+        let name = self.predefined?;
+        let remember = |&nth: &usize| self.handle.store(nth as u32 + 1, Relaxed);
+        (self.handle.load(Relaxed) as usize).checked_sub(1).or_else(|| find(name).inspect(remember))
     }
 
     #[inline]

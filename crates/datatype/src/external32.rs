@@ -86,6 +86,7 @@ impl Predefined {
     }
 }
 
+#[inline(always)]
 fn map<const FROM: usize, const TO: usize>(from: &[u8], to: &mut [u8], convert: impl Fn([u8; FROM]) -> [u8; TO]) {
     for (from, to) in from.as_chunks().0.iter().zip(to.as_chunks_mut().0) {
         *to = convert(*from);
@@ -98,6 +99,20 @@ fn reversed<const N: usize>(mut bytes: [u8; N]) -> [u8; N] {
 }
 
 fn swap_bytes(scalar: Scalar, from: &[u8], to: &mut [u8]) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        #[target_feature(enable = "avx2")]
+        fn vectorised(scalar: Scalar, from: &[u8], to: &mut [u8]) {
+            swap_each(scalar, from, to);
+        }
+        // SAFETY: the processor has the feature.
+        return unsafe { vectorised(scalar, from, to) };
+    }
+    swap_each(scalar, from, to);
+}
+
+#[inline(always)]
+fn swap_each(scalar: Scalar, from: &[u8], to: &mut [u8]) {
     match scalar.size() {
         2 => map(from, to, reversed::<2>),
         4 => map(from, to, reversed::<4>),
@@ -118,9 +133,9 @@ impl Datatype {
 impl Target<'_> {
     /// Converts as many whole elements as `data` holds and the buffer takes.
     pub fn copy_from_external32(&mut self, data: Source<'_>) {
-        let (mut stage, mut converted) = ([0; STAGE_BYTES], [0; STAGE_BYTES]);
+        let mut stages = Stages::new();
         Source(self.0).each_batch(data.len(), |basic, native, external| {
-            let (stage, converted) = (&mut stage[..external.len()], &mut converted[..native.len()]);
+            let (stage, converted) = room(&mut stages, external.len(), native.len());
             data.pack(external.start, stage);
             basic.from_external32(stage, converted);
             self.unpack(native.start, converted);
@@ -136,9 +151,9 @@ impl Source<'_> {
 
     /// Converts as many whole elements as fit in `out`.
     pub fn copy_to_external32(&self, mut out: Target<'_>) {
-        let (mut stage, mut converted) = ([0; STAGE_BYTES], [0; STAGE_BYTES]);
+        let mut stages = Stages::new();
         self.each_batch(out.len(), |basic, native, external| {
-            let (stage, converted) = (&mut stage[..native.len()], &mut converted[..external.len()]);
+            let (stage, converted) = room(&mut stages, native.len(), external.len());
             self.pack(native.start, stage);
             basic.to_external32(stage, converted);
             out.unpack(external.start, converted);
@@ -164,6 +179,14 @@ impl Source<'_> {
             None => self.datatype().type_map(self.count()).all(|(_, basic, repeat)| series(basic, repeat)),
         };
     }
+}
+
+/// Only as much of it is cleared as some batch needs.
+type Stages = smallvec::SmallVec<[u8; 2 * STAGE_BYTES]>;
+
+fn room(stages: &mut Stages, first: usize, second: usize) -> (&mut [u8], &mut [u8]) {
+    stages.extend_from_slice(&[0; 2 * STAGE_BYTES][..(first + second).saturating_sub(stages.len())]);
+    stages[..first + second].split_at_mut(first)
 }
 
 type Range = std::ops::Range<usize>;

@@ -257,3 +257,25 @@ fn location(greatest: bool, pair: Predefined) -> Option<Kernel> {
         _ => return None,
     })
 }
+
+/// Like a [`Kernel`] over `count` values, with the left, the right and the result each so many bytes apart.
+pub(crate) type SpacedKernel = unsafe fn(operands: [(*mut u8, usize); 3], count: usize);
+
+/// For the pairs that end in padding, which then need no packing.
+pub(crate) fn spaced(op: Op, pair: Predefined) -> Option<SpacedKernel> {
+    unsafe fn walk<Value: Copy + PartialOrd, const GREATEST: bool>(operands: [(*mut u8, usize); 3], count: usize) {
+        for nth in 0..count {
+            let [left, right, out] =
+                operands.map(|(start, step)| start.wrapping_add(nth * step).cast::<Located<Value, i32>>());
+            // SAFETY: the contract of `SpacedKernel`. The type needs no alignment.
+            unsafe { *out = (*left).best(*right, |one, other| if GREATEST { one > other } else { one < other }) }
+        }
+    }
+    match (op, pair) {
+        (Op::Maxloc, Predefined::DoubleInt) => Some(walk::<f64, true>),
+        (Op::Minloc, Predefined::DoubleInt) => Some(walk::<f64, false>),
+        (Op::Maxloc, Predefined::LongInt) => Some(walk::<i64, true>),
+        (Op::Minloc, Predefined::LongInt) => Some(walk::<i64, false>),
+        _ => None,
+    }
+}

@@ -205,6 +205,20 @@ impl Builtin {
             // SAFETY: the callers of `run` have checked.
             return unsafe { device::reduce(self.op, self.element, [left, right, (out, offset)], len) };
         }
+        let spaced = |(region, offset): Operand<'_>| match region.dense_start() {
+            Some(start) => Some((start.wrapping_add(offset), item_size)),
+            None => {
+                let extent = region.datatype.extent() as usize;
+                let is_array = region.datatype.as_predefined() == self.element && offset.is_multiple_of(item_size);
+                is_array.then(|| (region.base.wrapping_add(offset / item_size * extent), extent))
+            }
+        };
+        if let Some(kernel) = self.element.and_then(|pair| kernels::spaced(self.op, pair))
+            && let [Some(left), Some(right), Some(out)] = [left, right, (out, offset)].map(spaced)
+        {
+            // SAFETY: each holds that many values, packed or as an array.
+            return unsafe { kernel([left, right, out], len / item_size) };
+        }
         let [mut left_stage, mut right_stage, mut result] = [Stage::uninit(); 3];
         for done in (0..len).step_by(step) {
             let chunk = step.min(len - done);

@@ -101,8 +101,8 @@ impl<T: HandleKind> Encode for Option<Arc<T>> {
 
 /// The handle that the program holds for an object, or else the null handle.
 pub fn existing(identity: &Identity, null: Constant) -> i64 {
-    let named = |name| null.and_kin().find(|constant| constant.name() == name && constant.exists());
-    let predefined = identity.predefined_name().and_then(named).map(Constant::value);
+    let named = |name| null.and_kin().position(|constant| constant.name() == name && constant.exists());
+    let predefined = identity.constant(named).map(|nth| null.kin(nth).value());
     predefined.or(identity.handle().map(table::raw)).unwrap_or(null.value())
 }
 

@@ -59,8 +59,7 @@ fn copy_callback<T: Caches>(function: Option<CopyFunction>, extra_state: usize) 
     }
 }
 
-fn delete_callback<T: Caches>(function: Option<DeleteFunction>, extra_state: usize) -> DeleteCallback<T> {
-    let Some(function) = function else { return Box::new(|_, _, _| Ok(())) };
+fn delete_callback<T: Caches>(function: DeleteFunction, extra_state: usize) -> DeleteCallback<T> {
     Box::new(move |object, key, value| {
         // SAFETY: the program registered it as a delete callback for this kind of object.
         let call = |handle| unsafe { function(handle, key, value.address(), extra_state) };
@@ -96,7 +95,11 @@ pub fn create_keyval<T: Caches>(
     extra_state: Address,
 ) -> Result<()> {
     let extra_state = extra_state.get();
-    keyval.write(LIBRARY.keyvals.create::<T>(copy_callback(copy, extra_state), delete_callback(delete, extra_state))?)
+    keyval.write(
+        LIBRARY
+            .keyvals
+            .create::<T>(copy_callback(copy, extra_state), delete.map(|delete| delete_callback(delete, extra_state)))?,
+    )
 }
 
 pub fn free_keyval<T: Caches>(keyval: InOut<Key>) -> Result<()> {

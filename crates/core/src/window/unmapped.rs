@@ -12,10 +12,10 @@ use super::messages::Action;
 use super::request::UnderWay;
 use crate::error::Result;
 
-/// From here one copy by the kernel is quicker than two through shared memory, though it pins each page.
-const SHORTEST_CROSS_MEMORY: usize = 32 << 10;
-/// From here it is quicker than a round trip, as it is at any length if the target has to be woken.
-const SHORTEST_BEATING_ROUND_TRIP: usize = 4 << 10;
+/// Shorter copies by the kernel cost mostly its call.
+const LONG_COPY: usize = 32 << 10;
+/// Among more members on a host, many may be reading one, whose core would have to serve them all.
+const FEW_NEIGHBOURS: usize = 4;
 /// After so many shorter copies with no flush, the program is not waiting for each, and they are better gathered.
 const MOST_SHORT_COPIES: u8 = 8;
 
@@ -84,14 +84,16 @@ impl Window {
         Ok(Some(UnderWay::Messages(ticket)))
     }
 
-    /// The member's bytes and the offset in them, if the kernel should copy. An active target is about to help, and to
-    /// use the data, so it does better to make the second of two copies itself.
+    /// The member's bytes and the offset in them, if the kernel should copy. It pins each page, so a target that is at
+    /// hand does better to make the second of two copies itself. An active target is about to be.
     #[inline(always)]
     fn foreign(&self, target: Located<'_>) -> Option<(Foreign, usize)> {
-        let (member, is_short) = (&self.members[target.rank], target.len < SHORTEST_CROSS_MEMORY);
+        let (member, is_short) = (&self.members[target.rank], target.len < LONG_COPY);
         let (place, copies) = (member.place.filter(|_| self.is_passive(target.rank))?, self.short_copies.load(Relaxed));
-        let beats_messages = || target.len >= SHORTEST_BEATING_ROUND_TRIP || self.control.doorbell(place).is_away();
-        (!is_short || copies < MOST_SHORT_COPIES && beats_messages()).then_some(())?;
+        let may_be_away = || self.control.doorbell(place).is_away() || !ferry_settings::BACKGROUND_PROGRESS.get();
+        let may_be_busy = || self.control.len() > FEW_NEIGHBOURS || self.comm.runtime.progress.is_crowded();
+        (if is_short { copies < MOST_SHORT_COPIES && may_be_away() } else { may_be_away() || may_be_busy() })
+            .then_some(())?;
         self.short_copies.store(copies + u8::from(is_short), Relaxed);
         match member.foreign.as_deref() {
             Some(&bytes) => Some((bytes, target.run()? as usize)),

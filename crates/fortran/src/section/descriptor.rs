@@ -68,14 +68,14 @@ impl Descriptor {
     /// The address of a scalar, or of a vector with no gaps. `None` for any other buffer.
     #[inline(always)]
     pub fn plain_base(given: Given) -> Option<Given> {
-        let descriptor @ Descriptor { base, element_bytes, is_polymorphic: false, rank, .. } = Self::at(given) else {
-            return None;
-        };
-        match rank {
-            0 => Some(base),
-            1 => (descriptor.dimensions().next()?.stride == element_bytes).then_some(base),
-            _ => None,
+        let Interoperable { base, element_bytes, rank, attribute, element_type, .. } = given.read();
+        // Both layouts have the first stride here.
+        let stride = || given.offset(size_of::<Native>() as isize).read::<isize>();
+        if attribute != 0 {
+            return (element_type != OTHER && (rank == 0 || rank == 1 && stride() == element_bytes)).then_some(base);
         }
+        let Native { element_bytes, rank, span, .. } = given.read();
+        (rank == 1 && stride() == 1 && span <= element_bytes || rank == 0).then_some(base)
     }
 
     /// The one that varies fastest is first.

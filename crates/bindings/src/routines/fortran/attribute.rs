@@ -70,7 +70,7 @@ pub fn create_keyval<T: Caches, I: Integer>(
     keyval: Out<Key>,
     state: I,
 ) -> Result<()> {
-    keyval.write(LIBRARY.keyvals.create::<T>(copy_callback(copy, state), delete_callback(delete, state))?)
+    keyval.write(LIBRARY.keyvals.create::<T>(copy_callback(copy, state), Some(delete_callback(delete, state)))?)
 }
 
 pub fn set_attr<T: Caches, I: Integer>(object: Ref<T>, keyval: Key, attribute_val: I) -> Result<()> {
