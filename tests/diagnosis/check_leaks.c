@@ -10,6 +10,7 @@ int main(void) {
     MPI_Datatype type;
     MPI_Request request;
     start();
+    MPI_Type_create_f90_integer(5, &(MPI_Datatype){MPI_DATATYPE_NULL});
     for (int i = 0; i < 3; i++) MPI_Comm_dup(WORLD, &comm);
     MPI_Comm_free(&comm);
     MPI_Type_contiguous(2, MPI_INT, &type);

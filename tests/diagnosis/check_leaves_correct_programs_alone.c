@@ -45,6 +45,19 @@ static void flags_by_stores_and_loads(void) {
     MPI_Win_unlock_all(window), MPI_Win_free(&window);
 }
 
+/* Rank 0 sees the flag and clears it, before its origin has completed the write. */
+static void a_flag_that_is_cleared_early(void) {
+    int *flag, seen = 0;
+    MPI_Win window;
+    MPI_Win_allocate(sizeof *flag, sizeof *flag, MPI_INFO_NULL, WORLD, &flag, &window);
+    *flag = 0;
+    MPI_Win_lock_all(0, window), MPI_Win_sync(window), MPI_Barrier(WORLD);
+    if (rank == 1) MPI_Accumulate(&size, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_REPLACE, window), MPI_Win_flush(0, window);
+    while (rank == 0 && !seen) MPI_Fetch_and_op(NULL, &seen, MPI_INT, 0, 0, MPI_NO_OP, window), MPI_Win_flush(0, window);
+    if (rank == 0) *flag = -1, MPI_Win_sync(window);
+    MPI_Win_unlock_all(window), MPI_Win_free(&window);
+}
+
 static void a_window_on_a_slice_of_shared_memory(void) {
     int *all, got = 0;
     MPI_Win shared, window;
@@ -107,6 +120,7 @@ int main(void) {
     start_with(MPI_THREAD_MULTIPLE);
     serving_while_a_collective_is_pending();
     flags_by_stores_and_loads();
+    a_flag_that_is_cleared_early();
     a_window_on_a_slice_of_shared_memory();
     a_window_on_reserved_memory();
     a_handle_that_is_reused_at_once();

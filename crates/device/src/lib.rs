@@ -40,6 +40,11 @@ pub fn is_used() -> bool {
     LOADED.get().is_some() || !is_surely_unused() && WATCH.search(cuda::LIBRARY).map(adopt).is_some()
 }
 
+/// Whether the program has loaded a driver, or has a device to load one for.
+pub fn is_available() -> bool {
+    is_used() || cuda::DEVICE_FILES.iter().any(|file| std::path::Path::new(file).exists())
+}
+
 /// The allocation that holds a byte, unless the host may touch that directly. Ask [`is_used`] first.
 pub fn locate(address: usize) -> Option<Allocation> {
     let (driver, fixed) = LOADED.get()?;

@@ -1,5 +1,6 @@
 // The driver may come late, and be used from any thread, on two devices and after a reset. Its errors name the call.
 // ranks: 2
+#include <mpi-ext.h>
 #include <pthread.h>
 
 #include "device.h"
@@ -52,6 +53,8 @@ int main(int argc, char **argv) {
     CHECK(calls_of("cuCtxPushCurrent_v2") == 0);
 
     use_device(0);
+    int is_supported = 0;
+    CHECK(MPIX_Query_cuda_support() && !MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &is_supported) && is_supported);
     long questions = calls_of("cuPointerGetAttributes");
     MPI_Reduce_local(fixed, small, 1, MPI_INT, MPI_SUM), MPI_Bcast(&devices, 1, MPI_INT, 0, WORLD);
     CHECK(calls_of("cuPointerGetAttributes") == questions);

@@ -20,13 +20,18 @@ use super::table::{Ledger, Table};
 use crate::LIBRARY;
 use crate::abi::{Constant, c};
 
+/// The types for Fortran's kinds have handles like a derived one's, and last for ever.
+fn can_be_freed(object: &dyn std::any::Any) -> bool {
+    !object.downcast_ref::<Type>().is_some_and(Type::is_predefined)
+}
+
 /// Each row: the type, its null handle, its error class, its noun, whether its predefined objects may be passed to the
 /// routine that frees, and the predefined object of a given name.
 macro_rules! kinds {
     ($($type:ty, $null:ident, $class:ident, $noun:literal, $frees_predefined:literal, $predefined:expr;)*) => {
         /// How many objects of each kind the program has made and not freed.
         pub fn census() -> Vec<(usize, &'static str)> {
-            vec![$((super::all::<$type>().len(), $noun)),*]
+            vec![$((super::all::<$type>().iter().filter(|&it| can_be_freed(&**it)).count(), $noun)),*]
         }
 
         $(

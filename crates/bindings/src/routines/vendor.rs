@@ -2,9 +2,8 @@
 
 use super::prelude::*;
 
-/// The program may ask before it loads a driver.
 pub fn supports_cuda() -> Result<i32> {
-    Ok(1)
+    Ok(ferry_device::is_available().into())
 }
 
 pub fn supports_other_gpu() -> Result<i32> {
@@ -18,7 +17,7 @@ pub fn gpu_query_support(gpu_type: i32, is_supported: Out<bool>) -> Result<()> {
         Arg,
         "gpu_type is {gpu_type}: it is no kind of GPU"
     );
-    is_supported.write(c::MPIX_GPU_SUPPORT_CUDA.value() == gpu_type.into())
+    is_supported.write(c::MPIX_GPU_SUPPORT_CUDA.value() == gpu_type.into() && ferry_device::is_available())
 }
 
 /// MPICH's calls for streams exist only so that programs that never use them can be loaded.

@@ -100,7 +100,7 @@ impl Type {
     }
 
     /// Whether it is named, or stands for a Fortran kind.
-    fn is_predefined(&self) -> bool {
+    pub fn is_predefined(&self) -> bool {
         use Combiner::*;
         matches!(self.recipe.combiner, Named | F90Integer | F90Real | F90Complex)
     }

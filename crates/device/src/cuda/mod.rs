@@ -11,6 +11,8 @@ use crate::driver::{Driver, Handle, IpcHandle, Owner, Spaced};
 use crate::{Allocation, Error, Gpu, Kernel, Result};
 
 pub const LIBRARY: &str = "libcuda.so";
+/// On Linux, and under Windows.
+pub const DEVICE_FILES: [&str; 2] = ["/dev/nvidiactl", "/dev/dxg"];
 
 /// `CUpointer_attribute`s: the memory's type, context and device, whether it is managed, whether it gives an IPC handle,
 /// and its id, start and size.

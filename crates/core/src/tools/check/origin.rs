@@ -12,7 +12,7 @@ use super::footprint::Footprint;
 use super::messages::TYPE_ADVICE;
 use super::post::{self, Span, Wire};
 use super::report::Site;
-use super::target::{self, Access, Effect, Exchange, Letter, Target, slots};
+use super::target::{self, Access, Effect, Exchange, LONGEST_FLAG, Letter, Target, slots};
 use super::{Boxed, Errand, Meeting, Operation, State, Typed, Visit};
 use crate::comm::Comm;
 use crate::group::Group;
@@ -23,8 +23,6 @@ use crate::window::{Flavor, Window};
 const MOST_PENDING: usize = 16384;
 /// After so many letters to a target, the origin waits until they have been read.
 const MOST_UNREAD: usize = 1024;
-/// A write no longer than this may be a flag that the target polls.
-const LONGEST_FLAG: usize = 64;
 /// The target is told the bytes of a put no longer than this.
 const LONGEST_QUOTED: usize = 4096;
 

@@ -41,6 +41,8 @@ pub(super) struct Stores {
     changes: VecDeque<Change>,
     /// Some writes since the last verdict are unknown.
     pub is_blind: bool,
+    /// Some rank has read the window atomically, or its owner has called `MPI_Win_sync`.
+    pub is_polled: bool,
 }
 
 struct Line {
@@ -115,8 +117,9 @@ impl Change {
         runs.find_map(|run| self.lines[self.lines_in(run)].iter().find_map(|line| in_line(line, run)))
     }
 
-    fn consider(&mut self, access: &Arc<Access>, rank: usize) {
-        let is_ordered = access.is_local || access.precedes(&self.begun) || access.begun.of(rank) >= self.ended;
+    fn consider(&mut self, access: &Arc<Access>, rank: usize, is_polled: bool) {
+        let is_ordered =
+            access.is_local || access.may_precede(&self.begun, is_polled) || access.begun.of(rank) >= self.ended;
         // The standard lets a rank poll for another's store.
         let is_poll = access.effect == Effect::Fetch && !ferry_settings::CHECK_STRICT.get();
         if !is_ordered && !is_poll && self.overlap(access).is_some() {
@@ -132,7 +135,7 @@ impl Stores {
     pub fn confront(&mut self, access: &Arc<Access>, rank: usize) {
         for change in &mut self.changes {
             change.account_for(access);
-            change.consider(access, rank);
+            change.consider(access, rank, self.is_polled);
         }
         if access.effect.writes() && self.copied > 0 {
             self.skips_next |= self.recent.len() >= MOST_RECENT_WRITES;
@@ -248,7 +251,7 @@ impl State {
                     own.history
                         .iter()
                         .flat_map(|index| index.meeting(&bounds))
-                        .for_each(|it| change.consider(it, rank));
+                        .for_each(|it| change.consider(it, rank, stores.is_polled));
                     stores.keep(change);
                     self.news += 1;
                 }

@@ -23,6 +23,8 @@ pub(super) const POSTED: i32 = 2;
 pub(super) const COMPLETED: i32 = 3;
 pub(super) const FIRST_REPLY: i32 = 4;
 
+/// A write no longer than this may be a flag that some rank polls.
+pub(super) const LONGEST_FLAG: usize = 64;
 /// The bytes that a window's history may take.
 const MOST_REMEMBERED: usize = 4 << 20;
 
@@ -123,11 +125,20 @@ impl Access {
         clock.of(self.site.rank) >= self.ended
     }
 
-    fn races_with(&self, other: &Access) -> bool {
+    /// In a window that is polled, a flag may be seen to have landed before its origin has completed it.
+    pub fn may_precede(&self, clock: &Clock, is_polled: bool) -> bool {
+        let is_flag =
+            is_polled && self.effect.writes() && !self.is_local && self.footprint.bounds.len() <= LONGEST_FLAG;
+        self.precedes(clock) || is_flag && clock.of(self.site.rank) >= self.begun.of(self.site.rank)
+    }
+
+    fn races_with(&self, other: &Access, is_polled: bool) -> bool {
         // Atomicity holds element by element, and one origin's accumulates keep their order.
         let are_alike = self.has_elements_of(other) || self.site.rank == other.site.rank;
         let are_atomic = self.effect.is_atomic() && other.effect.is_atomic() && are_alike;
-        !(are_atomic || self.is_local && other.is_local || self.precedes(&other.begun) || other.precedes(&self.begun))
+        let is_polled = is_polled && self.site.rank != other.site.rank;
+        let are_ordered = self.may_precede(&other.begun, is_polled) || other.may_precede(&self.begun, is_polled);
+        !(are_atomic || self.is_local && other.is_local || are_ordered)
     }
 
     fn has_elements_of(&self, other: &Access) -> bool {
@@ -205,6 +216,7 @@ impl Target {
 
     pub fn offer_with_flags(&mut self, clock: &Clock) {
         self.slots[slots::FLAGS.ilog2() as usize].merge(clock);
+        self.stores.is_polled = true;
     }
 
     pub fn headline(&self, Span { start, end }: Span, rank: usize) -> String {
@@ -215,9 +227,10 @@ impl Target {
     }
 
     fn record(&mut self, access: Access, rank: usize, reports: &mut Reports) {
+        self.stores.is_polled |= access.effect == Effect::Fetch;
         let (writes, access) = (usize::from(access.effect.writes()), Arc::new(access));
         let near = self.history[1 - writes..].iter().flat_map(|index| index.meeting(&access.footprint.bounds));
-        let mut rivals = near.filter(|other| access.races_with(other));
+        let mut rivals = near.filter(|other| access.races_with(other, self.stores.is_polled));
         if let Some((other, both)) = rivals.find_map(|other| Some((other, access.footprint.overlap(&other.footprint)?)))
         {
             let parties = [other, &access].map(|it| (it.site, it.effect.deed()));
