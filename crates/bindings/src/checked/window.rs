@@ -36,8 +36,8 @@ impl Call<'_> {
             }
             "win_test" if self.run() && self.has_acted() => Synchronisation::Wait,
             _ => match self.synchronisation(&window)? {
-                Some(how) => how,
-                None => return Ok(()),
+                Some(how) if !self.checker.is_idle_flush(&window, &how) => how,
+                _ => return Ok(()),
             },
         };
         self.checker.visit(name).synchronise(&window, how, || self.code.is_some() || self.run());

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ferry_datatype::{Buffer, Datatype};
+use ferry_datatype::{Buffer, Datatype, Run};
 
 use super::post::{Span, wire};
 
@@ -56,8 +56,9 @@ impl Footprint {
         if datatype.is_dense(count) {
             return self.runs.push(whole);
         }
-        for (offset, basic, repeats) in datatype.type_map(count).take(MOST_RUNS.saturating_sub(self.runs.len())) {
-            let run = len.min(basic.size() * repeats);
+        let runs = datatype.strides(count, 0).flat_map(|stride| stride.runs());
+        for Run { offset, len: run } in runs.take(MOST_RUNS.saturating_sub(self.runs.len())) {
+            let run = len.min(run);
             self.runs.push(at(offset, run));
             len -= run;
             if len == 0 {

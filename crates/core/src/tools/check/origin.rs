@@ -13,7 +13,7 @@ use super::messages::TYPE_ADVICE;
 use super::post::{self, Span, Wire};
 use super::report::Site;
 use super::target::{self, Access, Effect, Exchange, LONGEST_FLAG, Letter, Target, slots};
-use super::{Boxed, Errand, Meeting, Operation, State, Typed, Visit};
+use super::{Boxed, Checker, Errand, Meeting, Operation, State, Typed, Visit};
 use crate::comm::Comm;
 use crate::group::Group;
 use crate::progress::Route;
@@ -134,6 +134,20 @@ impl Watched {
 
     pub fn rank(&self) -> usize {
         self.group.rank().expect("a rank is in its windows")
+    }
+}
+
+impl Checker {
+    /// Libraries such as ARMCI flush far more often than they access, and such a call is not worth a visit.
+    pub fn is_idle_flush(&self, window: &Window, how: &Synchronisation) -> bool {
+        let is_idle = |it: &Watched| {
+            let is_local = matches!(how, Synchronisation::FlushLocal(_));
+            it.unreleased.is_empty()
+                && (is_local || it.untold.is_empty())
+                && it.targets.values().all(|target| !target.is_polled && !target.has_missed_accesses)
+        };
+        matches!(how, Synchronisation::Flush(_) | Synchronisation::FlushLocal(_))
+            && self.state.lock().windows.get(&key(window)).is_some_and(is_idle)
     }
 }
 
