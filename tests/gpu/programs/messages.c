@@ -70,11 +70,11 @@ static void fresh_buffers(void) {
 }
 
 /* The peer's scratch memory on each device stays mapped. */
-static void from_two_devices(void) {
+static void from_two_devices(char *out, char *in) {
     use_device(1);
-    char *sources[] = {outs[PLAIN], memory_of(PLAIN, ROOM)};
+    char *sources[] = {out, memory_of(PLAIN, ROOM)};
     long opened = calls_of("cuIpcOpenMemHandle_v2");
-    for (int nth = 0; nth < 6; nth++) exchange(sources[nth % 2], ins[PLAIN]);
+    for (int nth = 0; nth < 6; nth++) exchange(sources[nth % 2], in);
     CHECK(calls_of("cuIpcOpenMemHandle_v2") - opened <= 2);
 }
 
@@ -102,7 +102,7 @@ int main(int argc, char **argv) {
     CHECK(!is_stand_in() || is_handed_over || calls_of("cuMemcpyAsync") - copies == (argc > 1 ? 12 : 2));
     CHECK(calls_of("cuIpcOpenMemHandle_v2") <= 1);
     if (argc == 1) fresh_buffers();
-    if (argc == 1 && is_stand_in()) from_two_devices();
+    if (argc == 1 && is_stand_in()) from_two_devices(outs[PLAIN], ins[PLAIN]);
     MPI_Finalize();
     CHECK(calls_of("cuIpcOpenMemHandle_v2") == calls_of("cuIpcCloseMemHandle"));
     return 0;
