@@ -13,4 +13,4 @@ pub use protocol::{
     Arrival, Combine, Ending, Engine, Entry, Finding, Handler, Limits, MAX_SIZE, Manner, MessageId, Notice, Observer,
     Obstacle, OperationId, Outcome, Outlet, Outstanding, Passage, Statistics, UNTYPED, Watch, checksum, type_signature,
 };
-pub use wire::{Fetch, GRAIN, Header, Peer, Sink, Wire};
+pub use wire::{Fetch, GRAIN, Header, Peer, Sink, Waiting, Wire};

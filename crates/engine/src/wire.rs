@@ -28,6 +28,14 @@ pub enum Fetch {
     Refused,
 }
 
+/// What a cheap look at all peers shows.
+pub enum Waiting {
+    Nothing,
+    From(Peer),
+    /// Only a poll can tell.
+    Unknown,
+}
+
 pub trait Wire {
     /// Sends one frame with as much of `len` bytes of payload as suits the transport, written by `fill`.
     /// Returns how much that was, or `None` if there is no room for a frame now.
@@ -39,6 +47,10 @@ pub trait Wire {
     /// Shows the next frame from one peer, and removes it if `take` returns true.
     /// Returns `None` if none has arrived, and `Some(false)` also where looking is not cheap.
     fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool>;
+
+    fn waiting_frame(&mut self) -> Waiting {
+        Waiting::Unknown
+    }
 
     /// Whether a send may count as finished, once its frames are accepted. Where a job outlives its ranks, that is when
     /// the frames to this peer no longer depend on this process. Until then it is asked again, as if there were no room.

@@ -1,7 +1,7 @@
 //! Picks the way to each peer.
 
 use ferry_datatype::{Source, Target};
-use ferry_engine::{Fetch, Header, Peer, Sink, Wire};
+use ferry_engine::{Fetch, Header, Peer, Sink, Waiting, Wire};
 use ferry_os::out_of_line;
 
 use crate::SharedMemory;
@@ -223,5 +223,9 @@ impl Wire for Transport {
     #[inline(always)]
     fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
         self.shared.peek(Peer(from.0.wrapping_sub(self.first_sharing)), take)
+    }
+
+    fn waiting_frame(&mut self) -> Waiting {
+        if self.streams.is_some() { Waiting::Unknown } else { self.shared.waiting_frame() }
     }
 }

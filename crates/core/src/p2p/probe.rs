@@ -6,7 +6,7 @@ use ferry_datatype::Loan;
 use ferry_engine::{Envelope, Fault, MessageId, Obstacle};
 
 use super::Selector;
-use super::receive::expect_offer;
+use super::receive::{expect_offer, status_of};
 use crate::comm::Comm;
 use crate::error;
 use crate::error::Result;
@@ -35,6 +35,10 @@ impl Selector {
     #[inline(always)]
     pub fn probe(selector: Option<Self>, waits: bool) -> Result<Option<Status>> {
         let Some(selector) = selector else { return Ok(Some(Status::FROM_NULL)) };
+        let peek = || status_of(selector.endpoint.lock().engine.probe_at_once(selector.sender(), selector.pattern));
+        if waits && let Some(status) = selector.keep_looking(peek) {
+            return Ok(Some(status));
+        }
         let found = selector.look_for(
             waits,
             #[inline(always)]

@@ -13,7 +13,7 @@ use crate::progress::{Activity, Endpoint, LARGE_RECEIVE, Role};
 use crate::request::Request;
 use crate::status::{Completion, Status};
 
-/// How often a blocking receive looks at its one sender before it attends to everything else: a few microseconds.
+/// How often a blocking receive peeks for its message before it attends to everything else: a few microseconds.
 const LOOKS: u32 = 500;
 
 /// Gives the completion to `report`.
@@ -30,24 +30,34 @@ impl Selector {
     /// The error tells whether another look may do.
     #[inline(always)]
     fn receive_at_once(self, into: &mut Loan<'_>) -> Result<Status, bool> {
-        match self.endpoint.lock().engine.receive_at_once(self.sender(), self.pattern, into.target()) {
-            Arrival::Delivered(outcome) => Ok(Status::of_message(outcome.source, outcome.tag, outcome.len)),
-            arrival => Err(matches!(arrival, Arrival::NotYet)),
-        }
+        status_of(self.endpoint.lock().engine.receive_at_once(self.sender(), self.pattern, into.target()))
     }
 
     #[inline(never)]
-    fn await_message(self, mut into: Loan<'_>, mut may_come: bool) -> Completion {
-        for _ in 0..LOOKS {
-            if !may_come || self.endpoint.must_share() {
-                break;
-            }
-            match self.receive_at_once(&mut into) {
-                Ok(status) => return status.into(),
-                Err(still) => may_come = still,
+    fn await_message(self, mut into: Loan<'_>, may_come: bool) -> Completion {
+        match may_come.then(|| self.keep_looking(|| self.receive_at_once(&mut into))).flatten() {
+            Some(status) => status.into(),
+            None => self.endpoint.receive_owned(self.pattern, into.keep()).wait().into(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn keep_looking(self, mut look: impl FnMut() -> Result<Status, bool>) -> Option<Status> {
+        for _ in (0..LOOKS).take_while(|_| !self.endpoint.must_share()) {
+            match look() {
+                Err(true) => {}
+                ended => return ended.ok(),
             }
         }
-        self.endpoint.receive_owned(self.pattern, into.keep()).wait().into()
+        None
+    }
+}
+
+#[inline(always)]
+pub(super) fn status_of(arrival: Arrival) -> Result<Status, bool> {
+    match arrival {
+        Arrival::Delivered(outcome) => Ok(Status::of_message(outcome.source, outcome.tag, outcome.len)),
+        arrival => Err(matches!(arrival, Arrival::NotYet)),
     }
 }
 

@@ -149,9 +149,7 @@ impl Progress {
                     return;
                 }
                 let epoch = self.doorbell.arm();
-                self.endpoints_in_use()
-                    .iter()
-                    .for_each(|it| it.visit(|| it.lock().engine.wire().stop_watching(Some(epoch))));
+                self.endpoints_in_use().iter().for_each(|it| it.visit(|| it.lock().stop_watching(Some(epoch))));
                 if !self.advance_in_background() && self.is_standing_in(beats) {
                     self.doorbell.sleep(epoch, limit);
                     limit = LONGEST_SLEEP.min(limit * 8);

@@ -47,6 +47,12 @@ pub(crate) struct Local {
 }
 
 impl Local {
+    /// See [`Transport::stop_watching`].
+    pub(super) fn stop_watching(&mut self, epoch: Option<u32>) {
+        self.engine.take_in_probed();
+        self.engine.wire().stop_watching(epoch);
+    }
+
     #[inline(always)]
     pub fn next_death(&mut self) -> Option<Peer> {
         let wire = self.engine.wire();

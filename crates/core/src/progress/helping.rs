@@ -88,7 +88,7 @@ impl Endpoint {
     }
 
     fn park(&self) -> bool {
-        self.lock().engine.wire().stop_watching(None);
+        self.lock().stop_watching(None);
         let moved = self.poll(Runner::Program);
         let engine = &mut self.lock().engine;
         self.neglect.is_parked.store(!moved && !engine.has_backlog() && !engine.wire().has_network(), Relaxed);

@@ -129,7 +129,7 @@ impl Sleep {
         let foreign_beats = foreign.beats();
         let quiet = last.filter(|last| last.foreign_beats == foreign_beats);
         let armed = if quiet.is_some() { all } else { all.without(foreign) };
-        armed.iter().for_each(|it| Self::reach(own, it, || it.lock().engine.wire().stop_watching(Some(epoch))));
+        armed.iter().for_each(|it| Self::reach(own, it, || it.lock().stop_watching(Some(epoch))));
         match quiet.filter(|last| last.epoch == epoch && last.armed.bits == armed.bits) {
             Some(last) => Self { nap: LONGEST_NAP.min(last.nap * 8), ..last },
             None => Self { epoch, nap: FIRST_NAP, since: Instant::now(), armed, foreign_beats },

@@ -96,6 +96,8 @@ struct State<X> {
     receives_at_once: u8,
     /// Where a receive from any source looks first.
     latest_sender: Peer,
+    /// Whose next frame a probe has reported, unless that has been received since.
+    probed: Option<Peer>,
     /// Since a transport last asked.
     completed_receive: bool,
     /// In the context of the latest message that was expected.
@@ -147,6 +149,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
             held_back: Vec::new(),
             receives_at_once: 0,
             latest_sender: me,
+            probed: None,
             has_more_posted: false,
             completed_receive: false,
         };
@@ -161,6 +164,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
     /// Takes in what has arrived and sends what now fits. Returns whether anything moved.
     #[inline(always)]
     pub fn progress(&mut self) -> bool {
+        self.take_in_probed();
         self.state.receives_at_once = 0;
         let received = self.wire.poll_into(&mut self.state);
         self.flush() | received

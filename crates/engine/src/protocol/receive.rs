@@ -1,11 +1,12 @@
 //! Starting receives, and probing.
 
 use ferry_datatype::{Buffer, Target};
+use ferry_os::out_of_line;
 
 use super::frame::Frame;
 use super::operation::Stage;
 use super::{Combine, Ending, Engine, OperationId, Outcome, State};
-use crate::{Envelope, Peer, Wire};
+use crate::{Envelope, Peer, Waiting, Wire};
 
 /// A message that a matched probe has claimed.
 #[derive(Debug, PartialEq, Eq)]
@@ -14,7 +15,7 @@ pub struct MessageId(u32);
 /// What a receive found at once.
 pub enum Arrival {
     Delivered(Outcome),
-    /// Nothing has come from the sender yet.
+    /// Another look may do.
     NotYet,
     /// The receive has to take its place in the queues.
     MustPost,
@@ -25,11 +26,62 @@ impl<W: Wire, X: Default> Engine<W, X> {
     /// this receive. With no sender named, it tries the latest.
     #[inline(always)]
     pub fn receive_at_once(&mut self, from: Option<Peer>, pattern: Envelope, mut into: Target<'_>) -> Arrival {
+        let mut arrival = Arrival::MustPost;
+        let is_early = self.peek_at_match(
+            from,
+            pattern,
+            #[inline(always)]
+            |state, outcome, payload| {
+                if payload.len() > into.len() || state.is_progress_due() {
+                    return false;
+                }
+                into.unpack(0, payload);
+                arrival = Arrival::Delivered(outcome);
+                true
+            },
+        );
+        if is_early && (from.is_some() || self.look_round()) { Arrival::NotYet } else { arrival }
+    }
+
+    /// Like `receive_at_once`, but leaves the message on the wire, so that its receive needs no copy.
+    pub fn probe_at_once(&mut self, from: Option<Peer>, pattern: Envelope) -> Arrival {
+        let (mut arrival, sender) = (Arrival::MustPost, from.unwrap_or(self.state.latest_sender));
+        let is_early = self.peek_at_match(from, pattern, |state, outcome, _| {
+            if state.probed.is_none_or(|earlier| earlier == sender) && !state.is_progress_due() {
+                (state.probed, state.latest_sender, arrival) = (Some(sender), sender, Arrival::Delivered(outcome));
+            }
+            false
+        });
+        if is_early && (from.is_some() || self.look_round()) { Arrival::NotYet } else { arrival }
+    }
+
+    /// The latest sender has nothing, so turns to one that has. Returns whether another peek may do.
+    #[inline(never)]
+    fn look_round(&mut self) -> bool {
+        let state = &mut self.state;
+        state.probed.take_if(|probed| *probed == state.latest_sender);
+        match self.wire.waiting_frame() {
+            Waiting::Nothing => true,
+            Waiting::From(sender) => {
+                state.latest_sender = sender;
+                true
+            }
+            Waiting::Unknown => false,
+        }
+    }
+
+    /// Returns whether the sender has sent nothing yet, and nothing else needs doing.
+    #[inline(always)]
+    fn peek_at_match(
+        &mut self,
+        from: Option<Peer>,
+        pattern: Envelope,
+        take: impl FnOnce(&mut State<X>, Outcome, &[u8]) -> bool,
+    ) -> bool {
         let state = &mut self.state;
         if !state.matcher.of(pattern.context).is_first_in_line(pattern) {
-            return Arrival::MustPost;
+            return false;
         }
-        let mut arrival = Arrival::MustPost;
         let taken = self.wire.peek(
             from.unwrap_or(state.latest_sender),
             #[inline(always)]
@@ -39,15 +91,22 @@ impl<W: Wire, X: Default> Engine<W, X> {
                 let Some(Envelope { source, tag, .. }) = Frame::whole_message(header, payload).filter(is_wanted) else {
                     return false;
                 };
-                if payload.len() > into.len() || state.is_progress_due() {
-                    return false;
-                }
-                into.unpack(0, payload);
-                arrival = Arrival::Delivered(Outcome { source, tag, len: payload.len(), ending: Ending::Delivered });
-                true
+                take(state, Outcome { source, tag, len: payload.len(), ending: Ending::Delivered }, payload)
             },
         );
-        if taken.is_none() && from.is_some() && !self.has_backlog() { Arrival::NotYet } else { arrival }
+        taken.is_none() && !self.has_backlog()
+    }
+
+    /// A receive from any source expects the message that was probed, so no other sender's may get ahead of it. Call this
+    /// before the wire stops showing its frames.
+    #[inline(always)]
+    pub fn take_in_probed(&mut self) {
+        if let Some(from) = self.state.probed {
+            out_of_line(move || {
+                (self.state.probed, self.state.receives_at_once) = (None, 0);
+                self.take_in_from(from);
+            });
+        }
     }
 
     /// The part of progress that most often ends a receive: takes in the latest sender's whole messages, for as long as
@@ -59,7 +118,13 @@ impl<W: Wire, X: Default> Engine<W, X> {
 
     #[inline(never)]
     fn take_in_message(&mut self) -> bool {
-        let (from, state) = (self.state.latest_sender, &mut self.state);
+        self.take_in_from(self.state.latest_sender)
+    }
+
+    /// Returns whether more messages are expected.
+    #[inline(always)]
+    fn take_in_from(&mut self, from: Peer) -> bool {
+        let state = &mut self.state;
         let mut expects_more = false;
         self.wire.peek(
             from,

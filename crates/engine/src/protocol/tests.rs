@@ -9,7 +9,7 @@ use ferry_datatype::{Buffer, Source, Target};
 
 use crate::{
     Arrival, Ending, Engine, Envelope, Fault, Fetch, GRAIN, Header, Limits, Manner, Obstacle, OperationId, Outcome,
-    Peer, Sink, Watch, Wire,
+    Peer, Sink, Waiting, Watch, Wire,
 };
 
 const PEERS: usize = 3;
@@ -81,6 +81,12 @@ impl Wire for RoughWire {
         let channel = &mut self.channels.borrow_mut()[from.index()][self.me];
         let (header, payload) = channel.front()?;
         Some(take(header, payload) && channel.pop_front().is_some())
+    }
+
+    fn waiting_frame(&mut self) -> Waiting {
+        let (channels, first) = (self.channels.borrow(), self.rng.usize(..PEERS));
+        let sender = (first..PEERS).chain(0..first).find(|&from| !channels[from][self.me].is_empty());
+        sender.map_or(Waiting::Nothing, |from| Waiting::From(Peer(from as u32)))
     }
 }
 
@@ -200,6 +206,26 @@ fn receive_somehow(network: &mut Network, pattern: Envelope, room: usize) -> (Ou
     };
     network.wait(0, id);
     network.engines[0].take(id)
+}
+
+#[test]
+fn a_receive_from_any_source_gets_the_message_that_was_probed_on_the_wire() {
+    let (any, mut probed) = (Envelope { source: Envelope::ANY, ..envelope(0, Envelope::ANY) }, 0);
+    for seed in 0..200 {
+        let mut network = Network::new(seed);
+        for from in 1..PEERS {
+            network.engines[from].send_bytes(0, envelope(from, from as i32), &[from as u8; 8]);
+        }
+        let found = (0..2).find_map(|_| match network.engines[0].probe_at_once(None, any) {
+            Arrival::Delivered(outcome) => Some(outcome),
+            Arrival::NotYet | Arrival::MustPost => None,
+        });
+        network.run(seed as usize % 9);
+        let (received, _) = receive_somehow(&mut network, any, 8);
+        assert!(found.is_none_or(|found| found == received), "seed {seed}");
+        probed += usize::from(found.is_some());
+    }
+    assert_eq!(probed, 200);
 }
 
 #[test]

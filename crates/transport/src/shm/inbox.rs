@@ -6,7 +6,7 @@
 
 use std::ptr::NonNull;
 
-use ferry_engine::{Header, Peer, Sink};
+use ferry_engine::{Header, Peer, Sink, Waiting};
 
 use super::block::POOL_BYTES;
 use super::mailbox::{Announcements, Doorbell, Mailbox};
@@ -84,6 +84,14 @@ impl Inbox {
             Some(link) if link.watched => link.pop_if(pool, take),
             _ => Some(false),
         }
+    }
+
+    pub fn waiting_frame(&self) -> Waiting {
+        if self.mailbox.has_announcements() {
+            return Waiting::Unknown;
+        }
+        let mut watched = self.watched.iter().map(|&from| &self.links[from]);
+        watched.find(|link| link.ring.has_frame()).map_or(Waiting::Nothing, |link| Waiting::From(link.peer))
     }
 
     #[inline(always)]

@@ -23,7 +23,7 @@ use std::sync::Arc;
 pub use board::{Board, Boards, Hold, Wait};
 pub use cross_memory::{CrossMemory, Foreign};
 use ferry_datatype::{Source, Target};
-use ferry_engine::{Header, Peer, Sink, Wire};
+use ferry_engine::{Header, Peer, Sink, Waiting, Wire};
 use ferry_os::failure_log::FailureLog;
 pub use heap::{FILE_RANGE, Heap};
 pub use keys::HostMemory;
@@ -203,6 +203,10 @@ impl Wire for SharedMemory {
     #[inline(always)]
     fn peek(&mut self, from: Peer, take: impl FnOnce(&Header, &[u8]) -> bool) -> Option<bool> {
         self.inbox.peek(from.index(), take, self.outbox.pool())
+    }
+
+    fn waiting_frame(&mut self) -> Waiting {
+        self.inbox.waiting_frame()
     }
 }
 
