@@ -21,7 +21,7 @@ pub fn wrapper_for(source: &Path) -> Option<&'static str> {
     match source.extension()?.to_str()? {
         "c" => Some("mpicc"),
         "cc" | "cpp" | "cxx" => Some("mpicxx"),
-        "f" | "f90" => Some("mpifort"),
+        "f" | "f90" | "F90" => Some("mpifort"),
         _ => None,
     }
 }

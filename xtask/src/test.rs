@@ -70,7 +70,12 @@ fn benchmarks_compile(prefix: &Path) -> Result<()> {
     let program = target().join("programs/benchmark");
     let sources = ["collectives", "instructions", "machine", "scaling", "survey", "sweep"]
         .map(|name| root().join(format!("bench/{name}.c")));
-    sources.iter().try_for_each(|source| programs::compile(prefix, source, &program, &["-Wall", "-Werror"]))
+    sources.iter().try_for_each(|source| programs::compile(prefix, source, &program, &["-Wall", "-Werror"]))?;
+    if fortran::has_compiler(&shell()?) {
+        let modules = format!("-J{}", target().display());
+        programs::compile(prefix, &root().join("bench/survey.F90"), &program, &["-DF08", &modules])?;
+    }
+    Ok(())
 }
 
 /// Each example checks its own answer.
