@@ -1,5 +1,8 @@
 //! The constants of the ABI that this library was linked for.
 
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
 /// One row of `api/constants.txt`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Constant {
@@ -41,6 +44,7 @@ impl Constant {
     }
 
     /// The integer that stands for this handle in Fortran.
+    #[inline]
     pub fn fortran(self) -> i32 {
         ferry_fortran_constants[self.index as usize]
     }
@@ -52,6 +56,19 @@ impl Constant {
     /// This constant and those of its C type that follow it: from a null handle, all handles of its type.
     pub fn and_kin(self) -> impl Iterator<Item = Constant> {
         (0..self.run).map(move |nth| self.kin(nth.into()))
+    }
+
+    /// The one of `and_kin` that fits `key`. It remembers where that was, since there may be a hundred.
+    #[inline]
+    pub fn find_kin(self, key: i64, fits: impl Fn(Constant) -> bool) -> Option<Constant> {
+        static PLACES: [AtomicU8; 1024] = [const { AtomicU8::new(0) }; _];
+        let place = &PLACES[((key as u32 ^ u32::from(self.index) << 12).wrapping_mul(0x9e37_79b1) >> 22) as usize];
+        let known = Some(place.load(Relaxed)).filter(|&nth| u16::from(nth) < self.run).map(|nth| self.kin(nth.into()));
+        known.filter(|&constant| fits(constant)).or_else(|| {
+            let nth = self.and_kin().position(&fits)?;
+            place.store(nth as u8, Relaxed);
+            Some(self.kin(nth))
+        })
     }
 
     #[inline]

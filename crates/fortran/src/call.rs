@@ -55,16 +55,27 @@ pub(crate) use for_each_conversion;
 #[inline(always)]
 pub unsafe fn run_inlined(routine: &'static Routine, given: &[Given]) -> i64 {
     let (mut c, mut cells, mut is_plain) = ([0; _], [0; MOST_ARGUMENTS], !staging::any_waiting());
-    for_each_conversion!(routine, |at, conversion| match convert_plain(conversion, given[at], &mut cells[at]) {
-        Some(value) => c[at] = value,
-        None => is_plain = false,
+    let mut requests = handle::Requests::default();
+    for_each_conversion!(routine, |at, conversion| {
+        let value = match *conversion {
+            Conversion::Handles(kind, Direction::InOut, Length::Counted(count)) if kind.is(&REQUEST) => {
+                Some(requests.convert(given[at], given[count].read()))
+            }
+            Conversion::Indices(Length::Returned(_)) => Some(given[at].address()),
+            _ => convert_plain(conversion, given[at], &mut cells[at]),
+        };
+        (c[at], is_plain) = (value.unwrap_or(0), is_plain && value.is_some());
     });
     if !is_plain {
         // SAFETY: the caller's promise.
         return unsafe { run(routine, given) };
     }
     let outcome = routine.call_c(c);
-    for_each_conversion!(routine, |at, conversion| convert_back(conversion, given[at], cells[at]));
+    for_each_conversion!(routine, |at, conversion| match *conversion {
+        Conversion::Handles(..) => requests.write_back(given[at]),
+        Conversion::Indices(Length::Returned(count)) => count_from_one(given[at], given[count], outcome as i32),
+        _ => convert_back(conversion, given[at], cells[at]),
+    });
     given[routine.conversions.len()].write_if_present(outcome as i32);
     outcome
 }
@@ -174,7 +185,11 @@ impl Call<'_> {
     fn convert_involved(&mut self, at: usize, conversion: Conversion) -> Result<i64> {
         let given = self.given[at];
         Ok(match conversion {
-            Conversion::Indices(length) => self.indices(given, length),
+            Conversion::Indices(Length::Returned(count)) => {
+                let count = self.given[count];
+                self.later(move |code| count_from_one(given, count, code));
+                given.address()
+            }
             Conversion::Handles(kind, direction, length) => handle::array(self, given, kind, direction, length)?,
             Conversion::Text(trim) => text::input(self, at, trim),
             Conversion::TextOut => text::output(self, at),
@@ -184,16 +199,6 @@ impl Call<'_> {
             Conversion::Choice(gaps) => section::convert(self, at, gaps)?,
             _ => self.c[at],
         })
-    }
-
-    fn indices(&mut self, indices: Given, length: Length) -> i64 {
-        let count = length.after(self);
-        self.later(move |code| {
-            if code == 0 || code == MPI_ERR_IN_STATUS {
-                indices.integers(count()).for_each(|index| index.write(from_one(index.read())));
-            }
-        });
-        indices.address()
     }
 
     pub fn later(&mut self, chore: impl FnOnce(i32) + 'static) {
@@ -238,6 +243,14 @@ impl Call<'_> {
             unsafe { refuse(handle, self.routine.name.as_ptr(), code, reason.as_ptr()) };
         }
         Raised(code)
+    }
+}
+
+#[inline]
+fn count_from_one(indices: Given, count: Given, code: i32) {
+    if code == 0 || code == MPI_ERR_IN_STATUS {
+        let count = count.read::<i32>().try_into().unwrap_or(0);
+        indices.integers(count).for_each(|index| index.write(from_one(index.read())));
     }
 }
 

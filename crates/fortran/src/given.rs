@@ -47,6 +47,7 @@ impl Given {
     }
 
     /// The first elements of an array of default integers.
+    #[inline]
     pub fn integers(self, count: usize) -> impl Iterator<Item = Given> {
         (0..count).map(move |nth| self.offset((nth * size_of::<i32>()) as isize))
     }

@@ -1,5 +1,7 @@
 //! Handles, which are integers in Fortran.
 
+use smallvec::SmallVec;
+
 use crate::abi::{HANDLE_BYTES, NUMBER_MASK};
 use crate::ambiguous;
 use crate::c::{Refuse, Result};
@@ -71,6 +73,7 @@ impl HandleKind {
 }
 
 /// Whether C's handles are Fortran's.
+#[inline(always)]
 fn are_integers() -> bool {
     HANDLE_BYTES as usize == size_of::<i32>()
 }
@@ -99,6 +102,33 @@ pub fn array(
         }
     });
     Ok(address)
+}
+
+/// An array of requests, for an inlined routine. It must not move once C has its address.
+#[derive(Default)]
+pub struct Requests(SmallVec<[i64; 128]>);
+
+impl Requests {
+    #[inline(always)]
+    pub fn convert(&mut self, array: Given, count: i32) -> i64 {
+        if are_integers() {
+            return array.address();
+        }
+        self.fill(array, count.try_into().unwrap_or(0));
+        address_of(self.0.as_mut_ptr())
+    }
+
+    #[inline(never)]
+    fn fill(&mut self, array: Given, count: usize) {
+        self.0.extend(array.integers(count).map(|place| kinds::REQUEST.in_c(place.read())));
+    }
+
+    #[inline(never)]
+    pub fn write_back(&self, array: Given) {
+        for (place, &handle) in array.integers(self.0.len()).zip(&self.0) {
+            kinds::REQUEST.write_back(place, Direction::InOut, handle);
+        }
+    }
 }
 
 /// The handles as a C array.

@@ -37,12 +37,6 @@ impl Length {
         };
         Ok(count.try_into().unwrap_or(0))
     }
-
-    /// The function is to be called once C has returned.
-    pub fn after(self, call: &Call) -> impl Fn() -> usize + use<> {
-        let output = if let Length::Returned(count) = self { Some(call.given[count]) } else { None };
-        move || output.and_then(|count| count.read::<i32>().try_into().ok()).unwrap_or(0)
-    }
 }
 
 fn rank(comm: i64) -> Result<i32> {

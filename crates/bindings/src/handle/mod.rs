@@ -142,16 +142,19 @@ pub fn lend<T: HandleKind, R>(object: &Arc<T>, call: impl FnOnce(i64) -> R) -> R
 }
 
 /// The Fortran integer for a handle of the kind whose null handle is given. It need not be valid.
+#[inline]
 pub fn to_int(null: Constant, value: i64) -> i32 {
-    let constant = || null.and_kin().find(|constant| constant.value() == trim_handle(value));
-    table::dynamic(trim_handle(value)).map(Handle::to_int).or_else(|| Some(constant()?.fortran())).unwrap_or(-1)
+    let value = trim_handle(value);
+    let constant = || null.find_kin(value, |constant| constant.value() == value);
+    table::dynamic(value).map(Handle::to_int).or_else(|| Some(constant()?.fortran())).unwrap_or(-1)
 }
 
 /// The reverse of `to_int`. A number that is no handle gives one that no routine accepts.
+#[inline]
 pub fn from_int(null: Constant, number: i32) -> i64 {
     if null.value() == null.fortran().into() {
         return trim_handle(number.into());
     }
-    let constant = || null.and_kin().find(|constant| constant.fortran() == number && constant.exists());
+    let constant = || null.find_kin(number.into(), |constant| constant.fortran() == number && constant.exists());
     Handle::from_int(number).map(table::raw).or_else(|| Some(constant()?.value())).unwrap_or(trim_handle(-1))
 }

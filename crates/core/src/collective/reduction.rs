@@ -150,6 +150,17 @@ impl Collective for ReduceScatter {
             (counts, false) => run.placed(&run.team()).reduce_scatter(send, receive, counts, reduction).await,
         }
     }
+
+    #[inline(always)]
+    fn needs_only_board(&self, way: Way, _: &Comm) -> bool {
+        way == Way::Wide && self.1.is_none() && self.0.send.is_some() && !self.0.receive.is_empty()
+    }
+
+    #[inline(always)]
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Way) -> impl Future<Output = Result> + Send {
+        let (send, receive, reduction) = self.0.parts();
+        local.reduce_scatter(send.unwrap_or_default(), receive, reduction)
+    }
 }
 
 /// Not for an intercommunicator.

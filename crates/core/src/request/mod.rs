@@ -148,8 +148,11 @@ impl Requests {
         let mut entry = request.entry(&mut local, id)?;
         let (activity, persistent) = (entry.tenant().activity.clone(), entry.tenant().persistent.clone());
         local.engine.cancel(id);
+        let must_wake = local.engine.wire().is_armed() || activity.is_some();
         drop(local);
-        self.progress.wake_waiters();
+        if must_wake {
+            self.progress.wake_waiters();
+        }
         let Some(Activity::Other(pending)) = activity else { return Ok(()) };
         persistent.map_or(Ok(()), |persistent| persistent.check_cancellable())?;
         pending.cancel()

@@ -86,8 +86,17 @@ impl Posted {
     }
 
     pub fn remove(&mut self, index: &mut PostedIndex, pattern: Envelope, receive: u32) {
+        if let Some(at) = self.recent().iter().take(SCAN_LIMIT).position(|&(_, posted)| posted == receive) {
+            return self.remove_recent(at);
+        }
         self.index_recent(index);
         self.unindex(index, pattern, receive);
+    }
+
+    #[inline(always)]
+    fn remove_recent(&mut self, at: usize) {
+        self.recent.copy_within(self.taken..self.taken + at, self.taken + 1);
+        self.pop();
     }
 
     #[inline(never)]
@@ -98,8 +107,7 @@ impl Posted {
         }
         if let Some(at) = self.recent().iter().take(SCAN_LIMIT).position(|(pattern, _)| pattern.accepts(message)) {
             let (_, receive) = self.recent()[at];
-            self.recent.copy_within(self.taken..self.taken + at, self.taken + 1);
-            self.pop();
+            self.remove_recent(at);
             return Some(receive);
         }
         if self.recent().len() <= SCAN_LIMIT {

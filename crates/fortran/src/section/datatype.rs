@@ -18,7 +18,11 @@ pub fn describe(call: &mut Call, at: usize, section: &Section) -> Result<bool> {
         let reason = format!("count is {count}: the array section holds only {}", within.extent * section.elements());
         return Err(call.refuse(MPI_ERR_COUNT, &reason));
     }
-    let described = first_items(call, count, datatype, &[&[within], &section.dimensions[..]].concat())?;
+    let described = match section.dimensions[..] {
+        [row] if within.extent == 1 => repeated(call, datatype, count, row.stride)?,
+        _ => first_items(call, count, datatype, &[&[within], &section.dimensions[..]].concat())?,
+    };
+    c::check(c::PMPI_Type_commit(&mut { described }))?;
     (call.c[at + 1], call.c[at + 2]) = (1, described);
     Ok(true)
 }
@@ -49,11 +53,9 @@ fn first_items(call: &mut Call, count: isize, item: i64, dimensions: &[Dimension
     }
     let (ones, types) = (vec![1; pieces.len()], handle::packed(&pieces));
     // SAFETY: each of the three arrays has that many entries.
-    let mut joined = temporary(call, |new| unsafe {
+    temporary(call, |new| unsafe {
         c::PMPI_Type_create_struct_c(pieces.len() as i64, ones.as_ptr(), offsets.as_ptr(), types.as_ptr().cast(), new)
-    })?;
-    c::check(c::PMPI_Type_commit(&mut joined))?;
-    Ok(joined)
+    })
 }
 
 fn repeated(call: &mut Call, datatype: i64, count: isize, stride: isize) -> Result<i64> {

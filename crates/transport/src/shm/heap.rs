@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use ferry_datatype::Shared;
 use ferry_os::Mapping;
+use rustc_hash::FxHashMap;
 
 /// Slot n has the file from n + 1 times twice this: one range for its windows, and the next for its heap.
 pub const FILE_RANGE: u64 = 1 << 49;
@@ -34,7 +35,9 @@ pub struct Heap {
 #[derive(Default)]
 struct Ledger {
     /// The length of each block, and of each free run.
-    taken: BTreeMap<usize, usize>,
+    taken: FxHashMap<usize, usize>,
+    /// The latest freed block, while it is not merged with its neighbours. The next block is often as long.
+    spare: Option<(usize, usize)>,
     free: BTreeMap<usize, usize>,
     free_by_length: BTreeSet<(usize, usize)>,
     /// The bytes that have been freed and not taken again since pages last went back.
@@ -51,6 +54,12 @@ impl Heap {
     pub fn allocate(&self, len: usize, alignment: usize) -> Option<usize> {
         let len = len.max(1).checked_next_multiple_of(64)?;
         let (room, mut ledger) = (len.checked_add(alignment.saturating_sub(64))?, self.ledger());
+        if let Some((start, _)) = ledger.spare.take_if(|spare| spare.1 == room && room == len) {
+            ledger.taken.insert(start, len);
+            ledger.idle = ledger.idle.saturating_sub(len);
+            return self.address_of(start);
+        }
+        ledger.merge_spare();
         if room > SMALLEST_CHUNK && room > ferry_os::host_memory() {
             return None;
         }
@@ -67,20 +76,14 @@ impl Heap {
 
     /// `None` if no block starts there.
     pub fn free(&self, address: usize) -> Option<()> {
-        let (mut start, mut ledger) = (self.place_of(address, 1)?, self.ledger());
-        let mut len = ledger.taken.remove(&start)?;
+        let (start, mut ledger) = (self.place_of(address, 1)?, self.ledger());
+        let len = ledger.taken.remove(&start)?;
         ledger.idle += len;
-        // Only a chunk starts at a power of two.
-        if !(start + len).is_power_of_two() {
-            len += ledger.remove_run(start + len);
-        }
-        let before = ledger.free.range(..start).next_back().filter(|&(at, len)| at + len == start);
-        if let Some((&before, _)) = before.filter(|_| !start.is_power_of_two()) {
-            (start, len) = (before, len + ledger.remove_run(before));
-        }
-        ledger.add_run(start, len);
+        ledger.merge_spare();
+        ledger.spare = Some((start, len));
         if ledger.idle > MOST_IDLE && self.owner == std::process::id() {
             ledger.idle = 0;
+            ledger.merge_spare();
             for &(len, start) in ledger.free_by_length.range((2 * ferry_os::page_size(), 0)..) {
                 self.chunk(self.me, start).inspect(|chunk| chunk.discard(range_in(chunk, start, len)));
             }
@@ -160,6 +163,19 @@ fn offset_in_file(slot: usize, place: usize) -> u64 {
 }
 
 impl Ledger {
+    fn merge_spare(&mut self) {
+        let Some((mut start, mut len)) = self.spare.take() else { return };
+        // Only a chunk starts at a power of two.
+        if !(start + len).is_power_of_two() {
+            len += self.remove_run(start + len);
+        }
+        let before = self.free.range(..start).next_back().filter(|&(at, len)| at + len == start);
+        if let Some((&before, _)) = before.filter(|_| !start.is_power_of_two()) {
+            (start, len) = (before, len + self.remove_run(before));
+        }
+        self.add_run(start, len);
+    }
+
     fn add_run(&mut self, start: usize, len: usize) {
         if len > 0 {
             self.free.insert(start, len);
@@ -204,6 +220,7 @@ mod tests {
                 blocks.remove(&address);
             }
         }
+        own.ledger().merge_spare();
         assert!(blocks.is_empty() && own.ledger().free.iter().all(|(start, len)| start == len));
     }
 }

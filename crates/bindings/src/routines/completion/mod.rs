@@ -130,7 +130,9 @@ pub fn test(request: InOut<Option<Request>>, flag: Out<bool>, status: StatusOut)
 }
 
 pub fn request_get_status(request: Option<Request>, flag: Out<bool>, status: StatusOut) -> Result<()> {
-    may_have_ended(request)?;
+    if !may_have_ended(request)? {
+        return flag.write(false);
+    }
     report_with_flag(Look::Peek.at(request)?, flag, status, || Ok(()))
 }
 

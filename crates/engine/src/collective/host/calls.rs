@@ -29,7 +29,20 @@ impl<'a, B: Board> Local<'a, B> {
         root: Option<usize>,
     ) -> impl Future<Output = Result> {
         let root = root.map(|root| self.site.member_of(root));
-        whole::reduce(self, &self.site.wide, Partial { reduction, input, out }, root)
+        whole::reduce(self, &self.site.wide, Partial { reduction, input, out }, (root, None))
+    }
+
+    /// For [`Way::Wide`], and blocks that are all as long as `out`.
+    #[inline(always)]
+    pub fn reduce_scatter(
+        self,
+        input: Source<'a>,
+        out: Target<'a>,
+        reduction: &'a Reduction,
+    ) -> impl Future<Output = Result> {
+        let (rank, count) = (self.site.rank_of(self.site.own()), out.count());
+        let (partial, items) = (Partial { reduction, input: Some(input), out }, rank * count..(rank + 1) * count);
+        whole::reduce(self, &self.site.wide, partial, (None, Some(items)))
     }
 
     #[inline(always)]

@@ -1,6 +1,8 @@
 //! Fan-in of whole vectors. Each leader combines its children and posts the total. Whoever takes the result reads the
 //! children of the top and combines those, so nothing has to come down again.
 
+use std::ops::Range;
+
 use ferry_datatype::{Reduction, Source, Target};
 
 use super::board::inlined;
@@ -96,12 +98,13 @@ pub(super) fn audience(tree: &Tree, of_top: Readers) -> Readers {
 }
 
 /// Without a `root`, all take the result. The others' `out` is only read.
+/// With `items`, this member takes only those, and its input must not be in place.
 #[inline(always)]
 pub fn reduce(
     local: Local<'_, impl Board>,
     tree: &Tree,
     mut partial: Partial<'_>,
-    root: Option<usize>,
+    (root, items): (Option<usize>, Option<Range<usize>>),
 ) -> impl Future<Output = Result> {
     inlined(
         #[inline(always)]
@@ -117,7 +120,9 @@ pub fn reduce(
             if root.is_none_or(|root| root == site.own()) {
                 local.posts(0, tree.top().children).await?;
                 board.note_all_reached(0);
-                let children = site.listed(tree.top().children);
+                let (children, size) = (site.listed(tree.top().children), partial.value().datatype().size());
+                let bytes = items.as_ref().map_or(0..len, |items| items.start * size..items.end * size);
+                let input = items.map_or(partial.input, |items| partial.input.map(|input| input.items(items)));
                 // Our own post is the last resort: a reader may have taken its cache lines away.
                 let has_own = |nth| tree.led == 0 && (nth < 2 || partial.input.is_some());
                 fold(
@@ -125,8 +130,8 @@ pub fn reduce(
                     children.len(),
                     #[inline(always)]
                     |nth: usize| match usize::from(children[nth]) {
-                        child if child == site.own() && has_own(nth) => partial.input,
-                        child => Some(board.read(0, child, len)),
+                        child if child == site.own() && has_own(nth) => input,
+                        child => Some(board.read_part(0, child, len, bytes.clone())),
                     },
                     partial.out.reborrow(),
                 )?;

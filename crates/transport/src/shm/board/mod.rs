@@ -223,7 +223,7 @@ impl Board {
             if usize::from(writer) != roster.own_member {
                 let Some(page) = roster.members[usize::from(writer)].page.get() else { return false };
                 let (notice, stamp) = (page.notice(call, step), (call << STEP_BITS) + step as u64);
-                if !(notice.is_posted(stamp) || (0..looks).any(|_| notice.is_posted(stamp)))
+                if !(notice.is_posted(stamp) || (0..looks).any(|_| notice.has_come(stamp)))
                     || (notice.label.load(Relaxed) ^ label) | notice.stage.load(Relaxed) != 0
                 {
                     return false;

@@ -92,6 +92,13 @@ impl Notice {
     pub fn is_posted(&self, stamp: u64) -> bool {
         self.stamp.load(Acquire) == stamp
     }
+
+    /// `is_posted` for a reader that spins. Waiting for two lines brings them together, rather than one after the other.
+    #[inline(always)]
+    pub fn has_come(&self, stamp: u64) -> bool {
+        ferry_os::prefetch::for_reading(std::ptr::from_ref(self).wrapping_byte_add(64));
+        self.is_posted(stamp)
+    }
 }
 
 impl Page {
