@@ -36,6 +36,11 @@ static void messages(int len) {
     TIMED("sendrecv", len) MPI_Sendrecv(fresh(len), len, MPI_BYTE, peer, 1, in, len, MPI_BYTE, peer, 1, WORLD, NO_STATUS);
     TIMED("sendrecv_self", len) MPI_Sendrecv(out, len, MPI_BYTE, rank, 1, in, len, MPI_BYTE, rank, 1, WORLD, NO_STATUS);
     TIMED("sendrecv_replace", len) MPI_Sendrecv_replace(fresh(len), len, MPI_BYTE, peer, 1, peer, 1, WORLD, NO_STATUS);
+    TIMED("irecv_send_wait", len) {
+        MPI_Irecv(in, len, MPI_BYTE, peer, 1, WORLD, requests);
+        MPI_Send(fresh(len), len, MPI_BYTE, peer, 1, WORLD);
+        MPI_Wait(requests, NO_STATUS);
+    }
     TIMED("issend_test", len) {
         MPI_Irecv(in, len, MPI_BYTE, peer, 1, WORLD, &requests[0]);
         MPI_Issend(fresh(len), len, MPI_BYTE, peer, 1, WORLD, &requests[1]);

@@ -14,6 +14,7 @@ pub(super) fn aliased() -> Error {
 }
 
 /// What this rank gives to the root or gets from it.
+#[inline(always)]
 fn share(items: Items, count: Late<Count>, root: Root) -> Result<Option<Buffer>> {
     if root.allows_in_place() && items.is_in_place() {
         return Ok(None);

@@ -156,11 +156,13 @@ impl Team for CommTeam<'_> {
         self.allows_short
     }
 
+    #[inline(always)]
     fn send<'a>(&self, to: usize, data: Source<'a>) -> Step<'a, Transfer> {
         let route = Route { endpoint: self.endpoint, peer: self.group.peer(to), envelope: self.envelope(self.rank) };
         Step { transfer: route.send(data, self.manner), due: 0 }
     }
 
+    #[inline(always)]
     fn receive<'a>(&self, from: usize, into: Target<'a>) -> Step<'a, Transfer> {
         Step {
             due: self.due(&into),

@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 
 use ferry_datatype::{Borrowing, Buffer, Loan, Reduction, Side, Source, Target};
 use ferry_engine::{Arrival, Combine, Entry, Envelope, Manner, OperationId, Outcome, Peer};
+use ferry_os::out_of_line;
 
 use super::{Endpoint, Local, Slot};
 use crate::error::Result;
@@ -37,9 +38,14 @@ impl Route {
         Transfer::of(self.endpoint, operation)
     }
 
+    /// The result comes back in a register. Copying it from memory would wait for the frame's cache line, so that the
+    /// sends to several peers could not overlap.
+    #[inline(always)]
     pub fn send(self, data: Source<'_>, manner: Manner) -> Borrowing<'_, Transfer> {
+        let start =
+            |loan| out_of_line(move || self.endpoint.lock().engine.send(self.peer, self.envelope, loan, manner));
         // SAFETY: a send only reads, and a transfer leaves its memory alone once it has ended or been dropped.
-        unsafe { data.lend(|loan| self.send_lent(loan, manner)) }
+        unsafe { data.lend(|loan| Transfer::of(self.endpoint, start(loan))) }
     }
 
     pub fn send_owned(self, data: Buffer) -> Transfer {
@@ -68,14 +74,16 @@ impl Local {
 }
 
 impl Endpoint {
+    #[inline(always)]
     pub fn receive<'a>(
         &'static self,
         from: Option<Peer>,
         pattern: Envelope,
         into: Target<'a>,
     ) -> Borrowing<'a, Transfer> {
+        let start = |loan| out_of_line(move || self.lock().receive(from, pattern, loan));
         // SAFETY: a transfer leaves its memory alone once it has ended or been dropped.
-        unsafe { into.lend(|loan| Transfer::of(self, Some(self.lock().receive(from, pattern, loan)))) }
+        unsafe { into.lend(|loan| Transfer::of(self, Some(start(loan)))) }
     }
 
     /// Gives what arrives to [`Reduction::combine`].

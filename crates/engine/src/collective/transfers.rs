@@ -20,6 +20,7 @@ impl Outcome {
     }
 
     /// Fails only for a fault that ends the call at once.
+    #[inline(always)]
     pub fn note(&mut self, step: Result) -> Result {
         if let Err(Fault::Truncated { .. }) = step {
             self.0 = self.0.and(step);
@@ -39,6 +40,7 @@ impl Outcome {
 }
 
 /// The result of a transfer that has already finished, as a small send has.
+#[inline(always)]
 pub fn finished(transfer: &mut (impl Future<Output = Result> + Unpin)) -> Option<Result> {
     match Pin::new(transfer).poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(result) => Some(result),

@@ -89,7 +89,7 @@ pub(super) fn stage(call: &mut Call, section: Section, direction: Direction) -> 
     let mut staged = Staged { section, copy, direction };
     staged.read()?;
     let (address, request) = (address_of(staged.copy.as_mut_ptr()), call.new_request());
-    let is_persistent = call.routine.name.to_string_lossy().contains("_init");
+    let is_persistent = request.is_some() && call.routine.name.to_string_lossy().contains("_init");
     call.later(move |code| match request {
         Some(request) if code == 0 => with_waiting(|by_request| {
             let waiting = by_request.entry(request.read()).or_default();

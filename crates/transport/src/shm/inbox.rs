@@ -11,7 +11,7 @@ use ferry_engine::{Header, Peer, Sink, Waiting};
 use super::block::POOL_BYTES;
 use super::mailbox::{Announcements, Doorbell, Mailbox};
 use super::pool::Pool;
-use super::ring::{Consumer, INLINE};
+use super::ring::Consumer;
 use super::segment::Segment;
 use crate::sync::{SeqCst, fence};
 
@@ -207,7 +207,7 @@ impl Incoming {
             if popped.is_none() {
                 return frames;
             }
-            if len > INLINE && sink.is_sated(len) {
+            if sink.is_sated(len) {
                 return frames + 1;
             }
         }

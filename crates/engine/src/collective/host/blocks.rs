@@ -152,6 +152,7 @@ pub fn alltoall(
 }
 
 /// Only the sender knows a block's length. Returns whether the block fits.
+#[inline(always)]
 fn fill(mut cell: Target<'_>, block: Source<'_>) -> bool {
     let fits = LENGTH_BYTES + block.len() <= CELL;
     cell.unpack(0, &if fits { block.len() as u16 } else { APART }.to_le_bytes());
@@ -162,6 +163,7 @@ fn fill(mut cell: Target<'_>, block: Source<'_>) -> bool {
 }
 
 /// For the cell at `start` of a post of `len` bytes.
+#[inline(always)]
 fn contents(board: &impl Board, writer: usize, len: usize, start: usize) -> Option<Source<'_>> {
     let data = start + LENGTH_BYTES;
     let length = u16::from_le_bytes(board.read_part(0, writer, len, start..data).to_array());
