@@ -60,8 +60,8 @@ impl SendBuffer {
         }
     }
 
-    /// `None` if no buffer is attached here.
-    pub(crate) fn send(&self, route: Route, data: Source<'_>) -> Option<Result<()>> {
+    /// Tells whether the message has left already. `None` if no buffer is attached here.
+    pub(crate) fn send(&self, route: Route, data: Source<'_>) -> Option<Result<bool>> {
         Some(self.0.lock().as_mut()?.send(route, data))
     }
 }
@@ -81,19 +81,22 @@ impl Attached {
         Some(flushing)
     }
 
-    fn send(&mut self, route: Route, data: Source<'_>) -> Result<()> {
-        let (len, used) = (data.len(), self.used.clone());
+    fn send(&mut self, route: Route, data: Source<'_>) -> Result<bool> {
+        let len = data.len();
         if let Attachment::Memory { size, .. } = self.attachment {
-            let free = size - used.load(Relaxed);
+            let free = size - self.used.load(Relaxed);
             ensure!(
                 len <= free,
                 Buffer,
                 "the message has {len} bytes, and the attached buffer has {free} of {size} free"
             );
         }
-        let copy = data.packed_copy()?;
+        let transfer = route.send_owned(data.packed_copy()?);
+        if !transfer.is_under_way() {
+            return Ok(true);
+        }
+        let used = self.used.clone();
         used.fetch_add(len, Relaxed);
-        let transfer = route.send_owned(copy);
         self.sends.push_back(route.endpoint.spawn(Runner::AnyThread, async move {
             let outcome = transfer.await;
             used.fetch_sub(len, Relaxed);
@@ -103,6 +106,6 @@ impl Attached {
             self.sends.retain(|send| !send.is_complete());
             self.sends.reserve(self.sends.len());
         }
-        Ok(())
+        Ok(false)
     }
 }

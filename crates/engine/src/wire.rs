@@ -99,7 +99,7 @@ pub trait Wire {
 pub trait Sink {
     fn deliver(&mut self, from: Peer, header: &Header, payload: &[u8]);
 
-    /// Whether to stop after a frame of `len` bytes that may have completed a receive. A look behind it costs a
+    /// Whether to stop after a frame of `len` bytes that may have been awaited. A look behind it costs a
     /// cache miss, and a message there is best left where it is: its own receive may be posted next, which saves a copy.
     #[inline(always)]
     fn is_sated(&mut self, _len: usize) -> bool {

@@ -57,7 +57,7 @@ pub fn bsend(
     comm: Lent<Comm>,
     form: Form,
 ) -> Result<()> {
-    // It makes progress before it copies.
+    // It may make progress before it copies.
     let datatype = datatype.of_message(count)?.counted();
     send_in_mode(Mode::Buffered, buf.lend(count, &datatype)?, dest, tag, &comm.counted(), form)
 }

@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use ferry_datatype::Loan;
 use ferry_engine::{Envelope, Fault, MessageId, Obstacle};
+use ferry_os::out_of_line;
 
 use super::Selector;
 use super::receive::{expect_offer, status_of};
@@ -15,6 +16,8 @@ use crate::progress::{Activity, Awaited, Endpoint, Engine, Role, Transfer};
 use crate::request::{Request, Requests};
 use crate::status::{Completion, Status};
 use crate::sync::Mutex;
+
+const MOST_POLLS: usize = 8;
 
 /// A message that a matched probe has set aside.
 pub struct Message {
@@ -62,9 +65,19 @@ impl Selector {
             #[inline(always)]
             |local| look(&mut local.engine, &pattern, &find),
         );
-        if found.is_none() && !moved {
-            endpoint.let_others_run();
-        }
+        let found = match found {
+            // A poll stops at the first news, and programs expect to see all that was sent before their latest barrier.
+            None if moved => out_of_line(move || {
+                let mut polls =
+                    (0..MOST_POLLS).map(|_| endpoint.advance_and(|local| look(&mut local.engine, &pattern, &find)));
+                polls.find(|(moved, found)| !moved || found.is_some())?.1
+            }),
+            None => {
+                endpoint.let_others_run();
+                None
+            }
+            found => found,
+        };
         Ok(found.transpose()?)
     }
 }

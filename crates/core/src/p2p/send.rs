@@ -72,12 +72,14 @@ impl Comm {
         let of_session = self.session().map(|session| &session.send_buffer);
         let buffers = [Some(&self.send_buffer), of_session, Some(&self.runtime.send_buffer)];
         let send = || buffers.into_iter().flatten().find_map(|buffer| buffer.send(route, data));
-        route.endpoint.advance();
         let mut outcome = send();
         // Earlier sends may be about to leave, which frees their share.
         while matches!(outcome, Some(Err(_))) && self.runtime.progress.endpoints_in_use().advance() {
             outcome = send();
         }
-        outcome.unwrap_or_else(|| Err(error!(Buffer, "no buffer is attached; call MPI_Buffer_attach first")))
+        if !outcome.ok_or_else(|| error!(Buffer, "no buffer is attached; call MPI_Buffer_attach first"))?? {
+            route.endpoint.advance();
+        }
+        Ok(())
     }
 }

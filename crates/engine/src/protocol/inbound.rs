@@ -22,7 +22,7 @@ impl<X> State<X> {
     #[inline(always)]
     pub(super) fn deliver(&mut self, from: Peer, header: &Header, payload: &[u8]) {
         match Frame::whole_message(header, payload) {
-            Some(envelope) => (self.has_more_posted, self.completed_receive) = self.on_message(from, envelope, payload),
+            Some(envelope) => (self.has_more_posted, self.has_news) = self.on_message(from, envelope, payload),
             None => self.deliver_other(from, header, payload),
         }
     }
@@ -52,11 +52,13 @@ impl<X> State<X> {
                     Some(receive) => self.accept(receive, from, envelope, size, send, enclosure),
                     None => self.keep_offer(from, envelope, size, send, enclosure),
                 }
+                self.has_news = self.messages.len() <= 1;
             }
             Frame::Accept { send, receive, size, signature } => {
                 if self.watch.audit {
                     self.audit_acceptance(send, size, signature);
                 }
+                (self.has_news, self.has_more_posted) = (true, false);
                 self.on_accept(from, send, receive, size)
             }
             Frame::Data { receive } => _ = self.store(receive, payload),
@@ -65,7 +67,10 @@ impl<X> State<X> {
             Frame::Pause { size } => self.set_paused(from, Some(size)),
             Frame::Resume => self.set_paused(from, None),
             Frame::Revoke { context } => self.failures.revocations.push((from, context)),
-            Frame::Active { context, rank } => self.on_active(context, rank, payload),
+            Frame::Active { context, rank } => {
+                (self.has_news, self.has_more_posted) = (true, false);
+                self.on_active(context, rank, payload)
+            }
         }
     }
 
@@ -76,13 +81,16 @@ impl<X> State<X> {
         receive.inspect(|_| self.if_numbering(|numbering| numbering.matched(from, envelope, size)))
     }
 
-    /// For a message that came in one frame. Returns whether its context has more receives, and whether it had one.
+    /// For a message that came in one frame. Returns whether its context has more receives, and whether it is news: it
+    /// had a receive, or is the only one that waits, as for a probe.
     #[inline(always)]
     pub(super) fn on_message(&mut self, from: Peer, envelope: Envelope, bytes: &[u8]) -> (bool, bool) {
         let mut context = self.matcher.of(envelope.context);
         let Some(receive) = context.take_posted(envelope) else {
-            out_of_line(move || self.keep_eager(from, envelope, bytes.len(), bytes));
-            return (false, false);
+            return out_of_line(move || {
+                self.keep_eager(from, envelope, bytes.len(), bytes);
+                (false, self.messages.len() == 1)
+            });
         };
         let has_more_posted = context.has_posted();
         self.latest_sender = from;
@@ -128,8 +136,8 @@ impl<X> State<X> {
     #[inline(always)]
     fn store(&mut self, receive: u32, bytes: &[u8]) -> bool {
         let last_stage = self.operations[receive].store(bytes);
-        self.completed_receive = last_stage.inspect(|&stage| self.operations.end(receive, stage)).is_some();
-        self.completed_receive
+        self.has_news = last_stage.inspect(|&stage| self.operations.end(receive, stage)).is_some();
+        self.has_news
     }
 
     #[inline(always)]

@@ -18,7 +18,7 @@ impl<X> Sink for State<X> {
 
     #[inline(always)]
     fn is_sated(&mut self, len: usize) -> bool {
-        std::mem::take(&mut self.completed_receive) && (len > WORTH_A_POLL || !self.has_more_posted)
+        std::mem::take(&mut self.has_news) && (len > WORTH_A_POLL || !self.has_more_posted)
     }
 
     fn destination(&mut self, header: &Header, len: usize) -> Option<Target<'_>> {
