@@ -9,7 +9,7 @@ use super::State;
 use super::frame::Frame;
 use super::operation::{Operation, Stage};
 use super::unexpected::{Body, Enclosure, Message};
-use crate::{Envelope, Header, Peer};
+use crate::{Envelope, GRAIN, Header, Peer};
 
 /// Where the rest of a peer's current eager message goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -68,7 +68,8 @@ impl<X> State<X> {
             Frame::Resume => self.set_paused(from, None),
             Frame::Revoke { context } => self.failures.revocations.push((from, context)),
             Frame::Active { context, rank } => {
-                (self.has_news, self.has_more_posted) = (true, false);
+                // A short batch tends to have its signal right behind it.
+                (self.has_news, self.has_more_posted) = (payload.len() > 2 * GRAIN, false);
                 self.on_active(context, rank, payload)
             }
         }

@@ -143,6 +143,16 @@ impl Agent {
         result
     }
 
+    /// The rank that a flush of all has to wait for, if there is just one. Its line may then serve.
+    pub fn only_unconfirmed(&self) -> Option<u32> {
+        let mut unconfirmed = self.known.iter().filter(|&&rank| {
+            let (link, marks) = (&self.links[rank as usize], &self.status.marks[rank as usize]);
+            let Goal { sent, .. } = link.as_ref().map(|link| link.origin.latest).unwrap_or_default();
+            marks.has_objection() || !marks.reached(Goal { sent, confirmed: sent })
+        });
+        unconfirmed.next().copied().filter(|_| unconfirmed.next().is_none())
+    }
+
     /// For an action that has no answer, and need not follow any operation.
     pub fn tell(&mut self, rank: u32, header: Header<'_>) {
         self.with_link(rank, |link, _, _| header.write(&mut link.out));

@@ -227,6 +227,11 @@ impl Messages {
     /// The same for all ranks.
     #[inline(never)]
     pub fn complete_all(&self, reach: Reach) -> Result<()> {
+        if reach == Reach::Target
+            && let Some(rank) = self.with_agent(|agent| (agent.only_unconfirmed(), false))
+        {
+            return self.complete(rank as usize, reach);
+        }
         let mut tickets = Vec::new();
         self.with_agent(|agent| {
             for nth in 0..agent.known.len() {
