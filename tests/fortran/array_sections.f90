@@ -48,6 +48,9 @@ contains
     ids => particles%id
     call MPI_Sendrecv(ids, 12, MPI_BYTE, 0, 0, flat, 12, MPI_BYTE, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE)
     call check(all(flat(:3) == [1, 2, 3]), 'a component of each element')
+    wide = [(i, i = 1, 12)]
+    call MPI_Sendrecv(wide(11:1:-2), 5, MPI_INTEGER, 0, 0, wide(2::2), 6, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE)
+    call check(all(wide == [1, 11, 3, 9, 5, 7, 7, 5, 9, 3, 11, 12]), 'two sections of one array')
 
     call MPI_Type_contiguous(2, MPI_INTEGER, pair)
     call MPI_Type_commit(pair)

@@ -62,6 +62,24 @@ contains
     call check(count == 1 .and. found(1) == 3 .and. statuses(MPI_TAG, 1) == 2, 'the third request')
     call MPI_Waitsome(3, requests, count, found, MPI_STATUSES_IGNORE, ierror)
     call check(count == MPI_UNDEFINED, 'no count')
+    call many_requests(7)
+    call many_requests(300)
+  end subroutine
+
+  subroutine many_requests(total)
+    integer :: total, requests(total), found(total), count, i
+    integer, asynchronous :: values(total)
+    do i = 1, total
+      call MPI_Irecv(values(i), 1, MPI_INTEGER, 0, i, MPI_COMM_SELF, requests(i), ierror)
+    end do
+    call MPI_Ssend([total], 1, MPI_INTEGER, 0, total, MPI_COMM_SELF, ierror)
+    call MPI_Testsome(total, requests, count, found, MPI_STATUSES_IGNORE, ierror)
+    call check(count == 1 .and. found(1) == total .and. all(requests(:total - 1) /= MPI_REQUEST_NULL), 'the last request')
+    do i = 1, total - 1
+      call MPI_Send([i], 1, MPI_INTEGER, 0, i, MPI_COMM_SELF, ierror)
+    end do
+    call MPI_Waitall(total, requests, MPI_STATUSES_IGNORE, ierror)
+    call check(all(requests == MPI_REQUEST_NULL) .and. all(values == [(i, i = 1, total)]), 'all requests')
   end subroutine
 
   subroutine datatypes()

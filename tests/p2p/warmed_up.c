@@ -27,6 +27,25 @@ static void window(int lap) {
     }
 }
 
+/* What was probed is what a receive from any source gets, and one probe sees past all that came before a barrier. */
+static void probes(int lap) {
+    int values[3] = {rank, rank, rank}, flag;
+    MPI_Status probed, received;
+    if (rank > 0) MPI_Send(values, rank, MPI_INT, 0, rank, WORLD);
+    for (int sender = 1; sender < size && rank == 0; sender++) {
+        MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &probed);
+        if (lap % 2) usleep(200), MPI_Iprobe(MPI_ANY_SOURCE, GO, WORLD, &flag, MPI_STATUS_IGNORE);
+        MPI_Recv(values, count_in(&probed, MPI_INT), MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &received);
+        CHECK(received.MPI_SOURCE == probed.MPI_SOURCE && values[0] == probed.MPI_TAG);
+    }
+    MPI_Barrier(WORLD);
+    for (int tag = 0; tag < 5 && rank == 1; tag++) MPI_Send(values, 1, MPI_INT, 0, tag, WORLD);
+    MPI_Barrier(WORLD);
+    CHECK(rank > 0 || (!MPI_Iprobe(1, 4, WORLD, &flag, &probed) && flag));
+    for (int tag = 0; tag < 5 && rank == 0; tag++) MPI_Recv(values, 1, MPI_INT, 1, tag, WORLD, &received);
+    MPI_Barrier(WORLD);
+}
+
 static void mistakes(void) {
     int two[2] = {1, 2}, one[2] = {0, 0};
     MPI_Request request;
@@ -88,6 +107,7 @@ int main(void) {
     for (int lap = 0; lap < LAPS; lap++) {
         if (rank < 2) window(lap);
         mistakes();
+        probes(lap);
     }
     steady_stream_starves_nobody(blocking);
     steady_stream_starves_nobody(one_ahead);

@@ -101,8 +101,9 @@ pub trait Sink {
 
     /// Whether to stop after a frame of `len` bytes that may have been awaited. A look behind it costs a
     /// cache miss, and a message there is best left where it is: its own receive may be posted next, which saves a copy.
+    /// The wire `is_backed_up` if the last poll stopped too, as when the program seldom polls.
     #[inline(always)]
-    fn is_sated(&mut self, _len: usize) -> bool {
+    fn is_sated(&mut self, _len: usize, _is_backed_up: bool) -> bool {
         false
     }
 

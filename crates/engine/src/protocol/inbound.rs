@@ -8,6 +8,7 @@ use ferry_os::out_of_line;
 use super::State;
 use super::frame::Frame;
 use super::operation::{Operation, Stage};
+use super::sink::News;
 use super::unexpected::{Body, Enclosure, Message};
 use crate::{Envelope, GRAIN, Header, Peer};
 
@@ -22,7 +23,7 @@ impl<X> State<X> {
     #[inline(always)]
     pub(super) fn deliver(&mut self, from: Peer, header: &Header, payload: &[u8]) {
         match Frame::whole_message(header, payload) {
-            Some(envelope) => (self.has_more_posted, self.has_news) = self.on_message(from, envelope, payload),
+            Some(envelope) => (self.has_more_posted, self.news) = self.on_message(from, envelope, payload),
             None => self.deliver_other(from, header, payload),
         }
     }
@@ -52,13 +53,13 @@ impl<X> State<X> {
                     Some(receive) => self.accept(receive, from, envelope, size, send, enclosure),
                     None => self.keep_offer(from, envelope, size, send, enclosure),
                 }
-                self.has_news = self.messages.len() <= 1;
+                self.news = News::Other.only_if(self.messages.len() <= 1);
             }
             Frame::Accept { send, receive, size, signature } => {
                 if self.watch.audit {
                     self.audit_acceptance(send, size, signature);
                 }
-                (self.has_news, self.has_more_posted) = (true, false);
+                (self.news, self.has_more_posted) = (News::Other, false);
                 self.on_accept(from, send, receive, size)
             }
             Frame::Data { receive } => _ = self.store(receive, payload),
@@ -69,7 +70,7 @@ impl<X> State<X> {
             Frame::Revoke { context } => self.failures.revocations.push((from, context)),
             Frame::Active { context, rank } => {
                 // A short batch tends to have its signal right behind it.
-                (self.has_news, self.has_more_posted) = (payload.len() > 2 * GRAIN, false);
+                (self.news, self.has_more_posted) = (News::Other.only_if(payload.len() > 2 * GRAIN), false);
                 self.on_active(context, rank, payload)
             }
         }
@@ -82,15 +83,14 @@ impl<X> State<X> {
         receive.inspect(|_| self.if_numbering(|numbering| numbering.matched(from, envelope, size)))
     }
 
-    /// For a message that came in one frame. Returns whether its context has more receives, and whether it is news: it
-    /// had a receive, or is the only one that waits, as for a probe.
+    /// For a message that came in one frame. Also returns whether its context has more receives.
     #[inline(always)]
-    pub(super) fn on_message(&mut self, from: Peer, envelope: Envelope, bytes: &[u8]) -> (bool, bool) {
+    pub(super) fn on_message(&mut self, from: Peer, envelope: Envelope, bytes: &[u8]) -> (bool, News) {
         let mut context = self.matcher.of(envelope.context);
         let Some(receive) = context.take_posted(envelope) else {
             return out_of_line(move || {
                 self.keep_eager(from, envelope, bytes.len(), bytes);
-                (false, self.messages.len() == 1)
+                (false, News::Other.only_if(self.messages.len() == 1))
             });
         };
         let has_more_posted = context.has_posted();
@@ -98,7 +98,7 @@ impl<X> State<X> {
         let operation = &mut self.operations[receive];
         if operation.combine.is_some() || bytes.len() > operation.buffer.len() {
             out_of_line(move || self.begin_eager(receive, from, envelope, bytes.len(), bytes));
-            return (has_more_posted, true);
+            return (has_more_posted, News::Receive);
         }
         (operation.source, operation.tag, operation.size) = (envelope.source, envelope.tag, bytes.len());
         let must_tell = operation.end(Stage::Done);
@@ -106,7 +106,7 @@ impl<X> State<X> {
         if must_tell {
             self.operations.tell_waiter(receive);
         }
-        (has_more_posted, true)
+        (has_more_posted, News::Receive)
     }
 
     #[inline(always)]
@@ -137,8 +137,9 @@ impl<X> State<X> {
     #[inline(always)]
     fn store(&mut self, receive: u32, bytes: &[u8]) -> bool {
         let last_stage = self.operations[receive].store(bytes);
-        self.has_news = last_stage.inspect(|&stage| self.operations.end(receive, stage)).is_some();
-        self.has_news
+        let is_complete = last_stage.inspect(|&stage| self.operations.end(receive, stage)).is_some();
+        self.news = News::Receive.only_if(is_complete);
+        is_complete
     }
 
     #[inline(always)]

@@ -98,8 +98,8 @@ struct State<X> {
     latest_sender: Peer,
     /// Whose next frame a probe has reported, unless that has been received since.
     probed: Option<Peer>,
-    /// A frame has brought what a caller may be waiting for, or needs an answer, since a transport last asked.
-    has_news: bool,
+    /// Since a transport last asked.
+    news: sink::News,
     /// In the context of the latest message that was expected.
     has_more_posted: bool,
 }
@@ -151,7 +151,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
             latest_sender: me,
             probed: None,
             has_more_posted: false,
-            has_news: false,
+            news: sink::News::Nothing,
         };
         Self { wire, state }
     }

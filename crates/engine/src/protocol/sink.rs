@@ -10,6 +10,24 @@ use crate::{Header, Peer, Sink};
 /// Copying this many bytes costs more than one more poll.
 const WORTH_A_POLL: usize = 2048;
 
+/// What a frame has brought that a caller may be waiting for.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum News {
+    #[default]
+    Nothing,
+    /// It has completed one.
+    Receive,
+    /// An answer, something to answer, or the only message for a probe to find.
+    Other,
+}
+
+impl News {
+    #[inline(always)]
+    pub fn only_if(self, holds: bool) -> Self {
+        if holds { self } else { News::Nothing }
+    }
+}
+
 impl<X> Sink for State<X> {
     #[inline(always)]
     fn deliver(&mut self, from: Peer, header: &Header, payload: &[u8]) {
@@ -17,8 +35,13 @@ impl<X> Sink for State<X> {
     }
 
     #[inline(always)]
-    fn is_sated(&mut self, len: usize) -> bool {
-        std::mem::take(&mut self.has_news) && (len > WORTH_A_POLL || !self.has_more_posted)
+    fn is_sated(&mut self, len: usize, is_backed_up: bool) -> bool {
+        match std::mem::take(&mut self.news) {
+            News::Nothing => false,
+            News::Receive if len > WORTH_A_POLL => true,
+            News::Receive => !self.has_more_posted,
+            News::Other => !self.has_more_posted && !is_backed_up,
+        }
     }
 
     fn destination(&mut self, header: &Header, len: usize) -> Option<Target<'_>> {

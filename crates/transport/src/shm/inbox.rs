@@ -42,6 +42,8 @@ struct Incoming {
     pools: [NonNull<u8>; 2],
     doorbell: Doorbell,
     consumed_at_sweep: u32,
+    /// The number of the poll after the latest that left the ring early.
+    resumed_at: u32,
     watched: bool,
     ever_watched: bool,
     /// The sender counts as dead. It may still write if only a wrapper around it was killed.
@@ -59,6 +61,7 @@ impl Inbox {
             pools: [segment.pool(from), segment.pool(me)],
             doorbell: Doorbell(first.mailbox(from)),
             consumed_at_sweep: 0,
+            resumed_at: 0,
             watched: false,
             ever_watched: false,
             closed: false,
@@ -100,7 +103,7 @@ impl Inbox {
         for &from in &self.watched {
             let link = &mut self.links[from];
             if link.ring.has_frame() {
-                frames += link.drain(sink, pool);
+                frames += link.drain(sink, pool, self.polls_to_sweep);
             }
         }
         self.polls_to_sweep -= 1;
@@ -121,7 +124,7 @@ impl Inbox {
                 return;
             }
             self.watch(from);
-            let drained = self.links[from].drain(sink, pool);
+            let drained = self.links[from].drain(sink, pool, self.polls_to_sweep + 1);
             if self.links[from].ring.has_frame() {
                 mailbox.announce(from);
             }
@@ -190,9 +193,10 @@ impl Incoming {
         self.ring.set_watched(watched);
     }
 
+    /// Polls are numbered downwards.
     #[inline(never)]
-    fn drain(&mut self, sink: &mut impl Sink, pool: &mut Pool) -> usize {
-        let from = self.peer;
+    fn drain(&mut self, sink: &mut impl Sink, pool: &mut Pool, poll: u32) -> usize {
+        let (from, is_backed_up) = (self.peer, self.resumed_at == poll);
         for frames in 0..BURST {
             let mut len = 0;
             let popped = self.pop_if(
@@ -207,7 +211,8 @@ impl Incoming {
             if popped.is_none() {
                 return frames;
             }
-            if sink.is_sated(len) {
+            if sink.is_sated(len, is_backed_up) {
+                self.resumed_at = poll - 1;
                 return frames + 1;
             }
         }
