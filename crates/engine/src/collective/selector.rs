@@ -158,6 +158,10 @@ impl Site {
             Pattern::Scatter | Pattern::Allgather(_) | Pattern::Alltoall(_) => flat_up_to(MANY),
             Pattern::Reduce(len, reduction) => self.way_to_reduce(len, reduction, 0),
             Pattern::Allreduce(len, reduction) => self.way_to_reduce(len, reduction, SLICED_BYTES),
+            // Only leaders read whole vectors.
+            Pattern::ReduceScatter(len, reduction) if len < SLICED_BYTES && self.can_combine_whole(reduction) => {
+                Way::Wide
+            }
             Pattern::ReduceScatter(len, reduction) if len < size * DIRECT_SHARE => {
                 self.way_to_reduce(len, reduction, SLICED_BYTES)
             }
@@ -175,11 +179,16 @@ impl Site {
         if self.is_crowded || self.size() == 2 { CHEAP_WHOLE_BYTES } else { bytes }
     }
 
+    #[inline(always)]
+    fn can_combine_whole(&self, reduction: &Reduction) -> bool {
+        self.keeps_rank_order || reduction.is_commutative()
+    }
+
     /// With a user's operation, ranks may disagree on where an item ends, so its vectors stay whole.
     #[inline(always)]
     fn way_to_reduce(&self, len: usize, reduction: &Reduction, least_sliced: usize) -> Way {
         let is_short = len.saturating_mul(self.wide.most_read) <= self.cheap_or(WHOLE_BYTES);
-        if is_short && (self.keeps_rank_order || reduction.is_commutative()) {
+        if is_short && self.can_combine_whole(reduction) {
             Way::Wide
         } else if reduction.is_builtin()
             && reduction.is_commutative()
