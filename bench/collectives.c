@@ -164,5 +164,5 @@ int main(int argc, char **argv) {
         if (rows[row].length == NONE) time_row(row, 0);
         for (long bytes = sizeof(long); rows[row].length != NONE && bytes <= most; bytes *= 8) time_row(row, bytes);
     }
-    return MPI_Finalize();
+    return finish_timing();
 }

@@ -1,5 +1,5 @@
 ! The survey's commonest routines from Fortran: through mpi_f08 with -DF08, and otherwise through mpif.h.
-! It times and prints as timer.h does.
+! It times as timer.h does, but cannot tell how the cores lay.
 #ifdef F08
 #define HANDLE(kind) type(kind)
 #define STATUS type(MPI_Status)

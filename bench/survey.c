@@ -242,5 +242,5 @@ int main(int argc, char **argv) {
     communicators();
     windows();
     files();
-    return MPI_Finalize();
+    return finish_timing();
 }

@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""The survey's commonest routines through mpi4py, with buffers and with objects. It times and prints as timer.h does."""
+"""The survey's commonest routines through mpi4py, with buffers and with objects.
+
+It times as timer.h does, but cannot tell how the cores lay.
+"""
 
 import statistics
 import sys

@@ -2,45 +2,18 @@
  *
  * Usage: sweep PATTERN [LARGEST [SMALLEST]]. Prints "PATTERN RANKS BYTES MICROSECONDS CORES" for each size.
  * Powers of two use aligned buffers. The odd sizes just above and halfway between them use misaligned ones.
- * Every round sends fresh data and checks what arrives.
- *
- * A virtual machine's cores move, so that timings are comparable only where CORES agrees: for two ranks it is "near" if
- * they shared a cache before and after, "far" if they did not, and otherwise "mixed". */
-#include <mpi.h>
-#include <stdatomic.h>
+ * Every round sends fresh data and checks what arrives. For CORES, see cores.h. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { LINE = 64, PAGE = 4096, BATCHES = 5, TURNS = 500 };
-static const double BATCH_SECONDS = 0.002, NEAR_SECONDS = 120e-9;
+#include "cores.h"
+
+enum { LINE = 64, PAGE = 4096, BATCHES = 5 };
+static const double BATCH_SECONDS = 0.002;
 
 static int rank, ranks;
 static unsigned char *out, *in, serial;
-static atomic_long *shared_line;
-
-/* Two ranks take turns in one cache line, without MPI. */
-static int cores_are_far(void) {
-    static long turn;
-    double start = 0;
-    for (int nth = -TURNS / 5; nth < TURNS; nth++, turn += 2) {
-        if (nth == 0) start = MPI_Wtime();
-        while (atomic_load(shared_line) != turn + rank) {}
-        atomic_store_explicit(shared_line, turn + rank + 1, memory_order_release);
-    }
-    return (MPI_Wtime() - start) / TURNS / 2 > NEAR_SECONDS;
-}
-
-static MPI_Win share_line(void) {
-    MPI_Win window;
-    MPI_Aint size;
-    int unit;
-    MPI_Win_allocate_shared(rank ? 0 : PAGE, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &shared_line, &window);
-    MPI_Win_shared_query(window, 0, &size, &unit, &shared_line);
-    if (rank == 0) atomic_store(shared_line, 0);
-    MPI_Barrier(MPI_COMM_WORLD);
-    return window;
-}
 
 static void stamp(unsigned char *buffer, long bytes) {
     for (long at = 0; at < bytes; at += LINE) buffer[at] = serial;
@@ -124,9 +97,9 @@ static void measure(const struct Pattern *pattern, long bytes) {
     long rounds = 1;
     batch(pattern, bytes, 2);
     while (batch(pattern, bytes, rounds) < BATCH_SECONDS) rounds *= 2;
-    int far = ranks == 2 && cores_are_far();
+    int far = cores_are_far(rank);
     for (int nth = 0; nth < BATCHES; nth++) times[nth] = batch(pattern, bytes, rounds);
-    const char *cores = ranks == 2 ? (const char *[]){"near", "mixed", "far"}[far + cores_are_far()] : "any";
+    const char *cores = cores_since(far, rank);
     qsort(times, BATCHES, sizeof *times, ascending);
     double microseconds = 1e6 * times[BATCHES / 2] / rounds / pattern->messages;
     if (rank == 0) printf("%s %d %ld %.4g %s\n", pattern->name, ranks, bytes, microseconds, cores);

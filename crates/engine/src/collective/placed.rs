@@ -1,5 +1,7 @@
 //! Each collective as its [`Plan`] has it run. The arguments are those of the algorithms that know no placement.
 
+use std::mem::take;
+
 use ferry_datatype::{Buffer, Reduction, Source, Target};
 
 use super::blocks::{Cuts, Sources, Targets, even_sources, even_targets, listed, starts, targets};
@@ -185,27 +187,27 @@ impl<'a, T: Team, B: Board> Placed<'a, T, B> {
     }
 
     pub async fn gather(&self, send: Option<Source<'_>>, all: Target<'_>, root: usize) -> Result {
-        let blocks = if self.team.rank() == root { even_targets(all, self.team.size()) } else { Targets::new() };
-        self.gather_blocks(Shape::of(self.team).rooted(self.team.allows_short()), send, blocks, root).await
+        let mut blocks = if self.team.rank() == root { even_targets(all, self.team.size()) } else { Targets::new() };
+        self.gather_blocks(Shape::of(self.team).rooted(self.team.allows_short()), send, &mut blocks, root).await
     }
 
     pub async fn gatherv(&self, send: Option<Source<'_>>, all: &mut [Buffer], root: usize) -> Result {
-        self.gather_blocks(Rooted::Flat, send, targets(all), root).await
+        self.gather_blocks(Rooted::Flat, send, &mut targets(all), root).await
     }
 
     async fn gather_blocks(
         &self,
         algorithm: Rooted,
         send: Option<Source<'_>>,
-        all: Targets<'_>,
+        all: &mut Targets<'_>,
         root: usize,
     ) -> Result {
         match self.within().and_then(|within| within.local()) {
             Some((local, _)) => blocks::gather(local, self.team, send, all, root).await,
             None if let (Rooted::Tree, Some(team)) = (algorithm, self.host_order()) => {
-                Box::pin(gather::run(algorithm, &team, send, team.reorder(all), team.rank_for(root))).await
+                Box::pin(gather::run(algorithm, &team, send, team.reorder(take(all)), team.rank_for(root))).await
             }
-            None => gather::run(algorithm, self.team, send, all, root).await,
+            None => gather::run(algorithm, self.team, send, take(all), root).await,
         }
     }
 

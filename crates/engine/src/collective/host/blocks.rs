@@ -8,7 +8,7 @@ use super::board::{inlined, pieces};
 use super::whole::audience;
 use super::{Board, INLINE_BYTES, Local, Readers, Site, Tree};
 use crate::collective::Team;
-use crate::collective::blocks::{Sources, Targets, deliver};
+use crate::collective::blocks::{Sources, deliver};
 use crate::collective::slots::Slots;
 use crate::collective::transfers::{Batch, Outcome, Result, ahead};
 
@@ -175,7 +175,7 @@ pub async fn gather(
     local: Local<'_, impl Board>,
     team: &impl Team,
     send: Option<Source<'_>>,
-    mut receive: Targets<'_>,
+    receive: &mut [Target<'_>],
     root: usize,
 ) -> Result {
     let (Local { site, board }, own) = (local, send.unwrap_or_default());
@@ -186,16 +186,21 @@ pub async fn gather(
         board.end();
         return if fits { Ok(()) } else { team.send(root, own).await };
     }
-    let (mut batch, mut outcome) = (Batch::new(team), Outcome::new());
-    outcome.note(deliver(own, std::mem::take(&mut receive[root])))?;
+    let (mut apart, mut outcome) = (Vec::new(), Outcome::new());
+    outcome.note(deliver(own, receive[root].reborrow()))?;
     local.posts(0, site.everyone()).await?;
-    for (from, slot) in receive.into_iter().enumerate().filter(|&(from, _)| from != root) {
+    for (from, slot) in receive.iter_mut().enumerate().filter(|&(from, _)| from != root) {
         match contents(board, site.member_of(from), CELL, 0) {
-            Some(block) => outcome.note(deliver(block, slot))?,
-            None => batch.receive(from, slot),
+            Some(block) => outcome.note(deliver(block, slot.reborrow()))?,
+            None => apart.push((from, slot)),
         }
     }
     board.end();
+    if apart.is_empty() {
+        return outcome.finish();
+    }
+    let mut batch = Batch::new(team);
+    apart.into_iter().for_each(|(from, slot)| batch.receive(from, slot.reborrow()));
     outcome.end(batch.wait().await)
 }
 
@@ -225,6 +230,9 @@ pub async fn scatter<'a>(
     let apart: Vec<_> = (0..site.size()).filter(|&to| to != root && !fill(room.split_off(CELL), send(to))).collect();
     board.publish(0);
     board.end();
+    if apart.is_empty() {
+        return receive.map_or(Ok(()), |own| deliver(send(root), own));
+    }
     let (mut batch, mut outcome) = (Batch::new(team), Outcome::new());
     for to in apart {
         batch.send(to, send(to))?;
