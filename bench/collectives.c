@@ -1,5 +1,6 @@
 /* Times every collective, short and long and in each form, in standard MPI only. `bench/beside` runs it.
- * A size is the bytes of the vector, or of one block. Roots take turns, and every call sends fresh data and checks what arrives. */
+ * A size is the bytes of the vector, or of one block. Roots take turns, except in the `one_root` rows.
+ * Every call sends fresh data and checks what arrives. */
 #include "timer.h"
 
 enum { WORDS_PER_LINE = 8, MOST_BYTES = 16 << 20, LONGEST = 2 << 20 };
@@ -46,6 +47,16 @@ static void ibarrier(void) {
 static void bcast(void) {
     MPI_Bcast(rank == root() ? stamped(in, words) : in, words, MPI_LONG, root(), WORLD);
     check(words, serial);
+}
+
+static void one_root_bcast(void) {
+    MPI_Bcast(rank == 0 ? stamped(in, words) : in, words, MPI_LONG, 0, WORLD);
+    check(words, serial);
+}
+
+static void one_root_reduce(void) {
+    MPI_Reduce(stamped(out, words), in, words, MPI_LONG, MPI_SUM, 0, WORLD);
+    check(rank == 0 ? words : 0, ranks * serial);
 }
 
 static void ibcast(void) {
@@ -135,6 +146,7 @@ static const struct {
     enum length length;
 } rows[] = {
     ROW(barrier, NONE), ROW(ibarrier, NONE), ROW(bcast, VECTOR), ROW(ibcast, VECTOR), ROW(reduce, VECTOR),
+    ROW(one_root_bcast, VECTOR), ROW(one_root_reduce, VECTOR),
     ROW(allreduce, VECTOR), ROW(user_allreduce, VECTOR), ROW(iallreduce, VECTOR), ROW(persistent_allreduce, VECTOR),
     ROW(reduce_scatter, BLOCKS), ROW(scan, VECTOR), ROW(gather, BLOCKS), ROW(scatter, BLOCKS), ROW(allgather, BLOCKS),
     ROW(allgatherv, BLOCKS), ROW(alltoall, BLOCKS), ROW(alltoallv, BLOCKS), ROW(neighbor_allgather, VECTOR),

@@ -20,6 +20,8 @@ use self::roster::Roster;
 use crate::sync::{Acquire, AtomicU32, AtomicU64, Relaxed, Release, SeqCst, fence};
 
 const STEPS: u64 = 1 << STEP_BITS;
+/// In calls.
+const LOOKAHEAD: u64 = 3;
 
 /// One call at a time uses it. Its own words are atomic only so that successive calls may come from any thread.
 pub struct Board {
@@ -223,7 +225,12 @@ impl Board {
             if usize::from(writer) != roster.own_member {
                 let Some(page) = roster.members[usize::from(writer)].page.get() else { return false };
                 let (notice, stamp) = (page.notice(call, step), (call << STEP_BITS) + step as u64);
-                if !(notice.is_posted(stamp) || (0..looks).any(|_| notice.has_come(stamp)))
+                let is_ahead = notice.is_posted(stamp);
+                if is_ahead && !self.has_readers(step) {
+                    // A writer that need not wait for us may be further ahead, as in a row of broadcasts.
+                    (1..=LOOKAHEAD).for_each(|later| page.notice(call + later, step).prefetch());
+                }
+                if !(is_ahead || (0..looks).any(|_| notice.has_come(stamp)))
                     || (notice.label.load(Relaxed) ^ label) | notice.stage.load(Relaxed) != 0
                 {
                     return false;
@@ -231,6 +238,14 @@ impl Board {
             }
         }
         true
+    }
+
+    /// Whether this member has posted for others in this step.
+    #[inline(always)]
+    fn has_readers(&self, step: usize) -> bool {
+        let (stamp, readers) = &self.posted[notice_for(self.call(), step)];
+        stamp.load(Relaxed) == self.stamp(step)
+            && readers.load(Relaxed) != Readers::one(self.roster.own_member).to_bits()
     }
 
     /// With `is_late`, it also looks whether a writer has gone on without posting, which slows that writer.

@@ -93,10 +93,19 @@ impl Notice {
         self.stamp.load(Acquire) == stamp
     }
 
-    /// `is_posted` for a reader that spins. Waiting for two lines brings them together, rather than one after the other.
+    /// Waiting for two lines brings them together, rather than one after the other.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        [0, 64]
+            .map(|at| std::ptr::from_ref(self).wrapping_byte_add(at))
+            .into_iter()
+            .for_each(ferry_os::prefetch::for_reading);
+    }
+
+    /// `is_posted` for a reader that spins.
     #[inline(always)]
     pub fn has_come(&self, stamp: u64) -> bool {
-        ferry_os::prefetch::for_reading(std::ptr::from_ref(self).wrapping_byte_add(64));
+        self.prefetch();
         self.is_posted(stamp)
     }
 }
