@@ -105,7 +105,8 @@ impl Progress {
                 thread::sleep(SUMMONED_NAP);
             }
             let hurries = is_hurried.swap(false, SeqCst);
-            nap = if hurries { SHORTEST_NAP } else { LONGEST_NAP.min(nap * 2) };
+            // The program may not have left the call that hurried this thread, and so relieve it at once.
+            nap = if hurries { SUMMONED_NAP } else { LONGEST_NAP.min(nap * 2) };
             // A thread that polls one endpoint sees to the others too.
             if std::mem::replace(&mut beats, self.endpoints_in_use().beats()) != beats && !hurries {
                 continue;
@@ -116,6 +117,7 @@ impl Progress {
                 self.stand_in(beats);
                 self.doorbell.set_away(false);
                 state.store(ON_DUTY, SeqCst);
+                beats = self.endpoints_in_use().beats();
             }
             while state.load(SeqCst) == OFF_DUTY && !is_stopping.load(SeqCst) && !is_hurried.load(SeqCst) {
                 thread::park();

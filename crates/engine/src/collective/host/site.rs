@@ -12,8 +12,8 @@ pub type Member = u16;
 /// The most children of a domain below the top, and of the top. A member reads at most 7 + 7 + 15 others up to 1,024 ranks.
 const FAN_IN: usize = 8;
 const TOP_FAN_IN: usize = 16;
-/// Where ranks share cores, each level costs context switches.
-const CROWDED_FAN_IN: usize = 256;
+/// Where ranks share cores, each level costs context switches. But each post may wake all who read it.
+const CROWDED_FAN_IN: usize = 16;
 const PLACE_UP_TO_NUMA: usize = 2;
 
 /// Some members, as a run of [`Site::listed`].
