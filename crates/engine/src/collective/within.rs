@@ -81,7 +81,7 @@ impl<'a, T: Team, B: Board> Within<'a, T, B> {
             Some((local, tree)) if self.way == Way::Deep => {
                 sliced::reduce(local, tree, partial, Takers::Root(self.site.member_of(root))).await
             }
-            Some((local, tree)) => whole::reduce(local, tree, partial, (Some(self.site.member_of(root)), None)).await,
+            Some((local, tree)) => whole::reduce(local, tree, partial, Takers::Root(self.site.member_of(root))).await,
             None if is_on_devices || self.way == Way::Messages || self.team.size() == 2 && root == 0 => {
                 reduce(self.team, partial.input, partial.out, partial.reduction, root).await
             }
@@ -97,7 +97,7 @@ impl<'a, T: Team, B: Board> Within<'a, T, B> {
         }
         match self.local() {
             Some((local, tree)) if self.way == Way::Deep => sliced::reduce(local, tree, partial, Takers::All).await,
-            Some((local, tree)) => whole::reduce(local, tree, partial, (None, None)).await,
+            Some((local, tree)) => whole::reduce(local, tree, partial, Takers::All).await,
             None if self.team.size() == 2 => super::allreduce::recursive_doubling(self.team, &mut partial).await,
             None => {
                 let mut outcome = Outcome::new();
@@ -111,13 +111,12 @@ impl<'a, T: Team, B: Board> Within<'a, T, B> {
     pub async fn reduce_scatter(&self, mut partial: Partial<'_>, items: Range<usize>) -> Result {
         match self.local() {
             Some((local, tree)) if self.way == Way::Deep => {
-                let size = partial.value().datatype().size();
-                sliced::reduce(local, tree, partial, Takers::Each(items.start * size..items.end * size)).await
+                sliced::reduce(local, tree, partial, Takers::Each(items)).await
             }
             Some((local, tree))
                 if partial.input.is_some() && partial.out.count() == items.len() && !items.is_empty() =>
             {
-                whole::reduce(local, tree, partial, (None, Some(items))).await
+                whole::reduce(local, tree, partial, Takers::Each(items)).await
             }
             _ => {
                 let mut total = scratch_like(partial.value())?;

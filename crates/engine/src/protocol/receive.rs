@@ -27,7 +27,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
     #[inline(always)]
     pub fn receive_at_once(&mut self, from: Option<Peer>, pattern: Envelope, mut into: Target<'_>) -> Arrival {
         let mut arrival = Arrival::MustPost;
-        let is_early = self.peek_at_match(
+        let may_come = self.peek_at_match(
             from,
             pattern,
             #[inline(always)]
@@ -40,19 +40,19 @@ impl<W: Wire, X: Default> Engine<W, X> {
                 true
             },
         );
-        if is_early && (from.is_some() || self.look_round()) { Arrival::NotYet } else { arrival }
+        if may_come { Arrival::NotYet } else { arrival }
     }
 
     /// Like `receive_at_once`, but leaves the message on the wire, so that its receive needs no copy.
     pub fn probe_at_once(&mut self, from: Option<Peer>, pattern: Envelope) -> Arrival {
         let (mut arrival, sender) = (Arrival::MustPost, from.unwrap_or(self.state.latest_sender));
-        let is_early = self.peek_at_match(from, pattern, |state, outcome, _| {
+        let may_come = self.peek_at_match(from, pattern, |state, outcome, _| {
             if state.probed.is_none_or(|earlier| earlier == sender) && !state.is_progress_due() {
                 (state.probed, state.latest_sender, arrival) = (Some(sender), sender, Arrival::Delivered(outcome));
             }
             false
         });
-        if is_early && (from.is_some() || self.look_round()) { Arrival::NotYet } else { arrival }
+        if may_come { Arrival::NotYet } else { arrival }
     }
 
     /// The latest sender has nothing, so turns to one that has. Returns whether another peek may do.
@@ -70,7 +70,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
         }
     }
 
-    /// Returns whether the sender has sent nothing yet, and nothing else needs doing.
+    /// Returns whether another peek may do.
     #[inline(always)]
     fn peek_at_match(
         &mut self,
@@ -94,7 +94,7 @@ impl<W: Wire, X: Default> Engine<W, X> {
                 take(state, Outcome { source, tag, len: payload.len(), ending: Ending::Delivered }, payload)
             },
         );
-        taken.is_none() && !self.has_backlog()
+        taken.is_none() && !self.has_backlog() && (from.is_some() || self.look_round())
     }
 
     /// A receive from any source expects the message that was probed, so no other sender's may get ahead of it. Call this

@@ -230,9 +230,6 @@ pub async fn scatter<'a>(
     let apart: Vec<_> = (0..site.size()).filter(|&to| to != root && !fill(room.split_off(CELL), send(to))).collect();
     board.publish(0);
     board.end();
-    if apart.is_empty() {
-        return receive.map_or(Ok(()), |own| deliver(send(root), own));
-    }
     let (mut batch, mut outcome) = (Batch::new(team), Outcome::new());
     for to in apart {
         batch.send(to, send(to))?;

@@ -2,6 +2,7 @@
 
 use ferry_datatype::{Buffer, Reduction, Source, Target};
 
+use super::sliced::Takers;
 use super::{Board, Local, blocks, fan_out, whole};
 use crate::collective::Way;
 use crate::collective::partial::Partial;
@@ -28,8 +29,8 @@ impl<'a, B: Board> Local<'a, B> {
         reduction: &'a Reduction,
         root: Option<usize>,
     ) -> impl Future<Output = Result> {
-        let root = root.map(|root| self.site.member_of(root));
-        whole::reduce(self, &self.site.wide, Partial { reduction, input, out }, (root, None))
+        let takers = root.map_or(Takers::All, |root| Takers::Root(self.site.member_of(root)));
+        whole::reduce(self, &self.site.wide, Partial { reduction, input, out }, takers)
     }
 
     /// For [`Way::Wide`], and blocks that are all as long as `out`.
@@ -42,7 +43,7 @@ impl<'a, B: Board> Local<'a, B> {
     ) -> impl Future<Output = Result> {
         let (rank, count) = (self.site.rank_of(self.site.own()), out.count());
         let (partial, items) = (Partial { reduction, input: Some(input), out }, rank * count..(rank + 1) * count);
-        whole::reduce(self, &self.site.wide, partial, (None, Some(items)))
+        whole::reduce(self, &self.site.wide, partial, Takers::Each(items))
     }
 
     #[inline(always)]

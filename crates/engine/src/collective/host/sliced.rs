@@ -24,7 +24,7 @@ pub enum Takers {
     All,
     /// One member. The last step of the arithmetic stays on its NUMA node, so no byte has to cross to it again.
     Root(usize),
-    /// This member takes these bytes of it, perhaps none, to the start of its output.
+    /// This member takes these items of it, perhaps none, to the start of its output.
     Each(Range<usize>),
 }
 
@@ -63,6 +63,7 @@ struct Piece<'a, B> {
 }
 
 pub async fn reduce(local: Local<'_, impl Board>, tree: &Tree, mut partial: Partial<'_>, takers: Takers) -> Result {
+    let item_bytes = partial.value().datatype().size();
     let (Local { site, board }, total) = (local, partial.value().len());
     let item = partial.reduction.item_size().expect("the operation is predefined");
     let unit = if LINE.is_multiple_of(item) { LINE } else { item };
@@ -80,7 +81,8 @@ pub async fn reduce(local: Local<'_, impl Board>, tree: &Tree, mut partial: Part
         let (wanted, offset) = match &takers {
             Takers::All => (0..len, at),
             Takers::Root(root) => (0..if *root == site.own() { len } else { 0 }, at),
-            Takers::Each(bytes) => {
+            Takers::Each(items) => {
+                let bytes = items.start * item_bytes..items.end * item_bytes;
                 let [start, end] = [bytes.start, bytes.end].map(|byte| byte.clamp(at, at + len));
                 (start - at..end - at, start.saturating_sub(bytes.start))
             }

@@ -1,11 +1,10 @@
 //! Fan-in of whole vectors. Each leader combines its children and posts the total. Whoever takes the result reads the
 //! children of the top and combines those, so nothing has to come down again.
 
-use std::ops::Range;
-
 use ferry_datatype::{Reduction, Source, Target};
 
 use super::board::inlined;
+use super::sliced::Takers;
 use super::{Board, Local, Readers, Tree};
 use crate::collective::blocks::scratch_like;
 use crate::collective::partial::{Partial, fold};
@@ -97,19 +96,23 @@ pub(super) fn audience(tree: &Tree, of_top: Readers) -> Readers {
     if tree.reaches_top() { of_top } else { Readers::one(tree.parent()) }
 }
 
-/// Without a `root`, all take the result. The others' `out` is only read.
-/// With `items`, this member takes only those, and its input must not be in place.
+/// The `out` of a member that takes nothing is only read. For [`Takers::Each`], the input must not be in place.
 #[inline(always)]
 pub fn reduce(
     local: Local<'_, impl Board>,
     tree: &Tree,
     mut partial: Partial<'_>,
-    (root, items): (Option<usize>, Option<Range<usize>>),
+    takers: Takers,
 ) -> impl Future<Output = Result> {
     inlined(
         #[inline(always)]
         async move {
             let (Local { site, board }, len) = (local, partial.value().len());
+            let (root, items) = match takers {
+                Takers::All => (None, None),
+                Takers::Root(root) => (Some(root), None),
+                Takers::Each(items) => (None, Some(items)),
+            };
             let readers = audience(tree, root.map_or(site.everyone(), Readers::one));
             board.begin(len);
             if tree.led == 0 {
