@@ -23,6 +23,7 @@ fn share(items: Items, count: Late<Count>, root: Root) -> Result<Option<Buffer>>
 }
 
 /// What `make` gives for the number of blocks at the root, and nothing elsewhere.
+#[inline(always)]
 fn at_root<T: Default>(root: Root, comm: &Comm, make: impl FnOnce(usize) -> Result<T>) -> Result<T> {
     if root.is_here() { make(comm.addressed().size()) } else { Ok(T::default()) }
 }
@@ -50,6 +51,7 @@ pub fn bcast(
     form.apply(Bcast { data, root }, comm)
 }
 
+#[inline(always)]
 pub fn gather(
     sendbuf: Address,
     sendcount: Late<Count>,
@@ -85,6 +87,7 @@ pub fn gatherv(
     form.apply(Gather { send, receive: Blocks::Listed(all), root }, comm)
 }
 
+#[inline(always)]
 pub fn scatter(
     sendbuf: Address,
     sendcount: Late<Count>,

@@ -46,10 +46,10 @@ impl Comm {
 }
 
 impl Choice {
-    /// The way, if [`Collective::run_on_board`] serves the call.
+    /// Whether [`Collective::run_on_board`] serves the call.
     #[inline(always)]
-    pub fn on_board_alone(self, collective: &impl Collective, comm: &Comm) -> Option<Way> {
-        (self.suits_board_alone && collective.needs_only_board(self.plan.way, comm)).then_some(self.plan.way)
+    pub fn is_on_board(self, collective: &impl Collective, comm: &Comm) -> bool {
+        self.suits_board_alone && collective.needs_only_board(self.plan.way, comm)
     }
 
     #[inline(always)]
@@ -80,8 +80,13 @@ impl<'a> Run<'a> {
 
     /// For a choice that uses a board.
     #[inline(always)]
-    pub(super) fn local(&self) -> (Local<'a, Posts<'a>>, Way) {
-        (self.posts.expect("the choice uses a board").local(), self.plan.way)
+    pub(super) fn local(&self) -> Local<'a, Posts<'a>> {
+        self.posts.expect("the choice uses a board").local()
+    }
+
+    #[inline(always)]
+    pub(super) fn way(&self) -> Way {
+        self.plan.way
     }
 
     #[cold]

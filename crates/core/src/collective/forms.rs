@@ -23,6 +23,9 @@ const CALLS_PER_POLL: u32 = 16;
 
 /// The checked arguments of a collective call. It reads its buffers each time that it runs.
 pub trait Collective: Send + Sized + 'static {
+    /// Whether some blocks may go in messages even when it runs on a board.
+    const SENDS_APART: bool = false;
+
     fn signature(&self) -> Signature;
 
     fn pattern(&self) -> Pattern<'_>;
@@ -38,7 +41,7 @@ pub trait Collective: Send + Sized + 'static {
     fn run_on_board<'a>(
         &'a mut self,
         _local: Local<'a, impl Posting>,
-        _way: Way,
+        _run: Run<'a>,
     ) -> impl Future<Output = Result<(), Fault>> + Send {
         std::future::poll_fn(|_| unreachable!("it has no such algorithm"))
     }
@@ -67,7 +70,7 @@ pub trait Collective: Send + Sized + 'static {
             Ok(_) if is_done_alone(&mut self, comm) => Activity::Done,
             Ok((choice, placement)) => {
                 let turn = placement.map(|placement| comm.take_turn(placement, number)).transpose()?;
-                let is_on_board = choice.on_board_alone(&self, comm).is_some();
+                let is_on_board = choice.is_on_board(&self, comm);
                 let has_turn = turn.zip(comm.track(number)).is_some_and(|(turn, track)| track.is_at(turn));
                 let task = Nonblocking { collective: self, comm: comm.clone(), choice, call, number, turn };
                 match is_on_board {
@@ -87,25 +90,26 @@ pub trait Collective: Send + Sized + 'static {
 
 /// For the blocking call with this number.
 #[inline(always)]
-pub(super) fn complete_as(collective: &mut impl Collective, comm: &Comm, call: Call, number: u32) -> Result<()> {
-    let (choice, placement) = comm.choose(collective.pattern(), number)?;
+pub(super) fn complete_as<C: Collective>(collective: &mut C, comm: &Comm, call: Call, number: u32) -> Result<()> {
     comm.advance_now_and_then(number);
-    let Some(placement) = placement else {
-        return match is_done_alone(collective, comm) {
-            true => Ok(()),
-            false => complete_in_general(collective, comm, choice, call, None),
-        };
-    };
+    if is_done_alone(collective, comm) {
+        return Ok(());
+    }
+    let (choice, placement) = comm.choose(collective.pattern(), number)?;
+    let Some(placement) = placement else { return complete_in_general(collective, comm, choice, call, None) };
     comm.check_intact()?;
     let board = comm.blocking_board(placement)?;
-    let Some(way) = choice.on_board_alone(collective, comm) else {
+    if !choice.is_on_board(collective, comm) {
         return complete_in_general(collective, comm, choice, call, Some(board));
-    };
-    let posts = Posts::<true>::blocking(comm, board, call, call.signature());
-    match pin!(collective.run_on_board(posts.local(), way)).poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(outcome) => outcome.map_err(|fault| posts.explain(fault)),
-        Poll::Pending => unreachable!("the board waits by itself"),
     }
+    let posts = Posts::<true>::blocking(comm, board, call, call.signature());
+    let mut running = pin!(collective.run_on_board(posts.local(), choice.run(comm, call, None)));
+    let outcome = match running.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(outcome) => outcome,
+        Poll::Pending if C::SENDS_APART => comm.block_on(running),
+        Poll::Pending => unreachable!("the board waits by itself"),
+    };
+    outcome.map_err(|fault| posts.explain(fault))
 }
 
 #[inline(always)]
@@ -143,8 +147,7 @@ pub(super) struct General;
 impl Entry for OnBoard {
     #[inline(always)]
     fn enter<'a>(self, it: &'a mut impl Collective, run: Run<'a>) -> impl Future<Output = Result<(), Fault>> + Send {
-        let (local, way) = run.local();
-        it.run_on_board(local, way)
+        it.run_on_board(run.local(), run)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use ferry_datatype::Buffer;
 use ferry_engine::Fault;
-use ferry_engine::collective::{self as algorithms, Board, Local, Pattern, Way, inter};
+use ferry_engine::collective::{self as algorithms, Board, Local, Pattern, Way, inlined, inter};
 
 use super::{CallType, Collective, Root, Run, Signature, across};
 use crate::comm::Comm;
@@ -50,7 +50,7 @@ impl Collective for Barrier {
     }
 
     #[inline(always)]
-    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Way) -> impl Future<Output = Result> + Send {
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Run<'a>) -> impl Future<Output = Result> + Send {
         local.barrier()
     }
 }
@@ -89,8 +89,12 @@ impl Collective for Bcast {
     }
 
     #[inline(always)]
-    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, way: Way) -> impl Future<Output = Result> + Send {
-        local.bcast(way, self.data.target(), self.root.rank())
+    fn run_on_board<'a>(
+        &'a mut self,
+        local: Local<'a, impl Board>,
+        run: Run<'a>,
+    ) -> impl Future<Output = Result> + Send {
+        local.bcast(run.way(), self.data.target(), self.root.rank())
     }
 }
 
@@ -101,6 +105,8 @@ pub struct Gather {
 }
 
 impl Collective for Gather {
+    const SENDS_APART: bool = true;
+
     #[inline(always)]
     fn run_alone(&mut self) -> bool {
         if let Blocks::Even(all) = &mut self.receive { copy_whole(self.send.as_ref(), all) } else { false }
@@ -125,6 +131,29 @@ impl Collective for Gather {
             (Root::Across(root), Blocks::Listed(all)) => inter::gatherv(team, given(send), all, root).await,
         }
     }
+
+    #[inline(always)]
+    fn needs_only_board(&self, _: Way, _: &Comm) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn run_on_board<'a>(
+        &'a mut self,
+        local: Local<'a, impl Board>,
+        run: Run<'a>,
+    ) -> impl Future<Output = Result> + Send {
+        inlined(
+            #[inline(always)]
+            async move {
+                let (team, send) = (&run.comm.lenient_team(run.call), self.send.as_ref().map(Buffer::source));
+                match &mut self.receive {
+                    Blocks::Even(all) => local.gather(team, send, all.target(), self.root.rank()).await,
+                    Blocks::Listed(all) => local.gatherv(team, send, all, self.root.rank()).await,
+                }
+            },
+        )
+    }
 }
 
 pub struct Scatter {
@@ -134,6 +163,8 @@ pub struct Scatter {
 }
 
 impl Collective for Scatter {
+    const SENDS_APART: bool = true;
+
     #[inline(always)]
     fn signature(&self) -> Signature {
         Signature::of(self.send.pick(CallType::Scatter, CallType::Scatterv)).rooted(self.root)
@@ -154,6 +185,29 @@ impl Collective for Scatter {
             (Root::Across(root), Blocks::Even(all)) => inter::scatter(team, all.source(), given(receive), root).await,
             (Root::Across(root), Blocks::Listed(all)) => inter::scatterv(team, all, given(receive), root).await,
         }
+    }
+
+    #[inline(always)]
+    fn needs_only_board(&self, _: Way, _: &Comm) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn run_on_board<'a>(
+        &'a mut self,
+        local: Local<'a, impl Board>,
+        run: Run<'a>,
+    ) -> impl Future<Output = Result> + Send {
+        inlined(
+            #[inline(always)]
+            async move {
+                let (team, receive) = (&run.comm.lenient_team(run.call), self.receive.as_mut().map(Buffer::target));
+                match &self.send {
+                    Blocks::Even(all) => local.scatter(team, all.source(), receive, self.root.rank()).await,
+                    Blocks::Listed(all) => local.scatterv(team, all, receive, self.root.rank()).await,
+                }
+            },
+        )
     }
 }
 
@@ -193,8 +247,12 @@ impl Collective for Allgather {
     }
 
     #[inline(always)]
-    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, way: Way) -> impl Future<Output = Result> + Send {
-        local.allgather(way, self.send.as_ref().map(Buffer::source), self.receive.target())
+    fn run_on_board<'a>(
+        &'a mut self,
+        local: Local<'a, impl Board>,
+        run: Run<'a>,
+    ) -> impl Future<Output = Result> + Send {
+        local.allgather(run.way(), self.send.as_ref().map(Buffer::source), self.receive.target())
     }
 }
 
@@ -234,8 +292,12 @@ impl Collective for Allgatherv {
     }
 
     #[inline(always)]
-    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, way: Way) -> impl Future<Output = Result> + Send {
-        local.allgatherv(way, self.send.as_ref().map(Buffer::source), &mut self.receive)
+    fn run_on_board<'a>(
+        &'a mut self,
+        local: Local<'a, impl Board>,
+        run: Run<'a>,
+    ) -> impl Future<Output = Result> + Send {
+        local.allgatherv(run.way(), self.send.as_ref().map(Buffer::source), &mut self.receive)
     }
 }
 
@@ -275,7 +337,7 @@ impl Collective for Alltoall {
     }
 
     #[inline(always)]
-    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Way) -> impl Future<Output = Result> + Send {
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Run<'a>) -> impl Future<Output = Result> + Send {
         local.alltoall(self.send.as_ref().map(Buffer::source), self.receive.target())
     }
 }

@@ -45,7 +45,7 @@ pub(super) fn persist<C: Collective>(collective: C, comm: &Arc<Comm>) -> Result<
     let (call, runner, spell) = (comm.next_call_as(Call::lasting), collective.runner(), Arc::<Spell>::default());
     let (choice, placement) = comm.choose(collective.pattern(), u32::MAX)?;
     let board = placement.map(|placement| comm.open_board(placement, call.tag())).transpose()?;
-    let is_on_board = choice.on_board_alone(&collective, comm).is_some();
+    let is_on_board = choice.is_on_board(&collective, comm);
     let work = Work { collective, comm: comm.clone(), choice, call, board, spell: spell.clone() };
     let task = match is_on_board {
         true => comm.endpoint().spawn_paused(runner, work.repeat(OnBoard)),

@@ -178,6 +178,11 @@ impl<const BLOCKS: bool> ferry_engine::collective::Board for Posts<'_, BLOCKS> {
     }
 
     #[inline(always)]
+    fn len_of(&self, step: usize, writer: usize) -> usize {
+        self.board.len_of(step, writer)
+    }
+
+    #[inline(always)]
     fn read_part(&self, step: usize, writer: usize, len: usize, part: Range<usize>) -> Source<'_> {
         self.board.read(step, writer, len).items(part)
     }

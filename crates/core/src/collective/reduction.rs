@@ -70,7 +70,7 @@ impl Collective for Reduce {
     }
 
     #[inline(always)]
-    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Way) -> impl Future<Output = Result> + Send {
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Run<'a>) -> impl Future<Output = Result> + Send {
         let (send, receive, reduction) = self.0.parts();
         local.reduce(send, receive, reduction, Some(self.1.rank()))
     }
@@ -112,7 +112,7 @@ impl Collective for Allreduce {
     }
 
     #[inline(always)]
-    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Way) -> impl Future<Output = Result> + Send {
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Run<'a>) -> impl Future<Output = Result> + Send {
         let (send, receive, reduction) = self.0.parts();
         local.reduce(send, receive, reduction, None)
     }
@@ -157,7 +157,7 @@ impl Collective for ReduceScatter {
     }
 
     #[inline(always)]
-    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Way) -> impl Future<Output = Result> + Send {
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Run<'a>) -> impl Future<Output = Result> + Send {
         let (send, receive, reduction) = self.0.parts();
         local.reduce_scatter(send.unwrap_or_default(), receive, reduction)
     }
@@ -197,7 +197,7 @@ impl Collective for Scan {
     }
 
     #[inline(always)]
-    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Way) -> impl Future<Output = Result> + Send {
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Run<'a>) -> impl Future<Output = Result> + Send {
         let (send, receive, reduction) = self.0.parts();
         local.scan(send, receive, reduction, true)
     }
@@ -232,7 +232,7 @@ impl Collective for Exscan {
     }
 
     #[inline(always)]
-    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Way) -> impl Future<Output = Result> + Send {
+    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Run<'a>) -> impl Future<Output = Result> + Send {
         let (send, receive, reduction) = self.0.parts();
         local.scan(send, receive, reduction, false)
     }

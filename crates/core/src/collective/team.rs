@@ -82,11 +82,13 @@ impl Comm {
 
     /// For a call whose blocks travel apart, so that each may be shorter than the room for it. The standard forbids
     /// that, and programs count on it.
+    #[inline]
     pub(super) fn lenient_team(&self, call: Call) -> CommTeam<'_> {
         CommTeam { allows_short: !ferry_settings::CHECK.get(), ..self.team(call) }
     }
 
     /// The team of this side of an intercommunicator.
+    #[inline]
     pub fn local_team(&self, call: Call) -> CommTeam<'_> {
         CommTeam {
             comm: self,

@@ -16,8 +16,9 @@ use super::Comm;
 use crate::error::Result;
 use crate::sync::Mutex;
 
-/// So many nonblocking calls of one communicator use shared memory at once. The later ones wait their turns.
-const TRACKS: usize = 4;
+/// So many nonblocking calls of one communicator use shared memory at once. The later ones wait their turns. A prime
+/// number, so that roots which take turns do so on each board, and its stages come back.
+const TRACKS: usize = 5;
 
 #[derive(Default)]
 pub(crate) struct Boards {

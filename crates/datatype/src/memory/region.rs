@@ -56,7 +56,7 @@ impl<'a> Region<'a> {
         self.datatype.is_dense(self.count).then(|| self.base.wrapping_offset(self.datatype.true_lower_bound()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn items(self, Range { start, end }: Range<usize>) -> Self {
         assert!(start == end || start < end && end <= self.count, "items beyond the end of the buffer");
         let base = self.base.wrapping_offset(self.datatype.extent().wrapping_mul(start as isize));

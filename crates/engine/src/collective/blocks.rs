@@ -148,7 +148,7 @@ pub fn readable_bytes<'a>(data: Source<'a>, range: Range<usize>, keeper: &'a mut
 }
 
 /// A message from a rank to itself.
-#[inline]
+#[inline(always)]
 pub fn deliver(data: Source<'_>, mut into: Target<'_>) -> Result {
     into.copy_from(data);
     if data.len() > into.len() { Err(Fault::Truncated { sent: data.len(), room: into.len() }) } else { Ok(()) }

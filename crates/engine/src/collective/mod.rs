@@ -43,7 +43,7 @@ pub use allreduce::allreduce;
 pub use alltoall::{alltoall, alltoallv};
 pub use barrier::barrier;
 pub use bcast::bcast;
-pub use host::{Board, INLINE_BYTES, Local, Member, Place, Readers, STAGE_BYTES, Site};
+pub use host::{Board, INLINE_BYTES, Local, Member, Place, Readers, STAGE_BYTES, Site, inlined};
 pub use neighbor::{Neighbors, neighbor_exchange};
 pub use placed::Placed;
 pub use placement::{Hosts, Placement};

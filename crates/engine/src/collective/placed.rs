@@ -1,11 +1,9 @@
 //! Each collective as its [`Plan`] has it run. The arguments are those of the algorithms that know no placement.
 
-use std::mem::take;
-
 use ferry_datatype::{Buffer, Reduction, Source, Target};
 
-use super::blocks::{Cuts, Sources, Targets, even_sources, even_targets, listed, starts, targets};
-use super::host::{Board, blocks, whole};
+use super::blocks::{Cuts, Sources, even_sources, listed, starts};
+use super::host::{Board, blocks, rooted, whole};
 use super::hosts::Levels;
 use super::partial::Partial;
 use super::selector::{DEVICE_BYTES, Plan, Way};
@@ -153,7 +151,7 @@ impl<'a, T: Team, B: Board> Placed<'a, T, B> {
         let (rank, mut result) = (self.team.rank(), Ok(()));
         if let Some(misfit) = send.take_if(|send| send.len() != all.len(rank)) {
             // The others must still get a block of the length that they expect.
-            all.targets()[rank].copy_from(misfit);
+            all.target(rank).copy_from(misfit);
             result = Err(Fault::Truncated { sent: misfit.len(), room: all.len(rank) });
         }
         match (self.levels(0), self.within().and_then(|within| within.local())) {
@@ -187,27 +185,28 @@ impl<'a, T: Team, B: Board> Placed<'a, T, B> {
     }
 
     pub async fn gather(&self, send: Option<Source<'_>>, all: Target<'_>, root: usize) -> Result {
-        let mut blocks = if self.team.rank() == root { even_targets(all, self.team.size()) } else { Targets::new() };
-        self.gather_blocks(Shape::of(self.team).rooted(self.team.allows_short()), send, &mut blocks, root).await
+        let algorithm = Shape::of(self.team).rooted(self.team.allows_short());
+        self.gather_blocks(algorithm, send, Even::new(all, self.team.size()), root).await
     }
 
     pub async fn gatherv(&self, send: Option<Source<'_>>, all: &mut [Buffer], root: usize) -> Result {
-        self.gather_blocks(Rooted::Flat, send, &mut targets(all), root).await
+        self.gather_blocks(Rooted::Flat, send, all, root).await
     }
 
     async fn gather_blocks(
         &self,
         algorithm: Rooted,
         send: Option<Source<'_>>,
-        all: &mut Targets<'_>,
+        mut all: impl Slots,
         root: usize,
     ) -> Result {
-        match self.within().and_then(|within| within.local()) {
-            Some((local, _)) => blocks::gather(local, self.team, send, all, root).await,
-            None if let (Rooted::Tree, Some(team)) = (algorithm, self.host_order()) => {
-                Box::pin(gather::run(algorithm, &team, send, team.reorder(take(all)), team.rank_for(root))).await
-            }
-            None => gather::run(algorithm, self.team, send, take(all), root).await,
+        if let Some((local, _)) = self.within().and_then(|within| within.local()) {
+            return rooted::gather(local, self.team, send, all, root).await;
+        }
+        let all = if self.team.rank() == root { all.targets() } else { Default::default() };
+        match self.host_order().filter(|_| algorithm == Rooted::Tree) {
+            Some(team) => Box::pin(gather::run(algorithm, &team, send, team.reorder(all), team.rank_for(root))).await,
+            None => gather::run(algorithm, self.team, send, all, root).await,
         }
     }
 
@@ -228,7 +227,7 @@ impl<'a, T: Team, B: Board> Placed<'a, T, B> {
         root: usize,
     ) -> Result {
         match self.within().and_then(|within| within.local()) {
-            Some((local, _)) => blocks::scatter(local, self.team, all, receive, root).await,
+            Some((local, _)) => rooted::scatter(local, self.team, all, receive, root).await,
             None if let (Rooted::Tree, Some(team)) = (algorithm, self.host_order()) => {
                 Box::pin(scatter::run(algorithm, &team, |rank| all(team.member(rank)), receive, team.rank_for(root)))
                     .await

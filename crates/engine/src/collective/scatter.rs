@@ -37,8 +37,17 @@ pub(super) async fn flat<'a>(
 
 /// The root's part, where it sends to every rank.
 pub(super) async fn deal<'a>(team: &impl Team, send: impl Sources<'a>, own: Option<Target<'_>>) -> Result {
+    deal_to(team, (0..team.size()).filter(|&to| to != team.rank()), send, own).await
+}
+
+pub(super) async fn deal_to<'a>(
+    team: &impl Team,
+    ranks: impl IntoIterator<Item = usize>,
+    send: impl Sources<'a>,
+    own: Option<Target<'_>>,
+) -> Result {
     let (mut batch, mut outcome) = (Batch::new(team), Outcome::new());
-    for to in (0..team.size()).filter(|&to| to != team.rank()) {
+    for to in ranks {
         batch.send(to, send(to))?;
     }
     outcome.note(own.map_or(Ok(()), |own| deliver(send(team.rank()), own)))?;

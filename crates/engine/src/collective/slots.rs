@@ -1,4 +1,4 @@
-//! The blocks of an allgather, however the caller lays them out.
+//! The blocks of a gather or an allgather, however the caller lays them out.
 
 use ferry_datatype::{Buffer, Source, Target};
 
@@ -16,6 +16,8 @@ pub trait Slots: Send + Sync {
 
     /// The data is dense, or all of the block.
     fn store(&mut self, rank: usize, offset: usize, data: Source<'_>);
+
+    fn target(&mut self, rank: usize) -> Target<'_>;
 
     fn targets(&mut self) -> Targets<'_>;
 }
@@ -54,8 +56,14 @@ impl Slots for Even<'_> {
     fn store(&mut self, rank: usize, offset: usize, data: Source<'_>) {
         match data.is_dense() {
             true => self.all.unpack_from(rank * self.len + offset, data),
-            false => self.targets()[rank].copy_from(data),
+            false => self.target(rank).copy_from(data),
         }
+    }
+
+    #[inline(always)]
+    fn target(&mut self, rank: usize) -> Target<'_> {
+        let count = self.all.count() / self.blocks;
+        self.all.reborrow().items(rank * count..(rank + 1) * count)
     }
 
     fn targets(&mut self) -> Targets<'_> {
@@ -85,6 +93,11 @@ impl Slots for &mut [Buffer] {
             0 => self[rank].target().copy_from(data),
             _ => self[rank].target().unpack_from(offset, data),
         }
+    }
+
+    #[inline(always)]
+    fn target(&mut self, rank: usize) -> Target<'_> {
+        self[rank].target()
     }
 
     fn targets(&mut self) -> Targets<'_> {
@@ -117,6 +130,10 @@ impl Slots for Cut<'_> {
     #[inline(always)]
     fn store(&mut self, rank: usize, offset: usize, data: Source<'_>) {
         self.bytes.reborrow().items(self.starts[rank] + offset..self.starts[rank + 1]).copy_from(data);
+    }
+
+    fn target(&mut self, rank: usize) -> Target<'_> {
+        self.bytes.reborrow().items(Cuts::At(self.starts).block(rank))
     }
 
     fn targets(&mut self) -> Targets<'_> {

@@ -64,7 +64,7 @@ impl<'a, T: Team, B: Board> Within<'a, T, B> {
         match self.local() {
             Some((local, tree)) => blocks::allgather(local, tree, None, all).await,
             None if self.team.rank() == 0 => super::gather::collect(self.team, None, all.targets()).await,
-            None => self.team.send(0, all.targets()[self.team.rank()].source()).await,
+            None => self.team.send(0, all.target(self.team.rank()).source()).await,
         }
     }
 

@@ -1,4 +1,4 @@
-//! The collectives that move a block for each rank.
+//! The collectives in which each rank gets a block from every other.
 
 use std::ops::Range;
 
@@ -6,18 +6,9 @@ use ferry_datatype::{Source, Target};
 
 use super::board::{inlined, pieces};
 use super::whole::audience;
-use super::{Board, INLINE_BYTES, Local, Readers, Site, Tree};
-use crate::collective::Team;
-use crate::collective::blocks::{Sources, deliver};
+use super::{Board, Local, Site, Tree};
 use crate::collective::slots::Slots;
-use crate::collective::transfers::{Batch, Outcome, Result, ahead};
-
-const LINE: usize = 64;
-const LENGTH_BYTES: usize = size_of::<u16>();
-/// In place of the length of a block that follows in a message.
-const APART: u16 = u16::MAX;
-/// For a block and its length. Only the lines in use are touched.
-const CELL: usize = INLINE_BYTES / LINE * LINE;
+use crate::collective::transfers::{Result, ahead};
 
 /// Leaders post their domains' blocks side by side, and everyone reads the children of the top.
 /// Without `send`, this member's block is in place. Otherwise it is the right length.
@@ -149,91 +140,4 @@ pub fn alltoall(
             Ok(())
         },
     )
-}
-
-/// Only the sender knows a block's length. Returns whether the block fits.
-#[inline(always)]
-fn fill(mut cell: Target<'_>, block: Source<'_>) -> bool {
-    let fits = LENGTH_BYTES + block.len() <= CELL;
-    cell.unpack(0, &if fits { block.len() as u16 } else { APART }.to_le_bytes());
-    if fits {
-        block.pack_into(0, cell.items(LENGTH_BYTES..LENGTH_BYTES + block.len()));
-    }
-    fits
-}
-
-/// For the cell at `start` of a post of `len` bytes.
-#[inline(always)]
-fn contents(board: &impl Board, writer: usize, len: usize, start: usize) -> Option<Source<'_>> {
-    let data = start + LENGTH_BYTES;
-    let length = u16::from_le_bytes(board.read_part(0, writer, len, start..data).to_array());
-    (length != APART).then(|| board.read_part(0, writer, len, data..data + usize::from(length)))
-}
-
-/// Short blocks lie beside their flags, and long ones go straight to the root.
-pub async fn gather(
-    local: Local<'_, impl Board>,
-    team: &impl Team,
-    send: Option<Source<'_>>,
-    receive: &mut [Target<'_>],
-    root: usize,
-) -> Result {
-    let (Local { site, board }, own) = (local, send.unwrap_or_default());
-    board.begin(0);
-    if team.rank() != root {
-        let fits = fill(local.room(0, Readers::one(site.member_of(root)), CELL).await?, own);
-        board.publish(0);
-        board.end();
-        return if fits { Ok(()) } else { team.send(root, own).await };
-    }
-    let (mut apart, mut outcome) = (Vec::new(), Outcome::new());
-    outcome.note(deliver(own, receive[root].reborrow()))?;
-    local.posts(0, site.everyone()).await?;
-    for (from, slot) in receive.iter_mut().enumerate().filter(|&(from, _)| from != root) {
-        match contents(board, site.member_of(from), CELL, 0) {
-            Some(block) => outcome.note(deliver(block, slot.reborrow()))?,
-            None => apart.push((from, slot)),
-        }
-    }
-    board.end();
-    if apart.is_empty() {
-        return outcome.finish();
-    }
-    let mut batch = Batch::new(team);
-    apart.into_iter().for_each(|(from, slot)| batch.receive(from, slot.reborrow()));
-    outcome.end(batch.wait().await)
-}
-
-/// The root posts all short blocks at once, and sends the long ones.
-pub async fn scatter<'a>(
-    local: Local<'_, impl Board>,
-    team: &impl Team,
-    send: impl Sources<'a>,
-    receive: Option<Target<'_>>,
-    root: usize,
-) -> Result {
-    let (Local { site, board }, rank) = (local, team.rank());
-    let len = (site.size() - 1) * CELL;
-    board.begin(0);
-    if rank != root {
-        local.posts(0, Readers::one(site.member_of(root))).await?;
-        let (start, receive) = ((rank - usize::from(rank > root)) * CELL, receive.unwrap_or_default());
-        let Some(block) = contents(board, site.member_of(root), len, start) else {
-            board.end();
-            return team.receive(root, receive).await;
-        };
-        let result = deliver(block, receive);
-        board.end();
-        return result;
-    }
-    let mut room = local.room(0, site.everyone(), len).await?;
-    let apart: Vec<_> = (0..site.size()).filter(|&to| to != root && !fill(room.split_off(CELL), send(to))).collect();
-    board.publish(0);
-    board.end();
-    let (mut batch, mut outcome) = (Batch::new(team), Outcome::new());
-    for to in apart {
-        batch.send(to, send(to))?;
-    }
-    outcome.note(receive.map_or(Ok(()), |own| deliver(send(root), own)))?;
-    outcome.end(batch.wait().await)
 }

@@ -1,7 +1,7 @@
 //! What an algorithm needs from the memory that a host's ranks share.
 
-use std::future::poll_fn;
 use std::ops::Range;
+use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use ferry_datatype::{Source, Target};
@@ -35,6 +35,9 @@ pub trait Board: Sync {
 
     /// Ready once all these have posted. This member's own place among them is passed over.
     fn poll_posts(&self, context: &Context<'_>, step: usize, writers: &[Member]) -> Poll<Result>;
+
+    /// For a post that has been awaited, where only its writer knew.
+    fn len_of(&self, step: usize, writer: usize) -> usize;
 
     /// Part of a post of `len` bytes that has been awaited, or is this member's own in a team of more than two. It lasts until
     /// the step is left.
@@ -72,9 +75,9 @@ impl<B> Clone for Local<'_, B> {
 impl<'a, B: Board> Local<'a, B> {
     #[inline(always)]
     pub(super) fn room(self, step: usize, readers: Readers, len: usize) -> impl Future<Output = Result<Target<'a>>> {
-        poll_fn(
+        Polled(
             #[inline(always)]
-            move |context| self.board.poll_room(context, step, readers, len),
+            move |context: &Context<'_>| self.board.poll_room(context, step, readers, len),
         )
     }
 
@@ -87,9 +90,9 @@ impl<'a, B: Board> Local<'a, B> {
         data: Source<'_>,
         (offset, len): (usize, usize),
     ) -> impl Future<Output = Result> {
-        poll_fn(
+        Polled(
             #[inline(always)]
-            move |context| {
+            move |context: &Context<'_>| {
                 let room = std::task::ready!(self.board.poll_room(context, step, readers, len))?;
                 data.pack_into(offset, room);
                 self.board.publish(step);
@@ -100,10 +103,23 @@ impl<'a, B: Board> Local<'a, B> {
 
     #[inline(always)]
     pub(super) fn posts(self, step: usize, writers: Readers) -> impl Future<Output = Result> {
-        poll_fn(
+        Polled(
             #[inline(always)]
-            move |context| self.board.poll_posts(context, step, self.site.listed(writers)),
+            move |context: &Context<'_>| self.board.poll_posts(context, step, self.site.listed(writers)),
         )
+    }
+}
+
+/// Like `poll_fn`, which the compiler declines to inline. Its result would then be copied from memory, and such a copy waits
+/// until an earlier post has got its cache line.
+struct Polled<F>(F);
+
+impl<T, F: Fn(&Context<'_>) -> Poll<T>> Future for Polled<F> {
+    type Output = T;
+
+    #[inline(always)]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
+        (self.0)(context)
     }
 }
 
@@ -117,6 +133,6 @@ pub(super) fn pieces(len: usize, longest: usize) -> impl Iterator<Item = (usize,
 /// Takes an `async` block, which can only be marked for inlining as an argument. Where a board never says to wait, the
 /// future then leaves no trace.
 #[inline(always)]
-pub(super) fn inlined<F: Future>(future: F) -> F {
+pub fn inlined<F: Future>(future: F) -> F {
     future
 }

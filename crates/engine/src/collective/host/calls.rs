@@ -1,13 +1,14 @@
-//! The calls that need a board and nothing else. Ranks are those of the site, and `way` is the selector's.
+//! The calls that go straight to a board. Ranks are those of the site, and `way` is the selector's.
 
 use ferry_datatype::{Buffer, Reduction, Source, Target};
 
 use super::sliced::Takers;
-use super::{Board, Local, blocks, fan_out, whole};
-use crate::collective::Way;
+use super::{Board, Local, blocks, fan_out, rooted, whole};
+use crate::collective::blocks::{even_sources, listed};
 use crate::collective::partial::Partial;
 use crate::collective::slots::Even;
 use crate::collective::transfers::Result;
+use crate::collective::{Team, Way};
 
 impl<'a, B: Board> Local<'a, B> {
     #[inline(always)]
@@ -66,6 +67,50 @@ impl<'a, B: Board> Local<'a, B> {
     #[inline(always)]
     pub fn allgatherv(self, way: Way, send: Option<Source<'a>>, all: &'a mut [Buffer]) -> impl Future<Output = Result> {
         blocks::allgather(self, self.site.tree(way), send, all)
+    }
+
+    #[inline(always)]
+    pub fn gather(
+        self,
+        team: &'a impl Team,
+        send: Option<Source<'a>>,
+        all: Target<'a>,
+        root: usize,
+    ) -> impl Future<Output = Result> {
+        rooted::gather(self, team, send, Even::new(all, self.site.size()), root)
+    }
+
+    #[inline(always)]
+    pub fn gatherv(
+        self,
+        team: &'a impl Team,
+        send: Option<Source<'a>>,
+        all: &'a mut [Buffer],
+        root: usize,
+    ) -> impl Future<Output = Result> {
+        rooted::gather(self, team, send, all, root)
+    }
+
+    #[inline(always)]
+    pub fn scatter(
+        self,
+        team: &'a impl Team,
+        all: Source<'a>,
+        receive: Option<Target<'a>>,
+        root: usize,
+    ) -> impl Future<Output = Result> {
+        rooted::scatter(self, team, even_sources(all, self.site.size()), receive, root)
+    }
+
+    #[inline(always)]
+    pub fn scatterv(
+        self,
+        team: &'a impl Team,
+        all: &'a [Buffer],
+        receive: Option<Target<'a>>,
+        root: usize,
+    ) -> impl Future<Output = Result> {
+        rooted::scatter(self, team, listed(all), receive, root)
     }
 
     /// Both are equally long.

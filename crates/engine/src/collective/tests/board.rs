@@ -155,6 +155,13 @@ impl Board for Seat {
         Poll::Ready(Ok(()))
     }
 
+    fn len_of(&self, step: usize, writer: usize) -> usize {
+        let host = self.host.lock().unwrap();
+        let stamp = host.pages[self.own()].stamp(step);
+        assert!(host.pages[self.own()].awaited.contains(&(stamp, writer)), "the post was not awaited");
+        host.pages[writer].posts[&stamp].bytes.size()
+    }
+
     fn read_part(&self, step: usize, writer: usize, len: usize, part: std::ops::Range<usize>) -> Source<'_> {
         let (host, own) = (self.host.lock().unwrap(), self.own());
         let stamp = host.pages[own].stamp(step);

@@ -15,7 +15,7 @@ use ferry_engine::collective::{INLINE_BYTES, Member, Placement, Readers};
 pub(super) use page::Directory;
 pub use stock::Boards;
 
-use self::page::{CLOSED, NOTICES, STEP_BITS, notice_for};
+use self::page::{CLOSED, NOTICES, Notice, STEP_BITS, notice_for};
 use self::roster::Roster;
 use crate::sync::{Acquire, AtomicU32, AtomicU64, Relaxed, Release, SeqCst, fence};
 
@@ -29,8 +29,9 @@ pub struct Board {
     /// The number of the current call, from one.
     call: AtomicU64,
     label: AtomicU64,
-    /// The stage of the latest room, as a notice has it.
+    /// The stage and the length of the latest room, as a notice has them.
     stage: AtomicU64,
+    len: AtomicU64,
     /// The numbers that a call takes besides its own, if it has more steps than a stamp has bits for.
     overflow: AtomicU64,
     /// The stamp and readers of each notice's last post. The notice's own line may be in a reader's cache.
@@ -129,6 +130,7 @@ impl Board {
             call: AtomicU64::new(1),
             label: word(),
             stage: word(),
+            len: word(),
             overflow: word(),
             posted: std::array::from_fn(|_| (word(), AtomicU32::new(0))),
         })
@@ -164,7 +166,7 @@ impl Board {
         let last = self.posted[notice_for(self.call(), step)].0.load(Relaxed);
         (len <= INLINE_BYTES && self.roster.all_have_left(last)).then(
             #[inline(always)]
-            || self.claim(step, readers, Stage::NONE).items(0..len),
+            || self.claim(step, readers, Stage::NONE, len).items(0..len),
         )
     }
 
@@ -177,13 +179,13 @@ impl Board {
             }
         }
         if len <= INLINE_BYTES {
-            return Ok(self.claim(step, readers, Stage::NONE).items(0..len));
+            return Ok(self.claim(step, readers, Stage::NONE, len).items(0..len));
         }
         let stage = match self.stage_to_give(readers) {
             Some(stage) => stage,
             None => Stage::new(roster.boards.me, roster.boards.lease(roster, self.stamp(step), readers, len)?),
         };
-        self.claim(step, readers, stage);
+        self.claim(step, readers, stage, len);
         Ok(stage.memory(roster.boards).ok_or(Hold::NoMemory)?.items(0..len))
     }
 
@@ -199,21 +201,22 @@ impl Board {
 
     /// Gives the notice's own room.
     #[inline(always)]
-    fn claim(&self, step: usize, readers: Readers, stage: Stage) -> Target<'_> {
+    fn claim(&self, step: usize, readers: Readers, stage: Stage, len: usize) -> Target<'_> {
         let (call, stamp) = (self.call(), self.stamp(step));
         let (last, last_readers) = &self.posted[notice_for(call, step)];
         last.store(stamp, Relaxed);
         last_readers.store(readers.to_bits(), Relaxed);
         self.stage.store(stage.0, Relaxed);
+        self.len.store(len as u64, Relaxed);
         self.roster.own.notice(call, step).inline()
     }
 
     #[inline(always)]
     pub fn publish(&self, step: usize) {
-        let (roster, call) = (&*self.roster, self.call());
-        roster.own.notice(call, step).post((call << STEP_BITS) + step as u64, self.label(), self.stage.load(Relaxed));
-        // The next call's post then need not wait for the line, unless a reader is early.
-        ferry_os::prefetch::for_writing(roster.own.notice(call + 1, step));
+        let (roster, call, len) = (&*self.roster, self.call(), self.len.load(Relaxed));
+        roster.own.notice(call, step).post(self.stamp(step), self.label(), self.stage.load(Relaxed), len);
+        // The next call's post is likely as long, and then need not wait for its lines, unless a reader is early.
+        roster.own.notice(call + 1, step).claim_lines(len as usize);
         roster.wake_sleepers();
     }
 
@@ -228,7 +231,9 @@ impl Board {
                 let is_ahead = notice.is_posted(stamp);
                 if is_ahead && !self.has_readers(step) {
                     // A writer that need not wait for us may be further ahead, as in a row of broadcasts.
-                    (1..=LOOKAHEAD).for_each(|later| page.notice(call + later, step).prefetch());
+                    for later in 0..LOOKAHEAD {
+                        page.notice(call + 1 + later, step).prefetch();
+                    }
                 }
                 if !(is_ahead || (0..looks).any(|_| notice.has_come(stamp)))
                     || (notice.label.load(Relaxed) ^ label) | notice.stage.load(Relaxed) != 0
@@ -274,10 +279,20 @@ impl Board {
         Ok(())
     }
 
+    #[inline(always)]
+    fn notice_of(&self, step: usize, writer: usize) -> &Notice {
+        self.roster.members[writer].page.get().unwrap_or(&self.roster.own).notice(self.call(), step)
+    }
+
+    #[inline(always)]
+    pub fn len_of(&self, step: usize, writer: usize) -> usize {
+        self.notice_of(step, writer).len.load(Relaxed) as usize
+    }
+
     /// All the memory of a post of `len` bytes.
     #[inline(always)]
     pub fn read(&self, step: usize, writer: usize, len: usize) -> Source<'_> {
-        let notice = self.roster.members[writer].page.get().unwrap_or(&self.roster.own).notice(self.call(), step);
+        let notice = self.notice_of(step, writer);
         let data = match len <= INLINE_BYTES {
             true => notice.inline(),
             false => Stage(notice.stage.load(Relaxed)).memory(self.roster.boards).expect("the post was awaited"),

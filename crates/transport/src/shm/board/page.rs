@@ -35,6 +35,7 @@ pub struct Notice {
     pub label: AtomicU64,
     /// The block with the data, counted from one, or else zero.
     pub stage: AtomicU64,
+    pub len: AtomicU64,
     inline: UnsafeCell<[u128; INLINE_BYTES / size_of::<u128>()]>,
 }
 
@@ -82,9 +83,10 @@ impl Notice {
     }
 
     #[inline(always)]
-    pub fn post(&self, stamp: u64, label: u64, stage: u64) {
+    pub fn post(&self, stamp: u64, label: u64, stage: u64, len: u64) {
         self.label.store(label, Relaxed);
         self.stage.store(stage, Relaxed);
+        self.len.store(len, Relaxed);
         self.stamp.store(stamp, Release); // Partner: `is_posted`.
     }
 
@@ -100,6 +102,14 @@ impl Notice {
             .map(|at| std::ptr::from_ref(self).wrapping_byte_add(at))
             .into_iter()
             .for_each(ferry_os::prefetch::for_reading);
+    }
+
+    /// For a writer whose post will be `len` bytes long.
+    #[inline(always)]
+    pub fn claim_lines(&self, len: usize) {
+        let (start, mut end) = (std::ptr::from_ref(self), std::mem::offset_of!(Self, inline));
+        end += if len <= INLINE_BYTES { len } else { 0 };
+        (0..end.div_ceil(64)).for_each(|line| ferry_os::prefetch::for_writing(start.wrapping_byte_add(64 * line)));
     }
 
     /// `is_posted` for a reader that spins.
@@ -191,7 +201,8 @@ mod tests {
 
     fn page() -> &'static Page {
         let word = || AtomicU64::new(0);
-        let notice = |_| Notice { stamp: word(), label: word(), stage: word(), inline: UnsafeCell::new([0; _]) };
+        let notice =
+            |_| Notice { stamp: word(), label: word(), stage: word(), len: word(), inline: UnsafeCell::new([0; _]) };
         let notices = std::array::from_fn(notice);
         Box::leak(Box::new(Page { id: word(), next: AtomicU32::new(0), left: Line(word()), notices }))
     }
@@ -202,9 +213,9 @@ mod tests {
         loom::model(|| {
             let (writer, reader, stamps) = (page(), page(), [1 << STEP_BITS, 2 << STEP_BITS]);
             let root = loom::thread::spawn(move || {
-                writer.notice(1, 0).post(stamps[0], 10, 0);
+                writer.notice(1, 0).post(stamps[0], 10, 0, 0);
                 if reader.left_of(0) >= stamps[0] {
-                    writer.notice(1, 0).post(stamps[1], 20, 0);
+                    writer.notice(1, 0).post(stamps[1], 20, 0, 0);
                 }
             });
             for (stamp, label) in stamps.into_iter().zip([10, 20]) {
@@ -243,7 +254,7 @@ mod tests {
             }));
             page.reset(7, 0);
             directory.insert(0, page);
-            page.notice(1, 0).post(stamp, 1, 0);
+            page.notice(1, 0).post(stamp, 1, 0, 0);
             page.leave(DETACHED);
             let owner = loom::thread::spawn(move || {
                 directory.remove(7, |_| Some(page));
