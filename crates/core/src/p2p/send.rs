@@ -48,6 +48,9 @@ impl Comm {
             return Ok(Request::SENT);
         };
         let (requests, mut local) = (self.requests(), endpoint.lock());
+        if local.engine.hand_to_self(peer, envelope, data.source()) {
+            return Ok(Request::SENT);
+        }
         let Some(id) = local.engine.send(peer, envelope, data, manner) else { return Ok(Request::SENT) };
         endpoint.progress.want_background();
         requests.adopt(endpoint, local, id, Role::Message)

@@ -20,6 +20,11 @@ pub(crate) struct Slot {
 }
 
 impl Slot {
+    #[inline(always)]
+    pub fn holds(&self, handle: Handle) -> bool {
+        self.handle == Some(handle) && self.role != Role::NoRequest
+    }
+
     pub fn is_persistent(&self) -> bool {
         self.persistent.is_some() || matches!(self.role, Role::PersistentSend | Role::PersistentReceive)
     }

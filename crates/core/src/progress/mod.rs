@@ -205,6 +205,10 @@ impl Progress {
         self.is_crowded.store(self.locals.len().saturating_add(guests) > self.job.busy_cores, Relaxed);
     }
 
+    fn ranks_per_core(&self) -> usize {
+        self.locals.len() / self.job.busy_cores.max(1)
+    }
+
     fn shares_cores(&self) -> bool {
         self.locals.len() > self.job.busy_cores
     }

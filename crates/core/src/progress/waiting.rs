@@ -6,7 +6,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use super::task::Runner;
-use super::{Endpoint, Endpoints, Local, Progress};
+use super::{Endpoint, Endpoints, Progress};
 
 /// Polls before the first yield: some tens of microseconds.
 const SPINS: u32 = 2000;
@@ -42,12 +42,6 @@ impl Endpoint {
     #[inline(always)]
     pub fn wait_until<T>(&self, mut ready: impl FnMut() -> Option<T>) -> T {
         self.progress.wait(|| ready().map_or(ControlFlow::Continue(self.alone()), ControlFlow::Break))
-    }
-
-    /// `wait_until` for something under the lock, which is known not to be ready without progress.
-    #[inline(always)]
-    pub(crate) fn wait_for<T>(&self, mut ready: impl FnMut(&mut Local) -> Option<T>) -> T {
-        self.advance_and(&mut ready).1.unwrap_or_else(|| self.wait_until(|| ready(&mut self.lock())))
     }
 
     /// Polls an operation of several steps in place.
@@ -149,11 +143,11 @@ impl Sleep {
 
     #[inline(never)]
     fn nap(self) -> Self {
-        let Progress { observer, locals, job, doorbell, .. } = self.armed.progress;
+        let progress @ Progress { observer, doorbell, .. } = self.armed.progress;
         if self.nap == FIRST_NAP {
             observer.note_activity();
         }
-        let shortest = NAP_PER_SHARER * (locals.len() / job.busy_cores.max(1)) as u32;
+        let shortest = NAP_PER_SHARER * progress.ranks_per_core() as u32;
         let is_long = self.nap == LONGEST_NAP;
         doorbell.sleep(
             self.epoch,

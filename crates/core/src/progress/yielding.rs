@@ -10,6 +10,8 @@ use super::Progress;
 
 /// All times are in microseconds.
 const SLOW: u64 = 1000;
+/// A yield also lasts while each rank that shares the core takes its turn.
+const TURN: u64 = 100;
 const SHORTEST_PAUSE: u64 = 2000;
 const LONGEST_PAUSE: u64 = 500_000;
 const HOMING_INTERVAL: u64 = 50_000;
@@ -38,7 +40,7 @@ impl Yielding {
         }
         std::thread::yield_now();
         let after = microseconds();
-        if after - before > SLOW {
+        if after - before > SLOW.max(TURN * progress.ranks_per_core() as u64) {
             let pause = next_pause(self.pause.load(Relaxed), self.quick_yields.swap(0, Relaxed));
             self.pause.store(pause, Relaxed);
             self.resume_at.store(after + pause, Relaxed);

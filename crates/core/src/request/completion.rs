@@ -82,17 +82,16 @@ impl Requests {
         request.state(endpoint, &mut endpoint.lock(), id).ok_or_else(|| request.stale())
     }
 
-    /// Passes over requests for as long as they are those of messages under way on one endpoint. After each, it asks for the
-    /// `next`, under a lock.
+    /// How many of the first are null, or those of messages under way on the endpoint of `pending`. They are read under a lock.
     #[inline(always)]
-    pub fn pass_pending(&self, first: Request, mut next: impl FnMut() -> Option<Request>) {
-        self.in_turn(
-            first,
-            #[inline(always)]
-            |local, request, id| {
-                (request.find(local, id)?.is_under_way() && !local.engine.is_stalled(id)).then(&mut next)?
-            },
-        );
+    pub fn count_pending(&self, pending: Request, requests: impl Iterator<Item = Option<Request>>) -> usize {
+        let Some((endpoint, first_slot)) = self.run_of(pending) else { return 0 };
+        let local = endpoint.lock();
+        let tenant_of = local.engine.advancing_tenants();
+        // The slot of another run's handle has another handle.
+        let is_pending =
+            |request: Request| tenant_of(request.slot_from(first_slot)).is_some_and(|slot| slot.holds(request.0));
+        requests.take_while(|request| request.is_none_or(is_pending)).count()
     }
 
     /// Unlike `state`, it never calls the program.
@@ -135,10 +134,9 @@ impl Requests {
             return;
         }
         let (endpoint, id) = self.locate(request);
-        endpoint.wait_for(
-            #[inline(always)]
-            |local| (!matches!(request.state(endpoint, local, id), Some((State::Pending(_), false)))).then_some(()),
-        );
+        let is_pending =
+            || matches!(request.state(endpoint, &mut endpoint.lock(), id), Some((State::Pending(_), false)));
+        endpoint.wait_until(|| (!is_pending()).then_some(()));
     }
 
     /// The first step of `test` and `wait`: completes requests for as long as they are those of messages that have ended

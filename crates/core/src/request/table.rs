@@ -32,14 +32,14 @@ impl Default for Runs {
 
 impl Request {
     #[inline(always)]
-    fn slot_from(self, first: u32) -> OperationId {
+    pub(super) fn slot_from(self, first: u32) -> OperationId {
         OperationId(first + (self.0.index() % RUN) as u32)
     }
 }
 
 impl Requests {
     #[inline(always)]
-    fn run_of(&self, Request(handle): Request) -> Option<(&'static Endpoint, u32)> {
+    pub(super) fn run_of(&self, Request(handle): Request) -> Option<(&'static Endpoint, u32)> {
         self.runs.places[handle.index() / RUN].get().copied()
     }
 
@@ -135,7 +135,7 @@ impl Request {
     #[inline(always)]
     pub(super) fn find(self, local: &mut Local, id: OperationId) -> Option<Entry<'_, Slot>> {
         let mut entry = local.engine.find(id)?;
-        (entry.tenant().handle == Some(self.0) && entry.tenant().role != Role::NoRequest).then_some(entry)
+        entry.tenant().holds(self.0).then_some(entry)
     }
 
     #[inline(always)]

@@ -146,6 +146,13 @@ impl<W: Wire, X: Default> Engine<W, X> {
             && failures.stalls(&operations[id.0].envelope)
     }
 
+    /// Finds the tenant of an operation that is under way, and surely not stalled.
+    #[inline(always)]
+    pub fn advancing_tenants<'a>(&'a self) -> impl Fn(OperationId) -> Option<&'a X> {
+        let all = if self.state.failures.contexts.is_empty() { self.state.operations.all() } else { &[] };
+        move |id| all.get(id.0 as usize).filter(|operation| operation.is_under_way()).map(|operation| &operation.tenant)
+    }
+
     /// The entry, for a caller that cannot leave a stalled receive pending.
     #[inline(always)]
     pub fn give_up_if_stalled(&mut self, id: OperationId) -> Entry<'_, X> {

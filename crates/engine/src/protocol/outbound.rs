@@ -39,6 +39,25 @@ impl<W: Wire, X: Default> Engine<W, X> {
         Some(id)
     }
 
+    /// Copies a message for this process straight to its receive, if that is posted. Returns whether it did. A periodic grid
+    /// that is not divided in some dimension has such messages on every rank.
+    #[inline(always)]
+    pub fn hand_to_self(&mut self, to: Peer, envelope: Envelope, data: Source<'_>) -> bool {
+        let Some(receive) = self.take_own_receive(to, envelope) else { return false };
+        self.state.matched(receive, to, envelope, data.len()).buffer.target().copy_from(data);
+        self.state.operations.end(receive, self.state.operations[receive].last_stage());
+        true
+    }
+
+    /// No earlier message may be on its way. No thread needs waking either, since no wire can be peeked at while one sleeps.
+    #[inline(always)]
+    fn take_own_receive(&mut self, to: Peer, envelope: Envelope) -> Option<u32> {
+        let state = &mut self.state;
+        let is_plain = to == state.me && state.sent_at_once_below > 0 && state.backlogged.is_empty();
+        (is_plain && self.wire.peek(to, |_, _| false).is_none()).then_some(())?;
+        state.matcher.of(envelope.context).take_posted(envelope)
+    }
+
     /// Like `send`, and drops the buffer when it is done with it.
     pub fn send_owned(&mut self, to: Peer, envelope: Envelope, data: Buffer, manner: Manner) -> Option<OperationId> {
         let sent = self.state.send_at_once(&mut self.wire, to, envelope, data.source(), manner, true).err()?;
@@ -113,18 +132,20 @@ impl<W: Wire, X: Default> Engine<W, X> {
         moved
     }
 
+    #[inline(always)]
     fn flush_link(&mut self, to: Peer) -> bool {
         let mut moved = !self.state.links[to.index()].chores.is_empty() && self.do_chores(to);
-        while self.send_ordered(to).is_some() {
+        while !self.state.links[to.index()].ordered.is_empty() {
+            if self.send_ordered(to).is_none() {
+                return moved;
+            }
             moved = true;
         }
-        if self.state.links[to.index()].ordered.is_empty() {
-            moved |= (0..BURST).map_while(|_| self.send_bulk(to)).count() > 0;
-        }
-        moved
+        !self.state.links[to.index()].bulk.is_empty() && self.send_burst(to) || moved
     }
 
     /// Sends one frame. `None` if there is none, or no room.
+    #[inline(never)]
     fn send_ordered(&mut self, to: Peer) -> Option<()> {
         let State { links, operations, limits, tally, numbering, keyed, .. } = &mut self.state;
         let link = &mut links[to.index()];
@@ -165,6 +186,11 @@ impl<W: Wire, X: Default> Engine<W, X> {
             link.first_place = link.first_place.wrapping_add(1);
         }
         Some(())
+    }
+
+    #[inline(never)]
+    fn send_burst(&mut self, to: Peer) -> bool {
+        (0..BURST).map_while(|_| self.send_bulk(to)).count() > 0
     }
 
     fn send_bulk(&mut self, to: Peer) -> Option<()> {
@@ -269,6 +295,7 @@ impl<X> State<X> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn enqueue(&mut self, to: Peer, outgoing: Outgoing) {
         self.links[to.index()].ordered.push_back(outgoing);
         self.mark_backlogged(to);
@@ -290,6 +317,7 @@ impl<X> State<X> {
         self.mark_backlogged(from);
     }
 
+    #[inline(always)]
     pub(super) fn mark_backlogged(&mut self, peer: Peer) {
         if !std::mem::replace(&mut self.links[peer.index()].backlogged, true) {
             self.backlogged.push(peer);

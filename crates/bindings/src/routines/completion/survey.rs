@@ -41,12 +41,7 @@ impl Survey {
                 break;
             }
             if let (State::Pending(_), Ok(Some(pending))) = (state, requests.get(index)) {
-                let mut at = index;
-                table.pass_pending(pending, || {
-                    at += 1;
-                    (at < count).then(|| requests.get(at).ok())??
-                });
-                next = next.max(at);
+                next += table.count_pending(pending, (next..count).map_while(|at| requests.get(at).ok()));
             }
         }
         Ok(survey)
