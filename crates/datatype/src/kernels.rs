@@ -220,11 +220,17 @@ fn logical(op: Op, scalar: Scalar) -> Kernel {
 struct Located<Value, Index>(Value, Index);
 
 impl<Value: Copy + PartialOrd, Index: Copy + PartialOrd> Located<Value, Index> {
-    /// The pair whose value `beats` the other's; of equal values, the one with the lower index.
+    /// Whether its value `beats` the other's, or is equal and has the lower index.
+    #[inline(always)]
+    fn wins(self, other: Self, beats: impl Fn(&Value, &Value) -> bool) -> bool {
+        let (Located(value, index), Located(other_value, other_index)) = (self, other);
+        beats(&value, &other_value) | ((value == other_value) & (index < other_index))
+    }
+
     #[inline(always)]
     fn best(self, other: Self, beats: impl Fn(&Value, &Value) -> bool) -> Self {
         let (Located(value, index), Located(other_value, other_index)) = (self, other);
-        let wins = beats(&value, &other_value) | ((value == other_value) & (index < other_index));
+        let wins = self.wins(other, beats);
         // Equal halves vectorise when picked one by one. Unequal ones avoid a branch only when picked together.
         if size_of::<Value>() == size_of::<Index>() {
             Located(pick(wins, value, other_value), pick(wins, index, other_index))
@@ -268,7 +274,10 @@ pub(crate) fn spaced(op: Op, pair: Predefined) -> Option<SpacedKernel> {
             let [left, right, out] =
                 operands.map(|(start, step)| start.wrapping_add(nth * step).cast::<Located<Value, i32>>());
             // SAFETY: the contract of `SpacedKernel`. The type needs no alignment.
-            unsafe { *out = (*left).best(*right, |one, other| if GREATEST { one > other } else { one < other }) }
+            unsafe {
+                let wins = (*left).wins(*right, |one, other| if GREATEST { one > other } else { one < other });
+                std::ptr::copy(pick(wins, left, right), out, 1);
+            }
         }
     }
     match (op, pair) {

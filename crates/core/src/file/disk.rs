@@ -32,8 +32,8 @@ enum Writing {
     Locked,
     /// By a lock each for so many more writes, and then by a notice.
     LockedFor(u32),
-    /// Nobody sieves while the notice stands.
-    UnderNotice,
+    /// Nobody sieves while the notice stands. Since it was posted, writes have reached so far.
+    UnderNotice { end: isize },
 }
 
 pub(super) struct Disk {
@@ -52,7 +52,7 @@ pub(super) struct Disk {
     /// The threads of a process share their byte-range locks, so they take turns.
     turn: Mutex<Writing>,
     is_dirty: AtomicBool,
-    /// As it was when the latest write access began.
+    /// As it was when last read.
     size_limit: AtomicU64,
 }
 
@@ -169,7 +169,7 @@ impl Disk {
     pub fn resume_locking(&self, may_sieve: bool) {
         let next = if may_sieve { Writing::Locked } else { Writing::LockedFor(WRITES_BEFORE_NOTICE) };
         let mut writing = self.turn.lock();
-        if std::mem::replace(&mut *writing, next) == Writing::UnderNotice {
+        if let Writing::UnderNotice { .. } = std::mem::replace(&mut *writing, next) {
             withdraw_notice(&self.file);
         }
     }
@@ -192,26 +192,35 @@ impl Disk {
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let writes = direction == Direction::Write;
-        if writes && self.is_regular {
-            self.size_limit.store(SizeLimit::current().0, Relaxed);
-        }
-        if bytes.is_empty() || !(is_atomic || if writes { self.locks_writes } else { self.locks_reads }) {
+        let needs_lock = !bytes.is_empty() && (is_atomic || if writes { self.locks_writes } else { self.locks_reads });
+        if !needs_lock {
+            self.read_size_limit(writes);
             return work();
         }
         let mut writing = self.turn.lock();
-        if writes && !is_atomic && self.is_local() {
+        let may_go_unlocked = writes && !is_atomic && self.is_local();
+        // Asking takes a quarter of a short write's time, so a run of writes within the same bytes asks once.
+        let is_within_run = matches!(*writing, Writing::UnderNotice { end } if bytes.end <= end);
+        self.read_size_limit(writes && !is_within_run);
+        if may_go_unlocked {
             *writing = match *writing {
-                Writing::LockedFor(0) if post_notice(&self.file) => Writing::UnderNotice,
+                Writing::LockedFor(0) if post_notice(&self.file) => Writing::UnderNotice { end: 0 },
                 Writing::LockedFor(left) => Writing::LockedFor(left.checked_sub(1).unwrap_or(WRITES_BEFORE_NOTICE)),
                 same => same,
             };
-            if *writing == Writing::UnderNotice {
-                return work();
+            if let Writing::UnderNotice { end } = &mut *writing {
+                return work().inspect(|_| *end = bytes.end.max(*end));
             }
         }
         let lock = self.checked("lock", RangeLock::new(&self.file, bytes.start as i64..bytes.end as i64, writes))?;
         let result = work()?;
         self.checked("unlock", lock.release()).map(|()| result)
+    }
+
+    fn read_size_limit(&self, is_needed: bool) {
+        if is_needed && self.is_regular {
+            self.size_limit.store(SizeLimit::current().0, Relaxed);
+        }
     }
 
     /// Returns the bytes read, which are too few only at the end of the file.

@@ -54,6 +54,10 @@ struct Open {
     ranks: FxHashMap<Peer, usize>,
 }
 
+const CALLS_PER_POLL: u8 = 64;
+/// The same where the awaited change to the window may come in a message.
+const CALLS_PER_SERVING: u8 = 8;
+
 const LOCKED: u8 = 1;
 const STARTED: u8 = 2;
 
@@ -288,10 +292,7 @@ impl Window {
 
     /// `MPI_Win_sync`.
     pub fn sync(&self) {
-        match self.messages {
-            None => self.count_poll(),
-            Some(_) => _ = self.comm.endpoint().advance_politely(),
-        }
+        self.count_poll(if self.messages.is_some() { CALLS_PER_SERVING } else { CALLS_PER_POLL });
         fence(SeqCst);
     }
 
@@ -304,7 +305,7 @@ impl Window {
             // A get is complete here too, so nothing later may overtake its loads. Partner: likewise.
             Reach::Origin => fence(Acquire),
         }
-        self.count_poll();
+        self.count_poll(CALLS_PER_POLL);
         match &self.messages {
             Some(messages)
                 if rank.is_none_or(|rank| self.members[rank].memory.is_none()) || self.has_adapter_atomics() =>
@@ -325,10 +326,10 @@ impl Window {
 
     /// A program that polls window memory must let messages move, and on a crowded host let other ranks run.
     #[inline(always)]
-    fn count_poll(&self) {
+    fn count_poll(&self, interval: u8) {
         let polls = self.epochs.polls.load(Relaxed).wrapping_add(1);
         self.epochs.polls.store(polls, Relaxed);
-        if polls.is_multiple_of(64) {
+        if polls.is_multiple_of(interval) {
             self.comm.endpoint().advance_politely();
         }
     }
