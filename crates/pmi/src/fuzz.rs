@@ -11,7 +11,7 @@ const SAMPLES: [&[u8]; 5] = [
     b"48    cmd=kvs-get-response;rc=0;found=TRUE;value=a;;b;",
     b"(vector,(0,2,3),(2,1,1),(0,3,1))",
     b"1,2,3,4,5,6,7,8,9,true,false,2",
-    b"port\0/\x001\0A\0B\x001\x002\x001\0program\x000\0a/1,\0\x004\0true\0",
+    b"\0\x04port\0\x01/\x01\0\x01A\0\x01B\x01\x02\x01\0\x07program\0\x04a/1,\0\x01\x04\x01",
 ];
 const PIECES: [&[u8]; 12] =
     [b"0", b"-1", b"2147483647", b"18446744073709551615", b";", b"=", b",", b"),(", b" ", b"\0", b"\xff", b"\xc3\xa9"];

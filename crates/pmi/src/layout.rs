@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::fmt;
 use std::hash::Hash;
 
+use serde::{Deserialize, Serialize};
+
 /// `per_host` consecutive ranks on each of `hosts` consecutive hosts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Block {
     first_rank: usize,
     first_host: usize,
@@ -19,7 +21,7 @@ impl Block {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
     size: usize,
     /// Never empty. They repeat until all ranks are placed.

@@ -2,8 +2,8 @@
 //! [`Request`], and reads [`STARTED`] or else the reason for failing. The socket closes when that job has ended.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
-use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
 
 /// The launcher's name among Ferry's commands. The socket is its standard input.
 pub const COMMAND: &str = "spawned-job";
@@ -12,7 +12,7 @@ pub const STARTED: u8 = 0;
 pub type Pairs = Vec<(OsString, OsString)>;
 
 /// No text in it holds a zero byte.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Request {
     /// Where the parents accept their children.
     pub port: OsString,
@@ -26,7 +26,7 @@ pub struct Request {
 }
 
 /// Two lists that the parents' mpiexec makes for the new launcher.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Slots {
     /// For the ranks that name no host. If it is empty, they run beside the process that asks.
     pub hosts: String,
@@ -34,7 +34,7 @@ pub struct Slots {
     pub spare: String,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Program {
     pub ranks: usize,
     /// The program and its arguments.
@@ -49,67 +49,20 @@ impl Program {
 }
 
 impl Request {
-    /// Words that each end with a zero byte; a list starts with its length.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let number = |number: usize| OsString::from(number.to_string());
-        let pairs = |pairs: &Pairs| {
-            [number(pairs.len())].into_iter().chain(pairs.iter().cloned().flat_map(<[_; 2]>::from)).collect::<Vec<_>>()
-        };
-        let mut words = vec![self.port.clone(), self.directory.clone()];
-        words.extend(pairs(&self.variables));
-        words.push(number(self.programs.len()));
-        for Program { ranks, command, info } in &self.programs {
-            words.extend([number(*ranks), number(command.len())].into_iter().chain(command.clone()).chain(pairs(info)));
-        }
-        let rest: [&dyn ToString; 4] =
-            [&self.slots.hosts, &self.slots.spare, &self.universe_size.unwrap_or(0), &self.tolerant];
-        to_bytes(words.into_iter().chain(rest.map(|fact| fact.to_string().into())))
+        postcard::to_stdvec(self).expect("a request is plain data")
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let mut words = Words::of(bytes)?;
-        let (port, directory, variables) = (words.word()?, words.word()?, words.pairs()?);
-        let programs = words.list(|words| {
-            let (ranks, command) = (words.parse()?, words.list(Words::word).filter(|words| !words.is_empty())?);
-            Some(Program { ranks, command, info: words.pairs()? })
-        })?;
-        let slots = Slots { hosts: words.parse()?, spare: words.parse()? };
-        let universe_size = Some(words.parse()?).filter(|&size| size > 0);
-        Some(Self { port, directory, variables, programs, slots, universe_size, tolerant: words.parse()? })
-    }
-}
-
-pub fn to_bytes(words: impl IntoIterator<Item = OsString>) -> Vec<u8> {
-    words.into_iter().flat_map(|word| word.into_vec().into_iter().chain([0])).collect()
-}
-
-/// Reads what [`to_bytes`] wrote.
-pub struct Words<'a>(std::slice::Split<'a, u8, fn(&u8) -> bool>);
-
-impl<'a> Words<'a> {
-    pub fn of(bytes: &'a [u8]) -> Option<Self> {
-        Some(Self(bytes.strip_suffix(&[0])?.split(|&byte| byte == 0)))
-    }
-
-    pub fn word(&mut self) -> Option<OsString> {
-        self.0.next().map(|word| OsString::from_vec(word.into()))
-    }
-
-    pub fn parse<T: FromStr>(&mut self) -> Option<T> {
-        self.word()?.to_str()?.parse().ok()
-    }
-
-    pub fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Option<T>) -> Option<Vec<T>> {
-        (0..self.parse::<usize>()?).map(|_| item(self)).collect()
-    }
-
-    fn pairs(&mut self) -> Option<Pairs> {
-        self.list(|words| words.word().zip(words.word()))
+        let request: Self = postcard::from_bytes(bytes).ok()?;
+        request.programs.iter().all(|program| !program.command.is_empty()).then_some(request)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::ffi::OsStringExt;
+
     use super::*;
 
     #[test]

@@ -3,9 +3,10 @@
 //! The child borrows the parent's memory until it calls `exec`, which saves copying page tables for every rank.
 
 use std::convert::Infallible;
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, OsString, c_char, c_int, c_void};
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
-use std::{io, ptr};
+use std::os::unix::ffi::OsStrExt;
+use std::{env, io, ptr};
 
 use ferry_os::topology::CpuSet;
 use rustix::io::FdFlags;
@@ -85,4 +86,17 @@ fn pass_on(fd: BorrowedFd<'_>, number: RawFd) -> io::Result<()> {
     }
     // SAFETY: this changes only the child's own table of descriptors.
     if unsafe { libc::dup2(fd.as_raw_fd(), number) } == -1 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// For a launcher that acts for another process, and so starts its ranks from that one's variables.
+///
+/// # Safety
+/// This process has one thread.
+pub unsafe fn replace_environment(variables: Vec<(OsString, OsString)>) {
+    let settable = variables.into_iter().filter(|(name, _)| !name.as_bytes().contains(&b'='));
+    // SAFETY: the caller's promise.
+    unsafe {
+        libc::clearenv();
+        settable.for_each(|(name, value)| env::set_var(name, value));
+    }
 }

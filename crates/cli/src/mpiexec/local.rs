@@ -126,9 +126,9 @@ impl LocalRanks {
     }
 
     /// Writes to a rank's PMI socket, or with `None` closes it. False if the rank reads no replies.
-    pub fn tell(&mut self, rank: usize, bytes: Option<&[u8]>) -> bool {
-        match bytes {
-            Some(bytes) => return self.sockets.write(rank, bytes),
+    pub fn tell(&mut self, rank: usize, line: Option<String>) -> bool {
+        match line {
+            Some(line) => return self.sockets.write(rank, line.as_bytes()),
             None => self.sockets.hang_up(rank),
         }
         true

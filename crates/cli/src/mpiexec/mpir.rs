@@ -86,8 +86,8 @@ impl ProcessTable {
     }
 
     /// Tells whether the rank had none before.
-    pub fn set(self, rank: usize, pid: Pid) -> bool {
-        self.ranks[rank].pid.swap(pid.as_raw_pid(), Relaxed) == 0
+    pub fn set(self, rank: usize, pid: RawPid) -> bool {
+        self.ranks[rank].pid.swap(pid, Relaxed) == 0
     }
 
     /// For the supervisor: has the guard `publish` it.

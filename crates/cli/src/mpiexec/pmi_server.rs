@@ -7,10 +7,10 @@ use ferry_pmi::wire::{KEY_MAX, KVSNAME_MAX, LINE_MAX, Message, PROCESS_MAPPING, 
 
 use super::diagnosis::SourceLines;
 use super::hosts::MOST_RANKS;
+use super::news::Event;
 use super::options::parse_count;
 use super::plan::Plan;
 use super::slots::Slots;
-use super::verdict::Event;
 
 struct Connection {
     appnum: usize,

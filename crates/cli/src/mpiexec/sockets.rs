@@ -58,7 +58,7 @@ impl Sockets {
     pub fn add(&mut self, rank: usize, pid: Pid, socket: UnixStream) -> io::Result<()> {
         self.sources.add(&socket, rank)?;
         self.ranks.insert(rank, Rank { socket: Some(socket), started: Some(pid), wrapped: None, programs: 0 });
-        self.news.push(News::RunsAs(rank, pid));
+        self.news.push(News::RunsAs(rank, pid.as_raw_pid()));
         Ok(())
     }
 
@@ -132,7 +132,7 @@ impl Sockets {
         let wrapped = pid.filter(|_| pid != rank.started).map(Process::new);
         let has_moved = std::mem::replace(&mut rank.wrapped, wrapped).or(wrapped).is_some();
         rank.programs += 1;
-        self.news.extend(pid.filter(|_| has_moved).map(|pid| News::RunsAs(number, pid)));
+        self.news.extend(pid.filter(|_| has_moved).map(|pid| News::RunsAs(number, pid.as_raw_pid())));
     }
 
     fn welcome(&mut self, number: usize, pid: Option<Pid>) {

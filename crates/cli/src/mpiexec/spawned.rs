@@ -8,15 +8,15 @@ use std::ffi::{CString, OsString};
 use std::fs::File;
 use std::io::{self, BufReader, IsTerminal, PipeReader, Read, Write};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd, RawFd};
-use std::os::unix::ffi::OsStrExt;
 
 use ferry_pmi::environment::{INFO_PREFIX, PARENT_PORT};
 use ferry_pmi::spawn::{self, COMMAND, Request, STARTED};
 use rustix::io::FdFlags;
 use rustix::process::{Pid, Resource};
 
-use super::exec::Process;
+use super::exec::{Process, replace_environment};
 use super::hosts::{self, Allocation, HostList};
+use super::news::Ending;
 use super::options::{App, Options, Setting, Stdin};
 use super::output::Output;
 use super::placement::{Binding, Placement};
@@ -24,7 +24,6 @@ use super::plan::{Plan, Share};
 use super::reaper::Exit;
 use super::remote::Starter;
 use super::sink::Channel;
-use super::verdict::Ending;
 use super::{signals, slots, supervisor};
 use crate::failure::{Context, Failure, Result};
 
@@ -78,11 +77,7 @@ fn plan_for(mut socket: &File) -> Result<Plan> {
     let request = Request::from_bytes(&bytes).ok_or_else(|| Failure::usage("the request is malformed"))?;
     std::env::set_current_dir(&request.directory).context("cannot enter the parent's working directory")?;
     // SAFETY: this process has one thread.
-    unsafe {
-        libc::clearenv();
-        let settable = request.variables.iter().filter(|(name, _)| !name.as_bytes().contains(&b'='));
-        settable.for_each(|(name, value)| std::env::set_var(name, value));
-    }
+    unsafe { replace_environment(request.variables) };
     let size: usize = request.programs.iter().map(|program| program.ranks).sum();
     let (promised, spare) = (request.slots.hosts, request.slots.spare);
     let mut promised = slots::read_list(&promised).flat_map(|host| std::iter::repeat_n(host.name, host.slots));

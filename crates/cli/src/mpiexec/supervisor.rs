@@ -10,7 +10,7 @@ use super::diagnosis::Diagnosis;
 use super::guard::{self, Lifeline, Notice};
 use super::local::LocalRanks;
 use super::mpir::ProcessTable;
-use super::news::News;
+use super::news::{Event, News};
 use super::output::Output;
 use super::plan::{Plan, Share};
 use super::pmi_server::PmiServer;
@@ -18,7 +18,7 @@ use super::reaper::{self, ChildExits};
 use super::remote::Agents;
 use super::signals::{self, SignalSet};
 use super::spawned::Requester;
-use super::verdict::{Event, Verdict};
+use super::verdict::Verdict;
 use super::watch;
 use crate::failure::{Context, Failure, Result};
 
@@ -264,9 +264,8 @@ impl<'a> Supervisor<'a> {
 
     fn send_replies(&mut self) {
         for (rank, line) in std::mem::take(&mut self.pmi.replies) {
-            let bytes = line.as_ref().map(String::as_bytes);
-            self.agents.iter_mut().for_each(|agents| agents.tell(rank, bytes));
-            if self.local.as_mut().is_some_and(|local| !local.tell(rank, bytes)) {
+            self.agents.iter_mut().for_each(|agents| agents.tell(rank, line.clone()));
+            if self.local.as_mut().is_some_and(|local| !local.tell(rank, line)) {
                 self.record(rank, Event::BrokeProtocol("does not read the replies to its PMI requests".into()));
             }
         }

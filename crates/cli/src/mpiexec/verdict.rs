@@ -3,41 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ferry_pmi::Layout;
-use ferry_pmi::diagnosis::Told;
 
+use super::news::{Ending, Event};
 use super::reaper::Exit;
 use super::signals;
 use crate::failure::Failure;
-
-#[derive(Debug)]
-pub enum Event {
-    Initialized,
-    /// The rank has nothing of MPI open, but may open a session again.
-    Closed,
-    Reopened,
-    Finalized,
-    /// Whether a spawned rank still shares a communicator with another job.
-    Tied(bool),
-    Aborted(i32),
-    BrokeProtocol(String),
-    Told(Told),
-    Exited(Exit),
-}
-
-/// The ways in which a spawned job can end without ending its parents'.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ending {
-    /// It finished, or failed after it had disconnected. Its exit code counts.
-    OnItsOwn,
-    /// It never started, or lost all its ranks where deaths are survived. That is for the parents to handle.
-    Extinct,
-}
-
-impl Ending {
-    pub fn from_byte(byte: u8) -> Option<Self> {
-        [Self::OnItsOwn, Self::Extinct].into_iter().find(|&ending| ending as u8 == byte)
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {

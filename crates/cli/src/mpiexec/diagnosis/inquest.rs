@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use ferry_pmi::diagnosis::{Answer, Frame, Item, LEAST_WAIT, Probe, Told};
 
+use crate::mpiexec::news::Event;
 use crate::mpiexec::reaper::Exit;
-use crate::mpiexec::verdict::Event;
 
 const ROUNDS_OF_PROOF: u32 = 3;
 /// The most that is kept of one description.

@@ -18,8 +18,8 @@ pub use self::report::{name_all_ranks, name_ranks};
 use self::status::Desk;
 pub use self::symbols::SourceLines;
 use super::mpir::ProcessTable;
+use super::news::Event;
 use super::plan::Plan;
-use super::verdict::Event;
 use super::watch::Interest;
 use crate::failure::Failure;
 

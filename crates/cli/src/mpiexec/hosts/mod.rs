@@ -14,6 +14,7 @@ use ferry_pmi::Layout;
 use list::merged;
 pub use list::{Entry, HostList};
 use scheduler::Scheduler;
+use serde::{Deserialize, Serialize};
 
 use super::options::{App, Options};
 use super::placement::{CoreList, Ranking, in_turns};
@@ -54,7 +55,7 @@ pub struct Spread {
 pub struct Density(pub usize, pub Resource);
 
 /// Where the job's ranks run.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Allocation {
     /// The hosts that have ranks, as `layout` numbers them.
     pub hosts: Vec<String>,
@@ -64,6 +65,7 @@ pub struct Allocation {
     /// Under a rank file, the cores of each rank. An agent has only those of its own.
     pub pinned: Vec<Option<CoreList>>,
     /// All the job's hosts, if it leaves a slot for spawned jobs. Not for an agent.
+    #[serde(skip)]
     pub slots: Vec<slots::Host>,
 }
 

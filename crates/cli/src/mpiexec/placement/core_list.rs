@@ -3,15 +3,16 @@
 use std::ops::RangeInclusive;
 
 use ferry_os::hardware::Resource;
+use serde::{Deserialize, Serialize};
 
 /// Such as `0-3,8`, or with sockets `0:2-3;1:*`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CoreList {
     text: String,
     runs: Vec<Run>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Run {
     socket: Option<usize>,
     /// `None` for all.
@@ -31,10 +32,6 @@ impl CoreList {
             }
         }
         Some(Self { text: text.into(), runs })
-    }
-
-    pub fn text(&self) -> &str {
-        &self.text
     }
 
     /// The processors of each listed `unit`, in the list's order. Only `cpus` are counted.

@@ -10,16 +10,16 @@ use ferry_record::Reader;
 use rustix::process::Signal;
 use rustix::stdio;
 
-use super::frame::{Frame, Kind};
+use super::frame::Frame;
 use super::link::{Link, Pulse};
-use super::order;
+use super::order::Order;
 use crate::failure::{Context, Failure, Result};
 use crate::mpiexec::guard::{self, Lifeline, Notice};
 use crate::mpiexec::local::LocalRanks;
 use crate::mpiexec::news::News;
 use crate::mpiexec::output::Output;
 use crate::mpiexec::plan::Plan;
-use crate::mpiexec::reaper::{self, ChildExits, Exit};
+use crate::mpiexec::reaper::{self, ChildExits};
 use crate::mpiexec::watch::{self, Sources};
 
 /// The agent's name among Ferry's commands.
@@ -85,7 +85,10 @@ impl Agent {
         while self.frames.is_empty() && self.is_linked() {
             self.step()?;
         }
-        let plan = self.is_linked().then(|| self.carry_out_order().map_err(|failure| self.fail(failure)));
+        let plan = match self.is_linked().then(|| self.frames.remove(0)) {
+            Some(Frame::Order(order)) => self.carry_out(*order).map_err(|failure| self.fail(failure)).ok(),
+            _ => None,
+        };
         self.serve_while(|agent| agent.ranks.as_mut().is_some_and(|ranks| !ranks.is_over(&mut agent.output)))?;
         if let Some(mut ranks) = self.ranks.take() {
             if !self.is_linked() {
@@ -97,7 +100,7 @@ impl Agent {
             agent.output.drain();
             !agent.output.all_closed() || !agent.output.sink.is_empty()
         })?;
-        if let Some(Ok(Plan { record: Some(record), local_ranks, .. })) = plan {
+        if let Some(Plan { record: Some(record), local_ranks, .. }) = plan {
             self.send_record(&record, &local_ranks)?;
         }
         // That ends the tunnels. mpiexec closes the link once it has all they held.
@@ -106,20 +109,19 @@ impl Agent {
         self.serve_while(|_| true)
     }
 
-    fn carry_out_order(&mut self) -> Result<Plan> {
-        let Frame { number, bytes, .. } = self.frames.remove(0);
-        let plan = order::accept(&bytes, number)?;
+    fn carry_out(&mut self, order: Order) -> Result<Plan> {
+        let plan = order.accept()?;
         // What did start is recorded all the same.
         match self.start_ranks(&plan) {
-            Ok(()) => self.link.send(Kind::Started, 0, &[]),
+            Ok(()) => self.link.send(Frame::Started),
             Err(failure) => self.fail(failure),
         }
         Ok(plan)
     }
 
     /// mpiexec answers with `End`.
-    fn fail(&mut self, Failure { code, message }: Failure) {
-        self.link.send(Kind::Failure, code.into(), message.as_bytes());
+    fn fail(&mut self, failure: Failure) {
+        self.link.send(Frame::News(News::Failed(failure)));
     }
 
     fn send_record(&mut self, record: &Reader, ranks: &[usize]) -> io::Result<()> {
@@ -127,7 +129,7 @@ impl Agent {
         let Some((_, clock_shift)) = comparisons.into_iter().flatten().min() else { return Ok(()) };
         for &rank in ranks {
             for piece in record.export(rank, clock_shift)? {
-                self.link.send(Kind::Record, rank, &piece?);
+                self.link.send(Frame::Record(rank, piece?));
                 self.keep_link();
                 self.serve_while(|agent| agent.link.is_congested())?;
                 if !self.is_linked() {
@@ -141,7 +143,7 @@ impl Agent {
     /// Gives how long it took to ask, and how far mpiexec's clock is ahead, which is right to within half of that.
     fn compare_clocks(&mut self) -> io::Result<Option<(u64, u64)>> {
         let asked = ferry_record::now();
-        self.link.send(Kind::Clock, 0, &[]);
+        self.link.send(Frame::AskTime);
         self.serve_while(|agent| agent.told_time.is_none())?;
         let delay = ferry_record::now() - asked;
         Ok(self.told_time.take().map(|time| (delay, time.wrapping_sub(asked + delay / 2))))
@@ -212,34 +214,22 @@ impl Agent {
         self.frames.extend(self.link.keep(&mut self.pulse));
     }
 
-    fn obey(&mut self, Frame { kind, number, bytes }: Frame) {
-        match (kind, &mut self.ranks) {
-            (Kind::Pmi, Some(ranks)) => _ = ranks.tell(number, Some(&bytes)),
-            (Kind::HangUp, Some(ranks)) => _ = ranks.tell(number, None),
-            (Kind::Signal, Some(ranks)) => {
-                Signal::from_named_raw(number as i32).into_iter().for_each(|signal| ranks.signal(signal, false))
+    fn obey(&mut self, frame: Frame) {
+        match (frame, &mut self.ranks) {
+            (Frame::Reply(rank, line), Some(ranks)) => _ = ranks.tell(rank, line),
+            (Frame::Signal(number), Some(ranks)) => {
+                Signal::from_named_raw(number).into_iter().for_each(|signal| ranks.signal(signal, false))
             }
-            (Kind::Death, Some(ranks)) => ranks.announce_death(number),
-            (Kind::End, Some(ranks)) => ranks.terminate(Duration::from_millis(number as u64)),
-            (Kind::Clock, _) => self.told_time = bytes.first_chunk().copied().map(u64::from_le_bytes),
+            (Frame::Death(rank), Some(ranks)) => ranks.announce_death(rank),
+            (Frame::End(patience), Some(ranks)) => ranks.terminate(patience),
+            (Frame::Time(time), _) => self.told_time = Some(time),
             _ => {}
         }
     }
 
     fn pass_on_news(&mut self) {
-        for news in self.ranks.as_mut().map(LocalRanks::take_news).unwrap_or_default() {
-            match news {
-                News::RunsAs(rank, pid) => self.link.send(Kind::RunsAs, rank, &pid.as_raw_pid().to_le_bytes()),
-                News::Request(rank, bytes) => self.link.send(Kind::Pmi, rank, &bytes),
-                News::Exited(rank, Exit::Code(code)) => self.link.send(Kind::Exited, rank, &[code]),
-                News::Exited(rank, Exit::Signal(signal)) => self.link.send(Kind::Killed, rank, &[signal as u8]),
-                News::Spawned(rank, (_, job)) => self.link.send(Kind::Spawned, job, &(rank as u32).to_le_bytes()),
-                News::SpawnedJobEnded((_, job), ending, code) => {
-                    self.link.send(Kind::SpawnedJobEnded, job, &[ending as u8, code])
-                }
-                News::Lost(_, cause) => self.fail(Failure::new(1, cause)),
-                News::Failed(failure) => self.fail(failure),
-            }
+        for news in self.ranks.iter_mut().flat_map(LocalRanks::take_news) {
+            self.link.send(Frame::News(news));
         }
     }
 }

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, RawPid, Signal};
 
-use super::frame::{Frame, Kind};
+use super::frame::Frame;
 use super::link::{Link, Pulse};
-use super::order;
+use super::order::Order;
 use super::start::Started;
 use super::step::{self, Call, Outcome};
 use crate::failure::{Context, Failure, Result};
@@ -17,9 +17,8 @@ use crate::mpiexec::diagnosis::name_all_ranks;
 use crate::mpiexec::news::News;
 use crate::mpiexec::output::Output;
 use crate::mpiexec::plan::Plan;
-use crate::mpiexec::reaper::{self, Exit};
+use crate::mpiexec::reaper;
 use crate::mpiexec::sink::Channel;
-use crate::mpiexec::verdict::Ending;
 use crate::mpiexec::watch::{self, Interest, Sources};
 use crate::mpiexec::{input, spawn};
 
@@ -76,11 +75,11 @@ impl<'a> Agents<'a> {
         let copies = (!reading.is_empty()).then(|| input::copies(reading.len())).transpose();
         let copies = copies.context("cannot pass on standard input")?.into_iter().flat_map(|(pipes, _)| pipes);
         let mut stdin: BTreeMap<_, _> = reading.into_iter().zip(copies).collect();
-        let order = order::shared_part(plan)?;
+        let orders = Order::for_each_host(plan)?;
         let pipes = plan.hosts.iter().map(|_| io::pipe()).collect::<io::Result<Vec<_>>>().context("cannot set up")?;
         let mut in_step = self.start_step(&pipes[0].1)?;
-        for (host, (name, (stderr, complaints))) in plan.hosts.iter().zip(pipes).enumerate() {
-            let mut link = if let Some((call, link)) = in_step.remove(&**name) {
+        for (host, (order, (stderr, complaints))) in orders.zip(pipes).enumerate() {
+            let mut link = if let Some((call, link)) = in_step.remove(&*plan.hosts[host]) {
                 self.calls.insert(host, (call, complaints));
                 link
             } else {
@@ -90,7 +89,7 @@ impl<'a> Agents<'a> {
             if let Some(stdin) = stdin.remove(&host) {
                 link.send_from(0, stdin.into());
             }
-            link.send(Kind::Order, host, &order::for_host(&order, plan, host));
+            link.send(Frame::Order(Box::new(order)));
             self.attach(host, link, stderr, output).context("cannot watch an agent")?;
         }
         self.running.extend(0..plan.size);
@@ -174,31 +173,31 @@ impl<'a> Agents<'a> {
     }
 
     /// Writes to a rank's PMI socket, or with `None` closes it.
-    pub fn tell(&mut self, rank: usize, bytes: Option<&[u8]>) {
+    pub fn tell(&mut self, rank: usize, line: Option<String>) {
         let host = self.plan.layout.host_of(rank);
         if let Some(link) = self.links.get_mut(&host) {
-            link.send(bytes.map_or(Kind::HangUp, |_| Kind::Pmi), rank, bytes.unwrap_or_default());
+            link.send(Frame::Reply(rank, line));
             self.due.insert(host);
         }
     }
 
     pub fn signal(&mut self, signal: Signal) {
-        self.tell_all(Kind::Signal, signal.as_raw() as usize);
+        self.tell_all(|| Frame::Signal(signal.as_raw()));
     }
 
     pub fn announce_death(&mut self, rank: usize) {
-        self.tell_all(Kind::Death, rank);
+        self.tell_all(|| Frame::Death(rank));
     }
 
     /// An agent that has yet to answer starts nothing once its link closes.
     pub fn end(&mut self, patience: Duration) {
         self.links.retain(|_, link| link.is_greeted);
         self.calls.clear();
-        self.tell_all(Kind::End, patience.as_millis().min(u32::MAX.into()) as usize);
+        self.tell_all(|| Frame::End(patience));
     }
 
-    fn tell_all(&mut self, kind: Kind, number: usize) {
-        self.links.values_mut().for_each(|link| link.send(kind, number, &[]));
+    fn tell_all(&mut self, frame: impl Fn() -> Frame) {
+        self.links.values_mut().for_each(|link| link.send(frame()));
         self.due.extend(self.links.keys());
     }
 
@@ -231,11 +230,16 @@ impl<'a> Agents<'a> {
     fn pump(&mut self, host: usize, news: &mut Vec<News>) {
         let Some(mut link) = self.links.remove(&host) else { return };
         for frame in link.pump() {
-            if frame.kind == Kind::Clock {
-                link.send(Kind::Clock, 0, &ferry_record::now().to_le_bytes());
-                self.due.insert(host);
+            match frame {
+                Frame::Started => _ = self.starting.remove(&host),
+                Frame::News(told) => news.extend(self.follow(host, told)),
+                Frame::AskTime => {
+                    link.send(Frame::Time(ferry_record::now()));
+                    self.due.insert(host);
+                }
+                Frame::Record(rank, piece) => news.extend(self.keep_record(rank, &piece).err().map(News::Failed)),
+                _ => {}
             }
-            news.extend(self.interpret(host, frame));
         }
         if link.fault.is_some() {
             news.extend(self.follow_up_call(host, &mut link).err().map(News::Failed));
@@ -260,37 +264,29 @@ impl<'a> Agents<'a> {
         }
     }
 
-    fn interpret(&mut self, host: usize, Frame { kind, number, bytes }: Frame) -> Option<News> {
-        let mut exited = |exit| self.running.remove(&number).then_some(News::Exited(number, exit));
-        match kind {
-            Kind::Exited => exited(Exit::Code(*bytes.first()?)),
-            Kind::Killed => exited(Exit::Signal((*bytes.first()?).into())),
-            Kind::Pmi => self.running.contains(&number).then_some(News::Request(number, bytes)),
-            Kind::Started => {
-                self.starting.remove(&host);
-                None
-            }
-            Kind::Spawned => {
+    /// Keeps track of what still runs, and names the host. News of ranks that have been given up is dropped.
+    fn follow(&mut self, host: usize, news: News) -> Option<News> {
+        match news {
+            News::RunsAs(rank, _) => (rank < self.plan.size).then_some(news),
+            News::Request(rank, _) => self.running.contains(&rank).then_some(news),
+            News::Exited(rank, _) => self.running.remove(&rank).then_some(news),
+            News::Spawned(rank, (_, number)) => {
                 self.spawned.insert((host, number));
-                Some(News::Spawned(u32::from_le_bytes(*bytes.first_chunk()?) as usize, (host, number)))
+                Some(News::Spawned(rank, (host, number)))
             }
-            Kind::SpawnedJobEnded if self.spawned.remove(&(host, number)) => {
-                Some(News::SpawnedJobEnded((host, number), Ending::from_byte(*bytes.first()?)?, *bytes.get(1)?))
+            News::SpawnedJobEnded((_, number), ending, code) => {
+                self.spawned.take(&(host, number)).map(|job| News::SpawnedJobEnded(job, ending, code))
             }
-            Kind::RunsAs if number < self.plan.size => {
-                Some(News::RunsAs(number, Pid::from_raw(i32::from_le_bytes(*bytes.first_chunk()?).max(0))?))
+            News::Failed(Failure { code, message }) if !message.is_empty() => {
+                Some(News::Failed(Failure::new(code, format!("on {}: {message}", self.plan.hosts[host]))))
             }
-            Kind::Record if number < self.plan.size => {
-                self.last_record = Some(Instant::now());
-                let cause = self.plan.record.as_ref()?.import(number, &bytes).err()?;
-                Some(News::Failed(Failure::new(1, format!("cannot keep the record of rank {number}: {cause}"))))
-            }
-            Kind::Failure if bytes.is_empty() => Some(News::Failed(Failure::new(number as u8, ""))),
-            Kind::Failure => {
-                let message = format!("on {}: {}", self.plan.hosts[host], String::from_utf8_lossy(&bytes));
-                Some(News::Failed(Failure::new(number as u8, message)))
-            }
-            _ => None,
+            News::Failed(_) | News::Lost(..) => Some(news),
         }
+    }
+
+    fn keep_record(&mut self, rank: usize, piece: &[u8]) -> Result<()> {
+        let Some(record) = self.plan.record.as_ref().filter(|_| rank < self.plan.size) else { return Ok(()) };
+        self.last_record = Some(Instant::now());
+        record.import(rank, piece).context(format_args!("cannot keep the record of rank {rank}"))
     }
 }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
 
-use super::frame::{self, Frame, Kind};
+use super::frame::{self, Frame};
 use crate::mpiexec::watch::Sources;
 
 const WINDOW: usize = 256 << 10;
@@ -109,8 +109,8 @@ impl Link {
         pipes.chain([&self.input, &self.output]).try_for_each(|fd| sources.add_changes(fd, number))
     }
 
-    pub fn send(&mut self, kind: Kind, number: usize, bytes: &[u8]) {
-        frame::write(&mut self.unwritten, kind, number, bytes);
+    pub fn send(&mut self, frame: Frame) {
+        frame::write(&mut self.unwritten, &frame);
     }
 
     pub fn is_congested(&self) -> bool {
@@ -122,7 +122,7 @@ impl Link {
     }
 
     pub fn beat(&mut self, pulse: &Pulse) {
-        self.send(Kind::Beat, 0, &[]);
+        self.send(Frame::Beat);
         self.silence += pulse.period;
         let longest = (pulse.period * BEATS).max(if self.is_greeted { Duration::ZERO } else { START_TIME });
         if self.silence >= longest {
@@ -172,14 +172,14 @@ impl Link {
         })
     }
 
-    fn absorb(&mut self, Frame { kind, number, bytes }: &Frame) -> bool {
-        match (kind, self.exits.get_mut(number), self.entrances.get_mut(number)) {
-            (Kind::Data, Some(exit), _) => exit.unwritten.extend(bytes),
-            (Kind::EndOfData, Some(exit), _) => exit.has_ended = true,
-            (Kind::Credit, _, Some(entrance)) => {
-                entrance.credit += bytes.first_chunk().map_or(0, |&count| u32::from_le_bytes(count) as usize);
+    fn absorb(&mut self, frame: &Frame) -> bool {
+        match *frame {
+            Frame::Beat => {}
+            Frame::Data(tunnel, ref bytes) => {
+                _ = self.exits.entry(tunnel).and_modify(|exit| exit.unwritten.extend(bytes))
             }
-            (Kind::Data | Kind::EndOfData | Kind::Credit | Kind::Beat, ..) => {}
+            Frame::EndOfData(tunnel) => _ = self.exits.entry(tunnel).and_modify(|exit| exit.has_ended = true),
+            Frame::Credit(tunnel, bytes) => _ = self.entrances.entry(tunnel).and_modify(|end| end.credit += bytes),
             _ => return false,
         }
         true
@@ -190,7 +190,7 @@ impl Link {
         self.exits.retain(|&tunnel, Exit { pipe, unwritten, has_ended }| {
             let Ok(written) = write(pipe, unwritten) else { return false };
             if written > 0 {
-                frame::write(out, Kind::Credit, tunnel, &(written as u32).to_le_bytes());
+                frame::write(out, &Frame::Credit(tunnel, written));
             }
             !*has_ended || !unwritten.is_empty()
         });
@@ -198,9 +198,9 @@ impl Link {
             let mut bytes = Vec::new();
             let is_open = read(pipe, &mut bytes, *credit).is_ok();
             *credit -= bytes.len();
-            bytes.chunks(PIECE).for_each(|piece| frame::write(out, Kind::Data, tunnel, piece));
+            bytes.chunks(PIECE).for_each(|piece| frame::write(out, &Frame::Data(tunnel, piece.into())));
             if !is_open {
-                frame::write(out, Kind::EndOfData, tunnel, &[]);
+                frame::write(out, &Frame::EndOfData(tunnel));
             }
             is_open
         });
