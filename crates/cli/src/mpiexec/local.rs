@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, RawPid, Signal, kill_process};
 
 use super::diagnosis::name_ranks;
+use super::launchers::Launchers;
 use super::news::News;
 use super::output::Output;
 use super::plan::Plan;
@@ -16,7 +17,6 @@ use super::reaper::{self, Exit};
 use super::sink::Channel;
 use super::sockets::Sockets;
 use super::spawn::{Image, Rank, Spawner};
-use super::spawned::Launchers;
 use super::watch::Interest;
 use super::{input, processes, signals};
 use crate::failure::{Context, Result};

@@ -3,8 +3,8 @@
 //! `options` reads the command line, and `plan` settles what runs where. `guard` then forks the `supervisor`, whose one
 //! event loop takes in the ranks' `output`, their requests (`pmi_server`) and their exits. `verdict` decides when the
 //! job has failed. `local` starts, signals and ends the ranks on a host, and `remote` has agents do that on several.
-//! `spawned` and `slots` serve `MPI_Comm_spawn`, `mpir` serves debuggers, and `recording` writes the profile and the
-//! trace. `diagnosis` explains hangs and crashes.
+//! `spawned`, `launchers` and `slots` serve `MPI_Comm_spawn`, `mpir` serves debuggers, and `recording` writes the
+//! profile and the trace. `diagnosis` explains hangs and crashes.
 
 mod config_file;
 pub mod diagnosis;
@@ -12,6 +12,7 @@ mod exec;
 mod guard;
 pub mod hosts;
 mod input;
+mod launchers;
 mod local;
 mod mpir;
 mod news;
@@ -21,6 +22,7 @@ mod placement;
 mod plan;
 mod pmi_server;
 mod processes;
+mod program;
 mod rank_files;
 mod reaper;
 mod recording;

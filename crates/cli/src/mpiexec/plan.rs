@@ -1,23 +1,18 @@
 //! What the job consists of, settled and checked before any rank starts.
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::io::IsTerminal;
-use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::io::{self, IsTerminal};
 use std::rc::Rc;
 use std::time::Duration;
-use std::{env, io};
 
 use ferry_os::topology;
 use ferry_pmi::Layout;
-use ferry_pmi::environment::{INFO_PREFIX, LAYOUT, PARENT_PORT};
-use rustix::fs::Access;
+use ferry_pmi::environment::LAYOUT;
 
 use super::hosts::{self, Allocation};
-use super::options::{App, Options, Setting, Stdin};
+use super::options::{Options, Stdin};
 use super::placement::{self, CoreList, Cpus, gpus};
+use super::program::Program;
 use super::remote::Starter;
 use super::routing::{Label, Origin, Routing};
 use super::slots;
@@ -25,8 +20,6 @@ use crate::failure::{Context, Failure, Result};
 
 const GRACE_AFTER_SIGNAL: Duration = Duration::from_secs(2);
 const GRACE_AFTER_FAILURE: Duration = Duration::from_secs(1);
-/// `MPI_MAX_INFO_VAL`, which counts the terminator.
-const INFO_VALUE_MAX: usize = 1024;
 
 /// The ranks that this process starts.
 #[derive(Clone, Copy, PartialEq)]
@@ -79,15 +72,6 @@ pub struct Plan {
     pub record: Option<Rc<ferry_record::Reader>>,
 }
 
-pub struct Program {
-    pub ranks: Range<usize>,
-    /// An absolute path; empty if none of its ranks is local.
-    pub executable: PathBuf,
-    pub command: Vec<OsString>,
-    pub wdir: Option<PathBuf>,
-    pub variables: BTreeMap<OsString, OsString>,
-}
-
 impl Plan {
     pub fn new(options: Options) -> Result<Self> {
         let allocation = Allocation::new(&options)?;
@@ -119,18 +103,16 @@ impl Plan {
         let placed = options.placement.place(local_ranks.len(), &pinned).map_err(Failure::usage)?;
         let gpus = deal_out_gpus(options.placement.gpus, &placed, &local_ranks, &mut programs, &host)?;
         options.placement.report(&local_ranks, &placed, &gpus, &host);
-        programs.iter_mut().for_each(|program| super::redirect::stop_open_mpi(size, &mut program.variables));
         report_bad_settings(&mut programs, share);
-        if share != Share::Whole {
-            programs
-                .iter_mut()
-                .for_each(|program| _ = program.variables.insert(LAYOUT.into(), layout.to_string().into()));
+        for Program { variables, .. } in &mut programs {
+            super::redirect::stop_open_mpi(size, variables);
+            variables.extend((share != Share::Whole).then(|| (LAYOUT.into(), layout.to_string().into())));
+            variables.extend(options.starter.variables());
         }
         let cores =
             placement::cpus_in_use(&placed).unwrap_or(usize::MAX).min(topology::allowed_cpus().len().max(usable));
         let spare: usize = slots.iter().map(|host| host.spare).sum();
         let has_spare_hosts = slots.iter().any(|offered| !offered.name.eq_ignore_ascii_case(&hosts[0]));
-        programs.iter_mut().for_each(|program| program.variables.extend(options.starter.variables()));
         Ok(Self {
             share,
             local_ranks,
@@ -194,40 +176,6 @@ impl Plan {
     }
 }
 
-impl Program {
-    fn elsewhere(app: App, ranks: Range<usize>, shared: &Setting) -> Self {
-        let variables = variables(shared, &app.setting);
-        Self { ranks, executable: PathBuf::new(), command: app.command, wdir: None, variables }
-    }
-
-    fn new(app: App, ranks: Range<usize>, shared: &Setting, host: &str) -> Result<Self> {
-        let wdir = app.setting.wdir.as_ref().or(shared.wdir.as_ref()).map(|dir| enterable(dir)).transpose()?;
-        let mut variables = variables(shared, &app.setting);
-        variables.extend(wdir.clone().map(|dir| ("PWD".into(), dir.into())));
-        let search_path = [app.path, variables.get(OsStr::new("PATH")).cloned().or_else(|| env::var_os("PATH"))];
-        let name = &app.command[0];
-        let executable = find_executable(name.as_ref(), search_path.iter().flatten(), wdir.as_deref())
-            .map_err(|error| Failure::cannot_run(name.display(), error))?;
-        super::redirect::arrange(&executable, &mut variables)?;
-        let mut program = Self { ranks, executable, command: app.command, wdir, variables };
-        program.describe_for_info_env(host);
-        Ok(program)
-    }
-
-    fn describe_for_info_env(&mut self, host: &str) {
-        let wdir = self.wdir.clone().or_else(|| env::current_dir().ok()).unwrap_or_default();
-        let facts = [
-            ("COMMAND", self.command[0].clone()),
-            ("ARGV", self.command[1..].join(OsStr::new(" "))),
-            ("MAXPROCS", self.ranks.len().to_string().into()),
-            ("HOST", host.into()),
-            ("WDIR", wdir.into()),
-        ];
-        let fitting = facts.into_iter().filter(|(_, value)| (1..INFO_VALUE_MAX).contains(&value.len()));
-        self.variables.extend(fitting.map(|(key, value)| (format!("{INFO_PREFIX}{key}").into(), value)));
-    }
-}
-
 fn deal_out_gpus(
     each: Option<usize>,
     placed: &[Cpus],
@@ -264,45 +212,4 @@ fn stdin_ranks(stdin: Stdin, size: usize) -> Result<Vec<usize>> {
             None => Ok((0..size).filter(|rank| ranges.iter().any(|range| range.contains(rank))).collect()),
         },
     }
-}
-
-fn enterable(dir: &Path) -> Result<PathBuf> {
-    let checked = rustix::fs::access(dir.join("."), Access::EXEC_OK).map_err(io::Error::from);
-    checked.and_then(|()| dir.canonicalize()).context(format_args!("cannot work in {}", dir.display()))
-}
-
-fn variables(shared: &Setting, own: &Setting) -> BTreeMap<OsString, OsString> {
-    let wanted = own.inherited.as_ref().or(shared.inherited.as_ref());
-    let inherited = env::vars_os().filter(|(name, _)| wanted.is_none_or(|names| names.contains(name)));
-    let mut variables: BTreeMap<_, _> = inherited.filter(|(name, _)| !describes_outer_job(name)).collect();
-    variables.extend(shared.variables.iter().chain(&own.variables).cloned());
-    variables
-}
-
-/// mpiexec may itself run under a launcher, whose variables would mislead the new ranks.
-fn describes_outer_job(name: &OsStr) -> bool {
-    ["PMI_", "PMIX_", LAYOUT, PARENT_PORT, INFO_PREFIX, ferry_record::VARIABLE]
-        .iter()
-        .any(|prefix| name.as_bytes().starts_with(prefix.as_bytes()))
-}
-
-/// Looks in the search path, unless the name has a slash, then in the ranks' working directory, then in mpiexec's.
-fn find_executable<'a>(
-    name: &Path,
-    search_path: impl Iterator<Item = &'a OsString>,
-    wdir: Option<&Path>,
-) -> io::Result<PathBuf> {
-    let is_bare = !name.as_os_str().as_bytes().contains(&b'/');
-    let searched = search_path.filter(|_| is_bare).flat_map(env::split_paths);
-    let mut error = libc::ENOENT;
-    for candidate in searched.chain(wdir.map(PathBuf::from)).chain([".".into()]).map(|dir| dir.join(name)) {
-        match candidate.metadata() {
-            Ok(found) if found.is_file() && rustix::fs::access(&candidate, Access::EXEC_OK).is_ok() => {
-                return std::path::absolute(candidate);
-            }
-            Ok(_) => error = libc::EACCES,
-            Err(_) => {}
-        }
-    }
-    Err(io::Error::from_raw_os_error(error))
 }

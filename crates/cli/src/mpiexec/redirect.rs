@@ -1,6 +1,5 @@
 //! Puts Ferry's libraries in the place of the MPI that a program was built for. `redirect.c` does the work.
 
-use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -12,9 +11,8 @@ use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
 use elf::endian::NativeEndian;
 use ferry_settings::{REDIRECT, Value};
 
+use super::program::Variables;
 use crate::failure::{Failure, Result};
-
-type Variables = BTreeMap<OsString, OsString>;
 
 const AUDITOR: &str = "ferry/redirect.so";
 const FOLDER: &str = "FERRY_REDIRECT_TO";

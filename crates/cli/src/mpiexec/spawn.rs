@@ -15,7 +15,8 @@ use rustix::pty::{self, OpenptFlags};
 use rustix::{stdio, termios};
 
 use super::exec::Process;
-use super::plan::{Plan, Program};
+use super::plan::Plan;
+use super::program::Program;
 use super::rank_files::RankFile;
 use super::sink::Channel;
 use crate::failure::{Context, Failure, Result};

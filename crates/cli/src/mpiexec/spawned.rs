@@ -3,33 +3,28 @@
 //! The supervisor of the job that asks starts that launcher, passes its output on, and fails with it while they are connected.
 //! A program with no such supervisor starts the launcher itself.
 
-use std::collections::BTreeMap;
-use std::ffi::{CString, OsString};
+use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, BufReader, IsTerminal, PipeReader, Read, Write};
-use std::os::fd::{AsFd, FromRawFd, OwnedFd, RawFd};
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, FromRawFd, RawFd};
 
 use ferry_pmi::environment::{INFO_PREFIX, PARENT_PORT};
-use ferry_pmi::spawn::{self, COMMAND, Request, STARTED};
+use ferry_pmi::spawn::{self, Request, STARTED};
 use rustix::io::FdFlags;
-use rustix::process::{Pid, Resource};
 
-use super::exec::{Process, replace_environment};
+use super::exec::replace_environment;
 use super::hosts::{self, Allocation, HostList};
 use super::news::Ending;
 use super::options::{App, Options, Setting, Stdin};
-use super::output::Output;
 use super::placement::{Binding, Placement};
 use super::plan::{Plan, Share};
-use super::reaper::Exit;
 use super::remote::Starter;
-use super::sink::Channel;
-use super::{signals, slots, supervisor};
+use super::{slots, supervisor};
 use crate::failure::{Context, Failure, Result};
 
 /// Under a supervisor, the launcher gets this argument, and writes its job's [`Ending`], if any, to this descriptor.
-const SUPERVISED: &str = "--supervised";
-const ENDING_FD: RawFd = 3;
+pub const SUPERVISED: &str = "--supervised";
+pub const ENDING_FD: RawFd = 3;
 /// The info keys that the new processes see in `MPI_INFO_ENV`.
 const PASSED_ON: [&str; 7] =
     ["appnum", "arch", "file", "soft", "thread_level", "mpi_initial_errhandler", "mpi_memory_alloc_kinds"];
@@ -153,60 +148,4 @@ fn app_for(program: spawn::Program, promised: impl Iterator<Item = String>) -> A
         }
     }
     app
-}
-
-/// A supervisor's view of the launchers that it started. They are numbered after its ranks.
-#[derive(Default)]
-pub struct Launchers {
-    started: usize,
-    endings: BTreeMap<usize, PipeReader>,
-}
-
-impl Launchers {
-    /// Gives the launcher's process and number, or else tells the process that asked why not.
-    pub fn start(&mut self, socket: OwnedFd, ranks: usize, output: &mut Output) -> Option<(Pid, usize)> {
-        let number = ranks + self.started;
-        self.started += 1;
-        let refuse = |error: &io::Error| _ = rustix::io::write(&socket, format!("mpiexec says: {error}").as_bytes());
-        self.try_start(&socket, number, output).inspect_err(refuse).ok().map(|pid| (pid, number))
-    }
-
-    fn try_start(&mut self, socket: &OwnedFd, number: usize, output: &mut Output) -> io::Result<Pid> {
-        let (stdout, stderr, endings) =
-            (super::spawn::stdout_channel(io::stdout().is_terminal())?, io::pipe()?, io::pipe()?);
-        output.add(number, Channel::Stdout, stdout.0)?;
-        output.add(number, Channel::Stderr, stderr.0.into())?;
-        rustix::io::ioctl_fionbio(&endings.0, true)?;
-        let process = Process {
-            executable: c"/proc/self/exe",
-            args: &[c"ferry", &CString::new(COMMAND)?, &CString::new(SUPERVISED)?],
-            variables: &[],
-            wdir: None,
-            descriptors: &[
-                (socket.as_fd(), 0),
-                (stdout.1.as_fd(), 1),
-                (stderr.1.as_fd(), 2),
-                (endings.1.as_fd(), ENDING_FD),
-            ],
-            affinity: None,
-            open_files: rustix::process::getrlimit(Resource::Nofile),
-        };
-        process.start().inspect(|_| _ = self.endings.insert(number, endings.0))
-    }
-
-    pub fn has(&self, number: usize) -> bool {
-        self.endings.contains_key(&number)
-    }
-
-    /// Gives the job's ending and exit code. A spawned job that failed has said why, and ends this one too.
-    pub fn exited(&mut self, number: usize, exit: Exit) -> Result<(Ending, u8)> {
-        let told = self.endings.remove(&number).and_then(|pipe| BufReader::with_capacity(1, pipe).bytes().next()?.ok());
-        match exit {
-            Exit::Code(code) => Ok((told.and_then(Ending::from_byte).ok_or(Failure::new(code, ""))?, code)),
-            Exit::Signal(signal) => {
-                let message = format!("the launcher of a spawned job was killed by {}", signals::describe(signal));
-                Err(Failure::new(signals::exit_code(signal), message))
-            }
-        }
-    }
 }

@@ -1,20 +1,20 @@
 //! Which GPUs each of a host's ranks sees.
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use ferry_os::topology::parse_cpu_list;
 
 use super::Cpus;
+use crate::mpiexec::program::Variables;
 
 pub const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
 /// With that, these decide which devices a rank would see, and in which order.
 const DECIDING: [&str; 3] = [VISIBLE, "CUDA_DEVICE_ORDER", "LD_LIBRARY_PATH"];
 
 /// The value of [`VISIBLE`] for each rank. `variables` are those that the ranks would get otherwise.
-pub fn deal_out(each: usize, placed: &[Cpus], variables: &BTreeMap<OsString, OsString>) -> Result<Vec<String>, String> {
+pub fn deal_out(each: usize, placed: &[Cpus], variables: &Variables) -> Result<Vec<String>, String> {
     let gpus = if each == 0 { Vec::new() } else { survey(variables)? };
     if gpus.len() < each {
         return Err(format!("there are only {}", gpus.len()));
@@ -29,7 +29,7 @@ pub fn deal_out(each: usize, placed: &[Cpus], variables: &BTreeMap<OsString, OsS
 }
 
 /// The processors next to each device. Another process asks the driver, which would leave its threads in this one.
-fn survey(variables: &BTreeMap<OsString, OsString>) -> Result<Vec<Cpus>, String> {
+fn survey(variables: &Variables) -> Result<Vec<Cpus>, String> {
     let mut command = Command::new("/proc/self/exe");
     command.arg0("ferry").args(["info", "--gpus"]);
     for name in DECIDING {

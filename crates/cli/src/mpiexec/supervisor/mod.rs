@@ -1,5 +1,7 @@
 //! The life of a job: start the ranks, serve them until they exit or one fails, and see to what they leave behind.
 
+mod closing;
+
 use std::io;
 use std::time::{Duration, Instant};
 
@@ -14,7 +16,7 @@ use super::news::{Event, News};
 use super::output::Output;
 use super::plan::{Plan, Share};
 use super::pmi_server::PmiServer;
-use super::reaper::{self, ChildExits};
+use super::reaper::{self, ChildExits, Exit};
 use super::remote::Agents;
 use super::signals::{self, SignalSet};
 use super::spawned::Requester;
@@ -22,10 +24,6 @@ use super::verdict::Verdict;
 use super::watch;
 use crate::failure::{Context, Failure, Result};
 
-/// How long a job that was told to end waits for a stalled reader of its output.
-const STALLED_READER: Duration = Duration::from_secs(1);
-/// How long agents get to finish once their ranks' time is up, and ssh or srun to exit after that.
-const AGENTS_EXIT: Duration = Duration::from_secs(3);
 /// What `timeout` exits with.
 const TIMED_OUT: u8 = 124;
 
@@ -94,16 +92,7 @@ impl<'a> Supervisor<'a> {
         while !self.verdict.ended() && self.ranks_run() {
             self.step(None)?;
         }
-        // The grace was for the ranks.
-        self.limit.take_if(|_| self.hurried);
-        self.see_out_local_ranks()?;
-        self.dismiss_agents()?;
-        self.verdict.explain(&self.diagnosis.explanation(self.verdict.ended()));
-        if requester.is_some() && self.hurried {
-            // The signal came from the parents' supervisor, which gives the reason.
-            self.verdict.take_message();
-        }
-        self.deliver_rest()?;
+        self.close(requester.is_some())?;
         requester.zip(self.verdict.ending()).inspect(|(requester, ending)| requester.report(*ending));
         Ok(self.verdict.code())
     }
@@ -135,46 +124,6 @@ impl<'a> Supervisor<'a> {
 
     fn ranks_run(&self) -> bool {
         self.local.as_ref().is_some_and(LocalRanks::any_runs) || self.agents.as_ref().is_some_and(Agents::run_ranks)
-    }
-
-    fn see_out_local_ranks(&mut self) -> io::Result<()> {
-        while let Some(local) = &mut self.local {
-            if self.verdict.ended() {
-                local.terminate(self.patience);
-            }
-            if local.is_over(&mut self.output) {
-                local.kill_rest();
-                break;
-            }
-            let deadline = local.deadline();
-            self.step(deadline)?;
-        }
-        self.local = None;
-        Ok(())
-    }
-
-    /// Waits until the agents have ended their ranks and delivered their output.
-    fn dismiss_agents(&mut self) -> io::Result<()> {
-        let (mut told, mut latest) = (None, None);
-        while let Some(agents) = self.agents.as_mut().filter(|agents| agents.are_linked() || agents.have_commands()) {
-            if self.verdict.ended() && told.replace(self.patience) != Some(self.patience) {
-                agents.end(self.patience);
-            }
-            latest = latest.map(|at: Instant| agents.last_record.map_or(at, |last| at.max(last + AGENTS_EXIT)));
-            let wait = AGENTS_EXIT + if agents.are_linked() { self.patience } else { Duration::ZERO };
-            if (self.hurried || !agents.are_linked()) && *latest.get_or_insert(Instant::now() + wait) <= Instant::now()
-            {
-                break;
-            }
-            self.step(latest)?;
-        }
-        if let Some(agents) = self.agents.take() {
-            agents.kill_commands();
-            if self.verdict.ended() || self.hurried {
-                reaper::kill_descendants();
-            }
-        }
-        Ok(())
     }
 
     /// One turn of the event loop.
@@ -252,11 +201,10 @@ impl<'a> Supervisor<'a> {
             }
             News::Lost(ranks, cause) => {
                 self.verdict.give_up(&ranks, cause);
-                let killed = Event::Exited(reaper::Exit::Signal(libc::SIGKILL));
-                ranks
-                    .into_iter()
-                    .filter(|_| !self.verdict.ended())
-                    .for_each(|rank| self.diagnosis.observe(rank, &killed));
+                let killed = Event::Exited(Exit::Signal(libc::SIGKILL));
+                if !self.verdict.ended() {
+                    ranks.into_iter().for_each(|rank| self.diagnosis.observe(rank, &killed));
+                }
             }
             News::Failed(failure) => self.verdict.end(failure),
         }
@@ -308,10 +256,8 @@ impl<'a> Supervisor<'a> {
         }
         match event {
             _ if !self.plan.reports_exits => {}
-            Event::Exited(reaper::Exit::Code(code)) => self.output.say(&format!("rank {rank} exited with code {code}")),
-            Event::Exited(reaper::Exit::Signal(number)) => {
-                self.output.say(&format!("rank {rank} ended by signal {number}"))
-            }
+            Event::Exited(Exit::Code(code)) => self.output.say(&format!("rank {rank} exited with code {code}")),
+            Event::Exited(Exit::Signal(number)) => self.output.say(&format!("rank {rank} ended by signal {number}")),
             _ => {}
         }
         self.verdict.record(rank, event);
@@ -355,34 +301,6 @@ impl<'a> Supervisor<'a> {
             Err(Errno::PIPE) => self.verdict.end(Failure::new(signals::exit_code(libc::SIGPIPE), "")),
             Err(error) => self.verdict.end(Failure::new(1, format!("cannot write to standard output: {error}"))),
         }
-    }
-
-    /// Writes out what the dead ranks left in their pipes, and then why the job ended.
-    fn deliver_rest(&mut self) -> io::Result<()> {
-        loop {
-            self.output.drain();
-            self.flush();
-            if !self.output.sink.is_empty() {
-                if !self.wait_for_reader()? {
-                    self.verdict.end(Failure::new(1, ""));
-                    return Ok(());
-                }
-            } else if self.output.all_closed() {
-                let Some(message) = self.verdict.take_message() else { return Ok(()) };
-                self.output.say(&message);
-            }
-        }
-    }
-
-    /// Tells whether to go on writing.
-    fn wait_for_reader(&mut self) -> io::Result<bool> {
-        let patience = self.hurried.then(|| Instant::now() + STALLED_READER);
-        let lifeline = watch::readable(&self.lifeline).filter(|_| !self.hurried);
-        let [notice, writable] = watch::wait([lifeline, self.output.sink.interest()], patience)?;
-        if notice {
-            self.take_notice();
-        }
-        Ok(notice || writable)
     }
 }
 
