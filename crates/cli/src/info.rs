@@ -131,7 +131,7 @@ fn picked() -> Facts {
 }
 
 fn transport(is_on_one_host: bool) -> String {
-    let setting = TRANSPORT.row.kind.names()[TRANSPORT.get()];
+    let setting = TRANSPORT.row.choice().unwrap_or_default();
     let reason = format!("since {} is {setting}", TRANSPORT.row.name);
     if setting == "auto" && is_on_one_host {
         return format!("shared memory, {reason}");

@@ -1,5 +1,6 @@
 //! What a launcher tells a rank through environment variables.
 
+use std::ffi::OsString;
 use std::os::fd::RawFd;
 use std::str::FromStr;
 use std::sync::OnceLock;
@@ -18,6 +19,11 @@ pub const LAYOUT: &str = "FERRY_JOB_LAYOUT";
 pub const PARENT_PORT: &str = "FERRY_PARENT";
 /// Followed by a key of `MPI_INFO_ENV`.
 pub const INFO_PREFIX: &str = "FERRY_INFO_";
+
+/// The variable that holds a key of `MPI_INFO_ENV`.
+pub fn info_variable(key: &str) -> OsString {
+    format!("{INFO_PREFIX}{}", key.to_uppercase()).into()
+}
 
 /// What Ferry's mpiexec tells a rank in advance, so that the rank starts without waiting for a reply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,7 +148,7 @@ pub fn parent_port() -> Option<String> {
 
 /// The info key `appnum` of `MPI_Comm_spawn`.
 pub(crate) fn chosen_appnum() -> Option<usize> {
-    env::var(format!("{INFO_PREFIX}APPNUM")).ok()?.parse().ok()
+    env::var(info_variable("appnum")).ok()?.parse().ok()
 }
 
 /// The keys of `MPI_INFO_ENV` that the launcher knows, with their values.

@@ -12,7 +12,7 @@ use ferry_os::topology::CpuSet;
 use rustix::io::FdFlags;
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 
-use super::signals::{self, SignalSet};
+use super::signals;
 
 const STACK_BYTES: usize = 64 << 10;
 
@@ -74,7 +74,7 @@ fn become_program(handover: &Handover<'_>) -> io::Result<Infallible> {
         let _ = rustix::thread::sched_setaffinity(None, mask);
     }
     signals::restore_default(Signal::PIPE);
-    SignalSet::of([]).block_only();
+    signals::unblock_all();
     // SAFETY: both arrays hold C strings that `wanted` keeps alive, and end with a null pointer.
     unsafe { libc::execvpe(wanted.executable.as_ptr(), handover.argv.as_ptr(), handover.envp.as_ptr()) };
     Err(io::Error::last_os_error())

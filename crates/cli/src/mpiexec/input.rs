@@ -3,7 +3,7 @@
 //! A process of its own reads it, since that may block, and since the supervisor may not read a terminal.
 
 use std::collections::VecDeque;
-use std::io::{self, PipeReader, PipeWriter, Write};
+use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::{AsFd, AsRawFd};
 use std::time::Duration;
 
@@ -46,11 +46,10 @@ fn copy(pipes: Vec<PipeWriter>) -> io::Result<()> {
     while !copies.is_empty() {
         let is_wanted = !has_ended && copies.iter().any(|copy| copy.1 == held.len());
         if is_wanted && held.len() >= LONGEST_LEAD && !std::mem::replace(&mut has_warned, true) {
-            let lead = LONGEST_LEAD >> 20;
-            let _ = writeln!(
-                io::stderr(),
-                "mpiexec: standard input waits for a rank that is {lead} MiB behind; see --stdin"
-            );
+            super::say(&format!(
+                "standard input waits for a rank that is {} MiB behind; see --stdin",
+                LONGEST_LEAD >> 20
+            ));
         }
         let (has_input, mut events) = wait(&copies, held.len(), is_wanted && held.len() < LONGEST_LEAD)?;
         if has_input {

@@ -56,11 +56,7 @@ pub fn run(args: &[OsString]) -> Result<u8> {
         Request::Run(options) => options,
     };
     if !options.quiet && !options.ignored.is_empty() {
-        let _ = writeln!(
-            std::io::stderr(),
-            "mpiexec: ignoring what Ferry does not support: {}",
-            options.ignored.join(", ")
-        );
+        say(&format!("ignoring what Ferry does not support: {}", options.ignored.join(", ")));
     }
     let wishes = std::mem::take(&mut options.recording);
     let mut plan = Plan::new(*options)?;
@@ -70,4 +66,9 @@ pub fn run(args: &[OsString]) -> Result<u8> {
         Some(recording) => recording.report(&plan, outcome),
         None => outcome,
     }
+}
+
+/// A line of mpiexec's own, in one write. While ranks run, `Output::say` keeps it apart from theirs.
+fn say(message: &str) {
+    let _ = std::io::stderr().write_all(format!("mpiexec: {message}\n").as_bytes());
 }

@@ -9,7 +9,7 @@ use ferry_os::topology;
 use ferry_pmi::Layout;
 use ferry_pmi::environment::LAYOUT;
 
-use super::hosts::{self, Allocation};
+use super::hosts::Allocation;
 use super::options::{Options, Stdin};
 use super::placement::{self, CoreList, Cpus, gpus};
 use super::program::Program;
@@ -84,7 +84,7 @@ impl Plan {
     }
 
     pub fn of_share(options: Options, allocation: Allocation, share: Share) -> Result<Self> {
-        let (host, usable) = (hosts::this_host(), topology::usable_cpus());
+        let (host, usable) = (ferry_os::host_name(), topology::usable_cpus());
         let Allocation { hosts, layout, ranks, pinned, slots } = allocation;
         let local_ranks = match share {
             Share::Whole => layout.ranks_on(0),

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
-use ferry_pmi::environment::{INFO_PREFIX, LAYOUT, PARENT_PORT};
+use ferry_pmi::environment::{INFO_PREFIX, LAYOUT, PARENT_PORT, info_variable};
 use rustix::fs::Access;
 
 use super::options::{App, Setting};
@@ -58,7 +58,7 @@ impl Program {
             ("WDIR", wdir.into()),
         ];
         let fitting = facts.into_iter().filter(|(_, value)| (1..INFO_VALUE_MAX).contains(&value.len()));
-        self.variables.extend(fitting.map(|(key, value)| (format!("{INFO_PREFIX}{key}").into(), value)));
+        self.variables.extend(fitting.map(|(key, value)| (info_variable(key), value)));
     }
 }
 

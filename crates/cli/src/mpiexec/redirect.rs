@@ -6,10 +6,10 @@ use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use elf::ElfStream;
-use elf::abi::{DT_NEEDED, DT_RPATH, DT_RUNPATH};
-use elf::endian::NativeEndian;
 use ferry_settings::{REDIRECT, Value};
+use object::elf::{DT_NEEDED, DT_RPATH, DT_RUNPATH, FileHeader64};
+use object::read::elf::FileHeader;
+use object::{NativeEndian, ReadCache};
 
 use super::program::Variables;
 use crate::failure::{Failure, Result};
@@ -89,18 +89,16 @@ fn library_dir() -> Option<PathBuf> {
 
 /// Whether the program needs Ferry's own libraries, and the loader will find them in `lib` first.
 fn finds_ferry(executable: &Path, variables: &Variables, lib: &Path) -> Option<bool> {
-    let mut file = ElfStream::<NativeEndian, _>::open_stream(File::open(executable).ok()?).ok()?;
-    let entries: Vec<_> = file.dynamic().ok()??.iter().collect();
-    let (_, strings) = file.dynamic_symbol_table().ok()??;
+    let file = ReadCache::new(File::open(executable).ok()?);
+    let sections = FileHeader64::parse(&file).and_then(|header| header.sections(NativeEndian, &file)).ok()?;
+    let table = &sections.dynamic_table(NativeEndian, &file).ok()?;
     let values = |tag| {
-        entries
-            .iter()
-            .filter(move |entry| entry.d_tag == tag)
-            .filter_map(|entry| strings.get(entry.d_val() as usize).ok())
+        let entries = table.iter().filter(move |entry| entry.tag == tag);
+        entries.filter_map(|entry| table.string(entry).ok()).map(OsStr::from_bytes)
     };
-    let needed = values(DT_NEEDED).find(|name| OWN_LIBRARIES.contains(name))?;
+    let needed = values(DT_NEEDED).find(|name| OWN_LIBRARIES.iter().any(|own| name == own))?;
     let from_user = variables.get(OsStr::new("LD_LIBRARY_PATH")).map(OsString::as_os_str);
-    let paths = values(DT_RPATH).map(OsStr::new).chain(from_user).chain(values(DT_RUNPATH).map(OsStr::new));
+    let paths = values(DT_RPATH).chain(from_user).chain(values(DT_RUNPATH));
     // What $ORIGIN stands for is the loader's business.
     let may_hold_it = |dir: &PathBuf| dir.as_os_str().as_bytes().contains(&b'$') || dir.join(needed).exists();
     Some(paths.flat_map(env::split_paths).find(may_hold_it)? == lib)

@@ -28,19 +28,16 @@ impl SignalSet {
     }
 
     pub fn block(&self) {
-        // SAFETY: the set is valid.
-        unsafe { libc::sigprocmask(libc::SIG_BLOCK, &self.0, ptr::null_mut()) };
+        self.change_mask(libc::SIG_BLOCK);
     }
 
     pub fn unblock(&self) {
-        // SAFETY: the set is valid.
-        unsafe { libc::sigprocmask(libc::SIG_UNBLOCK, &self.0, ptr::null_mut()) };
+        self.change_mask(libc::SIG_UNBLOCK);
     }
 
-    /// Blocks these signals and no others.
-    pub fn block_only(&self) {
+    fn change_mask(&self, how: libc::c_int) {
         // SAFETY: the set is valid.
-        unsafe { libc::sigprocmask(libc::SIG_SETMASK, &self.0, ptr::null_mut()) };
+        unsafe { libc::sigprocmask(how, &self.0, ptr::null_mut()) };
     }
 
     /// Waits for one of these blocked signals, and tells whether the kernel sent it rather than a process.
@@ -60,6 +57,10 @@ impl SignalSet {
             fd => Ok(unsafe { OwnedFd::from_raw_fd(fd) }),
         }
     }
+}
+
+pub fn unblock_all() {
+    SignalSet::of([]).change_mask(libc::SIG_SETMASK);
 }
 
 /// Whether mpiexec's parent asked for the signal to be ignored, as `nohup` does.

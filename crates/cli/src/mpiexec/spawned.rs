@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, FromRawFd, RawFd};
 
-use ferry_pmi::environment::{INFO_PREFIX, PARENT_PORT};
+use ferry_pmi::environment::{PARENT_PORT, info_variable};
 use ferry_pmi::spawn::{self, Request, STARTED};
 use rustix::io::FdFlags;
 
@@ -141,9 +141,7 @@ fn app_for(program: spawn::Program, promised: impl Iterator<Item = String>) -> A
                 let assignments = text.lines().filter_map(|line| line.split_once('='));
                 app.setting.variables.extend(assignments.map(|(name, value)| (name.into(), value.into())));
             }
-            key if PASSED_ON.contains(&key) => {
-                app.setting.variables.push((format!("{INFO_PREFIX}{}", key.to_uppercase()).into(), value));
-            }
+            key if PASSED_ON.contains(&key) => app.setting.variables.push((info_variable(key), value)),
             _ => {}
         }
     }

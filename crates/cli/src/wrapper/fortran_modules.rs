@@ -99,8 +99,7 @@ impl Recipe {
     }
 
     fn publish(&self, folder: &Path) -> Result<()> {
-        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        let draft = folder.with_extension(format!("{host}-{}", std::process::id()));
+        let draft = folder.with_extension(format!("{}-{}", ferry_os::host_name(), std::process::id()));
         fs::create_dir_all(&draft).context(format_args!("cannot make {}", draft.display()))?;
         let built = self.build(&draft).and_then(|()| match fs::rename(&draft, folder) {
             Err(error) if !folder.exists() => Err(error).context(format_args!("cannot make {}", folder.display())),

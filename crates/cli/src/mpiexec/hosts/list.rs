@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{is_this_host, this_host};
+use super::is_this_host;
 use crate::failure::{Context, Failure, Result};
 use crate::mpiexec::options::parse_count;
 
@@ -34,7 +34,7 @@ impl Entry {
         if host.is_empty() || host.starts_with('-') || !host.chars().all(is_plain) && relative_index(host).is_none() {
             return Err(format!("{host:?} is not a host's name, in UTF-8"));
         }
-        Ok(Self { host: if is_this_host(host) { this_host() } else { host.into() }, count: None, most: None })
+        Ok(Self { host: if is_this_host(host) { ferry_os::host_name() } else { host.into() }, count: None, most: None })
     }
 
     pub fn slots(&self) -> usize {

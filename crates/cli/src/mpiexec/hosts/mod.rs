@@ -70,12 +70,8 @@ pub struct Allocation {
     pub slots: Vec<slots::Host>,
 }
 
-pub fn this_host() -> String {
-    ferry_os::host_name()
-}
-
 pub fn is_this_host(name: &str) -> bool {
-    names_host(name, &this_host())
+    names_host(name, &ferry_os::host_name())
 }
 
 impl Allocation {

@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
+use super::is_this_host;
 use super::list::{Entry, HostList, merged};
 use super::scheduler::Scheduler;
-use super::{is_this_host, this_host};
 use crate::failure::{Failure, Result};
 use crate::mpiexec::options::Options;
 
@@ -32,7 +32,7 @@ fn default_entries(options: &Options) -> Result<Vec<Entry>> {
     let allocated = || {
         let Some(scheduler) = spread.scheduler.unwrap_or_else(Scheduler::current) else {
             let most = spread.forbids_oversubscription.then(|| placement.count_of(placement.element()));
-            return Ok(vec![Entry { host: this_host(), count: None, most }]);
+            return Ok(vec![Entry { host: ferry_os::host_name(), count: None, most }]);
         };
         scheduler.entries().map(|entries| for_wide_ranks(entries, options))
     };

@@ -4,7 +4,8 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use ferry_pmi::environment::INFO_PREFIX;
+use ferry_pmi::environment::info_variable;
+use ferry_settings::{CHECK, INTERFACES, REDIRECT, Row};
 
 use super::parser::{Parser, parse_count};
 use crate::failure::{Failure, Result};
@@ -29,8 +30,7 @@ impl Parser {
             "envnone" => self.app.setting.inherited = Some(Vec::new()),
             "x" => self.export()?,
             "soft" | "arch" | "file" => {
-                let hint = (format!("{INFO_PREFIX}{}", name.to_uppercase()).into(), self.value()?);
-                self.app.setting.variables.push(hint);
+                self.value().map(|hint| self.app.setting.variables.push((info_variable(name), hint)))?
             }
             _ => return Ok(false),
         }
@@ -43,31 +43,23 @@ impl Parser {
             "genv" => self.assignment().map(|pair| self.options.shared.variables.push(pair))?,
             "genvlist" => self.options.shared.inherited = Some(self.names()?),
             "genvnone" => self.options.shared.inherited = Some(Vec::new()),
-            "iface" => self.value().map(|names| self.use_interfaces(names))?,
+            "iface" => self.value().map(|names| self.set(&INTERFACES.row, names))?,
             "usize" => self.universe_size()?,
             "timeout" => self.options.timeout = Some(self.seconds()?).filter(|limit| !limit.is_zero()),
             "grace" => self.options.grace = Some(self.seconds()?),
-            "memory-alloc-kinds" => {
-                let kinds = self.text()?;
-                self.options
-                    .shared
-                    .variables
-                    .push((format!("{INFO_PREFIX}MPI_MEMORY_ALLOC_KINDS").into(), kinds.into()));
-            }
+            "memory-alloc-kinds" => self.text().map(|kinds| self.set_info("MPI_MEMORY_ALLOC_KINDS", kinds))?,
             "gpus-per-rank" | "gpus-per-proc" => self.options.placement.gpus = self.gpus()?,
             "initial-errhandler" => self.initial_errhandler()?,
             "with-ft" => self.options.tolerant = self.fault_tolerance()?,
             "disable-auto-cleanup" | "enable-recovery" => self.options.tolerant = true,
             "mca" | "gmca" | "omca" | "prtemca" | "pmixmca" | "gpmixmca" => self.mca_parameter()?,
             "configfile" | "app" => self.config_file()?,
-            "no-redirect" => {
-                self.options.shared.variables.push((ferry_settings::REDIRECT.row.name.into(), "off".into()))
-            }
+            "no-redirect" => self.set(&REDIRECT.row, "off"),
             "profile" => self.options.recording.table = true,
             "profile-page" => self.options.recording.page = Some(self.value()?.into()),
             "trace" => self.options.recording.trace = Some(self.value()?.into()),
             "trace-events" => self.options.recording.events = Some(self.count()?),
-            "check" => self.options.shared.variables.push((ferry_settings::CHECK.row.name.into(), "on".into())),
+            "check" => self.set(&CHECK.row, "on"),
             "q" | "quiet" => self.options.quiet = true,
             _ => return Ok(false),
         }
@@ -97,7 +89,7 @@ impl Parser {
     fn mca_parameter(&mut self) -> Result<()> {
         match (self.text()?, self.value()?) {
             (key, ssh) if ["plm_rsh_agent", "plm_ssh_agent"].contains(&&*key) => self.options.starter.ssh = Some(ssh),
-            (key, names) if key == "btl_tcp_if_include" => self.use_interfaces(names),
+            (key, names) if key == "btl_tcp_if_include" => self.set(&INTERFACES.row, names),
             (key, value) if self.honour_parameter(&key, value.clone())? => {}
             (key, _) if key.starts_with("rmaps_") && !["verbose", "display"].iter().any(|word| key.contains(word)) => {
                 return Err(Failure::usage(format!("{} {key} is not supported; see --map-by", self.flag)));
@@ -128,8 +120,13 @@ impl Parser {
         Ok(true)
     }
 
-    fn use_interfaces(&mut self, names: OsString) {
-        self.options.shared.variables.push((ferry_settings::INTERFACES.row.name.into(), names));
+    fn set(&mut self, setting: &Row, value: impl Into<OsString>) {
+        self.options.shared.variables.push((setting.name.into(), value.into()));
+    }
+
+    /// Gives all programs this key in `MPI_INFO_ENV`.
+    fn set_info(&mut self, key: &str, value: String) {
+        self.options.shared.variables.push((info_variable(key), value.into()));
     }
 
     /// `-x` before the first program is for the whole job.
@@ -146,7 +143,7 @@ impl Parser {
         if !HANDLERS.contains(&handler.as_str()) {
             return Err(self.bad(&format!("one of {}", HANDLERS.join(", ")), handler.as_ref()));
         }
-        self.options.shared.variables.push((format!("{INFO_PREFIX}MPI_INITIAL_ERRHANDLER").into(), handler.into()));
+        self.set_info("MPI_INITIAL_ERRHANDLER", handler);
         Ok(())
     }
 

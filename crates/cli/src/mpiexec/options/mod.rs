@@ -15,7 +15,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use parser::{parse, parse_count};
+pub use parser::{parse, parse_count, parse_range};
 
 use super::hosts::{Density, HostList, Spread};
 use super::placement::Placement;

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
@@ -157,6 +158,12 @@ impl Parser {
 /// A positive number that fits MPI's `int`.
 pub fn parse_count(text: &str) -> Option<usize> {
     usize::try_from(text.parse::<i32>().ok()?).ok().filter(|&count| count > 0)
+}
+
+/// `2-5`, or one number.
+pub fn parse_range(text: &str) -> Option<RangeInclusive<usize>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    Some(first.trim().parse().ok()?..=last.trim().parse().ok()?).filter(|range| !range.is_empty())
 }
 
 fn no_program() -> Failure {

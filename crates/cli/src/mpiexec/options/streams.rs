@@ -1,11 +1,10 @@
 //! The options that say who reads standard input, and where the ranks' output goes.
 
 use std::ffi::OsStr;
-use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
 
 use super::Stdin;
-use super::parser::Parser;
+use super::parser::{Parser, parse_range};
 use crate::failure::{Failure, Result};
 use crate::mpiexec::rank_files::{Arrangement, RankFiles};
 use crate::mpiexec::routing::Pattern;
@@ -25,13 +24,9 @@ impl Parser {
             "outfile-pattern" | "outfile" => self.options.routing.stdout = Some(self.pattern("rhgp")?),
             "errfile-pattern" | "errfile" => self.options.routing.stderr = Some(self.pattern("rhgp")?),
             "merge-stderr-to-stdout" => self.options.routing.merged = true,
-            "output-filename" => {
-                self.value().and_then(|text| self.output(text.as_bytes(), Some(Arrangement::Files)))?
-            }
-            "output-directory" => {
-                self.value().and_then(|text| self.output(text.as_bytes(), Some(Arrangement::Folders)))?
-            }
-            "output" => self.value().and_then(|text| self.output(text.as_bytes(), None))?,
+            "output-filename" => self.output(Some(Arrangement::Files))?,
+            "output-directory" => self.output(Some(Arrangement::Folders))?,
+            "output" => self.output(None)?,
             "xml" | "xml-file" | "output-from" | "stream-buffering" => {
                 return Err(Failure::usage(format!("{} is not supported; see --output and -l", self.flag)));
             }
@@ -41,8 +36,9 @@ impl Parser {
     }
 
     /// Takes directives, or else the name of files. Qualifiers may follow either, after a colon.
-    fn output(&mut self, text: &[u8], files: Option<Arrangement>) -> Result<()> {
-        let (text, qualifiers) = split_qualifiers(text);
+    fn output(&mut self, files: Option<Arrangement>) -> Result<()> {
+        let value = self.value()?;
+        let (text, qualifiers) = split_qualifiers(value.as_bytes());
         match files {
             Some(arrangement) => self.rank_files(text, arrangement)?,
             None => text.split(|&byte| byte == b',').try_for_each(|directive| self.output_directive(directive))?,
@@ -97,20 +93,14 @@ impl Parser {
     }
 
     fn stdin(&mut self, expected: &str) -> Result<Stdin> {
-        let range = |text: &str| -> Option<RangeInclusive<usize>> {
-            let (first, last) = text.split_once('-').unwrap_or((text, text));
-            Some(first.trim().parse().ok()?..=last.trim().parse().ok()?).filter(|range| !range.is_empty())
-        };
         let text = self.text()?;
         match &*text.to_lowercase() {
             "none" => Ok(Stdin::Nobody),
             "all" => Ok(Stdin::All),
-            list => list
-                .split(',')
-                .map(range)
-                .collect::<Option<_>>()
-                .map(Stdin::Ranks)
-                .ok_or_else(|| self.bad(expected, text.as_ref())),
+            list => {
+                let ranges: Option<_> = list.split(',').map(parse_range).collect();
+                ranges.map(Stdin::Ranks).ok_or_else(|| self.bad(expected, text.as_ref()))
+            }
         }
     }
 }

@@ -5,6 +5,8 @@ use std::ops::RangeInclusive;
 use ferry_os::hardware::Resource;
 use serde::{Deserialize, Serialize};
 
+use crate::mpiexec::options::parse_range;
+
 /// Such as `0-3,8`, or with sockets `0:2-3;1:*`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CoreList {
@@ -28,7 +30,7 @@ impl CoreList {
                 if let Some((number, cores)) = item.split_once(':') {
                     (socket, item) = (Some(number.trim().parse().ok()?), cores.trim());
                 }
-                runs.push(Run { socket, numbers: if item == "*" { None } else { Some(range(item)?) } });
+                runs.push(Run { socket, numbers: if item == "*" { None } else { Some(parse_range(item)?) } });
             }
         }
         Some(Self { text: text.into(), runs })
@@ -71,9 +73,4 @@ impl CoreList {
         }
         Ok(picked)
     }
-}
-
-fn range(text: &str) -> Option<RangeInclusive<usize>> {
-    let (first, last) = text.split_once('-').unwrap_or((text, text));
-    Some(first.trim().parse().ok()?..=last.trim().parse().ok()?).filter(|range| !range.is_empty())
 }

@@ -8,7 +8,6 @@ pub mod gpus;
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::io::Write;
 
 pub use core_list::CoreList;
 use ferry_os::hardware::{self, Resource};
@@ -203,8 +202,7 @@ impl Placement {
             let sight = gpus.get(slot).map(|list| format!(", and sees the GPUs [{list}]")).unwrap_or_default();
             let state =
                 if cpus.is_empty() { "not bound".into() } else { format!("bound to processors [{}]", cpu_list(cpus)) };
-            let _ =
-                std::io::stderr().write_all(format!("mpiexec: rank {rank} on {host} is {state}{sight}\n").as_bytes());
+            super::say(&format!("rank {rank} on {host} is {state}{sight}"));
         }
     }
 }

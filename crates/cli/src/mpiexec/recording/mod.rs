@@ -16,7 +16,8 @@ use ferry_record::Reader;
 
 use super::diagnosis::name_ranks;
 use super::plan::{Plan, Share};
-use super::signals::SignalSet;
+use super::say;
+use super::signals;
 use crate::failure::{Context, Failure, Result};
 use profile::Profile;
 
@@ -62,7 +63,7 @@ impl Recording {
             return outcome;
         }
         // A long trace may be interrupted like any other work.
-        SignalSet::of([]).block_only();
+        signals::unblock_all();
         let end = ferry_record::now();
         let missing: Vec<_> =
             (0..plan.size).filter(|&rank| plan.share == Share::Nothing && !self.reader.is_imported(rank)).collect();
@@ -130,10 +131,6 @@ impl Wishes {
         }
         Ok(())
     }
-}
-
-fn say(message: &str) {
-    let _ = writeln!(io::stderr(), "mpiexec: {message}");
 }
 
 /// A file that is opened early, and keeps its contents until there are new ones.

@@ -18,7 +18,7 @@ use super::step;
 use crate::failure::{Context, Failure, Result};
 use crate::mpiexec::hosts::scheduler::{self, Scheduler};
 use crate::mpiexec::hosts::{self, slurm};
-use crate::mpiexec::signals::SignalSet;
+use crate::mpiexec::signals;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Launcher {
@@ -166,7 +166,7 @@ fn spawn(mut command: Command, goal: &str, stderr: PipeWriter) -> Result<Started
         // In a group of its own, Ctrl-C does not end it before the ranks have heard.
         command.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0);
         let unblock = || {
-            SignalSet::of([]).block_only();
+            signals::unblock_all();
             Ok(())
         };
         // SAFETY: that makes only system calls.
