@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
@@ -58,12 +58,7 @@ fn check_llvm(sh: &Shell) -> Result<()> {
 
 /// The counters live in a mapped file (`%c`), so a rank that is killed counts too.
 fn instrument(sh: &Shell, folder: &Path, counts: &Path) -> Result<()> {
-    let script = |name: &str, command: &str| -> Result<PathBuf> {
-        let path = folder.join(name);
-        crate::install::write(sh, &path, &format!("#!/bin/sh\nexec {command}\n"))?;
-        cmd!(sh, "chmod +x {path}").quiet().run()?;
-        Ok(path)
-    };
+    let script = |name, command: &str| crate::install::script(sh, folder.join(name), &format!("exec {command}"));
     let rustc = r#""$@" -C instrument-coverage -C llvm-args=-runtime-counter-relocation"#;
     sh.set_var("RUSTC_WORKSPACE_WRAPPER", script("rustc", rustc)?);
     sh.set_var("CC", script("cc", &format!(r#"{} -u __llvm_profile_runtime "$@""#, crate::c_compiler()))?);

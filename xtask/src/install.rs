@@ -1,5 +1,6 @@
 //! Lays out a prefix: commands, headers, and one library for each ABI.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -99,6 +100,13 @@ pub fn write(sh: &Shell, path: &Path, text: &str) -> Result<()> {
         sh.write_file(path, text)?;
     }
     Ok(())
+}
+
+/// Writes a shell script that can be run.
+pub fn script(sh: &Shell, path: PathBuf, line: &str) -> Result<PathBuf> {
+    write(sh, &path, &format!("#!/bin/sh\n{line}\n"))?;
+    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755))?;
+    Ok(path)
 }
 
 /// Programs that are running keep the old file.

@@ -1,7 +1,5 @@
 //! Tests the `ferry` crate, on the kind of installation that its build script makes.
 
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -28,9 +26,7 @@ pub fn test(profile: Profile) -> Result<()> {
 
 /// Only with this variable does rustdoc check why an example fails to compile. Given to Cargo, it would rebuild much.
 fn examples_in_the_docs(sh: &Shell, folder: &Path) -> Result<()> {
-    let rustdoc = folder.join("rustdoc");
-    sh.write_file(&rustdoc, "#!/bin/sh\nRUSTC_BOOTSTRAP=1 exec rustdoc \"$@\"\n")?;
-    std::fs::set_permissions(&rustdoc, Permissions::from_mode(0o755))?;
+    let rustdoc = install::script(sh, folder.join("rustdoc"), r#"RUSTC_BOOTSTRAP=1 exec rustdoc "$@""#)?;
     Ok(cmd!(sh, "cargo test --quiet -p ferry --doc").env("RUSTDOC", rustdoc).run()?)
 }
 

@@ -25,19 +25,13 @@ pub fn all() -> Result<()> {
     crate::rust::test(Profile::Release)?;
     programs::run(&prefix, None, None, &[])?;
     programs::run(&prefix, Some("standard"), Some(LARGE_NODE), &[])?;
-    model(&prefix)?;
+    suite("model", &prefix)?;
     crate::package::test(&prefix)?;
     suite("cluster", &prefix)?;
     suite("nfs", &prefix)
 }
 
-fn model(prefix: &Path) -> Result<()> {
-    let status = std::process::Command::new(root().join("tests/model/run")).arg(prefix).status()?;
-    anyhow::ensure!(status.success() || programs::is_allowed_skip(status), "the model test did not pass");
-    Ok(())
-}
-
-/// Tests that need servers, and say so where they lack one.
+/// Tests that need servers or other tools, and say so where they lack one.
 fn suite(name: &str, prefix: &Path) -> Result<()> {
     let status = std::process::Command::new(root().join(format!("tests/{name}/run"))).arg(prefix).status()?;
     anyhow::ensure!(status.success() || programs::is_allowed_skip(status), "the {name} tests did not pass");

@@ -11,16 +11,15 @@ use super::stem;
 const UNCHECKED: [&str; 3] =
     ["!GCC$ ATTRIBUTES NO_ARG_CHECK ::", "!DEC$ ATTRIBUTES NO_ARG_CHECK ::", "!DIR$ IGNORE_TKR"];
 
+fn in_styles<'a>(fortran: &'a Fortran, abi: &str, styles: &[Style]) -> impl Iterator<Item = &'a Procedure<'a>> {
+    fortran.procedures.iter().filter(move |one| styles.contains(&one.style) && one.routine.is_in(abi))
+}
+
 pub fn functions(fortran: &Fortran, abi: &str) -> String {
     let declare = |Procedure { name, result, .. }: &Procedure| {
         Some(format!("      external {name}, P{name}\n      {0} {name}\n      {0} P{name}\n", result.as_ref()?))
     };
-    fortran
-        .procedures
-        .iter()
-        .filter(|one| one.style == Style::Mpif && one.routine.is_in(abi))
-        .filter_map(declare)
-        .collect()
+    in_styles(fortran, abi, &[Style::Mpif]).filter_map(declare).collect()
 }
 
 pub fn handle_type(name: &str) -> String {
@@ -40,8 +39,7 @@ pub fn handle_type(name: &str) -> String {
 }
 
 pub fn interfaces(fortran: &Fortran, abi: &str, styles: &[Style], may_bind_c: bool) -> String {
-    let chosen = |one: &&Procedure| styles.contains(&one.style) && one.routine.is_in(abi);
-    let procedures: Vec<_> = fortran.procedures.iter().filter(chosen).collect();
+    let procedures: Vec<_> = in_styles(fortran, abi, styles).collect();
     let mut generics: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for procedure in &procedures {
         generics.entry(generic_name(procedure, &procedures)).or_default().push(*procedure);
@@ -67,17 +65,12 @@ pub fn generic_name<'a>(procedure: &Procedure<'a>, all: &[&Procedure<'a>]) -> &'
 
 fn interface_body(prefix: &str, procedure: &Procedure, may_bind_c: bool) -> String {
     let (mut names, mut lines) = (Vec::new(), String::new());
-    for argument in &procedure.arguments {
-        let Some(declaration) = &argument.declaration else { continue };
-        names.push(argument.name);
+    for (name, declaration) in procedure.declared() {
+        names.push(name);
         lines += &format!("      {declaration}\n");
         if declaration.starts_with("type(*), dimension(*)") {
-            lines.extend(UNCHECKED.map(|directive| format!("      {directive} {}\n", argument.name)));
+            lines.extend(UNCHECKED.map(|directive| format!("      {directive} {name}\n")));
         }
-    }
-    if let Some(declaration) = procedure.ierror() {
-        names.push("ierror");
-        lines += &format!("      {declaration}\n");
     }
     let name = format!("{prefix}{}", procedure.name);
     lines.extend(procedure.result.as_ref().map(|result| format!("      {result} :: {name}\n")));
@@ -95,8 +88,7 @@ pub fn extensions<'a>(
     module: &str,
     constants: impl Iterator<Item = &'a str>,
 ) -> String {
-    let routines = fortran.procedures.iter().filter(|one| one.style == Style::Mpif && one.routine.is_in(abi));
-    let routines = routines.flat_map(|one| [one.name.clone(), format!("P{}", one.name)]);
+    let routines = in_styles(fortran, abi, &[Style::Mpif]).flat_map(|one| [one.name.clone(), format!("P{}", one.name)]);
     let names = routines.chain(constants.map(String::from)).filter(|name| name.contains("MPIX_"));
     names.map(|name| format!("  use {module}, only: {name}\n")).collect()
 }

@@ -4,8 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use anyhow::Result;
-use ferry_table::Api;
-use ferry_table::fortran::Fortran;
+use ferry_table::Abi;
 use xshell::{Shell, cmd};
 
 use super::symbols::Symbols;
@@ -13,19 +12,12 @@ use crate::install::replace;
 use crate::library::{BESIDE_ITS_C_LIBRARY, SYSTEM_LIBRARIES};
 
 /// Returns the sonames, that of the library with the code first.
-pub fn install(
-    sh: &Shell,
-    api: &Api,
-    fortran: &Fortran,
-    column: usize,
-    built: &Path,
-    lib: &Path,
-) -> Result<Vec<String>> {
-    let (abi, symbols, archive) =
-        (&api.abis[column], Symbols::of(api, fortran, column)?, built.join("libferry_fortran.a"));
+pub fn install(sh: &Shell, abi: &Abi, symbols: Symbols, built: &Path, lib: &Path) -> Result<Vec<String>> {
+    let archive = built.join("libferry_fortran.a");
     let _in_folder = sh.push_dir(sh.create_dir(built.join("link").join(format!("{}-fortran", abi.name)))?);
+    let recipe = [include_str!("library.rs"), include_str!("../library.rs")];
     let mut inputs = DefaultHasher::new();
-    (&symbols, archive.metadata()?.modified()?, include_str!("library.rs"), crate::c_compiler()).hash(&mut inputs);
+    (&symbols, archive.metadata()?.modified()?, recipe, crate::c_compiler()).hash(&mut inputs);
     let stamp = inputs.finish().to_string();
     if sh.read_file("stamp").ok() != Some(stamp.clone()) {
         sh.remove_path("stamp")?;
@@ -40,10 +32,7 @@ pub fn install(
 }
 
 fn link(sh: &Shell, symbols: &Symbols, archive: &Path, c_library: &Path) -> Result<()> {
-    let exported: String = symbols.exported.iter().map(|symbol| format!("  {symbol};\n")).collect();
-    sh.write_file("symbols.c", &symbols.definitions)?;
-    sh.write_file("aliases.ld", &symbols.aliases)?;
-    sh.write_file("exports.map", format!("{{\nglobal:\n{exported}local: *;\n}};\n"))?;
+    symbols.exports.write(sh)?;
     let (cc, soname) = (crate::c_compiler(), &symbols.soname);
     Ok(cmd!(
         sh,

@@ -13,6 +13,7 @@ use anyhow::Result;
 use ferry_table::fortran::Fortran;
 use ferry_table::{Api, Constant};
 pub use interfaces::generic_name;
+use symbols::Symbols;
 pub use testing::{binds_every_routine, build_test, has_compiler, is_source};
 use xshell::{Shell, cmd};
 
@@ -28,10 +29,10 @@ pub fn install(sh: &Shell, api: &Api, prefix: &Path, profile: &str) -> Result<Ve
         eprintln!("note: left out of the Fortran bindings: {problem}");
     }
     let mut sonames = Vec::new();
-    for column in 0..api.abis.len() {
-        let folders = Folders::of(api, column, prefix);
-        sources::write_all(sh, api, &fortran, column, &folders)?;
-        let own = library::install(sh, api, &fortran, column, &built(profile), &lib)?;
+    for (column, abi) in api.abis.iter().enumerate() {
+        let (folders, symbols) = (Folders::of(api, column, prefix), Symbols::of(api, &fortran, column)?);
+        sources::write_all(sh, api, &fortran, column, &symbols, &folders)?;
+        let own = library::install(sh, abi, symbols, &built(profile), &lib)?;
         own.iter().try_for_each(|soname| folders.offer(sh, soname))?;
         sonames.extend(own);
     }

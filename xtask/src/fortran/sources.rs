@@ -13,11 +13,17 @@ use super::symbols::Symbols;
 use super::{handle_types, handles};
 use crate::install::{Folders, write};
 
-pub fn write_all(sh: &Shell, api: &Api, fortran: &Fortran, column: usize, folders: &Folders) -> Result<()> {
+pub fn write_all(
+    sh: &Shell,
+    api: &Api,
+    fortran: &Fortran,
+    column: usize,
+    symbols: &Symbols,
+    folders: &Folders,
+) -> Result<()> {
     let template = |name: &str| sh.read_file(crate::root().join(format!("api/fortran/{name}.in")));
     let (abi, types) = (api.abis[column].name.as_str(), handle_types(fortran));
     let (handles, integers) = (handles(api, &types, column), constants::integers(api, column)?);
-    let sentinels = Symbols::of(api, fortran, column)?.sentinels;
     let typed = |&(name, of, value): &(&str, &str, i32)| {
         format!("  type({of}), parameter :: {name} = {of}({})\n", constants::handle(name, value))
     };
@@ -31,12 +37,12 @@ pub fn write_all(sh: &Shell, api: &Api, fortran: &Fortran, column: usize, folder
         ("@CONSTANTS@", declared),
         ("@HANDLES@", handles.iter().map(|&(name, _, value)| integer(name, constants::handle(name, value))).collect()),
         ("@SHARED@", template("shared.f")?),
-        ("@SENTINELS@", constants::common_blocks(&sentinels)?),
+        ("@SENTINELS@", constants::common_blocks(&symbols.sentinels)?),
         ("@FUNCTIONS@", functions(fortran, abi)),
         ("@STATUS@", constants::status(api, column)?),
         ("@TYPES@", types.iter().map(|name| handle_type(name)).collect()),
         ("@F08_HANDLES@", handles.iter().map(typed).collect()),
-        ("@F08_SENTINELS@", constants::module_variables(&sentinels)),
+        ("@F08_SENTINELS@", constants::module_variables(&symbols.sentinels)),
         ("@MPI@", interfaces(fortran, abi, &[Style::Mpif, Style::Cptr], false)),
         ("@MPI_EXT@", extensions(fortran, abi, "mpi", names())),
         ("@F08_EXT@", extensions(fortran, abi, "mpi_f08", names())),

@@ -1,6 +1,6 @@
 //! Turns the rows of `api/fortran/libraries.txt` into one ABI's data symbols and aliases.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use anyhow::{Context, Result, bail};
@@ -8,10 +8,10 @@ use ferry_table::fortran::{Fortran, Procedure, Style};
 use ferry_table::{Api, Value};
 
 use super::{handle_types, handles, stem};
+use crate::library::Exports;
 
 /// The layout of gfortran's table of a derived type.
-const PRELUDE: &str = "#include <stdint.h>
-#include <string.h>
+const PRELUDE: &str = "#include <string.h>
 struct vtab { int32_t hash; int64_t size; const void *parent, *initial, *copy, *finalize, *deallocate; };
 ";
 
@@ -20,11 +20,7 @@ pub struct Symbols {
     pub soname: String,
     /// Libraries that only load another one.
     pub forwards: Vec<(String, String)>,
-    /// In C.
-    pub definitions: String,
-    /// A linker script.
-    pub aliases: String,
-    pub exported: BTreeSet<String>,
+    pub exports: Exports,
     /// Where each special constant lies.
     pub sentinels: BTreeMap<String, Vec<String>>,
 }
@@ -39,7 +35,8 @@ struct Source<'a> {
 impl Symbols {
     pub fn of(api: &Api, fortran: &Fortran, column: usize) -> Result<Self> {
         let source = Source { api, fortran, column, types: handle_types(fortran) };
-        let mut symbols = Symbols { definitions: PRELUDE.into(), ..Symbols::default() };
+        let mut symbols = Symbols::default();
+        symbols.exports.definitions += PRELUDE;
         for row in &fortran.libraries {
             if row[0] == "*" || row[0].split(',').any(|abi| abi == api.abis[column].name) {
                 let words: Vec<_> = row[1..].iter().map(String::as_str).collect();
@@ -49,14 +46,14 @@ impl Symbols {
         for constant in &api.constants {
             let is_a_number = matches!(constant.c_type.as_deref(), None | Some("int" | "MPI_Comm"));
             if let Some(value) = constant.values[column].fortran().filter(|_| is_a_number) {
-                writeln!(symbols.definitions, "const int32_t ferry_{} = {value};", constant.name)?;
+                writeln!(symbols.exports.definitions, "const int32_t ferry_{} = {value};", constant.name)?;
             }
         }
         let mask = match ["MPI_COMM_NULL", "HANDLE_MASK"].map(|name| api.constant(name).map(|it| &it.values[column])) {
             [Some(Value::Number(_)), Some(&Value::Number(mask))] => mask,
             _ => 0,
         };
-        writeln!(symbols.definitions, "const int64_t ferry_NUMBER_MASK = {mask};")?;
+        writeln!(symbols.exports.definitions, "const int64_t ferry_NUMBER_MASK = {mask};")?;
         Ok(symbols)
     }
 
@@ -64,18 +61,20 @@ impl Symbols {
         match *row {
             ["library", soname] => self.soname = soname.into(),
             ["forward", soname, to] => self.forwards.push((soname.into(), to.into())),
-            ["alias", function, ref names @ ..] => self.alias(&format!("ferry_{function}"), source.expand(names)),
+            ["alias", function, ref names @ ..] => {
+                self.exports.alias(&format!("ferry_{function}"), source.expand(names))
+            }
             ["storage", bytes, ref names @ ..] => {
                 // As much as a compiler aligns a common block to.
                 let define = |name: &str| format!("char {name}[{bytes}] __attribute__((aligned(64)));");
-                source.expand(names).iter().for_each(|name| self.define(name, &define(name)));
+                source.expand(names).iter().for_each(|name| self.exports.define(name, &define(name)));
             }
             ["sentinel", name, ref places @ ..] => self.sentinel(source, name, &source.expand(places))?,
             ["bind_c"] => {
                 let abi = &source.api.abis[source.column].name;
                 for procedure in source.fortran.procedures.iter().filter(|one| one.routine.is_in(abi)) {
                     if let Some(label) = procedure.binding_label() {
-                        self.alias(&procedure.shim, vec![label.into(), format!("P{label}")]);
+                        self.exports.alias(&procedure.shim, [label.into(), format!("P{label}")]);
                     }
                 }
             }
@@ -83,13 +82,13 @@ impl Symbols {
             ["pointer", names, place] => {
                 for name in source.expand(&[names]) {
                     let set = format!("static void set_{name}(void) {{ {name} = {place}; }}");
-                    writeln!(self.definitions, "extern void *{name};\n__attribute__((constructor)) {set}")?;
+                    writeln!(self.exports.definitions, "extern void *{name};\n__attribute__((constructor)) {set}")?;
                 }
             }
             ["handles", ref patterns @ ..] => {
                 for (name, _, value) in handles(source.api, &source.types, source.column) {
                     for symbol in named(&source.expand(patterns), name) {
-                        self.define(&symbol, &format!("const int32_t {symbol} = {value};"));
+                        self.exports.define(&symbol, &format!("const int32_t {symbol} = {value};"));
                     }
                 }
             }
@@ -102,27 +101,15 @@ impl Symbols {
         Ok(())
     }
 
-    fn define(&mut self, symbol: &str, definition: &str) {
-        self.exported.insert(symbol.into());
-        self.definitions.extend([definition, "\n"]);
-    }
-
-    fn alias(&mut self, target: &str, names: Vec<String>) {
-        self.aliases += &format!("EXTERN({target})\n");
-        for name in names.into_iter().filter(|name| self.exported.insert(name.clone())) {
-            self.aliases += &format!("{name} = {target};\n");
-        }
-    }
-
     fn routines(&mut self, source: &Source, style: &str, patterns: &[&str]) {
         let (patterns, abi) = (source.expand(patterns), &source.api.abis[source.column].name);
         for Procedure { routine, style: own, name, shim, .. } in &source.fortran.procedures {
             if (routine.is_in(abi) || routine.removed) && own.name() == style {
                 for known_as in routine.names_in(abi) {
-                    self.alias(shim, named(&patterns, &name.replacen(&routine.name, &known_as, 1)));
+                    self.exports.alias(shim, named(&patterns, &name.replacen(&routine.name, &known_as, 1)));
                 }
             } else if routine.is_in(abi) && style == "large" && *own == Style::F08ts && routine.is_large {
-                self.alias(shim, named(&patterns, &name.replace("_c_f08", "_f08")));
+                self.exports.alias(shim, named(&patterns, &name.replace("_c_f08", "_f08")));
             }
         }
     }
@@ -132,7 +119,10 @@ impl Symbols {
         for Procedure { routine, .. } in source.fortran.procedures.iter().filter(|one| one.style == Style::F08) {
             let name = &routine.name;
             let callee = if routine.is_for_fortran() { routine.symbol() } else { name.replacen("MPI", prefix, 1) };
-            writeln!(self.definitions, "void {callee}(void);\nvoid (*const ferry_callee_{name})(void) = {callee};")?;
+            writeln!(
+                self.exports.definitions,
+                "void {callee}(void);\nvoid (*const ferry_callee_{name})(void) = {callee};"
+            )?;
         }
         Ok(())
     }
@@ -143,7 +133,7 @@ impl Symbols {
         let mut addresses = Vec::new();
         for place in places {
             if let Some(function) = place.strip_suffix("()") {
-                writeln!(self.definitions, "void {function}(void);")?;
+                writeln!(self.exports.definitions, "void {function}(void);")?;
             }
             addresses.push(format!("(const char *){}", place.trim_end_matches("()")));
         }
@@ -153,7 +143,7 @@ impl Symbols {
             _ => "INT64_MIN".into(),
         };
         Ok(writeln!(
-            self.definitions,
+            self.exports.definitions,
             "const void *const ferry_{name}[] = {{{}, (void *){value}}};",
             addresses.join(", ")
         )?)
@@ -169,9 +159,11 @@ impl Symbols {
                 ["def_init", "copy", "vtab"].map(|part| format!("__{module}_MOD___{part}_{unique}"));
             let hash = unique.bytes().fold(0_u32, |hash, byte| hash.wrapping_mul(65599).wrapping_add(byte.into()));
             let hash = hash % 100_000_000;
-            self.define(&initial, &format!("int32_t {initial}[{ints}];"));
-            self.define(&copy, &format!("void {copy}(const void *from, void *to) {{ memcpy(to, from, {bytes}); }}"));
-            self.define(&vtab, &format!("struct vtab {vtab} = {{{hash}, {bytes}, 0, {initial}, {copy}, 0, 0}};"));
+            self.exports.define(&initial, &format!("int32_t {initial}[{ints}];"));
+            self.exports
+                .define(&copy, &format!("void {copy}(const void *from, void *to) {{ memcpy(to, from, {bytes}); }}"));
+            self.exports
+                .define(&vtab, &format!("struct vtab {vtab} = {{{hash}, {bytes}, 0, {initial}, {copy}, 0, 0}};"));
         }
     }
 }

@@ -1,5 +1,8 @@
 //! Reads what a command prints for `--help`, the one list from which its page and its completions are made.
 
+use anyhow::Result;
+use xshell::Shell;
+
 pub struct Help {
     pub usage: String,
     pub items: Vec<Item>,
@@ -16,7 +19,8 @@ pub struct Item {
 
 impl Help {
     /// An item is indented by two spaces, and its text follows after two more or on lines that are indented further.
-    pub fn parse(text: &str) -> Help {
+    pub fn read(sh: &Shell, file: &str) -> Result<Help> {
+        let text = sh.read_file(crate::root().join(file))?;
         let usage = text.lines().next().unwrap_or_default().trim_start_matches("Usage: ").into();
         let (mut group, mut items) = ("", Vec::new());
         for line in text.replace("\n   ", "  ").lines() {
@@ -25,7 +29,7 @@ impl Help {
                 None => group = line.strip_suffix(':').unwrap_or_default(),
             }
         }
-        Help { usage, items }
+        Ok(Help { usage, items })
     }
 }
 

@@ -37,11 +37,8 @@ pub fn install(sh: &Shell, api: &Api, prefix: &Path) -> Result<()> {
     for path in sh.read_dir(root().join("api/manual/pages"))? {
         write(sh, &topics::page(sh, &path, &routines, &date).with_context(|| path.display().to_string())?, &share)?;
     }
-    completions::install(sh, &help(sh, "help.txt")?, &help(sh, "mpiexec/help.txt")?, &share)
-}
-
-fn help(sh: &Shell, file: &str) -> Result<Help> {
-    Ok(Help::parse(&sh.read_file(root().join("crates/cli/src").join(file))?))
+    let help = |file| Help::read(sh, &format!("crates/cli/src/{file}"));
+    completions::install(sh, &help("help.txt")?, &help("mpiexec/help.txt")?, &share)
 }
 
 fn entries(sh: &Shell) -> Result<Vec<Entry>> {

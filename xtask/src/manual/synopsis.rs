@@ -47,20 +47,17 @@ fn interfaces(preamble: &str, procedures: &[&Procedure]) -> Option<String> {
 }
 
 fn interface(name: &str, procedure: &Procedure) -> String {
-    let mut declared: Vec<_> =
-        procedure.arguments.iter().filter_map(|one| Some((one.name, one.declaration.clone()?))).collect();
-    declared.extend(procedure.ierror().map(|declaration| ("ierror", declaration)));
-    let names: Vec<_> = declared.iter().map(|(name, _)| *name).collect();
+    let (names, declarations): (Vec<_>, Vec<_>) = procedure.declared().into_iter().unzip();
     let sort = procedure.result.as_ref().map_or("subroutine".into(), |result| format!("{result} function"));
-    let lines = merged(declared.iter().map(|(_, declaration)| declaration.as_str()));
+    let lines = merged(&declarations);
     let lines: String = lines.iter().map(|line| format!("  {}", folded(line, " &\n      "))).collect();
     folded(&format!("{sort} {name}({})", names.join(", ")), " &\n    ") + &lines
 }
 
 /// One line for all the arguments that have the same type and attributes.
-fn merged<'a>(declarations: impl Iterator<Item = &'a str>) -> Vec<String> {
+fn merged(declarations: &[&str]) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
-    for (attributes, name) in declarations.filter_map(|declaration| declaration.split_once(" :: ")) {
+    for (attributes, name) in declarations.iter().filter_map(|declaration| declaration.split_once(" :: ")) {
         let head = format!("{attributes} :: ");
         match lines.iter_mut().find(|line| line.starts_with(&head)) {
             Some(line) => *line += &format!(", {name}"),

@@ -51,8 +51,8 @@ impl Writer<'_> {
             ("-", items) => items.split("\n- ").for_each(|item| self.roff.bullet(item)),
             ("|", _) => self.table(&block),
             ("@section", place) => self.section(place)?,
-            ("@usage", file) => self.roff.paragraph(&self.help(file)?.usage),
-            ("@items", file) => self.items(&self.help(file)?),
+            ("@usage", file) => self.roff.paragraph(&Help::read(self.sh, file)?.usage),
+            ("@items", file) => self.items(&Help::read(self.sh, file)?),
             ("@settings", _) => self.settings(),
             ("@routines", _) => self.index(),
             (word, _) if word.starts_with('@') => bail!("there is no {word}"),
@@ -83,10 +83,6 @@ impl Writer<'_> {
         let text = self.sh.read_file(root().join(file))?;
         let (_, rest) = text.split_once(&format!("\n## {heading}\n")).with_context(|| format!("no section {place}"))?;
         self.markdown(rest.split("\n## ").next().unwrap_or_default())
-    }
-
-    fn help(&self, file: &str) -> Result<Help> {
-        Ok(Help::parse(&self.sh.read_file(root().join(file))?))
     }
 
     fn items(&mut self, help: &Help) {

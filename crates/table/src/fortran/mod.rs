@@ -195,10 +195,14 @@ fn declare(template: &str, routine: &Routine, parameter: &Parameter) -> String {
 }
 
 impl Procedure<'_> {
-    /// The declaration of the last argument, if that is the error code.
-    pub fn ierror(&self) -> Option<String> {
-        let optional = if self.style.is_f08() { ", optional" } else { "" };
-        self.has_ierror.then(|| format!("integer{optional}, intent(out) :: ierror"))
+    /// The names and declarations of the arguments that Fortran has, with the error code.
+    pub fn declared(&self) -> Vec<(&str, &str)> {
+        let ierror = match self.style.is_f08() {
+            true => "integer, optional, intent(out) :: ierror",
+            false => "integer, intent(out) :: ierror",
+        };
+        let own = self.arguments.iter().filter_map(|argument| Some((argument.name, argument.declaration.as_deref()?)));
+        own.chain(self.has_ierror.then_some(("ierror", ierror))).collect()
     }
 
     /// The symbol, if it is `bind(C)`. To any other procedure gfortran passes a section such as `a(:)%x` as a
