@@ -48,3 +48,8 @@ fn a_failed_agent_is_named() {
     with_hosts("mpiexec -host n-a:2 sh -c 'kill -9 $PPID; sleep 99' 2>&1 | grep -c 'lost host n-a with ranks 0-1'")
         .prints("1\n");
 }
+
+#[test]
+fn every_agent_sends_its_ranks_records() {
+    with_hosts("mpiexec --profile -host n-a,n-b true").says(0, &["no rank called MPI"]);
+}
