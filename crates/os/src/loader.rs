@@ -1,6 +1,8 @@
-//! Libraries that the program has loaded for itself.
+//! Shared libraries: loading one, and noticing one that the program has loaded for itself.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::ptr::{NonNull, null_mut};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicU64};
@@ -61,16 +63,33 @@ impl LoadWatch {
 }
 
 impl Library {
-    /// This loads it, if need be.
-    pub fn load(name: &CStr) -> Option<Self> {
+    pub fn load(file: impl AsRef<OsStr>) -> io::Result<Self> {
+        let file = CString::new(file.as_ref().as_bytes())?;
         // SAFETY: the name is a C string.
-        NonNull::new(unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY) }).map(Self)
+        found(unsafe { libc::dlopen(file.as_ptr(), libc::RTLD_NOW) }).map(Self)
     }
 
-    pub fn symbol(self, name: &str) -> Option<NonNull<c_void>> {
-        // SAFETY: the library is loaded, and the name is a C string.
-        NonNull::new(unsafe { libc::dlsym(self.0.as_ptr(), CString::new(name).ok()?.as_ptr()) })
+    /// A version pins the layout of the structures, which is otherwise that of the newest release.
+    ///
+    /// # Safety
+    /// `F` is the symbol's function pointer type.
+    pub unsafe fn symbol<F>(self, name: &str, version: Option<&CStr>) -> io::Result<F> {
+        let (library, name) = (self.0.as_ptr(), CString::new(name)?);
+        // SAFETY: as promised.
+        unsafe {
+            let address = match version {
+                Some(version) => libc::dlvsym(library, name.as_ptr(), version.as_ptr()),
+                None => libc::dlsym(library, name.as_ptr()),
+            };
+            Ok(std::mem::transmute_copy(&found(address)?))
+        }
     }
+}
+
+fn found(address: *mut c_void) -> io::Result<NonNull<c_void>> {
+    // SAFETY: `dlerror` gives null or a C string.
+    let cause = || unsafe { libc::dlerror().as_ref().map_or(c"", |text| CStr::from_ptr(text)) }.to_string_lossy();
+    NonNull::new(address).ok_or_else(|| io::Error::other(cause()))
 }
 
 /// In glibc's state the count follows the lock that `dl_iterate_phdr` holds, and at most one more lock. So it is the first
@@ -115,12 +134,12 @@ mod tests {
     #[test]
     fn a_library_is_noticed_even_if_it_takes_the_place_of_another() {
         let watch = LoadWatch::unsearched();
-        let other = Library::load(c"libanl.so.1").unwrap();
+        let other = Library::load("libanl.so.1").unwrap();
         assert!(!watch.is_surely_absent() && watch.search("libutil.so").is_none());
         assert!(!std::ptr::eq(watch.count.load(Relaxed), &UNKNOWN), "the count has been found");
         // SAFETY: nothing uses it.
         unsafe { libc::dlclose(other.0.as_ptr()) };
-        Library::load(c"libutil.so.1").unwrap();
+        Library::load("libutil.so.1").unwrap();
         assert!(!watch.is_surely_absent() && watch.search("libutil.so").is_some() && !watch.is_surely_absent());
     }
 }

@@ -1,9 +1,8 @@
 //! PMIx, through the launcher's library or else the system's, which is loaded only under a launcher that speaks it.
 
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::linux::net::SocketAddrExt;
-use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::{env, mem, ptr};
 
@@ -73,30 +72,23 @@ pub(crate) struct Pmix {
 }
 
 impl Library {
-    #[expect(clippy::missing_transmute_annotations, reason = "the fields have the types")]
     fn load() -> Result<Self> {
         // Open MPI often brings its own, which is on no search path.
         let path = ferry_os::library_of_ancestor(LIBRARY).unwrap_or(LIBRARY.into());
-        let path = CString::new(path.into_os_string().into_vec()).expect("a path has no zero byte");
-        // SAFETY: the library stays loaded, and the fields' types are those of the PMIx standard.
-        unsafe {
-            let found = |pointer: *mut c_void| match pointer.is_null() {
-                true => Err(PmiError::NoPmixLibrary(CStr::from_ptr(libc::dlerror()).to_string_lossy().into())),
-                false => Ok(pointer),
-            };
-            let handle = found(libc::dlopen(path.as_ptr(), libc::RTLD_NOW))?;
-            let symbol = |name: &CStr| found(libc::dlsym(handle, name.as_ptr()));
+        // SAFETY: the fields' types are those of the PMIx standard.
+        let functions = ferry_os::Library::load(path).and_then(|library| unsafe {
             Ok(Self {
-                init: mem::transmute(symbol(c"PMIx_Init")?),
-                finalize: mem::transmute(symbol(c"PMIx_Finalize")?),
-                abort: mem::transmute(symbol(c"PMIx_Abort")?),
-                put: mem::transmute(symbol(c"PMIx_Put")?),
-                commit: mem::transmute(symbol(c"PMIx_Commit")?),
-                fence: mem::transmute(symbol(c"PMIx_Fence")?),
-                get: mem::transmute(symbol(c"PMIx_Get")?),
-                error_string: mem::transmute(symbol(c"PMIx_Error_string")?),
+                init: library.symbol("PMIx_Init", None)?,
+                finalize: library.symbol("PMIx_Finalize", None)?,
+                abort: library.symbol("PMIx_Abort", None)?,
+                put: library.symbol("PMIx_Put", None)?,
+                commit: library.symbol("PMIx_Commit", None)?,
+                fence: library.symbol("PMIx_Fence", None)?,
+                get: library.symbol("PMIx_Get", None)?,
+                error_string: library.symbol("PMIx_Error_string", None)?,
             })
-        }
+        });
+        functions.map_err(|cause| PmiError::NoPmixLibrary(cause.to_string()))
     }
 
     fn check(&self, call: &'static str, status: c_int) -> Result {

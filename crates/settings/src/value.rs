@@ -5,9 +5,6 @@ use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    Count {
-        most: u64,
-    },
     Bytes {
         most: u64,
     },
@@ -34,7 +31,6 @@ impl Kind {
         let word = text.to_string_lossy().trim().to_lowercase();
         let position = |names: &[&str]| names.iter().position(|name| *name == word).map(|at| at as u64);
         let number = match self {
-            Kind::Count { .. } => word.parse().ok(),
             Kind::Bytes { .. } => with_unit(word.trim_end_matches("ib").trim_end_matches('b'), &SIZES),
             Kind::Time if word == "0" => Some(0),
             Kind::Time => with_unit(&word, &TIMES),
@@ -47,7 +43,7 @@ impl Kind {
 
     pub fn allows(self, value: &Value) -> bool {
         match (self, value) {
-            (Kind::Count { most } | Kind::Bytes { most }, Value::Number(number)) => *number <= most,
+            (Kind::Bytes { most }, Value::Number(number)) => *number <= most,
             (Kind::Choice(names), Value::Number(number)) => *number < names.len() as u64,
             (Kind::Time | Kind::Switch, Value::Number(_)) | (Kind::Text, Value::Text(_)) => true,
             _ => false,
@@ -65,7 +61,6 @@ impl Kind {
     /// What a user may write.
     pub fn describe(self) -> String {
         match self {
-            Kind::Count { most } => format!("a number up to {most}"),
             Kind::Bytes { most } => {
                 let (unit, scale) =
                     SIZES.into_iter().rfind(|(_, scale)| most.is_multiple_of(*scale)).unwrap_or(SIZES[0]);
@@ -139,7 +134,7 @@ mod tests {
             (Kind::Switch, "0", Some(0)),
             (choice, "TCP", Some(1)),
             (choice, "1", None),
-            (Kind::Count { most: 9 }, "10", None),
+            (Kind::Bytes { most: 9 }, "10", None),
         ];
         for (kind, text, number) in cases {
             assert_eq!(kind.parse(text.as_ref()), number.map(Value::Number), "{text}");

@@ -1,6 +1,6 @@
 //! The collectives that combine data.
 
-use ferry_core::collective::{Allreduce, Bystander, Exscan, Operands, Reduce, ReduceScatter, Scan};
+use ferry_core::collective::{Allreduce, Bystander, Operands, Reduce, ReduceScatter, Scan};
 use ferry_datatype::{Buffer, Loan};
 
 use super::collective::aliased;
@@ -131,7 +131,7 @@ pub fn scan(
     form: Form,
 ) -> Result<()> {
     check_scannable(&comm)?;
-    form.apply(Scan(operands(sendbuf, recvbuf, count, datatype, &op, &comm)?), comm)
+    form.apply(Scan::<true>(operands(sendbuf, recvbuf, count, datatype, &op, &comm)?), comm)
 }
 
 #[inline(always)]
@@ -150,5 +150,5 @@ pub fn exscan(
     let send = if in_place { None } else { Some(sendbuf.holding(count, &datatype)?) };
     let receive =
         if comm.rank() == 0 && send.is_some() { Buffer::default() } else { recvbuf.holding(count, &datatype)? };
-    form.apply(Exscan(Operands { send, receive, reduction: op.reduction(&datatype)? }), comm)
+    form.apply(Scan::<false>(Operands { send, receive, reduction: op.reduction(&datatype)? }), comm)
 }

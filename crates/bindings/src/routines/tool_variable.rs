@@ -20,7 +20,7 @@ enumeration!(Measure, ToolInvalidName, {
 
 fn datatype_of(setting: &Row) -> Constant {
     match setting.kind {
-        Kind::Count { .. } | Kind::Bytes { .. } | Kind::Time => c::UNSIGNED_LONG_LONG,
+        Kind::Bytes { .. } | Kind::Time => c::UNSIGNED_LONG_LONG,
         Kind::Switch | Kind::Choice(_) => c::INT,
         Kind::Text => c::CHAR,
     }

@@ -17,7 +17,7 @@ pub use choice::Run;
 pub use forms::Collective;
 pub use movement::{Allgather, Allgatherv, Alltoall, Alltoallv, Barrier, Bcast, Blocks, Gather, Scatter};
 pub use neighbor::NeighborExchange;
-pub use reduction::{Allreduce, Bystander, Exscan, Operands, Reduce, ReduceScatter, Scan};
+pub use reduction::{Allreduce, Bystander, Operands, Reduce, ReduceScatter, Scan};
 pub use root::Root;
 pub use signature::{CallType, Signature};
 pub use team::{Call, CommTeam};

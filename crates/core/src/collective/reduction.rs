@@ -164,12 +164,12 @@ impl Collective for ReduceScatter {
 }
 
 /// Not for an intercommunicator.
-pub struct Scan(pub Operands);
+pub struct Scan<const IS_INCLUSIVE: bool>(pub Operands);
 
-impl Collective for Scan {
+impl<const IS_INCLUSIVE: bool> Collective for Scan<IS_INCLUSIVE> {
     #[inline(always)]
     fn run_alone(&mut self) -> bool {
-        copy_whole(self.0.send.as_ref(), &mut self.0.receive)
+        !IS_INCLUSIVE || copy_whole(self.0.send.as_ref(), &mut self.0.receive)
     }
 
     fn runner(&self) -> Runner {
@@ -178,7 +178,7 @@ impl Collective for Scan {
 
     #[inline(always)]
     fn signature(&self) -> Signature {
-        Signature::of(CallType::Scan).reducing(&self.0.reduction)
+        Signature::of(if IS_INCLUSIVE { CallType::Scan } else { CallType::Exscan }).reducing(&self.0.reduction)
     }
 
     #[inline(always)]
@@ -188,7 +188,7 @@ impl Collective for Scan {
 
     async fn run(&mut self, run: Run<'_>) -> Result {
         let (send, receive, reduction) = self.0.parts();
-        run.placed(&run.team()).scan(send, receive, reduction, true).await
+        run.placed(&run.team()).scan(send, receive, reduction, IS_INCLUSIVE).await
     }
 
     #[inline(always)]
@@ -199,42 +199,7 @@ impl Collective for Scan {
     #[inline(always)]
     fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Run<'a>) -> impl Future<Output = Result> + Send {
         let (send, receive, reduction) = self.0.parts();
-        local.scan(send, receive, reduction, true)
-    }
-}
-
-/// Not for an intercommunicator.
-pub struct Exscan(pub Operands);
-
-impl Collective for Exscan {
-    fn runner(&self) -> Runner {
-        self.0.runner()
-    }
-
-    #[inline(always)]
-    fn signature(&self) -> Signature {
-        Signature::of(CallType::Exscan).reducing(&self.0.reduction)
-    }
-
-    #[inline(always)]
-    fn pattern(&self) -> Pattern<'_> {
-        Pattern::Scan(self.0.len())
-    }
-
-    async fn run(&mut self, run: Run<'_>) -> Result {
-        let (send, receive, reduction) = self.0.parts();
-        run.placed(&run.team()).scan(send, receive, reduction, false).await
-    }
-
-    #[inline(always)]
-    fn needs_only_board(&self, _: Way, _: &Comm) -> bool {
-        true
-    }
-
-    #[inline(always)]
-    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Run<'a>) -> impl Future<Output = Result> + Send {
-        let (send, receive, reduction) = self.0.parts();
-        local.scan(send, receive, reduction, false)
+        local.scan(send, receive, reduction, IS_INCLUSIVE)
     }
 }
 

@@ -3,7 +3,7 @@
 mod ptx;
 
 use std::ffi::{CStr, c_char, c_void};
-use std::ptr::{NonNull, null, null_mut};
+use std::ptr::{null, null_mut};
 
 use ferry_os::Library;
 
@@ -52,7 +52,7 @@ macro_rules! functions {
             pub fn new(library: Library) -> Self {
                 // SAFETY: these are the types that `cuda.h` gives the symbols.
                 unsafe {
-                    Self { $($name: cast(library.symbol(stringify!($name))),)* error_name: cast(library.symbol("cuGetErrorName")) }
+                    Self { $($name: library.symbol(stringify!($name), None).ok(),)* error_name: library.symbol("cuGetErrorName", None).ok() }
                 }
             }
 
@@ -89,13 +89,6 @@ functions! {
     cuIpcGetMemHandle(handle: *mut IpcHandle, start: usize);
     cuIpcOpenMemHandle_v2(start: *mut usize, handle: ByValue, flags: u32);
     cuIpcCloseMemHandle(start: usize);
-}
-
-/// # Safety
-/// `F` is the type of the function at that address.
-unsafe fn cast<F>(symbol: Option<NonNull<c_void>>) -> Option<F> {
-    // SAFETY: as promised.
-    symbol.map(|address| unsafe { std::mem::transmute_copy(&address) })
 }
 
 /// The value that a call writes.
@@ -260,7 +253,7 @@ impl Driver for Cuda {
 
 /// The devices that this process may use, or `None` without a driver. This loads and starts the driver, so it is not for ranks.
 pub fn survey() -> Option<Result<Vec<Gpu>>> {
-    let cuda = Cuda::new(Library::load(c"libcuda.so.1")?);
+    let cuda = Cuda::new(Library::load("libcuda.so.1").ok()?);
     // SAFETY: each call writes one value, or a text that fits its room.
     let ask = || unsafe {
         cuda.cuInit(0)?;

@@ -1,11 +1,12 @@
 //! Loading a C library at run time, and declaring its interface so that a test can compare that with its headers.
 
 use std::env;
-use std::ffi::{CStr, CString, OsStr, c_char, c_void};
+use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::io;
-use std::mem::{transmute_copy, zeroed};
-use std::os::unix::ffi::OsStrExt;
+use std::mem::zeroed;
 use std::ptr::null_mut;
+
+use ferry_os::Library;
 
 pub type Any = *mut c_void;
 pub type Unused = *const c_void;
@@ -33,32 +34,9 @@ macro_rules! structures {
 
 pub(super) use {constants, structures};
 
-/// It is never unloaded.
-#[derive(Clone, Copy)]
-pub struct Loaded(Any);
-
-impl Loaded {
-    pub fn open(file: &OsStr) -> io::Result<Self> {
-        let file = CString::new(file.as_bytes())?;
-        // SAFETY: the name is a C string.
-        found(keeping_signal_handlers(|| unsafe { libc::dlopen(file.as_ptr(), libc::RTLD_NOW) })).map(Self)
-    }
-
-    /// A version pins the layout of the structures, which is otherwise that of the newest release.
-    ///
-    /// # Safety
-    /// `F` is the symbol's function pointer type.
-    pub unsafe fn symbol<F>(self, name: &str, version: Option<&CStr>) -> io::Result<F> {
-        let name = CString::new(name)?;
-        // SAFETY: as promised.
-        unsafe {
-            let address = match version {
-                Some(version) => libc::dlvsym(self.0, name.as_ptr(), version.as_ptr()),
-                None => libc::dlsym(self.0, name.as_ptr()),
-            };
-            Ok(transmute_copy(&found(address)?))
-        }
-    }
+pub fn load(file: &OsStr) -> io::Result<Library> {
+    keeping_signal_handlers(|| Library::load(file))
+        .map_err(|cause| io::Error::other(format!("it cannot be loaded: {cause}")))
 }
 
 /// # Safety
@@ -66,12 +44,6 @@ impl Loaded {
 pub unsafe fn text(string: *const c_char) -> String {
     // SAFETY: as promised.
     if string.is_null() { String::new() } else { unsafe { CStr::from_ptr(string) }.to_string_lossy().into_owned() }
-}
-
-fn found(address: Any) -> io::Result<Any> {
-    // SAFETY: `dlerror` gives null or a C string.
-    let cause = || unsafe { text(libc::dlerror()) };
-    if address.is_null() { Err(io::Error::other(format!("it cannot be loaded: {}", cause()))) } else { Ok(address) }
 }
 
 /// UCX and the PSM libraries take over these signals merely by being loaded.

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, c_char, c_int};
 use std::io;
 
 use super::abi::{fi_fabric_attr, fi_info, fid_fabric};
-use crate::adapter::foreign::{Any, Loaded, text};
+use crate::adapter::foreign::{Any, load, text};
 
 /// The release whose interface `abi` describes. The symbols asked for date from 1.9.
 const KNOWN_VERSION: u32 = 1 << 16 | 17;
@@ -21,7 +21,7 @@ pub struct Library {
 
 impl Library {
     pub fn load(file: &OsStr) -> io::Result<Self> {
-        let library = Loaded::open(file)?;
+        let library = load(file)?;
         // SAFETY: each symbol has, in that version, the type of its field.
         unsafe {
             let version: unsafe extern "C" fn() -> u32 = library.symbol("fi_version", Some(c"FABRIC_1.0"))?;

@@ -50,7 +50,7 @@ fn on_each_stack(secrets: [u128; 2], patience: Duration, test: impl Fn(&mut [Ada
     for (stack, file) in
         [(Stack::Libfabric, &ferry_settings::FABRIC_LIBRARY), (Stack::Ucx, &ferry_settings::UCX_LIBRARY)]
     {
-        if let Err(cause) = foreign::Loaded::open(&file.get()) {
+        if let Err(cause) = foreign::load(&file.get()) {
             eprintln!("skipped: {stack}: {cause}");
             continue;
         }

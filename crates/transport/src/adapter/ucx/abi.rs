@@ -6,7 +6,7 @@
 use std::ffi::{OsStr, c_char, c_int, c_uint};
 use std::io;
 
-use crate::adapter::foreign::{Any, Loaded, Unused, constants, structures, text};
+use crate::adapter::foreign::{Any, Unused, constants, load, structures, text};
 
 /// The first release with all that is used here.
 pub const OLDEST: (c_uint, c_uint) = (1, 10);
@@ -88,7 +88,7 @@ macro_rules! functions {
 
         impl Library {
             pub fn load(file: &OsStr) -> io::Result<Self> {
-                let library = Loaded::open(file)?;
+                let library = load(file)?;
                 // SAFETY: each symbol has the type of its field.
                 unsafe { Ok(Self { $($name: library.symbol(stringify!($name), None)?),* }) }
             }
