@@ -2,7 +2,7 @@
 
 use super::post::wire;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Clock {
     ticks: Vec<u64>,
 }

@@ -9,9 +9,9 @@ use ferry_datatype::Buffer;
 use ferry_engine::UNTYPED;
 
 use super::clock::Clock;
-use super::messages::TYPE_ADVICE;
 use super::post::{self, Stream, Wire, wire};
 use super::report::Site;
+use super::typed::TYPE_ADVICE;
 use super::{Checker, Errand, State, Typed, Visit};
 use crate::comm::Comm;
 use crate::context::{ContextId, Lane};
@@ -89,7 +89,7 @@ impl Meeting {
     /// Gives it a context of its own, in which it can be held again and again. Returns one more such stream.
     pub(super) fn move_apart(&mut self) -> u64 {
         self.context = self.context.part([Stream::Window as u64, self.tag as u64]);
-        post::stream(self.context.lane(Lane::Check), Stream::Letters)
+        Stream::Letters.of(self.context.lane(Lane::Check))
     }
 
     /// Tells everybody everything in log n rounds, since it does no harm to hear a thing twice.
@@ -103,7 +103,7 @@ impl Meeting {
             let receive = endpoint.receive_owned(post::envelope(context, rank, tag), Buffer::from_bytes(&like));
             receive.with_buffer().await.1.to_vec()
         };
-        let (blocks, witness) = (post::stream(context, Stream::Blocks), |typed| Witness { typed, site: visit.site });
+        let (blocks, witness) = (Stream::Blocks.of(context), |typed| Witness { typed, site: visit.site });
         self.types.sent.iter().for_each(|&(rank, typed)| tell(blocks, rank, &witness(typed).encode()));
         for distance in (0..).map(|round| 1 << round).take_while(|&distance| distance < size) {
             let own = minutes.encode();

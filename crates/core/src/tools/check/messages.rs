@@ -4,16 +4,16 @@
 //! and concurrent threads break that order. From then on a rank's notes are *loose*, and serve only to carry clocks.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::fmt::{self, Display};
 use std::sync::atomic::Ordering::Relaxed;
 
-use ferry_datatype::{Datatype, Predefined};
-use ferry_engine::{Envelope, UNTYPED, type_signature};
+use ferry_datatype::Datatype;
+use ferry_engine::Envelope;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::clock::Clock;
 use super::post::{self, Stream, Wire, wire};
 use super::report::Site;
+use super::typed::{TYPE_ADVICE, Typed};
 use super::wildcards::Wildcard;
 use super::{Lifetime, Operation, Ran, State, Visit};
 use crate::comm::Comm;
@@ -21,58 +21,6 @@ use crate::p2p::Selector;
 use crate::progress::{Endpoint, Route};
 use crate::request::Request;
 use crate::status::{Numbered, Status};
-
-/// The type signature of so many bytes.
-#[derive(Clone, Copy, Default)]
-pub struct Typed {
-    pub(super) hash: u64,
-    pub(super) len: usize,
-    /// The one predefined type that they are made of, counted from 1.
-    pub(super) basic: u8,
-}
-
-wire!(Typed { hash, len, basic });
-
-impl Typed {
-    pub fn of(datatype: &Datatype, len: usize) -> Self {
-        let hash = if len == 0 { UNTYPED } else { type_signature(datatype, len) };
-        Self { hash, len, basic: datatype.uniform().map_or(0, |basic| basic as u8 + 1) }
-    }
-
-    pub fn is_empty(self) -> bool {
-        self.len == 0
-    }
-
-    pub(super) fn differs_from(self, other: Typed) -> bool {
-        self.len == other.len && self.hash != other.hash && self.hash != UNTYPED && other.hash != UNTYPED
-    }
-
-    pub(super) fn element_differs_from(self, other: Typed) -> bool {
-        if self.basic == other.basic {
-            return false;
-        }
-        let form = |typed: Typed| typed.element().map(|basic| (basic.group(), basic.size()));
-        self.hash != UNTYPED && other.hash != UNTYPED && form(self) != form(other)
-    }
-
-    /// Whether elements that start so many bytes from the other's straddle those.
-    pub(super) fn cuts_element_of(self, other: Typed, distance: usize) -> bool {
-        let size = self.element().filter(|_| self.basic == other.basic).map_or(1, Predefined::size);
-        !distance.is_multiple_of(size)
-    }
-
-    fn element(self) -> Option<Predefined> {
-        Predefined::ALL.iter().copied().find(|&basic| basic as u8 + 1 == self.basic)
-    }
-}
-
-impl Display for Typed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.element().map_or("a mix of types", Predefined::name))
-    }
-}
-
-pub(super) const TYPE_ADVICE: &str = "give both sides the same sequence of predefined types";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SendMode {
@@ -173,14 +121,13 @@ impl Operation {
     }
 
     fn key(&self) -> Option<Key> {
-        let Envelope { context, source, tag } = self.receives.as_ref()?.from.ok()?.pattern;
-        Some((post::stream(context, self.stream()), source, tag, self.posting()))
+        let Envelope { context, source, tag } = self.stream().beside(self.receives.as_ref()?.from.ok()?.pattern);
+        Some((context, source, tag, self.posting()))
     }
 }
 
 fn take_note(endpoint: &Endpoint, message: Envelope, stream: Stream) -> Option<Note> {
-    let pattern = Envelope { context: post::stream(message.context, stream), ..message };
-    endpoint.lock().engine.take_whole(&pattern).map(|bytes| Note::decode(&bytes))
+    endpoint.lock().engine.take_whole(&stream.beside(message)).map(|bytes| Note::decode(&bytes))
 }
 
 fn envelope_of(pattern: Envelope, status: Status) -> Option<Envelope> {
@@ -196,8 +143,7 @@ impl Visit {
             state.messages.probed = Some((message, (pattern, self.site)));
             // The notes of receives that have matched come first.
             state.pair_earlier(message, Stream::Exact, u64::MAX, self);
-            let noted = Envelope { context: post::stream(message.context, Stream::Exact), ..message };
-            let note = endpoint.lock().engine.look_at_whole(&noted).map(Note::decode);
+            let note = endpoint.lock().engine.look_at_whole(&Stream::Exact.beside(message)).map(Note::decode);
             note.inspect(|note| state.clock.merge(&note.clock));
             state.drain(endpoint, message, Stream::Loose);
         });
@@ -260,17 +206,9 @@ impl State {
         let is_ready = mode == SendMode::Ready && !is_in_doubt && !self.messages.has_sent_synchronously;
         let is_synchronous = mode == SendMode::Synchronous;
         self.messages.has_sent_synchronously |= is_synchronous;
-        let note = Note {
-            site,
-            clock: self.clock.clone(),
-            tag: route.envelope.tag,
-            is_synchronous,
-            is_ready,
-            is_in_doubt,
-            typed,
-        };
-        let envelope = Envelope { context: post::stream(route.envelope.context, stream), ..route.envelope };
-        post::send(Route { envelope, ..route }, &note.encode());
+        let (clock, tag) = (self.clock.clone(), route.envelope.tag);
+        let note = Note { site, clock, tag, is_synchronous, is_ready, is_in_doubt, typed };
+        post::send(Route { envelope: stream.beside(route.envelope), ..route }, &note.encode());
     }
 
     /// Call it once the operation has its request.
@@ -312,7 +250,7 @@ impl State {
 
     /// The receives that were posted before this one and accept the message have all matched, since it passed them.
     fn pair_earlier(&mut self, message: Envelope, stream: Stream, posting: u64, visit: Visit) {
-        let (context, Envelope { source, tag, .. }) = (post::stream(message.context, stream), message);
+        let Envelope { context, source, tag } = stream.beside(message);
         let patterns = [(source, tag), (source, Envelope::ANY), (Envelope::ANY, tag), (Envelope::ANY, Envelope::ANY)];
         let before =
             |(source, tag)| self.messages.posted.range((context, source, tag, 0)..(context, source, tag, posting));

@@ -3,10 +3,13 @@
 //! They stand outside the routines, and see only arguments and results. Each rank keeps a vector clock, which travels
 //! beside the program's messages in a lane of its own. Where the checker cannot be sure, it takes accesses as ordered.
 
+mod access;
 mod buffers;
 mod clock;
+mod epochs;
 mod footprint;
 mod head_start;
+mod letters;
 mod meeting;
 mod messages;
 mod operation;
@@ -15,6 +18,8 @@ mod post;
 mod report;
 mod stores;
 mod target;
+mod typed;
+mod watched;
 mod wildcards;
 
 use std::pin::Pin;
@@ -22,14 +27,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Instant;
 
+pub use access::Effect;
+pub use epochs::{Lock, Synchronisation};
 use ferry_datatype::Buffer;
 use ferry_engine::{Envelope, Finding, Outcome, Peer};
 pub use meeting::{Flow, Meeting, Signatures};
-pub use messages::{Incoming, Outgoing, SendMode, Typed};
+pub use messages::{Incoming, Outgoing, SendMode};
 pub use operation::{Known, Lifetime, Operation, Ran};
-pub use origin::{Lock, RemoteAccess, Synchronisation};
+pub use origin::RemoteAccess;
 use rustc_hash::FxHashMap;
-pub use target::Effect;
+pub use typed::Typed;
 
 use self::clock::Clock;
 use self::footprint::Index;
@@ -72,7 +79,7 @@ struct State {
     operations: operation::Operations,
     buffers: buffers::InFlight,
     messages: messages::Messages,
-    windows: FxHashMap<usize, origin::Watched>,
+    windows: FxHashMap<usize, watched::Watched>,
     /// The memory that this rank exposes, with the key of each window.
     exposed: Index<usize>,
     comparing: Budget,

@@ -107,8 +107,15 @@ pub(super) enum Stream {
     Letters,
 }
 
-pub(super) fn stream(context: u64, stream: Stream) -> u64 {
-    ContextId::of_lane(context).part([stream as u64, 0]).lane(Lane::Check)
+impl Stream {
+    pub fn of(self, context: u64) -> u64 {
+        ContextId::of_lane(context).part([self as u64, 0]).lane(Lane::Check)
+    }
+
+    /// The same source and tag, in this stream.
+    pub fn beside(self, message: Envelope) -> Envelope {
+        Envelope { context: self.of(message.context), ..message }
+    }
 }
 
 /// It arrives whole before any later message on the same route, and needs no receive.

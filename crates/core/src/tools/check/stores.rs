@@ -9,11 +9,11 @@ use std::sync::Arc;
 use ferry_datatype::{Buffer, Memory};
 
 use super::State;
+use super::access::{Access, Effect, ORDERING_ADVICE};
 use super::clock::Clock;
 use super::footprint::common;
 use super::post::Span;
 use super::report::Site;
-use super::target::{Access, Effect, ORDERING_ADVICE};
 
 /// Of one region, and of all a rank's.
 const LONGEST_COPY: usize = 16 << 20;

@@ -4,27 +4,14 @@ use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use ferry_datatype::Buffer;
-use ferry_engine::Envelope;
-
+use super::access::{Access, Effect, ORDERING_ADVICE};
 use super::clock::Clock;
 use super::footprint::{Footprint, Index};
-use super::post::{self, Span, Wire, wire};
-use super::report::{Reports, Site};
+use super::post::Span;
+use super::report::Reports;
 use super::stores::Stores;
-use super::{Checker, Operation, State, Typed};
-use crate::error::Result;
-use crate::progress::Route;
+use super::{Operation, State};
 
-/// The tags in a window's stream. A bell follows each letter, which has then arrived whole.
-pub(super) const LETTER: i32 = 0;
-pub(super) const BELL: i32 = 1;
-pub(super) const POSTED: i32 = 2;
-pub(super) const COMPLETED: i32 = 3;
-pub(super) const FIRST_REPLY: i32 = 4;
-
-/// A write no longer than this may be a flag that some rank polls.
-pub(super) const LONGEST_FLAG: usize = 64;
 /// The bytes that a window's history may take.
 const MOST_REMEMBERED: usize = 4 << 20;
 
@@ -37,163 +24,6 @@ pub(super) mod slots {
     pub const FLAGS: u8 = 4;
     /// The target's own.
     pub const OWN: u8 = 8;
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Effect {
-    Read,
-    Write,
-    /// An accumulate with `MPI_NO_OP`.
-    Fetch,
-    Update,
-}
-
-impl Effect {
-    pub(super) fn writes(self) -> bool {
-        matches!(self, Effect::Write | Effect::Update)
-    }
-
-    pub(super) fn is_atomic(self) -> bool {
-        matches!(self, Effect::Fetch | Effect::Update)
-    }
-
-    pub(super) fn deed(self) -> &'static str {
-        ["reads them in", "writes them in", "fetches them in", "updates them in"][self as usize]
-    }
-}
-
-impl Wire for Effect {
-    fn put(&self, out: &mut Vec<u8>) {
-        (*self as u8).put(out);
-    }
-
-    fn take(from: &mut &[u8]) -> Self {
-        [Effect::Read, Effect::Write, Effect::Fetch, Effect::Update][usize::from(u8::take(from))]
-    }
-}
-
-pub(super) struct Access {
-    pub site: Site,
-    pub effect: Effect,
-    pub typed: Typed,
-    /// It follows what this clock shows, and precedes what knows of its rank's tick `ended`.
-    pub begun: Clock,
-    pub ended: u64,
-    /// A tick that the target had reached before it started, whether or not anything orders the two.
-    pub lands_after: u64,
-    pub displacement: isize,
-    pub footprint: Footprint,
-    /// What a put writes, where the origin has said.
-    pub quote: Vec<u8>,
-    /// Its data may still be on the way.
-    pub may_linger: bool,
-    /// It uses the window's memory as a buffer.
-    pub is_local: bool,
-}
-
-wire!(Access { site, effect, typed, begun, ended, lands_after, displacement, footprint, quote, may_linger, is_local });
-
-pub(super) const ORDERING_ADVICE: &str = "complete one (fence, flush or unlock) and then synchronise with the other \
-    (fence, barrier or message); or use exclusive locks, or accumulates";
-
-impl Access {
-    pub fn new(
-        site: Site,
-        effect: Effect,
-        typed: Typed,
-        begun: Clock,
-        displacement: isize,
-        footprint: Footprint,
-        quote: Vec<u8>,
-    ) -> Self {
-        Self {
-            site,
-            effect,
-            typed,
-            begun,
-            ended: 0,
-            lands_after: 0,
-            displacement,
-            footprint,
-            quote,
-            may_linger: false,
-            is_local: false,
-        }
-    }
-
-    pub fn precedes(&self, clock: &Clock) -> bool {
-        clock.of(self.site.rank) >= self.ended
-    }
-
-    /// In a window that is polled, a flag may be seen to have landed before its origin has completed it.
-    pub fn may_precede(&self, clock: &Clock, is_polled: bool) -> bool {
-        let is_flag =
-            is_polled && self.effect.writes() && !self.is_local && self.footprint.bounds.len() <= LONGEST_FLAG;
-        self.precedes(clock) || is_flag && clock.of(self.site.rank) >= self.begun.of(self.site.rank)
-    }
-
-    fn races_with(&self, other: &Access, is_polled: bool) -> bool {
-        // Atomicity holds element by element, and one origin's accumulates keep their order.
-        let are_alike = self.has_elements_of(other) || self.site.rank == other.site.rank;
-        let are_atomic = self.effect.is_atomic() && other.effect.is_atomic() && are_alike;
-        let is_polled = is_polled && self.site.rank != other.site.rank;
-        let are_ordered = self.may_precede(&other.begun, is_polled) || other.may_precede(&self.begun, is_polled);
-        !(are_atomic || self.is_local && other.is_local || are_ordered)
-    }
-
-    fn has_elements_of(&self, other: &Access) -> bool {
-        let is_out_of_step = match (&*self.footprint.runs, &*other.footprint.runs) {
-            ([own], [theirs]) => self.typed.cuts_element_of(other.typed, own.start.abs_diff(theirs.start)),
-            _ => false,
-        };
-        !is_out_of_step && !self.typed.element_differs_from(other.typed)
-    }
-
-    fn weight(&self) -> usize {
-        size_of::<Self>() + self.begun.weight() + size_of_val(&*self.footprint.runs) + self.quote.len()
-    }
-}
-
-pub(super) struct Exchange {
-    pub gives: u8,
-    pub takes: u8,
-    /// Of the reply.
-    pub tag: i32,
-    pub clock: Clock,
-}
-
-wire!(Exchange { gives, takes, tag, clock });
-
-pub(super) enum Letter {
-    Access(Access),
-    Exchange(Exchange),
-    /// The origin has made accesses that it does not tell of.
-    Missed,
-    /// The origin has the address of this rank's memory.
-    Shared,
-    Stop,
-}
-
-impl Wire for Letter {
-    fn put(&self, out: &mut Vec<u8>) {
-        match self {
-            Letter::Access(access) => out.extend([vec![0], access.encode()].concat()),
-            Letter::Exchange(exchange) => out.extend([vec![1], exchange.encode()].concat()),
-            Letter::Missed => out.push(2),
-            Letter::Shared => out.push(3),
-            Letter::Stop => out.push(4),
-        }
-    }
-
-    fn take(from: &mut &[u8]) -> Self {
-        match u8::take(from) {
-            0 => Letter::Access(Wire::take(from)),
-            1 => Letter::Exchange(Wire::take(from)),
-            2 => Letter::Missed,
-            3 => Letter::Shared,
-            _ => Letter::Stop,
-        }
-    }
 }
 
 pub(super) struct Target {
@@ -219,11 +49,29 @@ impl Target {
         self.stores.is_polled = true;
     }
 
+    /// Adds `clock` to the slots that it `gives` to, and then those that it `takes` to the reply.
+    pub fn trade(&mut self, clock: &Clock, gives: u8, takes: u8, reply: &mut Clock) {
+        for (nth, slot) in self.slots.iter_mut().enumerate() {
+            if gives >> nth & 1 == 1 {
+                slot.merge(clock);
+            }
+            if takes >> nth & 1 == 1 {
+                reply.merge(slot);
+            }
+        }
+    }
+
     pub fn headline(&self, Span { start, end }: Span, rank: usize) -> String {
         match self.base {
             0 => format!("race on {} bytes at {start:#x} in rank {rank}'s window", end - start),
             base => format!("race on bytes {} to {} of rank {rank}'s window", start - base, end - base - 1),
         }
+    }
+
+    /// For one that an origin has told of, whose footprint starts at its displacement.
+    pub fn record_remote(&mut self, mut access: Access, rank: usize, reports: &mut Reports) {
+        access.footprint.shift(self.base.wrapping_add(access.displacement.wrapping_mul(self.unit)));
+        self.record(access, rank, reports);
     }
 
     fn record(&mut self, access: Access, rank: usize, reports: &mut Reports) {
@@ -265,59 +113,7 @@ impl Target {
     }
 }
 
-/// Reads the letters to one window, until it is freed.
-pub(super) async fn serve(checker: &'static Checker, key: usize, context: u64) -> Result<()> {
-    let endpoint = checker.runtime.progress.first_endpoint();
-    loop {
-        let bell = Envelope { context, source: Envelope::ANY, tag: BELL };
-        let source = endpoint.receive_owned(bell, Buffer::default()).await.source;
-        let letter = endpoint.lock().engine.take_whole(&Envelope { context, source, tag: LETTER });
-        if !checker.with(|state| letter.is_some_and(|letter| state.read(key, source as usize, Letter::decode(&letter))))
-        {
-            return Ok(());
-        }
-    }
-}
-
 impl State {
-    /// Returns whether more may come.
-    fn read(&mut self, key: usize, source: usize, letter: Letter) -> bool {
-        let (Some(window), rank) = (self.windows.get_mut(&key), self.runtime.process.job.rank) else { return false };
-        let own = &mut window.own;
-        match letter {
-            Letter::Access(mut access) => {
-                access.footprint.shift(own.base.wrapping_add(access.displacement.wrapping_mul(own.unit)));
-                own.record(access, rank, &mut self.reports);
-            }
-            Letter::Exchange(Exchange { gives, takes, tag, clock }) => {
-                let mut reply = if takes & slots::OWN == 0 { clock.before_all() } else { self.clock.clone() };
-                for (nth, slot) in own.slots.iter_mut().enumerate() {
-                    if gives >> nth & 1 == 1 {
-                        slot.merge(&clock);
-                    }
-                    if takes >> nth & 1 == 1 {
-                        reply.merge(slot);
-                    }
-                }
-                // The program may poll its own memory by plain loads.
-                if gives & slots::FLAGS != 0 {
-                    self.clock.merge(&clock);
-                    self.news += 1;
-                }
-                let (endpoint, envelope) =
-                    (self.runtime.progress.first_endpoint(), post::envelope(window.context, window.rank(), tag));
-                post::send(Route { endpoint, peer: window.group.peer(source), envelope }, &reply.encode());
-            }
-            Letter::Missed => own.stores.is_blind = true,
-            Letter::Shared => {
-                own.stores.is_blind = true;
-                self.stop_comparing(key);
-            }
-            Letter::Stop => return false,
-        }
-        true
-    }
-
     /// For an operation whose buffers may lie in windows. It follows whatever its end follows, such as its message's send.
     pub(super) fn record_local_accesses(&mut self, operation: &Operation, ticks: RangeInclusive<u64>, written: usize) {
         for (side, (effect, len)) in operation.sides.iter().zip([(Effect::Read, usize::MAX), (Effect::Write, written)])
@@ -325,14 +121,15 @@ impl State {
             let mut keys: Vec<_> = self.exposed.meeting(&side.footprint.bounds).copied().collect();
             keys.dedup();
             for key in keys {
-                let (footprint, begun) = (Footprint::of_blocks(&side.blocks, len).0, self.stamp());
-                let access = Access::new(operation.site, effect, Typed::default(), begun, 0, footprint, Vec::new());
+                let (site, footprint, begun) =
+                    (operation.site, Footprint::of_blocks(&side.blocks, len).0, self.stamp());
                 let Some(window) = self.windows.get_mut(&key) else { continue };
                 // Whoever has got a message knows that it has been read, before its sender does.
                 let ends_unseen = operation.is_freed || effect == Effect::Read && operation.access.is_none();
                 let (lands_after, ended) = (*ticks.start(), if ends_unseen { *ticks.start() } else { *ticks.end() });
-                let access = Access { ended, lands_after, is_local: true, ..access };
-                window.own.record(access, operation.site.rank, &mut self.reports);
+                let access =
+                    Access { site, effect, begun, ended, lands_after, footprint, is_local: true, ..Access::default() };
+                window.own.record(access, site.rank, &mut self.reports);
             }
         }
     }
