@@ -3,9 +3,11 @@
 use ferry_core::session::ThreadLevel;
 use ferry_core::tools::interface::category::{CATEGORIES, Category};
 use ferry_core::tools::interface::event::KINDS;
-use ferry_core::tools::interface::item;
+use ferry_core::tools::interface::{Interface, item};
 
 use super::prelude::*;
+
+pub static INTERFACE: &Interface = &LIBRARY.tools.interface;
 
 /// A query skips the outputs that are null.
 pub type Wanted<T> = Option<Out<T>>;
@@ -29,12 +31,12 @@ pub fn give_index<T>(items: &[T], is_it: impl Fn(&T) -> bool, name: Str, index: 
 }
 
 pub fn t_init_thread(required: ThreadLevel, provided: Out<ThreadLevel>) -> Result<()> {
-    LIBRARY.tools.interface.init();
+    INTERFACE.init();
     provided.write(required)
 }
 
 pub fn t_finalize() -> Result<()> {
-    LIBRARY.tools.interface.finalize()
+    INTERFACE.finalize()
 }
 
 /// Each enumeration's name and items: those of the settings, then those of the events. A handle is a position plus one.

@@ -4,7 +4,7 @@ use ferry_core::tools::interface::event::{self, Callback, DroppedHandler, KINDS,
 use ferry_core::tools::interface::{Id, item};
 
 use super::prelude::*;
-use super::tool::{Length, Wanted, enumeration_of, give, give_index, give_text};
+use super::tool::{INTERFACE, Length, Wanted, enumeration_of, give, give_index, give_text};
 
 type OnEvent = unsafe extern "C-unwind" fn(Id, Id, i32, usize);
 type OnFree = unsafe extern "C-unwind" fn(Id, i32, usize);
@@ -95,22 +95,22 @@ pub fn t_event_get_index(name: Str, index: Out<usize>) -> Result<()> {
 }
 
 pub fn t_event_handle_alloc(index: i32, _object: Pointer, _info: Hints, registration: Out<Id>) -> Result<()> {
-    registration.write(LIBRARY.tools.interface.register(index)?)
+    registration.write(INTERFACE.register(index)?)
 }
 
 pub fn t_event_handle_free(registration: Id, user_data: Address, function: Option<OnFree>) -> Result<()> {
     let user_data = user_data.get();
     // SAFETY: the program gave this function, for this data.
     let call = move |function: OnFree| unsafe { function(registration, no_demands(), user_data) };
-    LIBRARY.tools.interface.unregister(registration, move || function.map_or((), call))
+    INTERFACE.unregister(registration, move || function.map_or((), call))
 }
 
 pub fn t_event_handle_set_info(registration: Id, _info: Hints) -> Result<()> {
-    LIBRARY.tools.interface.check_registration(registration)
+    INTERFACE.check_registration(registration)
 }
 
 pub fn t_event_handle_get_info(registration: Id, info_used: Out<Arc<Info>>) -> Result<()> {
-    LIBRARY.tools.interface.check_registration(registration)?;
+    INTERFACE.check_registration(registration)?;
     info_used.write(Arc::default())
 }
 
@@ -127,7 +127,7 @@ pub fn t_event_register_callback(
         let call = move |instance, registration| unsafe { function(instance, registration, no_demands(), user_data) };
         Callback { call: Arc::new(call), user_data }
     });
-    LIBRARY.tools.interface.set_callback(registration, safety, callback)
+    INTERFACE.set_callback(registration, safety, callback)
 }
 
 pub fn t_event_callback_set_info(registration: Id, _safety: Safety, info: Hints) -> Result<()> {
@@ -143,24 +143,23 @@ pub fn t_event_set_dropped_handler(registration: Id, function: Option<OnDropped>
         // SAFETY: the program gave this function, and the data with its callback.
         Arc::new(move |count, registration, data| unsafe { function(count, registration, 0, no_demands(), data) })
     });
-    LIBRARY.tools.interface.set_dropped_handler(registration, handler)
+    INTERFACE.set_dropped_handler(registration, handler)
 }
 
 pub fn t_event_read(instance: Id, index: i32, buffer: Address) -> Result<()> {
-    buffer.write_bytes(&item(&LIBRARY.tools.interface.instance(instance)?.elements, index)?.to_ne_bytes())
+    buffer.write_bytes(&item(&INTERFACE.instance(instance)?.elements, index)?.to_ne_bytes())
 }
 
 pub fn t_event_copy(instance: Id, buffer: Address) -> Result<()> {
-    let bytes: Vec<_> =
-        LIBRARY.tools.interface.instance(instance)?.elements.into_iter().flat_map(i64::to_ne_bytes).collect();
+    let bytes: Vec<_> = INTERFACE.instance(instance)?.elements.into_iter().flat_map(i64::to_ne_bytes).collect();
     buffer.write_bytes(&bytes)
 }
 
 pub fn t_event_get_timestamp(instance: Id, timestamp: Out<i64>) -> Result<()> {
-    timestamp.write(LIBRARY.tools.interface.instance(instance)?.timestamp)
+    timestamp.write(INTERFACE.instance(instance)?.timestamp)
 }
 
 pub fn t_event_get_source(instance: Id, source_index: Out<usize>) -> Result<()> {
-    LIBRARY.tools.interface.instance(instance)?;
+    INTERFACE.instance(instance)?;
     source_index.write(0)
 }

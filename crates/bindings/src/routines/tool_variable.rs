@@ -8,7 +8,7 @@ use ferry_core::tools::interface::{Id, item};
 use ferry_settings::{ALL as SETTINGS, Kind, Read, Row, Value};
 
 use super::prelude::*;
-use super::tool::{Length, Wanted, enumeration_of, give, give_index, give_text};
+use super::tool::{INTERFACE, Length, Wanted, enumeration_of, give, give_index, give_text};
 use crate::abi::Constant;
 
 /// The room that a text variable asks for, unless its value is longer.
@@ -76,23 +76,23 @@ pub fn t_cvar_get_index(name: Str, index: Out<usize>) -> Result<()> {
 pub fn t_cvar_handle_alloc(index: i32, _object: Pointer, handle: Out<Id>, count: Out<usize>) -> Result<()> {
     let setting = item(SETTINGS, index)?;
     count.write(if setting.kind == Kind::Text { TEXT_ROOM.max(setting.text().len() + 1) } else { 1 })?;
-    handle.write(LIBRARY.tools.interface.open_control(index)?)
+    handle.write(INTERFACE.open_control(index)?)
 }
 
 pub fn t_cvar_handle_free(handle: InOut<Id>) -> Result<()> {
-    LIBRARY.tools.interface.close_control(handle.read()?)?;
+    INTERFACE.close_control(handle.read()?)?;
     handle.write(c::T_CVAR_HANDLE_NULL.value())
 }
 
 pub fn t_cvar_read(handle: Id, buf: Address) -> Result<()> {
-    match LIBRARY.tools.interface.setting(handle)? {
+    match INTERFACE.setting(handle)? {
         setting if setting.kind == Kind::Text => buf.write_bytes(&[setting.text().as_bytes(), b"\0"].concat()),
         setting => buf.write_bytes(&setting.number().to_le_bytes()[..width(setting)]),
     }
 }
 
 pub fn t_cvar_write(handle: Id, buf: LateStr) -> Result<()> {
-    let setting = LIBRARY.tools.interface.setting(handle)?;
+    let setting = INTERFACE.setting(handle)?;
     let value = if setting.kind == Kind::Text {
         let Str(text) = buf.get()?;
         ensure!(
@@ -106,7 +106,7 @@ pub fn t_cvar_write(handle: Id, buf: LateStr) -> Result<()> {
     } else {
         Value::Number(read_number(buf.address()?, width(setting))?)
     };
-    LIBRARY.tools.interface.write_setting(setting, value)
+    INTERFACE.write_setting(setting, value)
 }
 
 pub fn t_pvar_get_num(count: Out<usize>) -> Result<()> {
@@ -147,29 +147,29 @@ pub fn t_pvar_get_index(name: Str, var_class: Measure, index: Out<usize>) -> Res
 }
 
 pub fn t_pvar_session_create(session: Out<Id>) -> Result<()> {
-    session.write(LIBRARY.tools.interface.create_session())
+    session.write(INTERFACE.create_session())
 }
 
 pub fn t_pvar_session_free(session: InOut<Id>) -> Result<()> {
-    LIBRARY.tools.interface.free_session(session.read()?)?;
+    INTERFACE.free_session(session.read()?)?;
     session.write(c::T_PVAR_SESSION_NULL.value())
 }
 
 pub fn t_pvar_handle_alloc(session: Id, index: i32, _object: Pointer, handle: Out<Id>, count: Out<i32>) -> Result<()> {
-    handle.write(LIBRARY.tools.interface.open_meter(session, index)?)?;
+    handle.write(INTERFACE.open_meter(session, index)?)?;
     count.write(1)
 }
 
 pub fn t_pvar_handle_free(session: Id, handle: InOut<Id>) -> Result<()> {
-    LIBRARY.tools.interface.close_meter(session, handle.read()?)?;
+    INTERFACE.close_meter(session, handle.read()?)?;
     handle.write(c::T_PVAR_HANDLE_NULL.value())
 }
 
 fn on_one_or_all(session: Id, handle: Id, work: impl FnMut(&mut Meter) -> Result<()>) -> Result<()> {
     if handle as i64 == c::T_PVAR_ALL_HANDLES.value() {
-        LIBRARY.tools.interface.with_all_meters(session, work)
+        INTERFACE.with_all_meters(session, work)
     } else {
-        LIBRARY.tools.interface.with_meter(session, handle, work)
+        INTERFACE.with_meter(session, handle, work)
     }
 }
 
@@ -186,17 +186,14 @@ pub fn t_pvar_reset(session: Id, handle: Id) -> Result<()> {
 }
 
 pub fn t_pvar_read(session: Id, handle: Id, buf: Address) -> Result<()> {
-    LIBRARY.tools.interface.with_meter(session, handle, |meter| buf.write_bytes(&meter.read().to_le_bytes()))
+    INTERFACE.with_meter(session, handle, |meter| buf.write_bytes(&meter.read().to_le_bytes()))
 }
 
 pub fn t_pvar_readreset(session: Id, handle: Id, buf: Address) -> Result<()> {
     ensure!(buf.get() != 0, ToolInvalid, "buf is a null pointer");
-    LIBRARY.tools.interface.with_meter(session, handle, |meter| buf.write_bytes(&meter.write(0)?.to_le_bytes()))
+    INTERFACE.with_meter(session, handle, |meter| buf.write_bytes(&meter.write(0)?.to_le_bytes()))
 }
 
 pub fn t_pvar_write(session: Id, handle: Id, buf: Address) -> Result<()> {
-    LIBRARY
-        .tools
-        .interface
-        .with_meter(session, handle, |meter| meter.write(read_number(buf, size_of::<u64>())?).map(drop))
+    INTERFACE.with_meter(session, handle, |meter| meter.write(read_number(buf, size_of::<u64>())?).map(drop))
 }

@@ -8,12 +8,10 @@ use std::time::{Duration, Instant};
 
 use ferry_transport::stream::PortName;
 
-use super::Ports;
-use super::{in_background, ports};
+use super::{Ports, in_background, ports};
 use crate::collective::internal;
 use crate::comm::Comm;
-use crate::construct::check_disjoint;
-use crate::construct::introduce;
+use crate::construct::{check_disjoint, introduce};
 use crate::context::ContextId;
 use crate::error::{Class, Errhandler, Error, Result};
 use crate::group::Group;
@@ -43,12 +41,8 @@ impl Comm {
             let (name, info) = target()?;
             let seconds = info.and_then(|info| info.text("timeout")?.trim().parse().ok());
             let patience = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-            call(
-                self.process(),
-                ports::parse(name)?,
-                own,
-                patience.and_then(|patience| Instant::now().checked_add(patience)),
-            )
+            let deadline = patience.and_then(|patience| Instant::now().checked_add(patience));
+            call(self.process(), ports::parse(name)?, own, deadline)
         };
         self.meet_group(self.check_root(root)?, Class::Port, call).map(Arc::new)
     }

@@ -55,7 +55,8 @@ impl<'a> Directory<'a> {
             Some(Lane::Partitioned) => Some((UNNUMBERED, "a partitioned operation".into())),
             _ => Some((UNNUMBERED, "a collective step".into())),
         };
-        let (context, tag) = (key(ContextId::of_lane(context)), Some(tag).filter(|&tag| tag != Envelope::ANY));
+        let context = ContextId::of_lane(context).lane(Lane::PointToPoint);
+        let tag = Some(tag).filter(|&tag| tag != Envelope::ANY);
         Item { role, party, context, comm: self.name(envelope), tag, call }
     }
 
@@ -65,45 +66,7 @@ impl<'a> Directory<'a> {
             false => self.item(Role::Receives, self.source(envelope), envelope),
         }
     }
-}
 
-fn key(context: ContextId) -> u64 {
-    context.lane(Lane::PointToPoint)
-}
-
-fn name_of(comm: &Comm) -> String {
-    match String::from_utf8_lossy(&comm.name()) {
-        name if name.is_empty() => format!("an unnamed communicator of size {}", comm.size()),
-        name if comm.identity().predefined_name() == Some(&name) => name.into(),
-        name => format!("communicator {name:?}"),
-    }
-}
-
-pub(super) fn stack() -> Vec<Told> {
-    let (mut told, text) = (vec![Told::Thread], |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned());
-    ferry_os::stack::walk(|ferry_os::stack::Frame { module, offset, symbol, is_ours }| {
-        if !(is_ours && symbol.is_empty()) {
-            told.push(Told::Frame(Frame { module: text(module), offset, symbol: text(symbol), is_ours }));
-        }
-    });
-    told
-}
-
-fn remarks(unfinished: &[Outstanding]) -> Vec<String> {
-    let more = (unfinished.len() > MOST_TOLD).then(|| format!("and {} more", unfinished.len() - MOST_TOLD));
-    let unbuffered = ferry_settings::CHECK.get() && unfinished.iter().any(|operation| operation.is_send);
-    let warning = "under --check no send is buffered, and a correct program does not depend on that";
-    more.into_iter().chain(unbuffered.then(|| warning.into())).collect()
-}
-
-/// In how many ways the message fails to match.
-fn distance(pattern: &Envelope, message: &Envelope) -> usize {
-    let differs = |wanted, got| usize::from(wanted != Envelope::ANY && wanted != got);
-    let context = usize::from(pattern.context != message.context);
-    context + differs(pattern.source, message.source) + differs(pattern.tag, message.tag)
-}
-
-impl Directory<'_> {
     fn party(&self, peer: Peer) -> Party {
         if self.runtime.process.is_guest(peer) { Party::Unknown } else { Party::Rank(peer.index()) }
     }
@@ -156,4 +119,36 @@ impl Directory<'_> {
             .chain(held);
         items.map(Told::Item).chain(remarks.into_iter().map(Told::Remark)).collect()
     }
+}
+
+fn name_of(comm: &Comm) -> String {
+    match String::from_utf8_lossy(&comm.name()) {
+        name if name.is_empty() => format!("an unnamed communicator of size {}", comm.size()),
+        name if comm.identity().predefined_name() == Some(&name) => name.into(),
+        name => format!("communicator {name:?}"),
+    }
+}
+
+pub(super) fn stack() -> Vec<Told> {
+    let (mut told, text) = (vec![Told::Thread], |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned());
+    ferry_os::stack::walk(|ferry_os::stack::Frame { module, offset, symbol, is_ours }| {
+        if !(is_ours && symbol.is_empty()) {
+            told.push(Told::Frame(Frame { module: text(module), offset, symbol: text(symbol), is_ours }));
+        }
+    });
+    told
+}
+
+fn remarks(unfinished: &[Outstanding]) -> Vec<String> {
+    let more = (unfinished.len() > MOST_TOLD).then(|| format!("and {} more", unfinished.len() - MOST_TOLD));
+    let unbuffered = ferry_settings::CHECK.get() && unfinished.iter().any(|operation| operation.is_send);
+    let warning = "under --check no send is buffered, and a correct program does not depend on that";
+    more.into_iter().chain(unbuffered.then(|| warning.into())).collect()
+}
+
+/// In how many ways the message fails to match.
+fn distance(pattern: &Envelope, message: &Envelope) -> usize {
+    let differs = |wanted, got| usize::from(wanted != Envelope::ANY && wanted != got);
+    let context = usize::from(pattern.context != message.context);
+    context + differs(pattern.source, message.source) + differs(pattern.tag, message.tag)
 }

@@ -6,10 +6,9 @@ pub mod event;
 pub mod performance;
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-
-use std::sync::OnceLock;
 
 use ferry_engine::{Statistics, Watch};
 use ferry_settings::Row;
