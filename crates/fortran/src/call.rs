@@ -8,7 +8,7 @@ use crate::c::{Raised, Result};
 use crate::conversion::{Conversion, Direction};
 use crate::given::{Given, address_of};
 use crate::handle::kinds::{COMM, REQUEST};
-use crate::handle::{self, UNTOUCHED};
+use crate::handle::{self, Converted};
 use crate::length::Length;
 use crate::section::{self, staging};
 use crate::{ambiguous, text};
@@ -55,15 +55,9 @@ pub(crate) use for_each_conversion;
 #[inline(always)]
 pub unsafe fn run_inlined(routine: &'static Routine, given: &[Given]) -> i64 {
     let (mut c, mut cells, mut is_plain) = ([0; _], [0; MOST_ARGUMENTS], !staging::any_waiting());
-    let mut requests = handle::Requests::default();
+    let mut requests = Converted::default();
     for_each_conversion!(routine, |at, conversion| {
-        let value = match *conversion {
-            Conversion::Handles(kind, Direction::InOut, Length::Counted(count)) if kind.is(&REQUEST) => {
-                Some(requests.convert(given[at], given[count].read()))
-            }
-            Conversion::Indices(Length::Returned(_)) => Some(given[at].address()),
-            _ => convert_plain(conversion, given[at], &mut cells[at]),
-        };
+        let value = convert_plain(conversion, given, at, &mut cells[at], &mut requests);
         (c[at], is_plain) = (value.unwrap_or(0), is_plain && value.is_some());
     });
     if !is_plain {
@@ -71,11 +65,7 @@ pub unsafe fn run_inlined(routine: &'static Routine, given: &[Given]) -> i64 {
         return unsafe { run(routine, given) };
     }
     let outcome = routine.call_c(c);
-    for_each_conversion!(routine, |at, conversion| match *conversion {
-        Conversion::Handles(..) => requests.write_back(given[at]),
-        Conversion::Indices(Length::Returned(count)) => count_from_one(given[at], given[count], outcome as i32),
-        _ => convert_back(conversion, given[at], cells[at]),
-    });
+    for_each_conversion!(routine, |at, conversion| convert_back(conversion, given, at, cells[at], &requests, outcome));
     given[routine.conversions.len()].write_if_present(outcome as i32);
     outcome
 }
@@ -112,19 +102,28 @@ impl Routine {
     }
 }
 
-/// `None` for an argument that needs memory or other arguments.
+/// `None` for an argument that needs more than its cell and the call's one array of requests.
 #[inline(always)]
-fn convert_plain(conversion: &Conversion, given: Given, cell: &mut i64) -> Option<i64> {
+fn convert_plain(
+    conversion: &Conversion,
+    all: &[Given],
+    at: usize,
+    cell: &mut i64,
+    requests: &mut Converted,
+) -> Option<i64> {
+    let given = all[at];
     Some(match *conversion {
         Conversion::Int => given.read::<i32>().into(),
         Conversion::Long => given.read(),
-        Conversion::AsIs | Conversion::Absent => given.address(),
+        Conversion::AsIs | Conversion::Absent | Conversion::Indices(_) => given.address(),
         Conversion::Special(sentinels) => abi::translate(sentinels, given.address()),
         Conversion::Buffer => abi::translate(abi::BUFFERS, given.address()),
         Conversion::Handle(kind) if ambiguous::find(kind, given.read()).is_some() => return None,
         Conversion::Handle(kind) => kind.in_c(given.read()),
-        Conversion::HandleAt(_, Direction::Out) => holding(cell, UNTOUCHED),
-        Conversion::HandleAt(kind, _) => holding(cell, kind.in_c(given.read())),
+        Conversion::HandleAt(kind, direction) => holding(cell, kind.before(given, direction)),
+        Conversion::Handles(kind, direction, Length::Counted(count)) if kind.is(&REQUEST) => {
+            requests.convert(kind, given, direction, all[count].count())
+        }
         Conversion::Index => holding(cell, MPI_UNDEFINED.into()),
         Conversion::Discarded | Conversion::Detached => holding(cell, 0),
         Conversion::TextCapacity => text::capacity(given),
@@ -142,10 +141,15 @@ pub fn holding(cell: &mut i64, initial: i64) -> i64 {
 }
 
 #[inline(always)]
-fn convert_back(conversion: &Conversion, given: Given, cell: i64) {
+fn convert_back(conversion: &Conversion, all: &[Given], at: usize, cell: i64, requests: &Converted, outcome: i64) {
+    let given = all[at];
     match *conversion {
         Conversion::HandleAt(kind, direction) => kind.write_back(given, direction, cell),
+        Conversion::Handles(kind, direction, _) if kind.is(&REQUEST) => requests.write_back(kind, given, direction),
         Conversion::Index => given.write(from_one(cell as i32)),
+        Conversion::Indices(Length::Returned(count)) if [0, MPI_ERR_IN_STATUS].contains(&(outcome as i32)) => {
+            given.integers(all[count].count()).for_each(|index| index.write(from_one(index.read())))
+        }
         Conversion::TextLength if cell != text::capacity_with_terminator(given) => given.write(cell as i32 - 1),
         Conversion::Detached if cell == MPI_BUFFER_AUTOMATIC.in_c => given.write(MPI_BUFFER_AUTOMATIC.places[1]),
         Conversion::Detached => given.write(cell),
@@ -156,8 +160,9 @@ fn convert_back(conversion: &Conversion, given: Given, cell: i64) {
 impl Call<'_> {
     fn convert_and_call(&mut self) -> Result<i64> {
         let (conversions, mut involved) = (self.routine.conversions, 0_u32);
+        let mut requests = Converted::default();
         for (at, conversion) in conversions.iter().enumerate() {
-            match convert_plain(conversion, self.given[at], &mut self.cells[at]) {
+            match convert_plain(conversion, self.given, at, &mut self.cells[at], &mut requests) {
                 Some(value) => self.c[at] = value,
                 None => involved |= 1 << at,
             }
@@ -176,8 +181,8 @@ impl Call<'_> {
             staging::watch_requests(self)?;
         }
         let outcome = self.routine.call_c(self.c);
-        for ((conversion, &given), &cell) in conversions.iter().zip(self.given).zip(&self.cells) {
-            convert_back(conversion, given, cell);
+        for (at, conversion) in conversions.iter().enumerate() {
+            convert_back(conversion, self.given, at, self.cells[at], &requests, outcome);
         }
         Ok(outcome)
     }
@@ -185,11 +190,6 @@ impl Call<'_> {
     fn convert_involved(&mut self, at: usize, conversion: Conversion) -> Result<i64> {
         let given = self.given[at];
         Ok(match conversion {
-            Conversion::Indices(Length::Returned(count)) => {
-                let count = self.given[count];
-                self.later(move |code| count_from_one(given, count, code));
-                given.address()
-            }
             Conversion::Handles(kind, direction, length) => handle::array(self, given, kind, direction, length)?,
             Conversion::Text(trim) => text::input(self, at, trim),
             Conversion::TextOut => text::output(self, at),
@@ -243,14 +243,6 @@ impl Call<'_> {
             unsafe { refuse(handle, self.routine.name.as_ptr(), code, reason.as_ptr()) };
         }
         Raised(code)
-    }
-}
-
-#[inline]
-fn count_from_one(indices: Given, count: Given, code: i32) {
-    if code == 0 || code == MPI_ERR_IN_STATUS {
-        let count = count.read::<i32>().try_into().unwrap_or(0);
-        indices.integers(count).for_each(|index| index.write(from_one(index.read())));
     }
 }
 

@@ -28,6 +28,12 @@ impl Given {
         unsafe { self.0.cast::<T>().read_unaligned() }
     }
 
+    /// A negative count gives zero. C raises the error, if it is one.
+    #[inline]
+    pub fn count(self) -> usize {
+        self.read::<i32>().try_into().unwrap_or(0)
+    }
+
     #[inline]
     pub fn write<T: Copy>(self, value: T) {
         // SAFETY: the promise above.

@@ -62,11 +62,16 @@ impl HandleKind {
         if NUMBER_MASK != 0 { i64::from(number) & NUMBER_MASK } else { (self.to_c)(number) }
     }
 
+    /// What C finds in a handle that it may write.
+    #[inline(always)]
+    pub fn before(&self, place: Given, direction: Direction) -> i64 {
+        if direction == Direction::Out { UNTOUCHED } else { self.in_c(place.read()) }
+    }
+
     /// A handle that C left alone is not written: it may be a constant, in read-only memory.
     #[inline]
     pub fn write_back(&self, place: Given, direction: Direction, handle: i64) {
-        let before = if direction == Direction::Out { UNTOUCHED } else { self.in_c(place.read()) };
-        if handle != before {
+        if handle != self.before(place, direction) {
             place.write(if NUMBER_MASK != 0 { handle as i32 } else { (self.to_fortran)(handle) });
         }
     }
@@ -78,7 +83,34 @@ fn are_integers() -> bool {
     HANDLE_BYTES as usize == size_of::<i32>()
 }
 
-/// Converts an array of handles.
+/// An array of handles as C takes it. It must not move once C has its address.
+#[derive(Default)]
+pub struct Converted(SmallVec<[i64; 128]>);
+
+impl Converted {
+    /// Gives the address for C.
+    #[inline(always)]
+    pub fn convert(&mut self, kind: &HandleKind, array: Given, direction: Direction, count: usize) -> i64 {
+        if are_integers() {
+            return array.address();
+        }
+        // `extend` is not inlined, so it would test the direction at each handle.
+        for place in array.integers(count) {
+            self.0.push(kind.before(place, direction));
+        }
+        address_of(self.0.as_mut_ptr())
+    }
+
+    #[inline(always)]
+    pub fn write_back(&self, kind: &HandleKind, array: Given, direction: Direction) {
+        array
+            .integers(self.0.len())
+            .zip(&self.0)
+            .for_each(|(place, &handle)| kind.write_back(place, direction, handle));
+    }
+}
+
+/// For an array whose length may take other calls to find.
 pub fn array(
     call: &mut Call,
     array: Given,
@@ -86,49 +118,17 @@ pub fn array(
     direction: Direction,
     length: Length,
 ) -> Result<i64> {
-    if kind.is(&kinds::DATATYPE) && direction == Direction::In {
-        array.integers(length.before(call)?).try_for_each(|place| ambiguous::refuse(call, kind, place.read()))?;
+    let (count, mut handles) = (length.before(call)?, Box::<Converted>::default());
+    if direction == Direction::In {
+        array.integers(count).try_for_each(|place| ambiguous::refuse(call, kind, place.read()))?;
     }
-    if are_integers() {
-        return Ok(array.address());
-    }
-    let count = length.before(call)?;
-    let initial = |place: Given| if direction == Direction::Out { UNTOUCHED } else { kind.in_c(place.read()) };
-    let mut handles: Vec<i64> = array.integers(count).map(initial).collect();
-    let address = address_of(handles.as_mut_ptr());
+    let address = handles.convert(kind, array, direction, count);
     call.later(move |_| {
         if direction != Direction::In {
-            array.integers(count).zip(handles).for_each(|(place, handle)| kind.write_back(place, direction, handle));
+            handles.write_back(kind, array, direction);
         }
     });
     Ok(address)
-}
-
-/// An array of requests, for an inlined routine. It must not move once C has its address.
-#[derive(Default)]
-pub struct Requests(SmallVec<[i64; 128]>);
-
-impl Requests {
-    #[inline(always)]
-    pub fn convert(&mut self, array: Given, count: i32) -> i64 {
-        if are_integers() {
-            return array.address();
-        }
-        self.fill(array, count.try_into().unwrap_or(0));
-        address_of(self.0.as_mut_ptr())
-    }
-
-    #[inline(never)]
-    fn fill(&mut self, array: Given, count: usize) {
-        self.0.extend(array.integers(count).map(|place| kinds::REQUEST.in_c(place.read())));
-    }
-
-    #[inline(never)]
-    pub fn write_back(&self, array: Given) {
-        for (place, &handle) in array.integers(self.0.len()).zip(&self.0) {
-            kinds::REQUEST.write_back(place, Direction::InOut, handle);
-        }
-    }
 }
 
 /// The handles as a C array.
