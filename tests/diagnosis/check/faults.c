@@ -151,6 +151,12 @@ static void buffers(const char *which) {
     CASE("one-buffer-both-ways", "both the input and the output") {
         MPI_Sendrecv(data, 4, MPI_INT, next, 0, data + 3, 4, MPI_INT, previous, 0, WORLD, IGNORED); /* named */
     }
+    CASE("one-buffer-at-a-grids-edge", "both the input and the output") {
+        MPI_Comm line;
+        MPI_Cart_create(WORLD, 1, &size, (int[]){0}, 0, &line);
+        MPI_Neighbor_allgather(rank == 0 ? data + 1 : more, 1, MPI_INT, data, 1, MPI_INT, line); /* named */
+        MPI_Comm_free(&line);
+    }
     CASE("store-to-a-receive", "the program stored") {
         MPI_Recv_init(data, 4, MPI_INT, previous, 0, WORLD, &first); /* named */
         MPI_Start(&first), MPI_Send(more, 4, MPI_INT, next, 0, WORLD), MPI_Barrier(WORLD);

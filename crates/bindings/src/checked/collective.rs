@@ -135,13 +135,14 @@ impl Call<'_> {
     /// Leaves out those of `MPI_PROC_NULL`.
     fn neighbors_blocks(&self, comm: &Comm) -> Result<[Vec<Buffer>; 2]> {
         let neighbors = comm.neighbors()?;
-        let sent = neighbors.destinations.len().min(if self.row.stem.contains("gather") { 1 } else { usize::MAX });
         let used = |blocks: Vec<Buffer>, ranks: &[Option<usize>]| {
             blocks.into_iter().zip(ranks).filter_map(|(block, rank)| rank.and(Some(block))).collect()
         };
-        Ok([
-            used(self.side(SEND, sent)?, &neighbors.destinations),
-            used(self.side(RECEIVE, neighbors.sources.len())?, &neighbors.sources),
-        ])
+        let (sources, destinations) = (&neighbors.sources, &neighbors.destinations);
+        let sent = match self.row.stem.contains("gather") {
+            true => self.side(SEND, destinations.iter().any(Option::is_some).into())?,
+            false => used(self.side(SEND, destinations.len())?, destinations),
+        };
+        Ok([sent, used(self.side(RECEIVE, sources.len())?, sources)])
     }
 }
