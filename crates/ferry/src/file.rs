@@ -1,6 +1,6 @@
 //! Files that the ranks share.
 
-use std::ffi::{CString, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -57,7 +57,7 @@ impl<L: Level> Comm<L> {
     /// Opens a file on all ranks. Collective.
     pub fn open(&self, path: impl AsRef<Path>, access: Access) -> Result<File<L>> {
         let _turn = self.turn()?;
-        let path: CString = c_string(path.as_ref().as_os_str().as_bytes())?;
+        let path = c_string(path.as_ref().as_os_str().as_bytes())?;
         let mode = match access {
             Access::Read => MPI_MODE_RDONLY,
             Access::Update => MPI_MODE_RDWR,

@@ -151,21 +151,8 @@ impl<L: Level> Comm<L> {
     ) -> Result<Status> {
         // SAFETY: both buffers are borrowed until the call returns.
         Status::from(|status| unsafe {
-            let (out, inbox) = (data.region(), into.region_mut());
-            MPI_Sendrecv_c(
-                out.0,
-                out.1,
-                out.2,
-                to.raw(),
-                tag,
-                inbox.0,
-                inbox.1,
-                inbox.2,
-                from.raw(),
-                tag,
-                self.raw,
-                status,
-            )
+            let ((out, count, sent), (into, room, received)) = (data.region(), into.region_mut());
+            MPI_Sendrecv_c(out, count, sent, to.raw(), tag, into, room, received, from.raw(), tag, self.raw, status)
         })
     }
 

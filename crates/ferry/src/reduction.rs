@@ -8,6 +8,9 @@ use crate::plain::zeroed;
 use crate::raw::*;
 use crate::{AsyncOp, Comm, Items, ItemsMut, Level, Op, Plain, Request, Result};
 
+/// A routine that blocks, and gives each rank a result.
+type Reduce = unsafe extern "C" fn(*const c_void, *mut c_void, MPI_Count, MPI_Datatype, MPI_Op, MPI_Comm) -> c_int;
+
 /// # Reductions
 ///
 /// All are collective. They work item by item, so every rank gives the same number of items.
@@ -36,15 +39,20 @@ impl<L: Level> Comm<L> {
         unsafe { op.lend(reduce) }
     }
 
+    #[inline(always)]
+    fn reduce_in_place<T: Plain>(&self, reduce: Reduce, values: &mut [T], op: impl Op<T>) -> Result<()> {
+        // SAFETY: the call blocks.
+        unsafe {
+            self.reduce_with(values, &op, |values, count, item, op, comm| {
+                reduce(MPI_IN_PLACE, values, count, item, op, comm)
+            })
+        }
+    }
+
     /// Replaces each rank's values by the combination of all ranks'.
     #[inline]
     pub fn all_reduce<B: ItemsMut + ?Sized>(&self, values: &mut B, op: impl Op<B::Item>) -> Result<()> {
-        // SAFETY: the call blocks.
-        unsafe {
-            self.reduce_with(values.items_mut(), &op, |values, count, datatype, op, comm| {
-                MPI_Allreduce_c(MPI_IN_PLACE, values, count, datatype, op, comm)
-            })
-        }
+        self.reduce_in_place(MPI_Allreduce_c, values.items_mut(), op)
     }
 
     /// Replaces the root's values by the combination of all ranks'. The others' stay as they are.
@@ -62,23 +70,13 @@ impl<L: Level> Comm<L> {
     /// Replaces each rank's values by the combination of those of the ranks up to it.
     #[inline]
     pub fn scan<B: ItemsMut + ?Sized>(&self, values: &mut B, op: impl Op<B::Item>) -> Result<()> {
-        // SAFETY: the call blocks.
-        unsafe {
-            self.reduce_with(values.items_mut(), &op, |values, count, datatype, op, comm| {
-                MPI_Scan_c(MPI_IN_PLACE, values, count, datatype, op, comm)
-            })
-        }
+        self.reduce_in_place(MPI_Scan_c, values.items_mut(), op)
     }
 
     /// The combination of the values of the ranks before this one, of which rank 0 has none.
     pub fn exclusive_scan<B: Items + ?Sized>(&self, values: &B, op: impl Op<B::Item>) -> Result<Option<Vec<B::Item>>> {
         let mut values = values.items().to_vec();
-        // SAFETY: the call blocks.
-        unsafe {
-            self.reduce_with(&mut values, &op, |values, count, datatype, op, comm| {
-                MPI_Exscan_c(MPI_IN_PLACE, values, count, datatype, op, comm)
-            })?;
-        }
+        self.reduce_in_place(MPI_Exscan_c, &mut values, op)?;
         Ok((self.rank() > 0).then_some(values))
     }
 

@@ -1,16 +1,18 @@
 //! One-sided communication.
 
-use std::cell::Cell;
-use std::ffi::{c_int, c_void};
-use std::fmt::Display;
+mod epoch;
+
 use std::marker::PhantomData;
 use std::mem;
 
+pub use epoch::Epoch;
+use epoch::Targets;
+
 use crate::ending::may_free_collectively;
-use crate::error::{abort, check, ensure, int};
+use crate::error::{check, ensure, int};
 use crate::group::Group;
 use crate::raw::*;
-use crate::{Buffer, BufferMut, Comm, Funneled, Integer, Items, ItemsMut, Level, Plain, PredefinedOp, Result};
+use crate::{Comm, Funneled, Level, Plain, Result};
 
 /// An array on each rank, which the others read and write within epochs.
 ///
@@ -44,26 +46,6 @@ pub enum Lock {
     Shared,
     /// Nobody.
     Exclusive,
-}
-
-/// Starts accesses, whose memory is borrowed until the epoch ends. Only then are they complete.
-///
-/// Offsets count items. Accesses that overlap give unspecified values, unless all read or all accumulate. If an epoch
-/// that has borrowed memory cannot be closed, as after a panic between fences, the process aborts.
-pub struct Epoch<'env, T, const IS_LOCKED: bool> {
-    raw: MPI_Win,
-    lens: &'env [usize],
-    targets: Targets<'env>,
-    has_borrowed: Cell<bool>,
-    marker: PhantomData<*mut &'env T>,
-}
-
-/// The ranks that an epoch may reach. Any other may have lent its array out.
-#[derive(Clone, Copy)]
-enum Targets<'a> {
-    All,
-    One(usize),
-    These(&'a [usize]),
 }
 
 impl<L: Level> Comm<L> {
@@ -114,14 +96,14 @@ impl<T: Plain, L: Level> Window<T, L> {
         let Self { raw, lens, is_in_epoch, .. } = self;
         ensure!(!mem::replace(is_in_epoch, true), MPI_ERR_RMA_SYNC, "an earlier epoch of this window was not closed");
         open(*raw).inspect_err(|_| *is_in_epoch = !IS_LOCKED)?;
-        let epoch = Epoch { raw: *raw, lens, targets, has_borrowed: Cell::new(false), marker: PhantomData };
-        let in_a_panic = OnDrop(|| match IS_LOCKED && close(epoch.raw).is_ok() {
+        let epoch = Epoch::new(*raw, lens, targets);
+        let in_a_panic = OnDrop(|| match IS_LOCKED && close(*raw).is_ok() {
             true => *is_in_epoch = false,
             false => epoch.stays_open("panicked"),
         });
         let result = body(&epoch);
         mem::forget(in_a_panic);
-        close(epoch.raw).inspect_err(|error| epoch.stays_open(format_args!("failed ({error})")))?;
+        close(*raw).inspect_err(|error| epoch.stays_open(format_args!("failed ({error})")))?;
         *is_in_epoch = false;
         result
     }
@@ -201,140 +183,5 @@ impl<T, L> Drop for Window<T, L> {
             // SAFETY: it is ours, and no epoch is open.
             unsafe { MPI_Win_free(&mut self.raw) };
         }
-    }
-}
-
-impl<'env, T: Plain, const IS_LOCKED: bool> Epoch<'env, T, IS_LOCKED> {
-    #[inline]
-    fn stays_open(&self, since_it: impl Display) {
-        if self.has_borrowed.get() {
-            abort(format_args!("an epoch {since_it}"));
-        }
-    }
-
-    /// The target and the displacement. Not every library checks them.
-    #[inline(always)]
-    fn locate(&self, rank: usize, offset: usize, len: usize) -> Result<(c_int, MPI_Aint)> {
-        let is_target = match self.targets {
-            Targets::All => true,
-            Targets::One(target) => target == rank,
-            Targets::These(targets) => targets.contains(&rank),
-        };
-        if !is_target {
-            return Err(out_of_reach(rank));
-        }
-        let fits = self.lens.get(rank).and_then(|all| all.checked_sub(offset)).is_some_and(|room| len <= room);
-        if fits { Ok((rank as c_int, offset as isize)) } else { Err(out_of_range(rank, offset, len)) }
-    }
-
-    /// Writes the items into that rank's array, from `offset` on.
-    #[inline]
-    pub fn put(&self, data: &'env (impl Items<Item = T> + ?Sized), rank: usize, offset: usize) -> Result<()> {
-        let data = data.items();
-        let (rank, at) = self.locate(rank, offset, data.len())?;
-        self.has_borrowed.set(true);
-        // SAFETY: the epoch ends while the data is still borrowed, and the target is in range.
-        unsafe {
-            let (address, count, item) = data.region();
-            check(MPI_Put_c(address, count, item, rank, at, count, item, self.raw))
-        }
-    }
-
-    /// Reads that rank's items from `offset` on.
-    #[inline]
-    pub fn get(&self, into: &'env mut (impl ItemsMut<Item = T> + ?Sized), rank: usize, offset: usize) -> Result<()> {
-        let into = into.items_mut();
-        let (rank, at) = self.locate(rank, offset, into.len())?;
-        self.has_borrowed.set(true);
-        // SAFETY: the epoch ends while the buffer is still borrowed, and the target is in range.
-        unsafe {
-            let (address, count, item) = into.region_mut();
-            check(MPI_Get_c(address, count, item, rank, at, count, item, self.raw))
-        }
-    }
-
-    /// Combines the items into that rank's, each number atomically.
-    #[inline]
-    pub fn accumulate<O: PredefinedOp<T>>(
-        &self,
-        data: &'env (impl Items<Item = T> + ?Sized),
-        _op: O,
-        rank: usize,
-        offset: usize,
-    ) -> Result<()> {
-        let data = data.items();
-        let (rank, at) = self.locate(rank, offset, data.len())?;
-        self.has_borrowed.set(true);
-        // SAFETY: as for `put`.
-        unsafe {
-            let (address, count, item) = data.region();
-            check(MPI_Accumulate_c(address, count, item, rank, at, count, item, O::RAW, self.raw))
-        }
-    }
-}
-
-#[cold]
-fn out_of_reach(rank: usize) -> crate::Error {
-    crate::Error::new(MPI_ERR_RMA_SYNC, format_args!("rank {rank} is no target of this epoch"))
-}
-
-#[cold]
-fn out_of_range(rank: usize, offset: usize, len: usize) -> crate::Error {
-    crate::Error::new(MPI_ERR_RMA_RANGE, format_args!("rank {rank} has no {len} items from offset {offset} on"))
-}
-
-/// Under a lock, accesses can be completed before the epoch ends.
-impl<T: Plain> Epoch<'_, T, true> {
-    /// Completes the accesses so far, at their targets too.
-    #[inline]
-    pub fn flush(&self) -> Result<()> {
-        // SAFETY: the window is locked.
-        check(unsafe { MPI_Win_flush_all(self.raw) })
-    }
-
-    /// Combines one number into that rank's, atomically, and gives the one that was there.
-    #[inline]
-    pub fn fetch_and<O: PredefinedOp<T>>(&self, _op: O, value: T, rank: usize, offset: usize) -> Result<T> {
-        // SAFETY: it reads and writes one number.
-        unsafe {
-            self.fetch([value; 2], rank, offset, |[value, old, _], item, rank, at| {
-                MPI_Fetch_and_op(value, old, item, rank, at, O::RAW, self.raw)
-            })
-        }
-    }
-
-    /// Replaces that rank's number by `new` if it is `expected`, atomically, and gives the one that was there.
-    #[inline]
-    pub fn compare_and_swap(&self, expected: T, new: T, rank: usize, offset: usize) -> Result<T>
-    where
-        T: Integer,
-    {
-        // SAFETY: it reads two numbers, and writes one.
-        unsafe {
-            self.fetch([new, expected], rank, offset, |[new, old, expected], item, rank, at| {
-                MPI_Compare_and_swap(new, expected, old, item, rank, at, self.raw)
-            })
-        }
-    }
-
-    /// `start` must keep to one item at each address. They hold the first operand, the result and the second operand.
-    #[inline(always)]
-    unsafe fn fetch(
-        &self,
-        [first, second]: [T; 2],
-        rank: usize,
-        offset: usize,
-        start: impl FnOnce([*mut c_void; 3], MPI_Datatype, c_int, MPI_Aint) -> c_int,
-    ) -> Result<T> {
-        const { assert!(T::ELEMENTS == 1, "an atomic operation takes one number, and no array") };
-        let ((rank, at), mut places) = (self.locate(rank, offset, 1)?, [first, first, second]);
-        // SAFETY: the places outlive the flush, or the process.
-        unsafe {
-            check(start(places.each_mut().map(|place| (&raw mut *place).cast()), T::datatype(), rank, at))?;
-            if let Err(error) = check(MPI_Win_flush(rank, self.raw)) {
-                abort(format_args!("an atomic operation failed ({error})"));
-            }
-        }
-        Ok(places[1])
     }
 }
