@@ -73,8 +73,8 @@ fn collectives(time: &Timer, world: &Comm, len: usize) {
     let parts: Ragged<f64> = all.chunks(len).collect();
     time.row("broadcast", size, || [0, 1].map(|root| world.broadcast(&mut own, root).unwrap()));
     time.row("broadcast_vec", size, || [0, 1].map(|root| world.broadcast_vec(&mut own, root).unwrap()));
-    time.row("gather", size, || [0, 1].map(|root| world.gather(&own, root).unwrap()));
-    time.row("scatter", size, || [0, 1].map(|root| world.scatter(&all, root).unwrap()));
+    time.row("gather", size, || [0, 1].map(|root| world.gather_into(&own, &mut all, root).unwrap()));
+    time.row("scatter", size, || [0, 1].map(|root| world.scatter_into(&all, &mut own, root).unwrap()));
     time.row("all_gather", size, || world.all_gather_into(&own, &mut all).unwrap());
     time.row("all_gather_ragged", size, || world.all_gather_ragged(&own).unwrap());
     time.row("all_to_all", size, || world.all_to_all_into(&all, &mut all_into).unwrap());
@@ -85,7 +85,7 @@ fn collectives(time: &Timer, world: &Comm, len: usize) {
     time.row("all_reduce_own_op", size, || world.all_reduce(&mut own, &hypot).unwrap());
     time.row("scan", size, || world.scan(&mut own, Sum).unwrap());
     time.row("exclusive_scan", size, || world.exclusive_scan(&own, Sum).unwrap());
-    time.row("reduce_scatter", size, || world.reduce_scatter(&all, Sum).unwrap());
+    time.row("reduce_scatter", size, || world.reduce_scatter_into(&all, &mut own, Sum).unwrap());
     time.row("ibroadcast", size, || {
         [0, 1].map(|root| own = world.ibroadcast(take(&mut own), root).unwrap().wait().unwrap())
     });

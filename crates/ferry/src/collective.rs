@@ -7,7 +7,7 @@ use crate::error::{ensure, int};
 use crate::plain::zeroed;
 use crate::ragged::room;
 use crate::raw::*;
-use crate::reduction::share;
+use crate::reduction::{check_parts, share};
 use crate::{Buffer, BufferMut, Comm, Items, Level, Plain, Ragged, Request, Result};
 
 /// The routines for equal parts, then those for ragged ones.
@@ -81,12 +81,20 @@ impl<L: Level> Comm<L> {
     pub fn gather<B: Items + ?Sized>(&self, own: &B, root: usize) -> Result<Option<Vec<B::Item>>> {
         let (own, is_root) = (own.items(), root == self.rank());
         let mut all = if is_root { room(own.len().saturating_mul(self.size()))? } else { Vec::new() };
+        self.gather_into(own, &mut all, root).map(|()| is_root.then_some(all))
+    }
+
+    /// Like [`gather`](Self::gather), into memory that exists. The others' `all` is ignored.
+    #[inline]
+    pub fn gather_into<T: Plain>(&self, own: &[T], all: &mut [T], root: usize) -> Result<()> {
+        if root == self.rank() {
+            check_parts(all.len(), self.size(), own.len())?;
+        }
         // SAFETY: at the root, `all` holds a part for each rank.
         unsafe {
             let ((own, count, datatype), (all, ..)) = (own.region(), all.region_mut());
-            self.collective(|comm| MPI_Gather_c(own, count, datatype, all, count, datatype, int(root), comm))?;
+            self.collective(|comm| MPI_Gather_c(own, count, datatype, all, count, datatype, int(root), comm))
         }
-        Ok(is_root.then_some(all))
     }
 
     /// Like [`gather`](Self::gather).
@@ -137,12 +145,20 @@ impl<L: Level> Comm<L> {
     pub fn scatter<T: Plain>(&self, all: &[T], root: usize) -> Result<Vec<T>> {
         let _turn = self.turn()?;
         let mut own = room(share(self.root_says(all.len(), root)?, self.size())?)?;
+        self.scatter_into(all, &mut own, root).map(|()| own)
+    }
+
+    /// Like [`scatter`](Self::scatter), into memory that exists, which spares telling the ranks its length.
+    #[inline]
+    pub fn scatter_into<T: Plain>(&self, all: &[T], own: &mut [T], root: usize) -> Result<()> {
+        if root == self.rank() {
+            check_parts(all.len(), self.size(), own.len())?;
+        }
         // SAFETY: at the root, `all` holds a part for each rank.
         unsafe {
             let ((all, ..), (own, count, datatype)) = (all.region(), own.region_mut());
-            self.collective(|comm| MPI_Scatter_c(all, count, datatype, own, count, datatype, int(root), comm))?;
+            self.collective(|comm| MPI_Scatter_c(all, count, datatype, own, count, datatype, int(root), comm))
         }
-        Ok(own)
     }
 
     /// Like [`scatter`](Self::scatter). The root has a part for each rank.
@@ -193,8 +209,8 @@ impl<L: Level> Comm<L> {
         into: &mut [T],
         sources: usize,
     ) -> Result<()> {
-        let (len, count) = (into.len(), count_of::<T>(each));
-        ensure!(each.checked_mul(sources) == Some(len), MPI_ERR_COUNT, "{len} items are not {sources} parts of {each}");
+        check_parts(into.len(), sources, each)?;
+        let count = count_of::<T>(each);
         // SAFETY: the caller's promise.
         unsafe {
             let ((out, _, datatype), (into, ..)) = (out.region(), into.region_mut());

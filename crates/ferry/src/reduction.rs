@@ -82,15 +82,21 @@ impl<L: Level> Comm<L> {
 
     /// Combines all ranks' values, cuts the result into equal parts, and gives each rank its own.
     pub fn reduce_scatter<T: Plain>(&self, values: &[T], op: impl Op<T>) -> Result<Vec<T>> {
-        let (mut part, all) =
-            (zeroed(share(values.len(), self.size())?), address(values.as_ptr().cast_mut(), values.len()));
+        let mut part = zeroed(share(values.len(), self.size())?);
+        self.reduce_scatter_into(values, &mut part, op).map(|()| part)
+    }
+
+    /// Like [`reduce_scatter`](Self::reduce_scatter), into memory that exists.
+    #[inline]
+    pub fn reduce_scatter_into<T: Plain>(&self, values: &[T], part: &mut [T], op: impl Op<T>) -> Result<()> {
+        check_parts(values.len(), self.size(), part.len())?;
+        let all = address(values.as_ptr().cast_mut(), values.len());
         // SAFETY: the call blocks, and `values` holds a part for each rank.
         unsafe {
-            self.reduce_with(&mut part, &op, |part, count, datatype, op, comm| {
+            self.reduce_with(part, &op, |part, count, datatype, op, comm| {
                 MPI_Reduce_scatter_block_c(all, part, count, datatype, op, comm)
-            })?;
+            })
         }
-        Ok(part)
     }
 
     /// Starts an [`all_reduce`](Self::all_reduce).
@@ -112,4 +118,10 @@ impl<L: Level> Comm<L> {
 pub(crate) fn share(len: usize, parts: usize) -> Result<usize> {
     ensure!(len.is_multiple_of(parts), MPI_ERR_COUNT, "{len} items cannot be cut into {parts} equal parts");
     Ok(len.checked_div(parts).unwrap_or(0))
+}
+
+#[inline]
+pub(crate) fn check_parts(len: usize, parts: usize, each: usize) -> Result<()> {
+    ensure!(each.checked_mul(parts) == Some(len), MPI_ERR_COUNT, "{len} items are not {parts} parts of {each}");
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use crate::buffer::Region;
+use crate::buffer::{Region, count_of};
 use crate::error::ensure;
 use crate::plain::Datatype;
 use crate::raw::*;
@@ -46,8 +46,8 @@ impl<L: Level> Comm<L> {
         ensure!(bytes.is_some_and(|it| it <= isize::MAX as usize), MPI_ERR_COUNT, "the pattern fits in no memory");
         // SAFETY: the level of the communicator is that of the result.
         let datatype = unsafe {
-            let item = Datatype::of::<T>()?;
-            Datatype::new(|new| MPI_Type_vector_c(count as i64, block as i64, stride as i64, item.0, new))?
+            let (block, stride) = (count_of::<T>(block), count_of::<T>(stride));
+            Datatype::new(|new| MPI_Type_vector_c(count as i64, block, stride, T::datatype(), new))?
         };
         let span = (count * stride).saturating_sub(stride - block);
         Ok(Strided { datatype, block, stride, span, marker: PhantomData })

@@ -22,6 +22,13 @@ fn lengths_are_inferred(world: Comm) -> Result<()> {
     assert_eq!(world.gather_ragged(&part(rank, 1), 1)?, (rank == 1).then_some(due));
     assert_eq!(world.all_to_all(&[1, 2]).unwrap_err().class(), MPI_ERR_COUNT);
     assert_eq!(world.all_gather_into(&[1, 2], &mut [0; 5]).unwrap_err().class(), MPI_ERR_COUNT);
+    let (mut all, mut own) = ([0; 3], [0]);
+    world.gather_into(&[rank + 1], &mut all, 1)?;
+    world.scatter_into(&all, &mut own, 1)?;
+    assert_eq!((all, own), (if rank == 1 { [1, 2, 3] } else { [0; 3] }, [rank + 1]));
+    assert_eq!(world.gather_into(&own, &mut [0; 2], rank).unwrap_err().class(), MPI_ERR_COUNT);
+    assert_eq!(world.scatter_into(&[0; 2], &mut own, rank).unwrap_err().class(), MPI_ERR_COUNT);
+    assert_eq!(world.reduce_scatter_into(&[0; 2], &mut own, Sum).unwrap_err().class(), MPI_ERR_COUNT);
     assert_eq!(world.scatter(&[1, 2], 0).unwrap_err().class(), MPI_ERR_COUNT);
     Ok(())
 }
