@@ -17,3 +17,15 @@ macro_rules! hint {
 
 hint!(for_writing, "prefetchw", "pstl1keep");
 hint!(for_reading, "prefetcht0", "pldl1keep");
+
+const LINE: usize = 64;
+
+/// Gives `hint` each cache line of these bytes, so that they set out together.
+#[inline(always)]
+pub fn lines<T>(start: *const T, len: usize, hint: impl Fn(*const u8)) {
+    let mut at = 0;
+    while at < len {
+        hint(start.cast::<u8>().wrapping_add(at));
+        at += LINE;
+    }
+}

@@ -189,7 +189,7 @@ impl Outbox {
     fn claim_successor(&self, block: Block, len: usize) {
         let Some(next) = self.pool.next(block.class) else { return };
         let start = self.pool_start.as_ptr().wrapping_add(next.offset());
-        (0..len).step_by(64).for_each(|at| prefetch::for_writing(start.wrapping_add(at)));
+        prefetch::lines(start, len, prefetch::for_writing);
     }
 
     fn take_own(&mut self, to: usize, class: usize) -> Option<Block> {

@@ -250,13 +250,9 @@ impl Consumer {
     #[inline(always)]
     fn next_cell(&self) -> Option<(&'static Cell, u32)> {
         let (cell, count) = (self.ring.cell(self.consumed), self.consumed.wrapping_add(1));
-        // Partner: `Producer::push`.
-        if cell.stamp.load(Acquire) == count {
-            return Some((cell, count));
-        }
-        // Waiting for both lines of the cell brings them together, rather than one after the other.
+        // Both lines of the cell come together, rather than one after the other.
         prefetch::for_reading(std::ptr::from_ref(cell).wrapping_byte_add(64));
-        None
+        (cell.stamp.load(Acquire) == count).then_some((cell, count)) // Partner: `Producer::push`.
     }
 
     /// Shows the next frame, with its payload if that is in the ring, and removes it if `take` returns true. `None` if the
@@ -272,6 +268,11 @@ impl Consumer {
         } else if { frame.ticket } == Ticket::NONE {
             // SAFETY: the same holds for the cells that the payload covers.
             let payload = unsafe { &*self.ring.span(self.consumed, len).expect("shared memory was overwritten") };
+            prefetch::lines(
+                payload[INLINE_IN_FIRST_LINE..].as_ptr(),
+                len - INLINE_IN_FIRST_LINE,
+                prefetch::for_reading,
+            );
             take(frame, Some(payload)).then(|| self.leave_span(count, len))
         } else {
             if len >= LONG_COPY {

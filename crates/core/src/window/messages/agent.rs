@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Release;
 
 use ferry_datatype::{Run, Target};
 use ferry_engine::{Handler, Outlet, Peer};
+use ferry_os::prefetch;
 
 use super::Status;
 use super::line::{self, Content, Line};
@@ -279,7 +280,7 @@ impl Link {
 
 impl Handler for Agent {
     fn deliver(&mut self, rank: u32, bytes: &[u8]) -> bool {
-        bytes.chunks(64).take(PREFETCHED / 64).skip(1).for_each(|line| ferry_os::prefetch::for_reading(line.as_ptr()));
+        prefetch::lines(bytes.as_ptr(), bytes.len().min(PREFETCHED), prefetch::for_reading);
         if self.status.is_broken() {
             return false;
         }

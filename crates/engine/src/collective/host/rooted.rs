@@ -41,11 +41,7 @@ pub fn gather(
                 return if fits { Ok(()) } else { team.send(root, own).await };
             }
             let (mut apart, mut outcome) = (Vec::new(), Outcome::new());
-            // Others may be waiting for it to receive a long block, and can send that during the copy.
-            let is_own_short = own.len() <= board.longest_post() / POSTED_SHARE;
-            if is_own_short {
-                outcome.note(deliver(own, all.target(root)))?;
-            }
+            outcome.note(deliver(own, all.target(root)))?;
             local.posts(0, site.everyone()).await?;
             for member in (0..site.size()).filter(|&member| member != site.own()) {
                 let from = site.rank_of(member);
@@ -55,20 +51,19 @@ pub fn gather(
                 }
             }
             board.end();
-            if apart.is_empty() && is_own_short {
+            if apart.is_empty() {
                 return outcome.finish();
             }
-            outcome.end(Box::pin(receive_apart(team, apart, (!is_own_short).then_some(own), all)).await)
+            outcome.end(Box::pin(receive_apart(team, apart, all)).await)
         },
     )
 }
 
-async fn receive_apart(team: &impl Team, senders: Vec<usize>, own: Option<Source<'_>>, mut all: impl Slots) -> Result {
+async fn receive_apart(team: &impl Team, senders: Vec<usize>, mut all: impl Slots) -> Result {
     let mut slots = all.targets();
-    let (mut batch, mut outcome) = (Batch::new(team), Outcome::new());
+    let mut batch = Batch::new(team);
     senders.into_iter().for_each(|from| batch.receive(from, std::mem::take(&mut slots[from])));
-    outcome.note(own.map_or(Ok(()), |own| deliver(own, slots[team.rank()].reborrow())))?;
-    outcome.end(batch.wait().await)
+    batch.wait().await
 }
 
 /// The root posts a cell for each other rank. They are equally long, so each finds its own from the length of the post.

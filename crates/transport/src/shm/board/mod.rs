@@ -12,6 +12,7 @@ use std::sync::Arc;
 pub(super) use arena::{Arena, END_OFFSET};
 use ferry_datatype::{Source, Target};
 use ferry_engine::collective::{INLINE_BYTES, Member, Placement, Readers};
+use ferry_os::prefetch;
 pub(super) use page::Directory;
 pub use stock::Boards;
 
@@ -22,6 +23,8 @@ use crate::sync::{Acquire, AtomicU32, AtomicU64, Relaxed, Release, SeqCst, fence
 const STEPS: u64 = 1 << STEP_BITS;
 /// In calls.
 const LOOKAHEAD: u64 = 3;
+/// Of a longer post, a reader may want only a part.
+const PREFETCHED: u64 = 1024;
 
 /// One call at a time uses it. Its own words are atomic only so that successive calls may come from any thread.
 pub struct Board {
@@ -270,7 +273,9 @@ impl Board {
             }
             let stage = Stage(notice.stage.load(Relaxed));
             if stage != Stage::NONE {
-                ferry_os::prefetch::for_reading(stage.memory(roster.boards).ok_or(Hold::NoMemory)?.base());
+                let (start, len) =
+                    (stage.memory(roster.boards).ok_or(Hold::NoMemory)?.base(), notice.len.load(Relaxed));
+                prefetch::lines(start, if len <= PREFETCHED { len as usize } else { 1 }, prefetch::for_reading);
             }
             if stage.0 & Stage::CHANGES_HANDS != 0 {
                 roster.exchange().receive(stage, stamp);

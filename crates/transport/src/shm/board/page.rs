@@ -6,6 +6,7 @@ use std::cell::UnsafeCell;
 
 use ferry_datatype::Target;
 use ferry_engine::collective::INLINE_BYTES;
+use ferry_os::prefetch;
 
 use crate::shm::mailbox::Mailbox;
 use crate::sync::{Acquire, AtomicU32, AtomicU64, Relaxed, Release};
@@ -98,18 +99,14 @@ impl Notice {
     /// Waiting for two lines brings them together, rather than one after the other.
     #[inline(always)]
     pub fn prefetch(&self) {
-        [0, 64]
-            .map(|at| std::ptr::from_ref(self).wrapping_byte_add(at))
-            .into_iter()
-            .for_each(ferry_os::prefetch::for_reading);
+        prefetch::lines(self, 128, prefetch::for_reading);
     }
 
     /// For a writer whose post will be `len` bytes long.
     #[inline(always)]
     pub fn claim_lines(&self, len: usize) {
-        let (start, mut end) = (std::ptr::from_ref(self), std::mem::offset_of!(Self, inline));
-        end += if len <= INLINE_BYTES { len } else { 0 };
-        (0..end.div_ceil(64)).for_each(|line| ferry_os::prefetch::for_writing(start.wrapping_byte_add(64 * line)));
+        let end = std::mem::offset_of!(Self, inline) + if len <= INLINE_BYTES { len } else { 0 };
+        prefetch::lines(self, end, prefetch::for_writing);
     }
 
     /// `is_posted` for a reader that spins.
