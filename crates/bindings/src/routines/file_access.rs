@@ -41,7 +41,7 @@ fn describe(direction: Direction, position: Position, manner: Manner, (buf, coun
 }
 
 fn complete(file: Ref<File>, access: Access, status: StatusOut) -> Result<()> {
-    status.report(file.block_on(file.access(access)).into())
+    status.report(file.access(access).into())
 }
 
 fn start(file: Ref<File>, access: Access, request: Out<Request>) -> Result<()> {

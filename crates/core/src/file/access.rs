@@ -81,8 +81,18 @@ pub(super) struct Job {
 }
 
 impl File {
-    pub async fn access(self: &Arc<Self>, access: Access) -> Result<Status> {
-        self.start(access, false).1.await
+    /// For a blocking call.
+    #[inline]
+    pub fn access(self: &Arc<Self>, access: Access) -> Result<Status> {
+        if access.manner == Manner::Collective {
+            return self.block_on(self.start(access, false).1);
+        }
+        let (position, job) = (access.position, self.check(access, false));
+        self.report(job.and_then(|job| self.claim(&job, position).and_then(|region| self.alone(job, region))))
+    }
+
+    fn report(self: &Arc<Self>, len: Result<usize>) -> Result<Status> {
+        len.map(|len| Status { len, ..Status::EMPTY }).map_err(|error| error.raised_on(self.clone()))
     }
 
     /// Checks the arguments, and gives the access, to be polled at once: its first step moves the file pointer. It must
@@ -99,7 +109,7 @@ impl File {
                 None => file.apart(job.and_then(|job| file.claim(&job, position).map(|region| (job, region)))).await,
                 Some(call) => Box::pin(file.together(&Meeting::new(&file.comm, call), job, position)).await,
             };
-            len.map(|len| Status { len, ..Status::EMPTY }).map_err(|error| error.raised_on(file))
+            file.report(len)
         })
     }
 
@@ -136,7 +146,7 @@ impl File {
         if self.split.lock().is_some() {
             access.data = Err(error!(Io, "a split collective access to this file has not ended"));
         }
-        let status = self.comm.block_on(self.access(access))?;
+        let status = self.access(access)?;
         *self.split.lock() = Some((split, status));
         Ok(())
     }

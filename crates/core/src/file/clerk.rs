@@ -34,9 +34,11 @@ impl Clerk {
         let (_outside, tray) = (Outside::new(progress.observer), Arc::new(Mutex::new((None, Waker::noop().clone()))));
         let (reply, unfinished) = (tray.clone(), self.unfinished.clone());
         unfinished.fetch_add(1, Relaxed);
+        progress.errands.fetch_add(1, Relaxed);
         let errand = move || {
             let outcome = work();
             unfinished.fetch_sub(1, Release); // Partner: `is_idle`.
+            progress.errands.fetch_sub(1, Relaxed);
             let mut tray = reply.lock();
             tray.0 = Some(outcome);
             let waker = std::mem::replace(&mut tray.1, Waker::noop().clone());

@@ -75,6 +75,7 @@ impl Region {
         self.stride_at(byte).offset
     }
 
+    #[inline]
     fn stride_at(&self, byte: usize) -> Stride {
         if self.tile.is_dense(2) {
             let offset = self.origin + self.tile.true_lower_bound() + (self.from + byte) as isize;

@@ -14,8 +14,8 @@ mod yielding;
 
 use std::os::fd::AsFd;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 pub use activity::{Activity, Pending, Persistent};
 pub(crate) use activity::{Role, Slot};
@@ -66,6 +66,8 @@ pub struct Progress {
     on_failure: OnceLock<Box<dyn Fn() + Send + Sync>>,
     is_crowded: AtomicBool,
     has_threads: AtomicBool,
+    /// The unfinished work of the library's threads for files, which need a core that a waiting thread may be on.
+    pub(crate) errands: AtomicUsize,
     background: Background,
     sweeps: Sweeps,
 }
@@ -118,6 +120,7 @@ impl Progress {
             observer,
             on_failure: OnceLock::new(),
             has_threads: AtomicBool::new(has_threads),
+            errands: AtomicUsize::new(0),
             background: Background::default(),
             sweeps: Sweeps::default(),
         }));
@@ -127,6 +130,11 @@ impl Progress {
             progress.boards().publish_place(own_place());
         }
         Ok(progress)
+    }
+
+    #[inline(always)]
+    pub(crate) fn me(&self) -> Peer {
+        Peer(self.job.rank as u32)
     }
 
     pub(crate) fn boards(&self) -> &Boards {
@@ -152,7 +160,7 @@ impl Progress {
             is_crowded: self.shares_cores(),
         });
         let (announcements, wire) = (channel.announcements(), Transport::new(channel, &self.sharing));
-        let mut engine = Engine::new(wire, Peer(self.job.rank as u32), self.job.size, limits(), self.observer);
+        let mut engine = Engine::new(wire, self.me(), self.job.size, limits(), self.observer);
         engine.configure(limits(), self.observer.watch());
         Ok(Box::leak(Box::new(Endpoint::new(self, number, engine, announcements))))
     }

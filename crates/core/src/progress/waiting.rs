@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 use std::pin::pin;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -91,12 +92,13 @@ impl Patience {
     fn relax(&mut self, own: Endpoints) {
         let (progress, home) = (own.progress, own.progress.endpoint(own.bits.trailing_zeros() as usize));
         let try_yield = || home.attention.yielding.try_yield(progress);
+        let may_spin = || !home.local.is_contended() && progress.errands.load(Relaxed) == 0;
         *self = match *self {
             Patience::Polling(polls) if progress.is_crowded() => match polls < CROWDED_YIELDS && try_yield() {
                 true => Patience::Polling(polls + 1),
                 false => Patience::Armed(Sleep::arm(own, None)),
             },
-            Patience::Polling(polls) if polls < SPINS && !home.local.is_contended() => Patience::Polling(polls + 1),
+            Patience::Polling(polls) if polls < SPINS && may_spin() => Patience::Polling(polls + 1),
             Patience::Polling(_) => Patience::Yielding { since: Instant::now() },
             Patience::Yielding { since } if since.elapsed() < ferry_settings::SPIN_TIME.get() && try_yield() => return,
             Patience::Yielding { .. } => Patience::Armed(Sleep::arm(own, None)),
