@@ -129,6 +129,9 @@ pub fn sendrecv(
     let (sendtype, recvtype) = (sendtype.of_message(sendcount)?, recvtype.of_message(recvcount)?.counted());
     let (data, into) = (sendbuf.lend(sendcount, &sendtype)?, recvbuf.lend(recvcount, &recvtype)?);
     let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
+    if let Some((route, selector)) = route.zip(selector).filter(|(route, _)| route.gains_by_one_copy(&data)) {
+        return ferry_os::out_of_line(move || status.report(p2p::sendrecv_with_self(route, data, selector, into)));
+    }
     p2p::sendrecv(
         comm.start_send(Mode::Standard, route, data)?,
         selector,

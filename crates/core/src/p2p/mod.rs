@@ -12,4 +12,4 @@ pub use partitioned::{PartitionedReceive, PartitionedSend};
 pub use probe::Message;
 pub use receive::receive;
 pub use send::Mode;
-pub use sendrecv::sendrecv;
+pub use sendrecv::{sendrecv, sendrecv_with_self};

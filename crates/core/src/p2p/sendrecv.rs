@@ -8,13 +8,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Poll, Wake};
 
 use ferry_datatype::Loan;
+use ferry_engine::Manner;
 
 use super::Selector;
 use crate::comm::Comm;
 use crate::error::Result;
-use crate::progress::{Activity, Pending, Progress, Runner, Task, Transfer};
+use crate::progress::{Activity, Pending, Progress, Route, Runner, Task, Transfer};
 use crate::request::Request;
 use crate::status::{Completion, Status};
+
+/// A second copy of so many bytes costs less than posting a receive.
+const SHORT: usize = 1024;
 
 /// `send` is already under way.
 #[inline(always)]
@@ -31,6 +35,21 @@ pub fn sendrecv<R>(
             report(with_send(received, Some(send.wait().into())))
         }),
     }
+}
+
+impl Route {
+    #[inline(always)]
+    pub fn gains_by_one_copy(&self, data: &Loan<'_>) -> bool {
+        data.source().len() > SHORT && self.peer == self.endpoint.progress.me()
+    }
+}
+
+/// The receive comes first, so that the data can go straight to it.
+pub fn sendrecv_with_self(route: Route, data: Loan<'_>, selector: Selector, into: Loan<'_>) -> Completion {
+    let receive = selector.endpoint.receive_owned(selector.pattern, into.keep());
+    let is_sent = route.endpoint.lock().engine.hand_to_self(route.peer, route.envelope, data.source());
+    let send = (!is_sent).then(|| route.send_lent(data, Manner::Standard));
+    with_send(receive.wait().into(), send.map(|send| send.wait().into()))
 }
 
 impl Comm {

@@ -45,6 +45,7 @@ impl Requests {
     }
 
     pub fn add(&self, endpoint: &Endpoint, activity: Activity) -> Result<Request> {
+        // Not `SENT`: Fortran knows by the handle which copy of an array section to write back.
         if matches!(activity, Activity::Done) {
             return self.add_with(endpoint, Role::Message, |local| local.engine.delivered(Outcome::SENT));
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use ferry_datatype::{Buffer, Source, Target};
 
 use super::Team;
-use super::blocks::{Sources, Targets, deliver, even_sources, even_targets, listed, packed_copy, targets};
+use super::blocks::{Sources, deliver, even_sources, even_targets, listed, packed_copy, targets};
 use super::transfers::{Batch, Outcome, Result, ahead, behind, distances, exchange};
 use super::tuning::{Alltoall, Shape, WINDOW};
 
@@ -16,7 +16,7 @@ pub async fn alltoall(team: &impl Team, send: Option<Source<'_>>, receive: Targe
 
 /// Also the w form, since each block has its own datatype. Empty blocks cost no message.
 pub async fn alltoallv(team: &impl Team, send: Option<&[Buffer]>, receive: &mut [Buffer]) -> Result {
-    direct(team, send.map(listed), targets(receive), Empties::Skip).await
+    direct(team, send.map(listed), &mut targets(receive), Empties::Skip).await
 }
 
 pub(super) async fn run(
@@ -28,7 +28,8 @@ pub(super) async fn run(
     let size = team.size();
     match algorithm {
         Alltoall::Pairwise => {
-            direct(team, send.map(|send| even_sources(send, size)), even_targets(receive, size), Empties::Travel).await
+            direct(team, send.map(|send| even_sources(send, size)), &mut even_targets(receive, size), Empties::Travel)
+                .await
         }
         Alltoall::Bruck => Box::pin(bruck(team, send.unwrap_or(receive.source()).to_vec(), receive)).await,
     }
@@ -37,12 +38,12 @@ pub(super) async fn run(
 async fn direct<'a>(
     team: &impl Team,
     send: Option<impl Sources<'a>>,
-    mut receive: Targets<'_>,
+    receive: &mut [Target<'_>],
     empties: Empties,
 ) -> Result {
     let Some(send) = send else { return Box::pin(swap(team, receive, empties)).await };
     let own = Some((send(team.rank()), std::mem::take(&mut receive[team.rank()])));
-    pairwise(team, 1..team.size(), send, &mut receive, own, empties).await
+    pairwise(team, 1..team.size(), send, receive, own, empties).await
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -94,7 +95,7 @@ pub(super) async fn pairwise<'a>(
 }
 
 /// In place: in step s the ranks whose sum is s swap blocks, so only one window of blocks is ever copied aside.
-async fn swap(team: &impl Team, mut blocks: Targets<'_>, empties: Empties) -> Result {
+async fn swap(team: &impl Team, blocks: &mut [Target<'_>], empties: Empties) -> Result {
     let (rank, size, mut outcome) = (team.rank(), team.size(), Outcome::new());
     for first in (0..size).step_by(WINDOW) {
         let peers = (first..size.min(first + WINDOW)).map(|step| behind(step, rank, size));

@@ -78,12 +78,16 @@ impl<'t, T: Team> Batch<'t, T> {
         self.unfinished.push(self.team.receive(from, into));
     }
 
-    pub async fn wait(mut self) -> Result {
-        let mut outcome = Outcome::new();
-        for transfer in &mut self.unfinished {
-            outcome.note(transfer.await)?;
+    #[allow(clippy::manual_async_fn, reason = "the future would hold the batch twice")]
+    #[inline(always)]
+    pub fn wait(mut self) -> impl Future<Output = Result> {
+        async move {
+            let mut outcome = Outcome::new();
+            for transfer in &mut self.unfinished {
+                outcome.note(transfer.await)?;
+            }
+            outcome.finish()
         }
-        outcome.finish()
     }
 }
 
