@@ -5,20 +5,23 @@ mod forms;
 pub mod internal;
 mod movement;
 mod neighbor;
+mod nonblocking;
 mod persistent;
 mod posts;
 mod reduction;
 mod root;
+mod rooted;
 mod signature;
 mod survivors;
 mod team;
 
 pub use choice::Run;
 pub use forms::Collective;
-pub use movement::{Allgather, Allgatherv, Alltoall, Alltoallv, Barrier, Bcast, Blocks, Gather, Scatter};
+pub use movement::{Allgather, Allgatherv, Alltoall, Alltoallv, Barrier};
 pub use neighbor::NeighborExchange;
 pub use reduction::{Allreduce, Bystander, Operands, Reduce, ReduceScatter, Scan};
 pub use root::Root;
+pub use rooted::{Bcast, Blocks, Gather, Scatter};
 pub use signature::{CallType, Signature};
 pub use team::{Call, CommTeam};
 

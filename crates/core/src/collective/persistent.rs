@@ -12,7 +12,7 @@ use std::task::{Poll, Waker};
 use ferry_transport::Board;
 
 use super::choice::Choice;
-use super::forms::{Entry, General, OnBoard, cannot_be, check_freeable, run_in_task};
+use super::nonblocking::{Entry, General, OnBoard, cannot_be, check_freeable, run_in_task};
 use super::{Call, Collective};
 use crate::comm::Comm;
 use crate::error::{Error, Result};

@@ -7,8 +7,8 @@ use std::any::Any;
 
 use ferry_datatype::{Source, Target};
 
+use super::backlog::Outgoing;
 use super::frame::Frame;
-use super::outbound::Outgoing;
 use super::peers::Links;
 use super::{Engine, State};
 use crate::{Peer, Wire};

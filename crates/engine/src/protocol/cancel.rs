@@ -2,9 +2,9 @@
 
 use ferry_datatype::Buffer;
 
+use super::backlog::Outgoing;
 use super::frame::Frame;
 use super::operation::Stage;
-use super::outbound::Outgoing;
 use super::unexpected::{Body, Message};
 use super::{Engine, OperationId, PeerState, State};
 use crate::{Peer, Wire};

@@ -4,6 +4,7 @@
 
 mod active;
 mod audit;
+mod backlog;
 mod cancel;
 mod combine;
 mod failure;
@@ -37,10 +38,10 @@ use rustc_hash::FxHashMap;
 use slab::Slab;
 pub use table::{Entry, OperationId};
 
+use self::backlog::Outgoing;
 use self::failure::Failures;
 use self::inbound::Assembling;
 use self::operation::{Operation, Stage, Waiter};
-use self::outbound::Outgoing;
 use self::table::Operations;
 use self::unexpected::Message;
 use crate::matching::Matcher;

@@ -13,8 +13,9 @@ use ferry_engine::Peer;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::handshake::{Callee, Caller, Door};
+use super::link::State;
 use super::progress_thread::Event;
-use super::{Address, Contact, Hub, Name, State, socket};
+use super::{Address, Contact, Hub, Name, socket};
 
 /// How long a TCP address may take to connect.
 pub(super) const CONNECT_TIME: Duration = Duration::from_secs(8);

@@ -9,6 +9,7 @@ mod contact;
 mod framing;
 mod handshake;
 pub mod interfaces;
+mod link;
 pub mod names;
 mod port;
 mod progress_thread;
@@ -19,7 +20,6 @@ mod traffic;
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -32,12 +32,11 @@ pub use port::{Port, PortName};
 use rustc_hash::FxHashMap;
 pub use socket::outward_addresses;
 
-use self::calls::{Call, Switchboard};
-use self::framing::{Bytes, Reader};
+use self::calls::Switchboard;
+use self::framing::Bytes;
+use self::link::{Link, State};
 use self::progress_thread::{Event, Watch};
 use crate::Doorbell;
-use crate::burst::Burst;
-use crate::parting::Parting;
 
 /// The process that the streams serve.
 pub struct Owner {
@@ -79,44 +78,6 @@ struct Hub {
     /// There has been a call or a loss. Until then, which beside an adapter may be for ever, polls skip the lock.
     is_used: Arc<AtomicBool>,
     leaving: bool,
-}
-
-#[derive(Default)]
-struct Link {
-    /// Of a process of another job.
-    contact: Option<Contact>,
-    /// How many communicators hold that process.
-    ties: usize,
-    /// The last of them asked for the connection to be closed, which may have been in the making.
-    hangs_up: bool,
-    /// Its death has been reported, so its number stays its own.
-    has_failed: bool,
-    /// Frames for the next connection.
-    waiting: Bytes,
-    /// Its last connection closed because it finalized. A frame may still follow, such as leave to send again.
-    may_have_exited: bool,
-    state: State,
-}
-
-#[derive(Default)]
-enum State {
-    #[default]
-    Idle,
-    Calling(Box<Call>),
-    Open(Box<Connection>),
-    /// The peer was lost.
-    Gone,
-}
-
-struct Connection {
-    socket: OwnedFd,
-    reader: Reader,
-    unwritten: Bytes,
-    burst: Burst,
-    unflushed: bool,
-    said_leaving: bool,
-    said_bye: bool,
-    parting: Parting,
 }
 
 impl Streams {
@@ -295,65 +256,5 @@ impl Streams {
     pub(crate) fn prepare_to_sleep(&self) {
         let hub = self.hub();
         hub.watch.once(&hub.watch.readable, Event::Readable);
-    }
-}
-
-impl Hub {
-    fn link(&mut self, peer: Peer) -> &mut Link {
-        self.links.entry(peer).or_default()
-    }
-
-    fn connection(&mut self, peer: Peer) -> Option<&mut Connection> {
-        self.links.get_mut(&peer)?.connection()
-    }
-
-    fn needs(&mut self, peer: Peer) -> bool {
-        let Link { ties, may_have_exited, .. } = *self.link(peer);
-        !self.leaving && !may_have_exited && (peer.index() < self.owner.job_size || ties > 0)
-    }
-
-    /// No launcher tells of a death in another job. Where that is to be survived, a connection has to.
-    fn tie(&mut self, peer: Peer) {
-        let (is_watched, link) = (self.owner.survives_deaths, self.link(peer));
-        (link.ties, link.hangs_up) = (link.ties + 1, false);
-        match link.state {
-            State::Idle if is_watched && link.ties == 1 => self.call(peer),
-            State::Gone if is_watched => self.lose(peer, String::new()),
-            _ => {}
-        }
-    }
-
-    fn lose(&mut self, peer: Peer, cause: String) {
-        match self.needs(peer) {
-            true if !self.owner.survives_deaths || peer.index() < self.owner.job_size => self.note_loss(peer, cause),
-            true if !std::mem::replace(&mut self.link(peer).has_failed, true) => self.dead_guests.push(peer),
-            _ => {}
-        }
-        self.link(peer).waiting = Bytes::default();
-        self.enter(peer, State::Gone);
-    }
-
-    fn note_loss(&mut self, peer: Peer, cause: String) {
-        self.is_used.store(true, Relaxed);
-        self.losses.push((peer, cause));
-    }
-
-    /// Closes whatever socket the link had.
-    fn enter(&mut self, peer: Peer, state: State) {
-        self.is_used.store(true, Relaxed);
-        match std::mem::replace(&mut self.link(peer).state, state) {
-            State::Open(connection) => {
-                self.watch.forget(&connection.socket);
-                self.open.retain(|&other| other != peer);
-            }
-            State::Calling(call) => self.end_call(peer, *call),
-            State::Idle | State::Gone => {}
-        }
-    }
-}
-
-impl Link {
-    fn connection(&mut self) -> Option<&mut Connection> {
-        if let State::Open(connection) = &mut self.state { Some(connection) } else { None }
     }
 }

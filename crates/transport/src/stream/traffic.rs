@@ -8,8 +8,9 @@ use ferry_datatype::Source;
 use ferry_engine::{Header, Peer, Sink};
 
 use super::framing::{FrameType, IN_PLACE, LONGEST, Reader};
+use super::link::{Connection, State};
 use super::progress_thread::Event;
-use super::{Connection, Hub, State, socket};
+use super::{Hub, socket};
 
 /// The longest payload that is copied, and the unwritten bytes at which a link has no more room.
 const COPIED: usize = 64 << 10;
