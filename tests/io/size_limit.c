@@ -39,7 +39,9 @@ int main(void) {
     MPI_File file = open_scratch();
     MPI_File_set_errhandler(file, MPI_ERRORS_RETURN);
     CHECK(MPI_File_set_size(file, 3 * LIMIT) == MPI_SUCCESS);
+    for (int nth = 0; nth < 20; nth++) CHECK(MPI_File_write_at(file, 0, data, 1, MPI_INT, IGNORE) == MPI_SUCCESS);
     limit_to(LIMIT);
+    for (int nth = 0; nth < 2; nth++) CHECK_FAILS(MPI_ERR_NO_SPACE, MPI_File_write_at(file, LIMIT, data, 1, MPI_INT, IGNORE));
     CHECK(MPI_File_set_size(file, 2 * LIMIT) == MPI_SUCCESS && MPI_File_set_size(file, 0) == MPI_SUCCESS);
     CHECK_FAILS(MPI_ERR_NO_SPACE, MPI_File_set_size(file, LIMIT + 1));
     CHECK_FAILS(MPI_ERR_NO_SPACE, MPI_File_preallocate(file, LIMIT + 1));
