@@ -44,11 +44,29 @@ static void overflow(int len) {
     CHECK(own[len - 2] == 1 && own[len - 1] == !rank);
 }
 
+/* The standard allows a collective to wait for all ranks, and programs count on these two not doing so. */
+static void senders_go_ahead(void) {
+    enum { COMMS = 40, LEN = 1000 };
+    MPI_Comm comms[COMMS];
+    for (int nth = 0; nth < COMMS; nth++) {
+        MPI_Comm_dup(WORLD, &comms[nth]);
+        for (int call = 1; call < WARM_UP; call++) MPI_Barrier(comms[nth]);
+    }
+    if (rank == 0) MPI_Recv(NULL, 0, MPI_CHAR, 1, 0, WORLD, MPI_STATUS_IGNORE);
+    for (int nth = 0; nth < COMMS; nth++) {
+        if (nth % 2) MPI_Gather(own, LEN, MPI_CHAR, all, LEN, MPI_CHAR, 0, comms[nth]);
+        else MPI_Scatter(all, LEN, MPI_CHAR, own, LEN, MPI_CHAR, 1, comms[nth]);
+    }
+    if (rank == 1) MPI_Send(NULL, 0, MPI_CHAR, 0, 0, WORLD);
+    for (int nth = 0; nth < COMMS; nth++) MPI_Comm_free(&comms[nth]);
+}
+
 int main(void) {
     start();
     for (int member = 0; member < size; member++) rooms[member] = ROOM, starts[member] = member * ROOM;
     for (int is_blocking = 0; is_blocking < 2; is_blocking++)
         for (int serial = 0; serial < WARM_UP + 3 * LENGTHS; serial++) gather_and_scatter(serial, serial % 3, is_blocking);
+    senders_go_ahead();
     return_errors();
     for (int nth = 2; nth < LENGTHS; nth++) overflow(lengths[nth]);
     return MPI_Finalize();

@@ -39,6 +39,30 @@ static void exchange(int len, MPI_Datatype spaced) {
     CHECK(in[0][len - 1] == -1);
 }
 
+/* The standard forbids it, and a short message is buffered. */
+static void spread_in_place(int len, MPI_Datatype spaced) {
+    memcpy(in[0], out, len * sizeof(int));
+    MPI_Sendrecv(in[0], len, MPI_INT, rank, 1, in[0], len, spaced, rank, 1, WORLD, MPI_STATUS_IGNORE);
+    for (int at = 0; at < len; at++) CHECK(in[0][2 * at] == out[at]);
+}
+
+static void a_probed_message_comes_first(void) {
+    MPI_Request requests[2];
+    MPI_Status status, statuses[2];
+    for (int round = 0; round < 20; round++) {
+        if (rank == 1) MPI_Send(out, 1, MPI_INT, 0, 5, WORLD);
+        if (rank == 0) {
+            MPI_Probe(MPI_ANY_SOURCE, 5, WORLD, &status);
+            MPI_Irecv(in, 1, MPI_INT, MPI_ANY_SOURCE, 5, WORLD, &requests[0]);
+            MPI_Isend(out, 1, MPI_INT, 0, 5, WORLD, &requests[1]);
+            MPI_Waitall(2, requests, statuses);
+            CHECK(statuses[0].MPI_SOURCE == 1);
+            MPI_Recv(in, 1, MPI_INT, 0, 5, WORLD, MPI_STATUS_IGNORE);
+        }
+        MPI_Barrier(WORLD);
+    }
+}
+
 static void synchronous_send_awaits_its_receive(void) {
     MPI_Request send;
     int is_done;
@@ -59,7 +83,9 @@ int main(void) {
     for (int len = 7; len <= LONGEST; len *= 10) {
         for (int early = 0; early <= SENDS; early++) in_order(len, early, rank, spaced), in_order(len, early, MPI_ANY_SOURCE, spaced);
         exchange(len, spaced);
+        if (len < LONGEST) spread_in_place(len, spaced);
     }
+    if (size > 1) a_probed_message_comes_first();
     synchronous_send_awaits_its_receive();
     MPI_Type_free(&spaced);
     return MPI_Finalize();

@@ -130,6 +130,8 @@ pub fn sendrecv(
     let (data, into) = (sendbuf.lend(sendcount, &sendtype)?, recvbuf.lend(recvcount, &recvtype)?);
     let (route, selector) = (comm.route(dest, sendtag)?, comm.selector(source, recvtag)?);
     if let Some((route, selector)) = route.zip(selector).filter(|(route, _)| route.gains_by_one_copy(&data)) {
+        // Here the receive is the first to tell.
+        let _sendtype = sendtype.share();
         return ferry_os::out_of_line(move || status.report(p2p::sendrecv_with_self(route, data, selector, into)));
     }
     p2p::sendrecv(

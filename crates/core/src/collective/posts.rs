@@ -164,6 +164,10 @@ impl<const BLOCKS: bool> ferry_engine::collective::Board for Posts<'_, BLOCKS> {
         }
     }
 
+    fn have_arrived(&self, readers: Readers) -> bool {
+        self.board.have_arrived(readers)
+    }
+
     #[inline(always)]
     fn publish(&self, step: usize) {
         self.board.publish(step);

@@ -199,7 +199,7 @@ impl Disk {
         }
         let mut writing = self.turn.lock();
         let may_go_unlocked = writes && !is_atomic && self.is_local();
-        // Asking takes a quarter of a short write's time, so a run of writes within the same bytes asks once.
+        // Asking takes a quarter of a short write's time, so a run of writes asks only when it reaches further.
         let is_within_run = matches!(*writing, Writing::UnderNotice { end } if bytes.end <= end);
         self.read_size_limit(writes && !is_within_run);
         if may_go_unlocked {

@@ -40,7 +40,7 @@ pub fn sendrecv<R>(
 impl Route {
     #[inline(always)]
     pub fn gains_by_one_copy(&self, data: &Loan<'_>) -> bool {
-        data.source().len() > SHORT && self.peer == self.endpoint.progress.me()
+        data.source().len() > SHORT && self.peer == self.endpoint.progress.me() && data.source().is_dense()
     }
 }
 

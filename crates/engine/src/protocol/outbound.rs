@@ -1,6 +1,7 @@
 //! Starting sends.
 
 use ferry_datatype::{Buffer, Loan, Memory, Source};
+use ferry_os::out_of_line;
 
 use super::backlog::Outgoing;
 use super::frame::Frame;
@@ -22,22 +23,31 @@ impl<W: Wire, X: Default> Engine<W, X> {
         Some(id)
     }
 
-    /// Copies a message for this process straight to its receive, if that is posted. Returns whether it did. A periodic grid
-    /// that is not divided in some dimension has such messages on every rank.
+    /// Copies a dense message for this process straight to its receive, if that is posted. Returns whether it did. A periodic
+    /// grid that is not divided in some dimension has such messages on every rank.
     #[inline(always)]
     pub fn hand_to_self(&mut self, to: Peer, envelope: Envelope, data: Source<'_>) -> bool {
-        let Some(receive) = self.take_own_receive(to, envelope) else { return false };
-        self.state.matched(receive, to, envelope, data.len()).buffer.target().copy_from(data);
+        let Some(receive) = (to == self.state.me).then(|| self.take_own_receive(envelope, data)).flatten() else {
+            return false;
+        };
+        let mut into = self.state.matched(receive, to, envelope, data.len()).buffer.target();
+        match into.source().is_dense() {
+            true => into.copy_from(data),
+            // Programs count on buffering where the two overlap, which only a dense copy allows for.
+            false => out_of_line(move || into.copy_from(Source::of(&data.to_vec()))),
+        }
         self.state.operations.end(receive, self.state.operations[receive].last_stage());
         true
     }
 
-    /// No earlier message may be on its way. No thread needs waking either, since no wire can be peeked at while one sleeps.
+    /// It must overtake no message that is on its way or was probed. No thread needs waking, since no wire can be peeked at
+    /// while one sleeps.
     #[inline(always)]
-    fn take_own_receive(&mut self, to: Peer, envelope: Envelope) -> Option<u32> {
+    fn take_own_receive(&mut self, envelope: Envelope, data: Source<'_>) -> Option<u32> {
         let state = &mut self.state;
-        let is_plain = to == state.me && state.sent_at_once_below > 0 && state.backlogged.is_empty();
-        (is_plain && self.wire.peek(to, |_, _| false).is_none()).then_some(())?;
+        let is_plain = data.len() < state.sent_at_once_below && data.is_dense();
+        let is_next = state.backlogged.is_empty() && state.probed.is_none();
+        (is_plain && is_next && self.wire.peek(state.me, |_, _| false).is_none()).then_some(())?;
         state.matcher.of(envelope.context).take_posted(envelope)
     }
 

@@ -1,13 +1,14 @@
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
+
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 use std::time::Instant;
 
 use ferry_datatype::Buffer;
 
-use super::framing::{FrameType, IN_PLACE, LONGEST};
+use super::framing::{FrameType, IN_PLACE, LONGEST, Reader};
 use super::*;
 use crate::Host;
 

@@ -30,6 +30,11 @@ pub trait Board: Sync {
     /// `readers` holds all that may read the post.
     fn poll_room(&self, context: &Context<'_>, step: usize, readers: Readers, len: usize) -> Poll<Result<Target<'_>>>;
 
+    /// Until these have all used the board, a post that is not inline may wait for them.
+    fn have_arrived(&self, _readers: Readers) -> bool {
+        true
+    }
+
     /// Posts what was written to the latest room.
     fn publish(&self, step: usize);
 

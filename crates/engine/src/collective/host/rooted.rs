@@ -3,7 +3,7 @@
 use ferry_datatype::{Source, Target};
 
 use super::board::inlined;
-use super::{Board, Local, Readers};
+use super::{Board, INLINE_BYTES, Local, Readers, Site};
 use crate::collective::Team;
 use crate::collective::blocks::{Sources, deliver};
 use crate::collective::slots::Slots;
@@ -30,9 +30,9 @@ pub fn gather(
             let (Local { site, board }, own) = (local, send.unwrap_or_default());
             board.begin(0);
             if team.rank() != root {
-                let fits = own.len() <= board.longest_post() / POSTED_SHARE;
-                let room =
-                    local.room(0, Readers::one(site.member_of(root)), if fits { own.len() + 1 } else { 0 }).await?;
+                let reader = Readers::one(site.member_of(root));
+                let fits = own.len() <= board.longest_post() / POSTED_SHARE && is_prompt(board, reader, own.len() + 1);
+                let room = local.room(0, reader, if fits { own.len() + 1 } else { 0 }).await?;
                 if fits {
                     own.pack_into(0, room.items(0..own.len()));
                 }
@@ -91,11 +91,9 @@ pub fn scatter<'a>(
                 board.end();
                 return result;
             }
-            let most = (board.longest_post() / POSTED_SHARE)
-                .min((board.longest_post() / cells).saturating_sub(2 * LENGTH_BYTES));
-            let (others, fits) = (|| (0..cells).map(|nth| nth + usize::from(nth >= root)), |len: usize| len <= most);
-            let longest = others().map(|to| send(to).len()).filter(|&len| fits(len)).fold(0, usize::max);
-            let cell = LENGTH_BYTES + longest.next_multiple_of(LENGTH_BYTES);
+            let others = || (0..cells).map(|nth| nth + usize::from(nth >= root));
+            let (cell, longest) = cell_for(board, site, others().map(|to| send(to).len()));
+            let fits = |len: usize| len <= longest;
             let (mut room, mut apart) = (local.room(0, site.everyone(), cells * cell).await?, Vec::new());
             for to in others() {
                 let (block, mut cell) = (send(to), room.split_off(cell));
@@ -113,6 +111,23 @@ pub fn scatter<'a>(
             }
         },
     )
+}
+
+/// Programs count on a sender of short blocks not waiting for their receivers.
+#[inline(always)]
+fn is_prompt(board: &impl Board, readers: Readers, len: usize) -> bool {
+    len <= INLINE_BYTES || board.have_arrived(readers)
+}
+
+/// The length of a scatter's cells, and of the longest of these blocks that they hold.
+#[inline(always)]
+fn cell_for(board: &impl Board, site: &Site, blocks: impl Iterator<Item = usize>) -> (usize, usize) {
+    let (cells, cell) = (site.size() - 1, |longest: usize| LENGTH_BYTES + longest.next_multiple_of(LENGTH_BYTES));
+    let most =
+        (board.longest_post() / POSTED_SHARE).min((board.longest_post() / cells).saturating_sub(2 * LENGTH_BYTES));
+    let longest = blocks.filter(|&len| len <= most).fold(0, usize::max);
+    let longest = if is_prompt(board, site.everyone(), cells * cell(longest)) { longest } else { 0 };
+    (cell(longest), longest)
 }
 
 /// `None` if the block goes apart.

@@ -192,6 +192,10 @@ impl Board {
         Ok(stage.memory(roster.boards).ok_or(Hold::NoMemory)?.items(0..len))
     }
 
+    pub fn have_arrived(&self, readers: Readers) -> bool {
+        self.roster.await_arrival(readers).is_ok()
+    }
+
     fn stage_to_give(&self, readers: Readers) -> Option<Stage> {
         let Roster { boards, own, members, own_member, .. } = &*self.roster;
         let bring = || {
