@@ -1,6 +1,7 @@
-/* Prints the nanoseconds that one item costs among a thousand, ten thousand and a hundred thousand. Run it on 2 ranks.
- * A flat row means that cost grows no faster than the job. See docs/performance.md. */
+/* Prints the nanoseconds that one item costs among a thousand, ten thousand and a hundred thousand, or a tenth as many
+ * windows and a hundredth as many threads. Run it on 2 ranks. A flat row means that cost grows no faster than the job. */
 #include <mpi.h>
+#include <pthread.h>
 #include <stdio.h>
 
 enum { FEWEST = 1000, MOST = 100000, REPEATS = 3 };
@@ -75,9 +76,37 @@ static void datatype_blocks(int items) {
     MPI_Type_free(&scattered);
 }
 
-static void row(const char *name, void (*work)(int items)) {
+/* All are open at once, and each takes a put. */
+static void windows(int items) {
+    static MPI_Win all[MOST];
+    for (int nth = 0; nth < items; nth++) MPI_Win_create(&values[nth], sizeof(int), 1, MPI_INFO_NULL, WORLD, &all[nth]);
+    for (int nth = 0; nth < items; nth++) {
+        MPI_Win_fence(0, all[nth]);
+        MPI_Put(&rank, 1, MPI_INT, 1 - rank, 0, 1, MPI_INT, all[nth]);
+        MPI_Win_fence(MPI_MODE_NOSUCCEED, all[nth]);
+    }
+    for (int nth = 0; nth < items; nth++) MPI_Win_free(&all[nth]);
+}
+
+static void *converse(void *tag) {
+    for (int round = 0, got; round < 20; round++)
+        MPI_Sendrecv(&round, 1, MPI_INT, 1 - rank, *(int *)tag, &got, 1, MPI_INT, 1 - rank, *(int *)tag, WORLD, MPI_STATUS_IGNORE);
+    return NULL;
+}
+
+/* Each exchanges twenty messages with its counterpart, which starts at the other end of the row. */
+static void threads(int items) {
+    static pthread_t all[MOST];
+    for (int nth = 0; nth < items; nth++) {
+        values[nth] = rank ? nth : items - 1 - nth;
+        if (pthread_create(&all[nth], NULL, converse, &values[nth])) MPI_Abort(WORLD, 2);
+    }
+    for (int nth = 0; nth < items; nth++) pthread_join(all[nth], NULL);
+}
+
+static void row(const char *name, void (*work)(int items), int divisor) {
     if (rank == 0) printf("%-24s", name);
-    for (int items = FEWEST; items <= MOST; items *= 10) {
+    for (int items = FEWEST / divisor; items <= MOST / divisor; items *= 10) {
         double best = 1e9;
         for (int repeat = 0; repeat < REPEATS; repeat++) {
             MPI_Barrier(WORLD);
@@ -87,15 +116,15 @@ static void row(const char *name, void (*work)(int items)) {
             double elapsed = MPI_Wtime() - start;
             if (elapsed < best) best = elapsed;
         }
-        if (rank == 0) printf("%8.0f", 1e9 * best / items);
+        if (rank == 0) printf("%10.0f", 1e9 * best / items);
     }
     if (rank == 0) puts("");
 }
 
-#define ROW(work) row(#work, work)
+#define ROW(work) row(#work, work, 1)
 
 int main(void) {
-    MPI_Init(0, 0);
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &(int){0});
     MPI_Comm_rank(WORLD, &rank);
     ROW(posted);
     ROW(posted_any_source);
@@ -106,5 +135,7 @@ int main(void) {
     ROW(nonblocking_barriers);
     ROW(communicators);
     ROW(datatype_blocks);
+    row("windows", windows, 10);
+    row("threads", threads, 100);
     return MPI_Finalize();
 }
