@@ -1,7 +1,6 @@
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
-
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 use std::time::Instant;
