@@ -3,7 +3,7 @@
 #include "check.h"
 
 enum { MOST_RANKS = 10, ROOM = 40000, LENGTHS = 11, WARM_UP = 9 };
-static const int lengths[LENGTHS] = {0, 1, 343, 344, 351, 352, 5000, 29110, 32768, 32769, ROOM - 1};
+static const int lengths[LENGTHS] = {0, 1, 343, 344, 351, 352, 1000, 2047, 2048, 2049, ROOM - 1};
 static char all[MOST_RANKS * ROOM], own[ROOM];
 static int counts[MOST_RANKS], rooms[MOST_RANKS], starts[MOST_RANKS];
 

@@ -23,9 +23,9 @@ const LINE: usize = 64;
 /// Gives `hint` each cache line of these bytes, so that they set out together.
 #[inline(always)]
 pub fn lines<T>(start: *const T, len: usize, hint: impl Fn(*const u8)) {
-    let mut at = 0;
-    while at < len {
-        hint(start.cast::<u8>().wrapping_add(at));
-        at += LINE;
+    let (mut at, end) = (start.cast::<u8>(), start.cast::<u8>().wrapping_add(len));
+    while at < end {
+        hint(at);
+        at = at.wrapping_add(LINE);
     }
 }

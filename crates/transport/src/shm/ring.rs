@@ -268,11 +268,7 @@ impl Consumer {
         } else if { frame.ticket } == Ticket::NONE {
             // SAFETY: the same holds for the cells that the payload covers.
             let payload = unsafe { &*self.ring.span(self.consumed, len).expect("shared memory was overwritten") };
-            prefetch::lines(
-                payload[INLINE_IN_FIRST_LINE..].as_ptr(),
-                len - INLINE_IN_FIRST_LINE,
-                prefetch::for_reading,
-            );
+            prefetch::lines(payload[INLINE..].as_ptr(), len - INLINE, prefetch::for_reading);
             take(frame, Some(payload)).then(|| self.leave_span(count, len))
         } else {
             if len >= LONG_COPY {

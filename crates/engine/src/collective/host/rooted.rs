@@ -9,8 +9,8 @@ use crate::collective::blocks::{Sources, deliver};
 use crate::collective::slots::Slots;
 use crate::collective::transfers::{Batch, Outcome, Result};
 
-/// A longer block gains by a message's pipeline, as a part of the longest post.
-const POSTED_SHARE: usize = 8;
+/// The longest block in a post, as a part of the longest post. A longer one reaches a distant core sooner in a message.
+const POSTED_SHARE: usize = 128;
 /// The block's length starts a scatter's cell, and keeps it aligned.
 const LENGTH_BYTES: usize = size_of::<u64>();
 const APART: u64 = u64::MAX;
