@@ -107,6 +107,7 @@ impl Keyvals {
         found.downcast().map_err(|_| error!(Keyval, "keyval is {key}: it was made for another kind of object"))
     }
 
+    #[inline]
     pub fn get<T: Cached>(&self, object: &T, key: Key) -> Result<Option<Value>> {
         let value = object.attributes().with(|table| table.set.get(&key).map(|attribute| attribute.value.clone()));
         if value.is_none() {

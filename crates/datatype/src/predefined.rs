@@ -197,13 +197,22 @@ impl Predefined {
     }
 
     /// The bytes of data, without the padding of a pair.
+    #[inline]
     pub const fn size(self) -> usize {
+        // Not recursive, so that it can be inlined.
+        match self.form() {
+            Pair(value, index) => value.single_size() + index.single_size(),
+            _ => self.single_size(),
+        }
+    }
+
+    #[inline]
+    const fn single_size(self) -> usize {
         match self.form() {
             Integer(scalar) | Real(scalar) | Logical(scalar) | Opaque(scalar) => scalar.size(),
             Complex(scalar) => 2 * scalar.size(),
             Form::Byte => 1,
-            Pair(value, index) => value.size() + index.size(),
-            Marker => 0,
+            Pair(..) | Marker => 0,
         }
     }
 

@@ -68,12 +68,14 @@ fn delete_callback<T: Caches>(function: DeleteFunction, extra_state: usize) -> D
 }
 
 /// A key of the program's own making.
+#[inline]
 pub fn own_key(key: Key) -> Result<Key> {
-    match c::KEYVAL_INVALID
-        .and_kin()
-        .take_while(|_| !KEYS.contains(&key))
-        .find(|constant| constant.value() == key.into())
-    {
+    if KEYS.contains(&key) { Ok(key) } else { refuse_if_predefined(key) }
+}
+
+#[cold]
+fn refuse_if_predefined(key: Key) -> Result<Key> {
+    match c::KEYVAL_INVALID.and_kin().find(|constant| constant.value() == key.into()) {
         Some(c::KEYVAL_INVALID) => Err(error!(Keyval, "keyval is MPI_KEYVAL_INVALID")),
         Some(named) => Err(error!(Keyval, "keyval is {}: it can only be read, on its kind of object", named.name())),
         None => Ok(key),
@@ -81,6 +83,7 @@ pub fn own_key(key: Key) -> Result<Key> {
 }
 
 /// The value of a predefined attribute or of one of the program's.
+#[inline(always)]
 pub fn value_of<T: Caches>(object: &T, keyval: Key) -> Result<Option<Value>> {
     match T::PREDEFINED_KEYS.iter().take_while(|_| !KEYS.contains(&keyval)).find(|key| key.value() == keyval.into()) {
         Some(&key) => Ok(object.predefined_attribute(key)),
@@ -107,6 +110,7 @@ pub fn free_keyval<T: Caches>(keyval: InOut<Key>) -> Result<()> {
     keyval.write(c::KEYVAL_INVALID.value())
 }
 
+#[inline(always)]
 pub fn set<T: Caches>(object: Ref<T>, keyval: Key, attribute_val: Address) -> Result<()> {
     LIBRARY.keyvals.set(&object, own_key(keyval)?, Value::Address(attribute_val.get()))
 }

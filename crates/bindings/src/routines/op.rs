@@ -54,7 +54,9 @@ pub fn op_commutative(op: Ref<Op>, commute: Out<bool>) -> Result<()> {
     commute.write(op.is_commutative())
 }
 
-pub fn reduce_local(inbuf: Address, inoutbuf: Address, count: Count, datatype: Ref<Type>, op: Ref<Op>) -> Result<()> {
+/// A reduction that calls the program keeps the datatype and the function alive itself.
+#[inline(always)]
+pub fn reduce_local(inbuf: Address, inoutbuf: Address, count: Count, datatype: Lent<Type>, op: Lent<Op>) -> Result<()> {
     let (left, right) = (inbuf.lend(count, &datatype)?.into_source(), inoutbuf.lend(count, &datatype)?.into_target());
     ensure!(left.base() != right.source().base() || left.is_empty(), Buffer, "inbuf and inoutbuf are the same buffer");
     op.reduction(&datatype)?.apply(left, right);

@@ -28,6 +28,7 @@ fn operand(op: BuiltinOp, count: Late<Count>, datatype: Late<Ref<Type>>) -> Resu
     (op != BuiltinOp::NoOp).then(|| Ok((count.get()?, datatype.get()?))).transpose()
 }
 
+#[inline(always)]
 fn hand_out(started: Started, win: &Arc<Window>, request: Out<Request>) -> Result<()> {
     request.write(win.request(started?)?)
 }
@@ -128,15 +129,16 @@ pub fn compare_and_swap(
     win.compare_and_swap(one(origin_addr)?.source(), one(compare_addr)?.source(), one(result_addr)?, place).map(drop)
 }
 
+#[inline(always)]
 pub fn rput(
     origin_addr: Address,
     origin_count: Count,
-    origin_datatype: Ref<Type>,
+    origin_datatype: Lent<Type>,
     rank: Rank,
     disp: isize,
     count: Count,
-    datatype: Ref<Type>,
-    win: Ref<Window>,
+    datatype: Lent<Type>,
+    win: Lent<Window>,
     request: Out<Request>,
 ) -> Result<()> {
     hand_out(
@@ -146,15 +148,16 @@ pub fn rput(
     )
 }
 
+#[inline(always)]
 pub fn rget(
     origin_addr: Address,
     origin_count: Count,
-    origin_datatype: Ref<Type>,
+    origin_datatype: Lent<Type>,
     rank: Rank,
     disp: isize,
     count: Count,
-    datatype: Ref<Type>,
-    win: Ref<Window>,
+    datatype: Lent<Type>,
+    win: Lent<Window>,
     request: Out<Request>,
 ) -> Result<()> {
     hand_out(

@@ -81,6 +81,7 @@ impl Comm {
         self.runtime.requests.release_owner(self.context, &self.ownership);
     }
 
+    #[inline]
     pub fn request(&self, activity: Activity) -> Result<Request> {
         self.runtime.requests.add(self.endpoint(), activity)
     }

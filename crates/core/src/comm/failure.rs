@@ -23,7 +23,7 @@ impl Comm {
     }
 
     /// For calls that send nothing, and so would not find out.
-    #[inline(never)]
+    #[inline]
     pub(crate) fn check_unrevoked(&self) -> Result<()> {
         if self.runtime.failures.have_occurred() { self.check_bar(Lane::PointToPoint) } else { Ok(()) }
     }

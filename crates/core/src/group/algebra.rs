@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ferry_engine::Peer;
+use smallvec::{SmallVec, smallvec};
 
 use super::Group;
 use crate::error::Result;
@@ -22,8 +23,8 @@ pub enum Comparison {
 /// Some of a group's ranks, none of them twice.
 pub struct Selection<'a> {
     group: &'a Group,
-    ranks: Vec<usize>,
-    is_chosen: Vec<bool>,
+    peers: Vec<Peer>,
+    is_chosen: SmallVec<[bool; 64]>,
 }
 
 impl Group {
@@ -68,11 +69,11 @@ impl Group {
     }
 
     pub fn select(&self, ranks: impl IntoIterator<Item = i64>) -> Result<Selection<'_>> {
-        let mut selection = Selection { group: self, ranks: Vec::new(), is_chosen: vec![false; self.size] };
+        let mut selection = Selection { group: self, peers: Vec::new(), is_chosen: smallvec![false; self.size] };
         for rank in ranks {
             let is_chosen = selection.is_chosen.get_mut(rank as usize).ok_or_else(|| self.no_such_rank(rank))?;
             ensure!(!std::mem::replace(is_chosen, true), Rank, "rank {rank} is listed twice");
-            selection.ranks.push(rank as usize);
+            selection.peers.push(self.peer(rank as usize));
         }
         Ok(selection)
     }
@@ -95,7 +96,7 @@ impl Group {
 
 impl Selection<'_> {
     pub fn included(self) -> Arc<Group> {
-        self.group.subset(self.ranks)
+        self.group.with_members(self.peers)
     }
 
     pub fn excluded(self) -> Arc<Group> {

@@ -44,6 +44,7 @@ impl Requests {
         Self { progress, runs, owners, generalized }
     }
 
+    #[inline]
     pub fn add(&self, endpoint: &Endpoint, activity: Activity) -> Result<Request> {
         // Not `SENT`: Fortran knows by the handle which copy of an array section to write back.
         if matches!(activity, Activity::Done) {

@@ -20,11 +20,17 @@ pub enum UnderWay {
 }
 
 impl Window {
+    #[inline]
     pub fn request(self: &Arc<Self>, operation: Option<UnderWay>) -> Result<Request> {
         let Some(operation) = operation else {
             fence(Acquire); // Nothing later may overtake the loads of a get that is complete. Partner: a flush.
             return self.comm.request(Activity::Done);
         };
+        self.request_under_way(operation)
+    }
+
+    #[inline(never)]
+    fn request_under_way(self: &Arc<Self>, operation: UnderWay) -> Result<Request> {
         // The program may now compute, and waiting for a short put would send nothing.
         self.messages().send_gathered();
         self.comm.request(Activity::Other(Arc::new(Requested {

@@ -149,6 +149,9 @@ fn look_for_some(
     }
     let Survey { first_complete, pending } = Survey::politely(&mut survey)?;
     outcount.write((first_complete.is_some() || !pending.is_empty()).then_some(complete.len()))?;
+    if complete.is_empty() {
+        return Ok(());
+    }
     indices.write(complete.iter().copied())?;
     report_each(complete.into_iter().enumerate(), &requests, look, &statuses)
 }

@@ -53,6 +53,7 @@ impl Survey {
     }
 
     /// Makes progress, and looks again if that changed anything.
+    #[inline(always)]
     pub fn politely(mut survey: impl FnMut() -> Result<Self>) -> Result<Self> {
         let first = survey()?;
         if first.pending.advance() {
