@@ -14,6 +14,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
+/// Other MPIs' and schedulers' variables, which the commands obey and a developer's shell may hold.
+const FOREIGN: [&str; 10] =
+    ["OMPI_", "PRTE_", "MPICH_", "I_MPI_", "HYDRA_", "MPIEXEC_", "SLURM_", "PBS_", "LSB_", "PE_"];
 const TIME_LIMIT_SECONDS: &str = "60";
 
 /// `pmi WORDS` sends one request and prints the reply. `await COMMAND` repeats the command until it succeeds.
@@ -41,6 +44,8 @@ fn bash(script: &str) -> Outcome {
     let output = Command::new("timeout")
         .args(["--signal=KILL", TIME_LIMIT_SECONDS, "bash", "-c", &format!("{PRELUDE}{script}")])
         .current_dir(&prefix)
+        .env_clear()
+        .envs(env::vars_os().filter(|(name, _)| !FOREIGN.iter().any(|start| name.to_string_lossy().starts_with(start))))
         .env("PATH", format!("{}/bin:{}", prefix.display(), env::var("PATH").unwrap()))
         .env("PREFIX", &prefix)
         .env("TEST_PROGRAM", env::current_exe().unwrap())
