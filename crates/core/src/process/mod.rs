@@ -99,7 +99,7 @@ impl Process {
 
     #[inline]
     pub fn me(&self) -> Peer {
-        Peer(self.job.rank as u32)
+        self.progress.me()
     }
 
     #[inline]
