@@ -39,7 +39,8 @@ int main(void) {
     MPI_File file = open_scratch();
     MPI_File_set_errhandler(file, MPI_ERRORS_RETURN);
     CHECK(MPI_File_set_size(file, 3 * LIMIT) == MPI_SUCCESS);
-    for (int nth = 0; nth < 20; nth++) CHECK(MPI_File_write_at(file, 0, data, 1, MPI_INT, IGNORE) == MPI_SUCCESS);
+    for (int nth = 0; nth < 20; nth++) CHECK(MPI_File_write_at(file, LIMIT, data, 1, MPI_INT, IGNORE) == MPI_SUCCESS);
+    MPI_Barrier(WORLD);
     limit_to(LIMIT);
     for (int nth = 0; nth < 2; nth++) CHECK_FAILS(MPI_ERR_NO_SPACE, MPI_File_write_at(file, LIMIT, data, 1, MPI_INT, IGNORE));
     CHECK(MPI_File_set_size(file, 2 * LIMIT) == MPI_SUCCESS && MPI_File_set_size(file, 0) == MPI_SUCCESS);
@@ -64,7 +65,8 @@ int main(void) {
 
     view(file, 0, MPI_INT, MPI_INT);
     limit_to(0);
-    CHECK_FAILS(MPI_ERR_NO_SPACE, MPI_File_seek_shared(file, 1, MPI_SEEK_SET));
+    // On one host the pointer is in memory.
+    CHECK(MPI_File_seek_shared(file, 1, MPI_SEEK_SET) == MPI_SUCCESS);
     int own = open("data", O_WRONLY);
     CHECK(signals == 0 && write(own, data, 1) == -1 && signals == 1);
     MPI_File_close(&file);

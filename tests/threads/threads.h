@@ -9,7 +9,7 @@ enum { THREADS = 4 };
 
 /* Gives each thread its number, and waits for them all. */
 static inline void in_threads(int count, void *(*work)(void *)) {
-    pthread_t threads[16];
+    pthread_t threads[64];
     for (intptr_t i = 0; i < count; i++) CHECK(pthread_create(&threads[i], NULL, work, (void *)i) == 0);
     for (int i = 0; i < count; i++) pthread_join(threads[i], NULL);
 }

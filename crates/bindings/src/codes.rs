@@ -2,21 +2,25 @@
 //!
 //! A routine returns the bare class, so that programs which compare codes with classes work.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
+use std::sync::LazyLock;
 
 use ferry_core::error::{Class, Code, Error, Result};
 
-use crate::abi::{Constant, c};
+use crate::abi::c;
 use crate::argument::{Decode, Encode};
 
-fn constant(class: Class) -> Constant {
-    c::SUCCESS.and_kin().find(|constant| constant.name() == class.name()).expect("every class is in the table")
-}
+/// By class.
+static NUMBERS: LazyLock<[i32; Class::ALL.len()]> = LazyLock::new(|| {
+    let constant = |name| c::SUCCESS.and_kin().find(|constant| constant.name() == name);
+    std::array::from_fn(|nth| constant(Class::ALL[nth].name()).expect("every class is in the table").value() as i32)
+});
 
 pub fn number(code: Code) -> i32 {
     match code {
         Code::Success => 0,
-        Code::Class(class) => constant(class).value() as i32,
+        Code::Class(class) => NUMBERS[class as usize],
         Code::Added(nth) => (c::ERR_LASTCODE.value() + 1 + i64::from(nth)) as i32,
         Code::Unknown(number) => number,
     }
@@ -38,8 +42,7 @@ pub fn code_of(number: i32) -> Code {
     if number == 0 {
         return Code::Success;
     }
-    let name = c::SUCCESS.and_kin().find(|constant| constant.value() == number.into()).map(Constant::name);
-    let class = Class::ALL.iter().find(|class| Some(class.name()) == name).map(|&class| Code::Class(class));
+    let class = NUMBERS.iter().position(|&known| known == number).map(|nth| Code::Class(Class::ALL[nth]));
     let added = u32::try_from(i64::from(number) - c::ERR_LASTCODE.value() - 1).ok().map(Code::Added);
     added.or(class).unwrap_or(Code::Unknown(number))
 }
@@ -52,15 +55,15 @@ pub fn from_callback(number: i32, callback: &str) -> Result<()> {
     }
 }
 
-pub fn describe(code: Code) -> String {
+pub fn describe(code: Code) -> Cow<'static, str> {
     match code {
         Code::Success => "MPI_SUCCESS: no error".into(),
-        Code::Class(class) => [class.name(), ": ", class.meaning()].concat(),
+        Code::Class(class) => class.description().into(),
         Code::Added(_) | Code::Unknown(_) => {
             let own = format!("the program's own error code {}", number(code));
             match crate::LIBRARY.errors.string_of(code).unwrap_or_default().as_slice() {
-                [] => own,
-                string => format!("{own}: {}", String::from_utf8_lossy(string)),
+                [] => own.into(),
+                string => format!("{own}: {}", String::from_utf8_lossy(string)).into(),
             }
         }
     }
@@ -78,5 +81,5 @@ pub fn remember(routine: &str, error: &Error) {
 
 /// The details of this thread's latest error, if it had this code.
 pub fn latest(code: Code) -> Option<String> {
-    LATEST.try_with(|latest| latest.borrow().clone()).ok()?.filter(|(had, _)| *had == code).map(|(_, details)| details)
+    LATEST.try_with(|latest| Some(latest.borrow().as_ref().filter(|(had, _)| *had == code)?.1.clone())).ok()?
 }

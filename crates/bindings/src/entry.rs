@@ -102,6 +102,7 @@ pub fn recorded<T>(routine: &Routine, again: impl FnOnce() -> T) -> T {
 /// Called when the library is loaded. Only the program's own exceptions unwind through MPI: a panic ends the job.
 #[unsafe(no_mangle)]
 pub extern "C" fn ferry_loaded() {
+    crate::ALLOCATOR.favour_this_thread();
     std::panic::set_hook(Box::new(|panic| match panic.payload().downcast_ref::<ferry_device::Error>() {
         Some(cause) => raise::fatal("a transfer cannot go on", &ferry_core::error!(Other, "{cause}")),
         None => LIBRARY.launcher.die(70, format_args!("internal error, please report it: {panic}")),

@@ -21,12 +21,9 @@ impl Predefined {
         }
     }
 
-    /// Converts packed native values. A value too wide for external32 keeps its low bytes.
-    ///
-    /// # Panics
-    /// Unless both slices hold the same number of values.
+    /// Converts packed native values, into room for as many. A value too wide for external32 keeps its low bytes.
     pub fn to_external32(self, native: &[u8], external: &mut [u8]) {
-        self.check_lengths(native, external);
+        debug_assert_eq!(native.len() * self.external32_size(), external.len() * self.size());
         if let Some((value, index, _)) = self.pair() {
             for (from, to) in native.chunks(self.size()).zip(external.chunks_mut(self.external32_size())) {
                 value.to_external32(&from[..value.size()], &mut to[..value.external32_size()]);
@@ -49,7 +46,7 @@ impl Predefined {
 
     /// The inverse of [`Predefined::to_external32`].
     pub fn from_external32(self, external: &[u8], native: &mut [u8]) {
-        self.check_lengths(native, external);
+        debug_assert_eq!(native.len() * self.external32_size(), external.len() * self.size());
         if let Some((value, index, _)) = self.pair() {
             for (from, to) in external.chunks(self.external32_size()).zip(native.chunks_mut(self.size())) {
                 value.from_external32(&from[..value.external32_size()], &mut to[..value.size()]);
@@ -70,11 +67,6 @@ impl Predefined {
             }),
             (_, scalar) => swap_bytes(scalar, external, native),
         }
-    }
-
-    fn check_lengths(self, native: &[u8], external: &[u8]) {
-        let values = native.len().checked_div(self.size()).unwrap_or(0);
-        assert_eq!((native.len(), external.len()), (values * self.size(), values * self.external32_size()));
     }
 
     pub(crate) fn scalar(self) -> Scalar {
@@ -164,11 +156,11 @@ impl Source<'_> {
     fn each_batch(&self, external_len: usize, mut visit: impl FnMut(Predefined, Range, Range)) {
         let (mut native, mut external) = (0, 0);
         let mut series = |basic: Predefined, wanted: usize| {
-            let fitting = wanted.min((external_len - external) / basic.external32_size());
-            let batch = STAGE_BYTES / basic.size();
+            let (size, external_size) = (basic.size(), basic.external32_size());
+            let (fitting, batch) = (wanted.min((external_len - external) / external_size), STAGE_BYTES / size);
             for first in (0..fitting).step_by(batch) {
                 let values = batch.min(fitting - first);
-                let ends = (native + values * basic.size(), external + values * basic.external32_size());
+                let ends = (native + values * size, external + values * external_size);
                 visit(basic, native..ends.0, external..ends.1);
                 (native, external) = ends;
             }

@@ -264,6 +264,9 @@ fn location(greatest: bool, pair: Predefined) -> Option<Kernel> {
     })
 }
 
+/// The packed size of the pairs that have a [`SpacedKernel`].
+pub(crate) const PAIR_BYTES: usize = size_of::<Located<f64, i32>>();
+
 /// Like a [`Kernel`] over `count` values, with the left, the right and the result each so many bytes apart.
 pub(crate) type SpacedKernel = unsafe fn(operands: [(*mut u8, usize); 3], count: usize);
 

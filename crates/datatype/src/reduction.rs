@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::sync::{Arc, OnceLock};
 
 use crate::device::{self, Operand};
-use crate::kernels::{self, Kernel};
+use crate::kernels::{self, Kernel, PAIR_BYTES};
 use crate::memory::fits;
 use crate::{Datatype, Memory, Predefined, Source, Target};
 
@@ -191,10 +191,30 @@ impl Builtin {
         let start = |(region, offset): Operand<'_>| Some(region.dense_start()?.wrapping_add(offset));
         let (Some(left), Some(right), Some(out)) = (start(left), start(right), start(out)) else {
             let this = *self;
-            return ferry_os::out_of_line(move || this.run_staged(left, right, out, len));
+            return ferry_os::out_of_line(move || {
+                this.run_spaced([left, right, out], len).unwrap_or_else(|| this.run_staged(left, right, out, len))
+            });
         };
         // SAFETY: all three are dense and hold `len` bytes.
         unsafe { (self.kernel)(left, right, out, len) }
+    }
+
+    /// `None` unless the values are pairs that end in padding, and each operand has them packed or as an array.
+    #[inline(always)]
+    fn run_spaced(self, operands: [Operand<'_>; 3], len: usize) -> Option<()> {
+        let kernel = kernels::spaced(self.op, self.element?)?;
+        let spaced = |(region, offset): Operand<'_>| match region.dense_start() {
+            Some(start) => Some((start.wrapping_add(offset), PAIR_BYTES)),
+            None => {
+                let extent = region.datatype.extent() as usize;
+                let is_array = region.datatype.as_predefined() == self.element && offset.is_multiple_of(PAIR_BYTES);
+                (is_array && region.memory() == Memory::Host)
+                    .then(|| (region.base.wrapping_add(offset / PAIR_BYTES * extent), extent))
+            }
+        };
+        // SAFETY: each holds that many values in host memory, packed or as an array.
+        unsafe { kernel([spaced(operands[0])?, spaced(operands[1])?, spaced(operands[2])?], len / PAIR_BYTES) };
+        Some(())
     }
 
     #[inline(never)]
@@ -204,20 +224,6 @@ impl Builtin {
         if [left.0, right.0, out].iter().any(|region| region.memory() == Memory::Device) {
             // SAFETY: the callers of `run` have checked.
             return unsafe { device::reduce(self.op, self.element, [left, right, (out, offset)], len) };
-        }
-        let spaced = |(region, offset): Operand<'_>| match region.dense_start() {
-            Some(start) => Some((start.wrapping_add(offset), item_size)),
-            None => {
-                let extent = region.datatype.extent() as usize;
-                let is_array = region.datatype.as_predefined() == self.element && offset.is_multiple_of(item_size);
-                is_array.then(|| (region.base.wrapping_add(offset / item_size * extent), extent))
-            }
-        };
-        if let Some(kernel) = self.element.and_then(|pair| kernels::spaced(self.op, pair))
-            && let [Some(left), Some(right), Some(out)] = [left, right, (out, offset)].map(spaced)
-        {
-            // SAFETY: each holds that many values, packed or as an array.
-            return unsafe { kernel([left, right, out], len / item_size) };
         }
         let [mut left_stage, mut right_stage, mut result] = [Stage::uninit(); 3];
         for done in (0..len).step_by(step) {

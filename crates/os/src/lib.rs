@@ -20,8 +20,13 @@ pub mod memory_tools;
 pub mod prefetch;
 pub mod pretence;
 mod process;
+#[cfg(not(loom))]
 mod recycler;
 mod run_queue;
+mod shelves;
+pub mod size_limit;
+#[cfg(not(loom))]
+mod spares;
 pub mod stack;
 mod sync;
 mod thread;
@@ -43,8 +48,10 @@ pub use process::{
     at_exit, clock_resolution, exit_at_once, flush_c_output, host_name, library_path, line_buffer_c_output,
     monotonic_seconds, random_bits, reserve_standard_descriptors,
 };
-pub use recycler::{Recycler, Shelves};
+#[cfg(not(loom))]
+pub use recycler::Recycler;
 pub use run_queue::{Job, RunQueue, RunState};
+pub use shelves::Shelves;
 pub use thread::{program_threads, spawn_without_signals};
 
 /// Runs the rare branch of a hot function in a frame of its own. What `work` takes by value then stays in registers on

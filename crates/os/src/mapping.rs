@@ -8,6 +8,7 @@ use std::io;
 use std::ops::Range;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::ptr::NonNull;
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -15,7 +16,7 @@ use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, fstat, memfd_create};
 use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, mmap_anonymous};
 use rustix::process::{Resource, getrlimit};
 
-use crate::file::SizeLimit;
+use crate::size_limit::SizeLimit;
 
 /// An empty file in memory, with no name to leave behind and no `/dev/shm` limit.
 pub fn memory_file(label: &str) -> io::Result<OwnedFd> {
@@ -52,8 +53,11 @@ pub fn page_size() -> usize {
 
 /// The bytes of memory and swap on this host.
 pub fn host_memory() -> usize {
-    let info = rustix::system::sysinfo();
-    (info.totalram + info.totalswap) as usize * info.mem_unit as usize
+    static BYTES: LazyLock<usize> = LazyLock::new(|| {
+        let info = rustix::system::sysinfo();
+        (info.totalram + info.totalswap) as usize * info.mem_unit as usize
+    });
+    *BYTES
 }
 
 /// Whether a mapping counts against a limit even if it is never touched.

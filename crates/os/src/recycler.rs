@@ -1,85 +1,60 @@
-//! An allocator that keeps a few freed blocks of the sizes that early messages have.
-//!
-//! The C library gives such blocks back to the kernel, so that each reuse would fault every page in again.
+//! An allocator that keeps a few freed blocks: small ones, and those of the sizes that early messages have.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::{NonNull, null_mut};
-#[cfg(not(all(test, loom)))]
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-// Only in this crate's own tests, since other crates keep shelves in statics.
-#[cfg(all(test, loom))]
-use loom::sync::atomic::AtomicPtr;
+use crate::Shelves;
+use crate::spares::Spares;
 
-const SMALLEST: usize = 16 << 10;
-const SIZES: usize = 9;
-/// The allocator's own largest block. It keeps under 5 MiB in all.
+/// Of the blocks on its shelves. They hold under 5 MiB in all.
 const LARGEST: usize = 512 << 10;
-/// For each size, though there is room for two blocks of any.
-const MOST_BLOCKS: usize = 16;
-const MOST_BYTES: usize = 1 << 20;
 const ALIGNMENT: usize = 16;
 
-/// A few free blocks of each power of two from 16 KiB to 4 MiB.
-pub struct Shelves([[AtomicPtr<u8>; MOST_BLOCKS]; SIZES]);
+pub struct Recycler {
+    small: Spares,
+    large: Shelves,
+}
 
-impl Shelves {
-    #[cfg(not(all(test, loom)))]
+impl Recycler {
     pub const fn empty() -> Self {
-        Self([const { [const { AtomicPtr::new(null_mut()) }; _] }; _])
+        Self { small: Spares::empty(), large: Shelves::empty() }
     }
 
-    /// The size of the block that serves `len` bytes, if it is one that is kept.
+    /// Only the first thread that calls this has its small blocks kept.
+    pub fn favour_this_thread(&self) {
+        self.small.claim();
+    }
+
     #[inline(always)]
-    pub fn size_for(len: usize) -> Option<usize> {
-        (SMALLEST / 2 + 1..=SMALLEST << (SIZES - 1)).contains(&len).then(|| len.next_power_of_two())
+    fn take(&self, block: Layout) -> Option<*mut u8> {
+        if is_small(block) { self.small.take(block) } else { self.large.take(block.size()) }.map(NonNull::as_ptr)
     }
 
-    fn shelf(&self, size: usize) -> &[AtomicPtr<u8>] {
-        &self.0[(size / SMALLEST).ilog2() as usize][..(MOST_BYTES / size).clamp(2, MOST_BLOCKS)]
-    }
-
-    #[inline(never)]
-    pub fn take(&self, size: usize) -> Option<NonNull<u8>> {
-        let mut stocked = self.shelf(size).iter().filter(|place| !place.load(Relaxed).is_null());
-        stocked.find_map(|place| NonNull::new(place.swap(null_mut(), Acquire))) // Partner: `keep`.
-    }
-
-    /// Returns false if there is no room.
-    #[inline(never)]
-    pub fn keep(&self, size: usize, block: NonNull<u8>) -> bool {
-        let put = |place: &AtomicPtr<u8>| place.compare_exchange(null_mut(), block.as_ptr(), Release, Relaxed).is_ok();
-        self.shelf(size).iter().any(put)
+    /// # Safety
+    /// The memory is free, and its layout is from `block_for`.
+    #[inline(always)]
+    unsafe fn keep(&self, block: Layout, memory: *mut u8) -> bool {
+        let Some(memory) = NonNull::new(memory) else { return false };
+        // SAFETY: the caller's promise.
+        if is_small(block) { unsafe { self.small.keep(block, memory) } } else { self.large.keep(block.size(), memory) }
     }
 }
 
-pub struct Recycler(Shelves);
-
-impl Recycler {
-    #[cfg(not(all(test, loom)))]
-    pub const fn empty() -> Self {
-        Self(Shelves::empty())
-    }
-
-    fn take(&self, block: Layout) -> Option<*mut u8> {
-        self.0.take(block.size()).map(NonNull::as_ptr)
-    }
-
-    fn keep(&self, block: Layout, memory: *mut u8) -> bool {
-        NonNull::new(memory).is_some_and(|memory| self.0.keep(block.size(), memory))
-    }
+#[inline(always)]
+fn is_small(block: Layout) -> bool {
+    Spares::size_for(block.size()).is_some()
 }
 
 /// The block that serves this layout, if it is one that is recycled.
 #[inline(always)]
 fn block_for(layout: Layout) -> Option<Layout> {
-    let size = Shelves::size_for(layout.size()).filter(|&size| size <= LARGEST && layout.align() <= ALIGNMENT)?;
+    let large = || Shelves::size_for(layout.size()).filter(|&size| size <= LARGEST);
+    let size = Spares::size_for(layout.size()).or_else(large).filter(|_| layout.align() <= ALIGNMENT)?;
     Layout::from_size_align(size, ALIGNMENT).ok()
 }
 
 // SAFETY: all memory comes from the system with the layout that `block_for` gives, or else the one asked for, and goes
-// back with the same. A block on a shelf has no other owner, and one swap takes it off.
+// back with the same. A block that is kept has no other owner, and is given out once.
 unsafe impl GlobalAlloc for Recycler {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
@@ -97,7 +72,8 @@ unsafe impl GlobalAlloc for Recycler {
     #[inline]
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
         let block = block_for(layout);
-        if !block.is_some_and(|block| self.keep(block, memory)) {
+        // SAFETY: the caller has given it up.
+        if !block.is_some_and(|block| unsafe { self.keep(block, memory) }) {
             // SAFETY: the system gave it with this layout.
             unsafe { System.dealloc(memory, block.unwrap_or(layout)) }
         }
@@ -111,43 +87,29 @@ unsafe impl GlobalAlloc for Recycler {
     }
 }
 
-#[cfg(all(test, loom))]
-mod races {
-    use std::array::from_fn;
-    use std::sync::Arc;
-
-    use loom::cell::Cell;
-
-    use super::*;
-
-    /// Three threads bring a block each to a shelf for two. Loom reports a race on a block that has two owners.
-    #[test]
-    fn a_block_has_one_owner_and_is_never_lost() {
-        let mut model = loom::model::Builder::new();
-        model.preemption_bound = Some(2);
-        model.check(|| {
-            let shelves = Arc::new(Shelves(from_fn(|_| from_fn(|_| AtomicPtr::new(null_mut())))));
-            let swap = |shelves: Arc<Shelves>| {
-                let own = NonNull::from(Box::leak(Box::new(Cell::new(0_u8)))).cast();
-                let refused = (!shelves.keep(LARGEST, own)).then_some(own);
-                let held = Vec::from_iter(refused.into_iter().chain(shelves.take(LARGEST)));
-                // SAFETY: every block is a leaked cell.
-                held.iter().for_each(|block| unsafe { block.cast::<Cell<u8>>().as_ref() }.set(1));
-                held
-            };
-            let others = [shelves.clone(), shelves.clone()].map(|shelves| loom::thread::spawn(move || swap(shelves)));
-            let mut blocks = swap(shelves.clone());
-            blocks.extend(others.into_iter().flat_map(|other| other.join().unwrap()));
-            blocks.extend(std::iter::from_fn(|| shelves.take(LARGEST)));
-            blocks.sort();
-            assert!(blocks.len() == 3 && blocks.is_sorted_by(|first, second| first < second));
-        });
-    }
-}
-
-#[cfg(all(test, not(loom)))]
+#[cfg(test)]
 mod tests {
     use super::*;
+    use crate::shelves::MOST_BYTES;
+
+    #[test]
+    fn small_blocks_return_only_to_the_favoured_thread_and_are_long_enough() {
+        let recycler = Recycler::empty();
+        let bytes = |size| Layout::from_size_align(size, 8).unwrap();
+        recycler.favour_this_thread();
+        // SAFETY: each block is freed once, with its layout.
+        unsafe {
+            for size in 1..1100 {
+                let blocks: Vec<_> = (0..10).map(|_| recycler.alloc(bytes(size))).collect();
+                assert!(blocks.iter().all(|block| libc::malloc_usable_size(block.cast()) >= size));
+                assert_eq!(std::collections::HashSet::<_>::from_iter(&blocks).len(), blocks.len());
+                blocks.iter().for_each(|&block| recycler.dealloc(block, bytes(size)));
+            }
+        }
+        let kept = || std::iter::from_fn(|| recycler.take(block_for(bytes(100)).unwrap())).count();
+        let elsewhere = std::thread::scope(|scope| scope.spawn(|| (recycler.favour_this_thread(), kept()).1).join());
+        assert_eq!((elsewhere.unwrap(), kept()), (0, 8));
+    }
 
     #[test]
     fn a_freed_block_serves_the_next_request_of_its_size_whole() {

@@ -71,19 +71,32 @@ fn show(null: Constant, value: i64) -> String {
 impl<T: HandleKind> Encode for Arc<T> {
     #[inline]
     fn encode(self) -> Result<i64> {
-        if self.identity().predefined_name().is_some() {
-            let raw = existing(self.identity(), T::NULL);
-            ensure!(raw != T::NULL.value(), UnsupportedOperation, "this ABI has no name for the {}", T::NOUN);
-            return Ok(raw);
-        }
-        let generation = T::CLASS as u32 * 11 % 128;
-        let acquired = T::table().acquire(T::ledger(), self.identity(), Arc::as_ptr(&self).cast(), generation);
-        let (handle, is_new) = acquired.ok_or_else(|| too_many(T::NOUN))?;
-        if is_new {
-            let _kept_by_the_table = Arc::into_raw(self);
-        }
-        Ok(table::raw(handle))
+        let (raw, is_new) = give_out(&self)?;
+        let _kept_by_the_table = is_new.then(|| Arc::into_raw(self));
+        Ok(raw)
     }
+}
+
+impl<T: HandleKind> Encode for &Arc<T> {
+    #[inline]
+    fn encode(self) -> Result<i64> {
+        let (raw, is_new) = give_out(self)?;
+        let _kept_by_the_table = is_new.then(|| Arc::into_raw(self.clone()));
+        Ok(raw)
+    }
+}
+
+/// Also tells whether the handle is new. The caller then owes the table a reference.
+#[inline(always)]
+fn give_out<T: HandleKind>(object: &Arc<T>) -> Result<(i64, bool)> {
+    if object.identity().predefined_name().is_some() {
+        let raw = existing(object.identity(), T::NULL);
+        ensure!(raw != T::NULL.value(), UnsupportedOperation, "this ABI has no name for the {}", T::NOUN);
+        return Ok((raw, false));
+    }
+    let generation = T::CLASS as u32 * 11 % 128;
+    let acquired = T::table().acquire(T::ledger(), object.identity(), Arc::as_ptr(object).cast(), generation);
+    acquired.map(|(handle, is_new)| (table::raw(handle), is_new)).ok_or_else(|| too_many(T::NOUN))
 }
 
 #[cold]
@@ -135,9 +148,11 @@ pub fn all<T: HandleKind>() -> Vec<Arc<T>> {
 
 /// Gives one of the program's callbacks a handle to the object, even if the program has freed its own.
 pub fn lend<T: HandleKind, R>(object: &Arc<T>, call: impl FnOnce(i64) -> R) -> Result<R> {
-    let raw = object.clone().encode()?;
+    let raw = object.encode()?;
     let result = call(raw);
-    release(Lent::<T>::decode(raw)?);
+    if object.identity().predefined_name().is_none() {
+        release(Lent::<T>::decode(raw)?);
+    }
     Ok(result)
 }
 

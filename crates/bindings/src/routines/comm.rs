@@ -49,8 +49,8 @@ pub fn comm_rank(comm: Lent<Comm>, rank: Out<usize>) -> Result<()> {
 }
 
 #[inline(always)]
-pub fn comm_group(comm: Lent<Comm>, group: Out<Arc<Group>>) -> Result<()> {
-    group.write(comm.group().clone())
+pub fn comm_group(comm: Lent<Comm>, group: Out<i64>) -> Result<()> {
+    group.write(comm.group().encode()?)
 }
 
 #[inline(always)]

@@ -1,5 +1,7 @@
 //! Error classes, codes and strings.
 
+use std::borrow::Cow;
+
 use super::prelude::*;
 use crate::codes;
 
@@ -19,22 +21,24 @@ pub fn error_class(errorcode: i32, errorclass: Out<Code>) -> Result<()> {
 }
 
 pub fn error_string(errorcode: i32, string: StrOut, resultlen: Out<usize>) -> Result<()> {
-    let text = on_code("errorcode", errorcode, |code| match code {
-        _ if is_last_code(errorcode) => Ok("MPI_ERR_LASTCODE: the last predefined error code".into()),
-        Code::Success | Code::Class(_) => Ok(with_latest(code).into_bytes()),
-        Code::Added(_) | Code::Unknown(_) => LIBRARY.errors.string_of(code),
-    })?;
-    resultlen.write(string.write(text, c::MAX_ERROR_STRING.size())?)
+    let write = |text: &[u8]| resultlen.write(string.write(text, c::MAX_ERROR_STRING.size())?);
+    match codes::code_of(errorcode) {
+        _ if is_last_code(errorcode) => write(b"MPI_ERR_LASTCODE: the last predefined error code"),
+        code @ (Code::Success | Code::Class(_)) => write(with_latest(code).as_bytes()),
+        Code::Added(_) | Code::Unknown(_) => {
+            write(&on_code("errorcode", errorcode, |code| LIBRARY.errors.string_of(code))?)
+        }
+    }
 }
 
-fn with_latest(code: Code) -> String {
+fn with_latest(code: Code) -> Cow<'static, str> {
     let meaning = codes::describe(code);
     let Some(details) = codes::latest(code) else { return meaning };
     let text = format!("{meaning}; this thread's latest such error was in {details}");
     if text.len() < c::MAX_ERROR_STRING.size() {
-        return text;
+        return text.into();
     }
-    format!("{}...", &text[..text.floor_char_boundary(c::MAX_ERROR_STRING.size() - 4)])
+    format!("{}...", &text[..text.floor_char_boundary(c::MAX_ERROR_STRING.size() - 4)]).into()
 }
 
 pub fn add_error_class(errorclass: Out<Code>) -> Result<()> {

@@ -41,15 +41,15 @@ pub fn group_compare(group1: Lent<Group>, group2: Lent<Group>, result: Out<Compa
     result.write(group1.compare(&group2))
 }
 
-pub fn group_union(group1: Ref<Group>, group2: Ref<Group>, newgroup: NewGroup) -> Result<()> {
+pub fn group_union(group1: Lent<Group>, group2: Lent<Group>, newgroup: NewGroup) -> Result<()> {
     newgroup.write(group1.union(&group2))
 }
 
-pub fn group_intersection(group1: Ref<Group>, group2: Ref<Group>, newgroup: NewGroup) -> Result<()> {
+pub fn group_intersection(group1: Lent<Group>, group2: Lent<Group>, newgroup: NewGroup) -> Result<()> {
     newgroup.write(group1.intersection(&group2))
 }
 
-pub fn group_difference(group1: Ref<Group>, group2: Ref<Group>, newgroup: NewGroup) -> Result<()> {
+pub fn group_difference(group1: Lent<Group>, group2: Lent<Group>, newgroup: NewGroup) -> Result<()> {
     newgroup.write(group1.difference(&group2))
 }
 
@@ -67,19 +67,19 @@ fn ranged(group: &Group, n: usize, ranges: Array<i64>) -> Result<Selection<'_>> 
     group.select_ranges(ranges.read(3 * checked_count(group, n)?)?.as_chunks().0)
 }
 
-pub fn group_incl(group: Ref<Group>, n: usize, ranks: Array<i64>, newgroup: NewGroup) -> Result<()> {
+pub fn group_incl(group: Lent<Group>, n: usize, ranks: Array<i64>, newgroup: NewGroup) -> Result<()> {
     newgroup.write(listed(&group, n, ranks)?.included())
 }
 
-pub fn group_excl(group: Ref<Group>, n: usize, ranks: Array<i64>, newgroup: NewGroup) -> Result<()> {
+pub fn group_excl(group: Lent<Group>, n: usize, ranks: Array<i64>, newgroup: NewGroup) -> Result<()> {
     newgroup.write(listed(&group, n, ranks)?.excluded())
 }
 
-pub fn group_range_incl(group: Ref<Group>, n: usize, ranges: Array<i64>, newgroup: NewGroup) -> Result<()> {
+pub fn group_range_incl(group: Lent<Group>, n: usize, ranges: Array<i64>, newgroup: NewGroup) -> Result<()> {
     newgroup.write(ranged(&group, n, ranges)?.included())
 }
 
-pub fn group_range_excl(group: Ref<Group>, n: usize, ranges: Array<i64>, newgroup: NewGroup) -> Result<()> {
+pub fn group_range_excl(group: Lent<Group>, n: usize, ranges: Array<i64>, newgroup: NewGroup) -> Result<()> {
     newgroup.write(ranged(&group, n, ranges)?.excluded())
 }
 

@@ -79,7 +79,7 @@ pub fn pack_size(Count(incount): Count, datatype: Lent<Type>, _: Lent<Comm>, siz
 }
 
 fn check_external32(datarep: Str) -> Result<()> {
-    let is_external32 = datarep.0.trim_ascii().eq_ignore_ascii_case(b"external32");
+    let is_external32 = datarep.0 == b"external32" || datarep.0.trim_ascii().eq_ignore_ascii_case(b"external32");
     ensure!(is_external32, UnsupportedDatarep, "datarep is {:?}: it must be external32", datarep.lossy());
     Ok(())
 }

@@ -55,8 +55,13 @@ pub trait Collective: Send + Sized + 'static {
 
     #[inline(always)]
     fn complete(mut self, comm: &Comm) -> Result<()> {
-        let (number, signature) = (comm.calls.load(Relaxed), self.signature());
-        let call = comm.next_call_as(|number| Call::blocking(number, signature));
+        let number = comm.calls.load(Relaxed);
+        comm.advance_now_and_then(number);
+        if is_done_alone(&mut self, comm) {
+            comm.next_call();
+            return Ok(());
+        }
+        let call = comm.next_call_as(|number| Call::blocking(number, self.signature()));
         complete_as(&mut self, comm, call, number)
     }
 
@@ -72,10 +77,6 @@ pub trait Collective: Send + Sized + 'static {
 /// For the blocking call with this number.
 #[inline(always)]
 pub(super) fn complete_as<C: Collective>(collective: &mut C, comm: &Comm, call: Call, number: u32) -> Result<()> {
-    comm.advance_now_and_then(number);
-    if is_done_alone(collective, comm) {
-        return Ok(());
-    }
     let (choice, placement) = comm.choose(collective.pattern(), number)?;
     let Some(placement) = placement else { return complete_in_general(collective, comm, choice, call, None) };
     comm.check_intact()?;

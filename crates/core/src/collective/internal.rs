@@ -37,7 +37,7 @@ pub fn allgather_bytes(comm: &Comm, own: &[u8]) -> impl Future<Output = Result<V
 
 /// [`allgather_bytes`] for a caller that waits, which may use the board of blocking calls.
 pub fn allgather_now(comm: &Comm, own: &[u8]) -> Result<Vec<u8>> {
-    if comm.is_inter() {
+    if comm.is_inter() || comm.size() == 1 {
         return comm.block_on(allgather_bytes(comm, own));
     }
     let (number, call) = (comm.calls.load(Relaxed), comm.next_call());

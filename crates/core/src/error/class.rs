@@ -12,8 +12,9 @@ macro_rules! classes {
                 match self { $(Class::$variant => $name),* }
             }
 
-            pub fn meaning(self) -> &'static str {
-                match self { $(Class::$variant => $meaning),* }
+            /// Its name and its meaning.
+            pub fn description(self) -> &'static str {
+                match self { $(Class::$variant => concat!($name, ": ", $meaning)),* }
             }
         }
     };

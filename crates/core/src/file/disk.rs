@@ -9,9 +9,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use ferry_datatype::{Source, Target};
-use ferry_os::file::{RangeLock, SizeLimit, finds_notice, post_notice, withdraw_notice};
+use ferry_os::file::{RangeLock, finds_notice, post_notice, withdraw_notice};
 use ferry_os::file_system::{self, FileSystem, LockScope};
 use ferry_os::lustre::Stripes;
+use ferry_os::size_limit::{Shield, SizeLimit};
 
 use super::agreement::Meeting;
 use super::hints::{Hints, Switch, wanted_stripes};
@@ -32,8 +33,8 @@ enum Writing {
     Locked,
     /// By a lock each for so many more writes, and then by a notice.
     LockedFor(u32),
-    /// Nobody sieves while the notice stands. Since it was posted, writes have reached so far.
-    UnderNotice { end: isize },
+    /// Nobody sieves while the notice stands.
+    UnderNotice(Option<Shield>),
 }
 
 pub(super) struct Disk {
@@ -169,7 +170,7 @@ impl Disk {
     pub fn resume_locking(&self, may_sieve: bool) {
         let next = if may_sieve { Writing::Locked } else { Writing::LockedFor(WRITES_BEFORE_NOTICE) };
         let mut writing = self.turn.lock();
-        if let Writing::UnderNotice { .. } = std::mem::replace(&mut *writing, next) {
+        if let Writing::UnderNotice(_) = std::mem::replace(&mut *writing, next) {
             withdraw_notice(&self.file);
         }
     }
@@ -197,19 +198,19 @@ impl Disk {
             self.read_size_limit(writes);
             return work();
         }
-        let mut writing = self.turn.lock();
-        let may_go_unlocked = writes && !is_atomic && self.is_local();
-        // Asking takes a quarter of a short write's time, so a run of writes asks only when it reaches further.
-        let is_within_run = matches!(*writing, Writing::UnderNotice { end } if bytes.end <= end);
-        self.read_size_limit(writes && !is_within_run);
+        let (mut writing, may_go_unlocked) = (self.turn.lock(), writes && !is_atomic && self.is_local());
+        if may_go_unlocked && let Writing::UnderNotice(Some(shield)) = *writing {
+            return shield.over(work);
+        }
+        self.read_size_limit(writes);
         if may_go_unlocked {
             *writing = match *writing {
-                Writing::LockedFor(0) if post_notice(&self.file) => Writing::UnderNotice { end: 0 },
+                Writing::LockedFor(0) if post_notice(&self.file) => Writing::UnderNotice(Shield::raise()),
                 Writing::LockedFor(left) => Writing::LockedFor(left.checked_sub(1).unwrap_or(WRITES_BEFORE_NOTICE)),
                 same => same,
             };
-            if let Writing::UnderNotice { end } = &mut *writing {
-                return work().inspect(|_| *end = bytes.end.max(*end));
+            if let Writing::UnderNotice(_) = *writing {
+                return work();
             }
         }
         let lock = self.checked("lock", RangeLock::new(&self.file, bytes.start as i64..bytes.end as i64, writes))?;
@@ -294,6 +295,8 @@ impl Disk {
     }
 
     fn admit(&self, verb: &str, end: usize) -> Result<()> {
+        // It may have been raised.
+        self.read_size_limit(end as u64 > self.size_limit.load(Relaxed));
         self.checked(verb, SizeLimit(self.size_limit.load(Relaxed)).admit(end as u64))
     }
 

@@ -9,6 +9,7 @@ mod hints;
 mod lock_directory;
 mod mode;
 mod path;
+mod pointer_file;
 mod pointers;
 mod region;
 mod shared_pointer;
@@ -138,9 +139,10 @@ impl File {
         self.settle().await;
         let (meeting, deletes) = (self.meeting(), self.mode.delete_on_close);
         let stored = if deletes { Ok(()) } else { self.disk.sync() };
+        let is_cached = meeting.any(stored.map(|()| self.disk.is_cached())).await?;
+        self.shared_pointer.close();
         // NFS leaves a deleted file in its directory, under another name, until the host has closed it.
-        if meeting.any(stored.map(|()| self.disk.is_cached())).await? {
-            self.shared_pointer.close();
+        if is_cached {
             meeting.agree(self.disk.close()).await?;
         }
         if deletes {

@@ -69,7 +69,9 @@ impl Group {
     }
 
     pub fn select(&self, ranks: impl IntoIterator<Item = i64>) -> Result<Selection<'_>> {
-        let mut selection = Selection { group: self, peers: Vec::new(), is_chosen: smallvec![false; self.size] };
+        let ranks = ranks.into_iter();
+        let peers = Vec::with_capacity(ranks.size_hint().0.min(self.size));
+        let mut selection = Selection { group: self, peers, is_chosen: smallvec![false; self.size] };
         for rank in ranks {
             let is_chosen = selection.is_chosen.get_mut(rank as usize).ok_or_else(|| self.no_such_rank(rank))?;
             ensure!(!std::mem::replace(is_chosen, true), Rank, "rank {rank} is listed twice");

@@ -79,7 +79,9 @@ impl Group {
         let Some(&first) = peers.first() else { return Group::empty() };
         let (size, own) = (peers.len(), process.job.rank);
         let rank = peers.iter().position(|peer| peer.index() == own);
-        let _guests = peers.iter().copied().filter_map(|peer| process.guest(peer)).collect();
+        let has_guests = peers.iter().any(|&peer| process.is_guest(peer));
+        let _guests =
+            if has_guests { peers.iter().filter_map(|&peer| process.guest(peer)).collect() } else { [].into() };
         let is_consecutive = peers.windows(2).all(|pair| pair[0].0 + 1 == pair[1].0);
         let members =
             if is_consecutive { Members::From(first) } else { Members::Listed(peers.into(), OnceLock::new()) };

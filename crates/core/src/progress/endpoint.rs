@@ -10,6 +10,7 @@ use ferry_transport::{Announcements, Transport};
 use super::flags::Flags;
 use super::helping::Neglect;
 use super::task::{Executor, Runner};
+use super::turns::Turns;
 use super::yielding::Yielding;
 use super::{Endpoints, Progress, Slot};
 
@@ -24,6 +25,7 @@ pub struct Endpoint {
     pub(super) flags: Flags,
     pub(super) attention: Attention,
     pub(super) neglect: Neglect,
+    pub(super) turns: Turns,
 }
 
 /// What the threads that use the endpoint write outside its lock.
@@ -67,9 +69,9 @@ impl Endpoint {
         engine: Engine,
         announcements: Announcements,
     ) -> Self {
-        let (executor, flags, attention, neglect) = Default::default();
+        let (executor, flags, attention, neglect, turns) = Default::default();
         let local = BiasedLock::new(Local { engine, deaths_seen: 0, request_indices: Vec::new() });
-        Self { local, progress, number, announcements, executor, flags, attention, neglect }
+        Self { local, progress, number, announcements, executor, flags, attention, neglect, turns }
     }
 
     /// Its holder must not wait, call the program back, or drop a [`super::Transfer`].

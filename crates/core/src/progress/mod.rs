@@ -9,6 +9,7 @@ mod helping;
 mod observer;
 mod task;
 mod transfer;
+mod turns;
 mod waiting;
 mod yielding;
 

@@ -164,7 +164,8 @@ impl Transfer {
 }
 
 #[inline(never)]
-fn wait_for(endpoint: &Endpoint, id: OperationId) -> Outcome {
+fn wait_for(endpoint: &'static Endpoint, id: OperationId) -> Outcome {
+    let _turn = endpoint.await_turn(|local, waker| local.engine.entry(id).offer_waker(waker));
     endpoint.wait_until(|| {
         let mut local = endpoint.lock();
         let entry = local.engine.give_up_if_stalled(id);
@@ -175,7 +176,7 @@ fn wait_for(endpoint: &Endpoint, id: OperationId) -> Outcome {
 }
 
 #[inline(never)]
-fn finish(endpoint: &Endpoint, id: OperationId) -> Result<()> {
+fn finish(endpoint: &'static Endpoint, id: OperationId) -> Result<()> {
     Completion::from(wait_for(endpoint, id)).error.map_or(Ok(()), Err)
 }
 

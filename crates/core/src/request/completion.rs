@@ -134,6 +134,8 @@ impl Requests {
             return;
         }
         let (endpoint, id) = self.locate(request);
+        let _turn =
+            endpoint.await_turn(|local, waker| request.find(local, id).is_some_and(|mut it| it.offer_waker(waker)));
         let is_pending =
             || matches!(request.state(endpoint, &mut endpoint.lock(), id), Some((State::Pending(_), false)));
         endpoint.wait_until(|| (!is_pending()).then_some(()));
@@ -168,6 +170,7 @@ impl Requests {
     }
 
     /// Makes progress until the request is not pending, and completes it.
+    #[inline(always)]
     pub fn wait(&self, request: Request) -> Result<Tested> {
         loop {
             match self.test(request)? {
@@ -182,11 +185,13 @@ impl Requests {
     }
 
     /// Completes the request if its operation has ended. Makes no progress.
+    #[inline(always)]
     pub fn test(&self, request: Request) -> Result<Tested> {
         self.examine(request, true)
     }
 
     /// Like `test`, and leaves the request as it is.
+    #[inline(always)]
     pub fn peek(&self, request: Request) -> Result<Tested> {
         self.examine(request, false)
     }

@@ -1,7 +1,11 @@
 //! `MPI_Dims_create`.
 
+use smallvec::SmallVec;
+
 use crate::ensure;
 use crate::error::Result;
+
+type Sizes = SmallVec<[u32; 12]>;
 
 /// Replaces the zeros in `dims`, largest first, so that the largest and the smallest differ least. Among such splits it
 /// takes the one whose small sizes are largest.
@@ -15,83 +19,77 @@ pub fn fill_dims(nodes: i32, dims: &mut [i32]) -> Result<()> {
     }
     let open = dims.iter().filter(|&&len| len == 0).count();
     ensure!(open > 0 || rest == 1, Dims, "nnodes is {nodes}, but the sizes in dims multiply to {}", nodes / rest);
-    let mut sizes = best_split(rest as u64, open).into_iter();
+    let mut sizes = best_split(rest as u32, open).into_iter();
     dims.iter_mut().filter(|len| **len == 0).for_each(|len| *len = sizes.next().unwrap_or(1) as i32);
     Ok(())
 }
 
 /// Trailing ones may be left out.
-fn best_split(product: u64, parts: usize) -> Vec<u64> {
+fn best_split(product: u32, parts: usize) -> Sizes {
     let primes = prime_factors(product);
     if parts >= primes.len() {
         return primes;
     }
-    let mut search = Search { divisors: divisors(&primes), primes, parts, best: Vec::new(), best_spread: u64::MAX };
-    search.extend(&mut Vec::new(), product);
+    let mut search = Search { primes, chosen: Sizes::from_elem(0, parts), best: Sizes::new(), best_spread: u32::MAX };
+    search.extend(0, product);
     search.best
 }
 
 /// Largest first, with repeats.
-fn prime_factors(mut number: u64) -> Vec<u64> {
-    let (mut primes, mut factor) = (Vec::new(), 2);
+fn prime_factors(mut number: u32) -> Sizes {
+    let (mut primes, mut factor) = (Sizes::new(), 2);
     while number > 1 {
         if factor * factor > number {
             factor = number;
         }
         while number.is_multiple_of(factor) {
-            primes.insert(0, factor);
+            primes.push(factor);
             number /= factor;
         }
         factor += 1;
     }
+    primes.reverse();
     primes
 }
 
-fn divisors(primes: &[u64]) -> Vec<u64> {
-    let mut divisors = vec![1];
-    for run in primes.chunk_by(|a, b| a == b) {
-        let multiples = |divisor| (0..=run.len() as u32).map(move |power| divisor * run[0].pow(power));
-        divisors = divisors.into_iter().flat_map(multiples).collect();
-    }
-    divisors.sort_unstable();
-    divisors
+/// The least size of which so many multiply to `product` or more.
+fn root(product: u32, parts: u32) -> u32 {
+    let raise = |below: u32, bit: u32| {
+        if (below | 1 << bit).saturating_pow(parts) < product { below | 1 << bit } else { below }
+    };
+    (0..=product.ilog2() / parts).rev().fold(0, raise) + 1
 }
 
 struct Search {
-    primes: Vec<u64>,
-    divisors: Vec<u64>,
-    parts: usize,
-    best: Vec<u64>,
-    best_spread: u64,
+    primes: Sizes,
+    chosen: Sizes,
+    best: Sizes,
+    best_spread: u32,
 }
 
 impl Search {
-    /// Tries every way to go on from the sizes `chosen` that can beat the best so far.
-    fn extend(&mut self, chosen: &mut Vec<u64>, rest: u64) {
-        let left = (self.parts - chosen.len()) as u32;
-        if left == 0 {
-            let spread = chosen[0] - chosen[self.parts - 1];
-            if spread < self.best_spread
-                || (spread == self.best_spread && chosen.iter().rev().gt(self.best.iter().rev()))
-            {
-                (self.best, self.best_spread) = (chosen.clone(), spread);
+    /// Tries every way to go on from the first `done` sizes that can beat the best so far.
+    fn extend(&mut self, done: usize, rest: u32) {
+        let left = (self.chosen.len() - done) as u32;
+        if left == 1 {
+            self.chosen[done] = rest;
+            let spread = self.chosen[0] - rest;
+            let is_evener = || self.chosen.iter().rev().gt(self.best.iter().rev());
+            if spread < self.best_spread || spread == self.best_spread && is_evener() {
+                (self.best, self.best_spread) = (Sizes::from_slice(&self.chosen), spread);
             }
             return;
         }
         let largest_prime = self.primes.iter().copied().find(|&prime| rest.is_multiple_of(prime)).unwrap_or(1);
-        let least = self.divisors.partition_point(|&size| size < largest_prime || size.saturating_pow(left) < rest);
-        for nth in least..self.divisors.len() {
-            let size = self.divisors[nth];
+        for size in largest_prime.max(root(rest, left))..=self.chosen[..done].last().copied().unwrap_or(rest) {
+            self.chosen[done] = size;
             // To do as well, no size may be below this.
-            let floor = chosen.first().unwrap_or(&size).saturating_sub(self.best_spread).max(1);
-            let is_too_large = floor.saturating_pow(left - 1).saturating_mul(size) > rest;
-            if is_too_large || chosen.last().is_some_and(|&previous| size > previous) {
+            let floor = self.chosen[0].saturating_sub(self.best_spread).max(1);
+            if floor.saturating_pow(left - 1).saturating_mul(size) > rest {
                 break;
             }
-            if size >= floor && rest.is_multiple_of(size) {
-                chosen.push(size);
-                self.extend(chosen, rest / size);
-                chosen.pop();
+            if rest.is_multiple_of(size) {
+                self.extend(done + 1, rest / size);
             }
         }
     }

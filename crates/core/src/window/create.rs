@@ -27,7 +27,9 @@ const FAILED: usize = usize::MAX;
 const MOST_WITH_LINES: usize = 256;
 
 /// A window in the making.
-struct Draft {
+struct Draft<'a> {
+    /// The members agree on the program's communicator, which may have a board by now.
+    parent: &'a Comm,
     flavor: Flavor,
     comm: Arc<Comm>,
     hints: Hints,
@@ -94,12 +96,12 @@ impl Window {
     }
 }
 
-impl Draft {
-    fn new(flavor: Flavor, size: usize, unit: usize, info: Option<&Info>, comm: &Comm) -> Result<Self> {
-        ensure!(!comm.is_inter(), Comm, "comm is an intercommunicator, on which no window can be made");
+impl<'a> Draft<'a> {
+    fn new(flavor: Flavor, size: usize, unit: usize, info: Option<&Info>, parent: &'a Comm) -> Result<Self> {
+        ensure!(!parent.is_inter(), Comm, "comm is an intercommunicator, on which no window can be made");
         let mut hints = Hints::new(flavor, info);
-        hints.overrule(memory_kinds::SUPPORTED, Some(comm.memory_kinds()));
-        let (comm, process) = (comm.private_copy(), comm.process());
+        hints.overrule(memory_kinds::SUPPORTED, Some(parent.memory_kinds()));
+        let (comm, process) = (parent.private_copy(), parent.process());
         let is_near =
             |peer| if flavor == Flavor::Shared { process.shares_memory(peer) } else { process.shares_segment(peer) };
         let leader = comm.group().peers().position(is_near).unwrap_or(comm.rank());
@@ -110,7 +112,7 @@ impl Draft {
                 && !comm.group().peers().all(is_near);
         let may_be_apart = flavor != Flavor::Shared || hints.get(NONCONTIGUOUS) == Some(true);
         let slack = hints.get(ALIGNMENT).unwrap_or(0_usize).saturating_sub(ferry_os::page_size());
-        let all = share(&comm, [size, unit, leader, must_part.into(), if may_be_apart { slack } else { FAILED }])?;
+        let all = share(parent, [size, unit, leader, must_part.into(), if may_be_apart { slack } else { FAILED }])?;
         let members = all.iter().map(|&[size, unit, ..]| Member { size, unit, ..Member::default() }).collect();
         let must_part = all.iter().any(|&[.., must_part, _]| must_part != 0);
         let leaders =
@@ -120,7 +122,7 @@ impl Draft {
             hints.overrule(NONCONTIGUOUS, Some("false"));
             hints.overrule(ALIGNMENT, None);
         }
-        Ok(Self { flavor, comm, hints, members, leaders, slacks, attachments: None })
+        Ok(Self { parent, flavor, comm, hints, members, leaders, slacks, attachments: None })
     }
 
     fn is_on_one_host(&self) -> bool {
@@ -146,7 +148,7 @@ impl Draft {
         let ((starts, len), own) = (self.lay_out(&neighbours), neighbours.partition_point(|&rank| rank < me));
         let made = (own == 0).then(|| segment::allocate(runtime, len, neighbours.len() > 1)).transpose();
         let address = made.as_ref().ok().and_then(Option::as_ref).map_or([FAILED; 2], |&(_, address, _)| address);
-        let addresses = share(&self.comm, address)?;
+        let addresses = share(self.parent, address)?;
         let made = made.map_err(|cause| error!(NoMem, "cannot map {len} bytes for the window: {cause}"))?;
         if let Some(leader) = self.leaders.iter().find(|&&leader| addresses[leader] == [FAILED; 2]) {
             return Err(error!(NoMem, "rank {leader} cannot map the memory of its host's members"));
@@ -162,7 +164,7 @@ impl Draft {
         let alignment = self.hints.get(ALIGNMENT).unwrap_or(1);
         let aligned =
             |whole: &Shared| starts[own] + whole.source().base().wrapping_add(starts[own]).align_offset(alignment);
-        let starts = share(&self.comm, [whole.as_ref().map_or(FAILED, aligned)])?;
+        let starts = share(self.parent, [whole.as_ref().map_or(FAILED, aligned)])?;
         let mapping = mapped.map_err(|cause| error!(NoMem, "cannot map {len} bytes of shared memory: {cause}"))?;
         let whole = whole.filter(|_| !starts.contains(&[FAILED]));
         let whole = whole.ok_or_else(|| error!(NoMem, "another member cannot map the window's shared memory"))?;
@@ -212,7 +214,7 @@ impl Draft {
         let is_offered = is_in_host && !progress.tolerates_failures;
         let place = progress.heap.place_of(own.address(), own.size()).filter(|_| is_offered).unwrap_or(0);
         let [id, word, value] = own_process(is_offered);
-        let all = share(&self.comm, [place, own.address(), id, word, value])?;
+        let all = share(self.parent, [place, own.address(), id, word, value])?;
         for rank in self.neighbours() {
             let ([place, address, key @ ..], slot, member) = (all[rank], self.slot_of(rank), &mut self.members[rank]);
             if rank == self.comm.rank() {
@@ -232,7 +234,7 @@ impl Draft {
     /// For a dynamic window: learns how to reach what the neighbours will attach.
     fn meet_neighbours(&mut self) -> Result<()> {
         let is_offered = !self.comm.runtime.progress.tolerates_failures;
-        let keys = share(&self.comm, own_process(is_offered))?;
+        let keys = share(self.parent, own_process(is_offered))?;
         let neighbour = |rank: usize| {
             let process = other_process(keys[rank]).filter(|_| rank != self.comm.rank());
             Neighbour::new(self.slot_of(rank), process)
@@ -254,7 +256,7 @@ impl Draft {
             // This keeps atomic instructions off the member.
             drop(control.latch_own());
         }
-        let bases = share(&self.comm, [if is_able { base } else { FAILED }])?.into_flattened();
+        let bases = share(self.parent, [if is_able { base } else { FAILED }])?.into_flattened();
         Ok((!bases.contains(&FAILED)).then(|| bases.into()))
     }
 
@@ -275,7 +277,7 @@ impl Draft {
             let key_len = exposure.as_ref().map_or(0, |it| it.key().len());
             let wants_atomics = is_far && self.hints.is(SINGLE_ELEMENTS, "true");
             let own = [self.members.iter().all(is_direct).into(), key_len, wants_atomics.into()];
-            let all = share(&self.comm, own).inspect_err(|_| opened.close())?;
+            let all = share(self.parent, own).inspect_err(|_| opened.close())?;
             remotes = Remotes::trade_keys(&self.comm, exposure, &Vec::from_iter(all.iter().map(|&[_, len, _]| len)))?;
             if all.iter().all(|&[.., wants_atomics]| wants_atomics != 0) {
                 let bases = self.agree_on_atomics(&control, remotes.as_ref(), base).inspect_err(|_| opened.close())?;
@@ -328,6 +330,6 @@ fn other_process(key: [usize; 3]) -> Option<ProcessKey> {
 
 /// Every member's numbers, by rank.
 fn share<const N: usize>(comm: &Comm, own: [usize; N]) -> Result<Vec<[usize; N]>> {
-    let all = comm.block_on(internal::allgather_bytes(comm, own.map(usize::to_le_bytes).as_flattened()))?;
+    let all = internal::allgather_now(comm, own.map(usize::to_le_bytes).as_flattened())?;
     Ok(all.as_chunks().0.as_chunks().0.iter().map(|words| words.map(usize::from_le_bytes)).collect())
 }

@@ -155,6 +155,12 @@ impl<X> Entry<'_, X> {
         self.operation.waiter = Waiter::Task(waker.clone());
     }
 
+    /// `wake_at_end`, unless the operation is not under way or has a waker. Returns whether it now has this one.
+    pub fn offer_waker(&mut self, waker: &std::task::Waker) -> bool {
+        let is_wanted = self.is_under_way() && matches!(self.operation.waiter, Waiter::Polls);
+        is_wanted.then(|| self.wake_at_end(waker)).is_some()
+    }
+
     /// For an operation that has ended.
     pub fn take_buffer(&mut self) -> Buffer {
         std::mem::take(&mut self.operation.buffer)

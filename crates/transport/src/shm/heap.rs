@@ -6,10 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::os::fd::BorrowedFd;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 
 use ferry_datatype::Shared;
-use ferry_os::Mapping;
+use ferry_os::{BiasedLock, Mapping};
 use rustc_hash::FxHashMap;
 
 /// Slot n has the file from n + 1 times twice this: one range for its windows, and the next for its heap.
@@ -26,7 +27,7 @@ pub struct Heap {
     me: usize,
     /// By slot.
     chunks: Box<[OnceLock<Box<Chunks>>]>,
-    ledger: Mutex<Ledger>,
+    ledger: BiasedLock<Ledger>,
     /// A forked child must leave the file alone.
     owner: u32,
 }
@@ -47,13 +48,13 @@ struct Ledger {
 impl Heap {
     pub fn new(file: BorrowedFd<'static>, me: usize, slots: usize) -> Self {
         let chunks = (0..slots).map(|_| OnceLock::new()).collect();
-        Self { file, me, chunks, ledger: Mutex::default(), owner: std::process::id() }
+        Self { file, me, chunks, ledger: BiasedLock::new(Ledger::default()), owner: std::process::id() }
     }
 
     /// The address of a new block. `alignment` is a power of two. `None` if the heap cannot hold it.
     pub fn allocate(&self, len: usize, alignment: usize) -> Option<usize> {
         let len = len.max(1).checked_next_multiple_of(64)?;
-        let (room, mut ledger) = (len.checked_add(alignment.saturating_sub(64))?, self.ledger());
+        let (room, mut ledger) = (len.checked_add(alignment.saturating_sub(64))?, self.ledger.lock());
         if let Some((start, _)) = ledger.spare.take_if(|spare| spare.1 == room && room == len) {
             ledger.taken.insert(start, len);
             ledger.idle = ledger.idle.saturating_sub(len);
@@ -76,7 +77,7 @@ impl Heap {
 
     /// `None` if no block starts there.
     pub fn free(&self, address: usize) -> Option<()> {
-        let (start, mut ledger) = (self.place_of(address, 1)?, self.ledger());
+        let (start, mut ledger) = (self.place_of(address, 1)?, self.ledger.lock());
         let len = ledger.taken.remove(&start)?;
         ledger.idle += len;
         ledger.merge_spare();
@@ -120,6 +121,12 @@ impl Heap {
         unsafe { Shared::of_mapping(chunk.clone()) }.part(place - chunk.size(), len)
     }
 
+    /// The first word of a rank's block. `None` if it cannot be mapped.
+    pub fn word(&self, slot: usize, place: usize) -> Option<&AtomicU64> {
+        let chunk = self.chunk(slot, place)?;
+        chunk.long_words().get((place - chunk.size()) / size_of::<u64>())
+    }
+
     fn address_of(&self, place: usize) -> Option<usize> {
         self.chunk(self.me, place).map(|chunk| chunk.start().addr().get() + (place - chunk.size()))
     }
@@ -147,10 +154,6 @@ impl Heap {
         let size = self.chunk(self.me, SMALLEST_CHUNK << (0..CHUNKS).find(is_usable)?)?.size();
         ledger.add_run(size, size);
         Some(size)
-    }
-
-    fn ledger(&self) -> std::sync::MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -220,7 +223,7 @@ mod tests {
                 blocks.remove(&address);
             }
         }
-        own.ledger().merge_spare();
-        assert!(blocks.is_empty() && own.ledger().free.iter().all(|(start, len)| start == len));
+        own.ledger.lock().merge_spare();
+        assert!(blocks.is_empty() && own.ledger.lock().free.iter().all(|(start, len)| start == len));
     }
 }

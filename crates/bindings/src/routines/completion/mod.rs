@@ -31,6 +31,7 @@ fn table() -> &'static Table {
 }
 
 impl Look {
+    #[inline]
     fn at(self, request: Option<Request>) -> Result<Tested> {
         request.map_or(Ok(Tested::Inactive), |request| match self {
             Look::Wait => table().wait(request),
