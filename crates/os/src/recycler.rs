@@ -53,23 +53,25 @@ fn block_for(layout: Layout) -> Option<Layout> {
     Layout::from_size_align(size, ALIGNMENT).ok()
 }
 
+// No method may be inlined. The compiler takes a block for as long as was asked, and drops stores to the link by that.
+//
 // SAFETY: all memory comes from the system with the layout that `block_for` gives, or else the one asked for, and goes
 // back with the same. A block that is kept has no other owner, and is given out once.
 unsafe impl GlobalAlloc for Recycler {
-    #[inline]
+    #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let block = block_for(layout);
         // SAFETY: the caller's promise; a block is no smaller.
         block.and_then(|block| self.take(block)).unwrap_or_else(|| unsafe { System.alloc(block.unwrap_or(layout)) })
     }
 
-    #[inline]
+    #[inline(never)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as in `alloc`.
         unsafe { System.alloc_zeroed(block_for(layout).unwrap_or(layout)) }
     }
 
-    #[inline]
+    #[inline(never)]
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
         let block = block_for(layout);
         // SAFETY: the caller has given it up.
@@ -79,6 +81,7 @@ unsafe impl GlobalAlloc for Recycler {
         }
     }
 
+    #[inline(never)]
     unsafe fn realloc(&self, memory: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         let Ok(wanted) = Layout::from_size_align(size, layout.align()) else { return null_mut() };
         let [old, new] = [layout, wanted].map(|layout| block_for(layout).unwrap_or(layout));

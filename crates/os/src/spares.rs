@@ -1,7 +1,7 @@
 //! The small blocks that one thread has freed, kept for its next requests.
 //!
 //! Making and freeing a handle, a request or a datatype takes several. Each pair of calls to the C library costs about
-//! 130 instructions, and a list that only one thread touches about 20.
+//! 130 instructions, and a list that only one thread touches about 50.
 
 use std::alloc::Layout;
 use std::ptr::{NonNull, null_mut};
