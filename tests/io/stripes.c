@@ -33,7 +33,8 @@ int ioctl(int descriptor, unsigned long request, ...) {
 
 ssize_t fgetxattr(int descriptor, const char *name, void *value, size_t room) {
     if (strcmp(name, "lustre.lov") || !layout.magic) return errno = ENODATA, -1;
-    return memcpy(value, &layout, sizeof layout), sizeof layout;
+    if (room) memcpy(value, &layout, sizeof layout);
+    return sizeof layout;
 }
 
 ssize_t pwrite(int descriptor, const void *data, size_t len, off_t offset) {

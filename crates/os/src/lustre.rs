@@ -37,6 +37,9 @@ struct Layout {
 impl Stripes {
     /// `None` unless the file is on Lustre, with one layout for its whole length.
     pub fn of(file: &File) -> Option<Self> {
+        // SAFETY: the name is terminated, and a length of zero only asks for the attribute's.
+        let len = unsafe { libc::fgetxattr(file.as_raw_fd(), c"lustre.lov".as_ptr(), std::ptr::null_mut(), 0) };
+        (len >= 0).then_some(())?;
         // The layout is followed by 24 bytes for each stripe, and no attribute is longer than this.
         let mut bytes = vec![0_u8; 64 << 10];
         // SAFETY: the name is terminated, and the bytes have that length.

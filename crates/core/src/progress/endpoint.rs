@@ -158,7 +158,7 @@ impl Endpoint {
             self.help_all_if_due();
         }
         if self.must_share() {
-            std::thread::yield_now();
+            self.progress.yield_core();
         }
     }
 

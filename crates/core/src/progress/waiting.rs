@@ -7,6 +7,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use super::task::Runner;
+use super::yielding::microseconds;
 use super::{Endpoint, Endpoints, Progress};
 
 /// Polls before the first yield: some tens of microseconds.
@@ -151,10 +152,8 @@ impl Sleep {
         }
         let shortest = NAP_PER_SHARER * progress.ranks_per_core() as u32;
         let is_long = self.nap == LONGEST_NAP;
-        doorbell.sleep(
-            self.epoch,
-            if is_long { observer.nap_length(self.nap, self.since.elapsed()) } else { self.nap.max(shortest) },
-        );
+        let nap = if is_long { observer.nap_length(self.nap, self.since.elapsed()) } else { self.nap.max(shortest) };
+        progress.idle_from(microseconds(), || doorbell.sleep(self.epoch, nap));
         self
     }
 }

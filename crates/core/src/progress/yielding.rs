@@ -2,7 +2,9 @@
 //!
 //! Among ranks that wait for each other, a yield comes back in microseconds. Beside a process that computes, it gives
 //! away a whole time slice, whereas a sleeper that is woken runs at once. So a slow yield stops yielding for a while.
+//! That is not so if the time went to the job's own ranks, since their next exchanges would then be ten times slower.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -38,16 +40,47 @@ impl Yielding {
             go_home(progress);
             return true;
         }
-        std::thread::yield_now();
-        let after = microseconds();
-        if after - before > SLOW.max(TURN * progress.ranks_per_core() as u64) {
+        let after = progress.idle_from(before, std::thread::yield_now);
+        if after - before <= SLOW.max(TURN * progress.ranks_per_core() as u64) {
+            self.quick_yields.store(self.quick_yields.load(Relaxed) + 1, Relaxed);
+        } else if !progress.ranks_have_worked(before..after) {
             let pause = next_pause(self.pause.load(Relaxed), self.quick_yields.swap(0, Relaxed));
             self.pause.store(pause, Relaxed);
             self.resume_at.store(after + pause, Relaxed);
-        } else {
-            self.quick_yields.store(self.quick_yields.load(Relaxed) + 1, Relaxed);
         }
         true
+    }
+}
+
+impl Progress {
+    /// For a routine that programs call in a loop, and that must not sleep.
+    #[inline(never)]
+    pub(super) fn yield_core(&self) {
+        self.idle_from(microseconds(), std::thread::yield_now);
+    }
+
+    /// Gives up the core, and tells the ranks that share it. Returns the time afterwards.
+    #[inline(always)]
+    pub(super) fn idle_from(&self, before: u64, give_up: impl FnOnce()) -> u64 {
+        let work = self.shares_cores().then(|| self.doorbell.work());
+        if let Some(work) = work {
+            if (1..before.saturating_sub(TURN)).contains(&work.since.load(Relaxed)) {
+                work.until.store(before, Relaxed);
+            }
+            work.since.store(0, Relaxed);
+        }
+        give_up();
+        let after = microseconds();
+        work.inspect(|work| work.since.store(after, Relaxed));
+        after
+    }
+
+    /// Whether any that may share this core has taken a long turn in that time.
+    #[cold]
+    fn ranks_have_worked(&self, during: Range<u64>) -> bool {
+        (0..self.locals.len()).map(|slot| self.host.doorbell_of(slot).work()).any(|work| {
+            work.until.load(Relaxed) > during.start || (1..during.end - TURN).contains(&work.since.load(Relaxed))
+        })
     }
 }
 

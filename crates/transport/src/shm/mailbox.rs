@@ -24,6 +24,17 @@ pub struct Mailbox {
     summons: AtomicU32,
     /// Whether that thread stands in for a program that computes.
     is_away: AtomicU32,
+    work: Work,
+}
+
+/// When a rank has had work to do rather than waited, in microseconds of the monotonic clock. Only a hint.
+#[derive(Default)]
+#[repr(C)]
+pub struct Work {
+    /// Zero while it yields or sleeps.
+    pub since: AtomicU64,
+    /// The end of its latest long spell.
+    pub until: AtomicU64,
 }
 
 // The launcher wakes ranks through their epochs.
@@ -149,6 +160,11 @@ impl Doorbell {
         self.0.is_away.load(Relaxed) != 0
     }
 
+    #[inline(always)]
+    pub fn work(self) -> &'static Work {
+        &self.0.work
+    }
+
     pub fn set_away(self, is_away: bool) {
         self.0.is_away.store(is_away.into(), Relaxed);
     }
@@ -192,6 +208,7 @@ pub(super) mod tests {
             channels: AtomicU32::new(0),
             summons: AtomicU32::new(0),
             is_away: AtomicU32::new(0),
+            work: Work::default(),
         }
     }
 
