@@ -124,6 +124,9 @@ impl<'a, T: Team, B: Board> Placed<'a, T, B> {
     ) -> Result {
         match self.within() {
             Some(within) => within.scan(input, out, reduction, is_inclusive).await,
+            None if Shape::of(self.team).chains_scan() => {
+                Box::pin(super::scan::chain(self.team, Partial { reduction, input, out }, is_inclusive)).await
+            }
             None if is_inclusive => Box::pin(super::scan(self.team, input, out, reduction)).await,
             None => Box::pin(super::exscan(self.team, input, out, reduction)).await,
         }

@@ -43,6 +43,13 @@ async fn prefixes(team: &impl Team, first: usize, mut partial: Partial<'_>) -> R
 /// Each rank passes the total on to the next, which combines from left to right.
 pub(super) async fn chain(team: &impl Team, mut partial: Partial<'_>, is_inclusive: bool) -> Result {
     let (rank, mut outcome) = (team.rank(), Outcome::new());
+    if is_inclusive {
+        outcome.note(if rank > 0 { partial.add(team, rank - 1, Side::Left).await } else { Ok(()) })?;
+        if rank + 1 < team.size() {
+            team.send(rank + 1, partial.value()).await?;
+        }
+        return outcome.end(partial.settle());
+    }
     let (mut before, mut after) = (scratch_like(partial.value())?, scratch_like(partial.value())?);
     after.target().copy_from(partial.value());
     if rank > 0 {
@@ -52,8 +59,8 @@ pub(super) async fn chain(team: &impl Team, mut partial: Partial<'_>, is_inclusi
     if rank + 1 < team.size() {
         team.send(rank + 1, after.source()).await?;
     }
-    if is_inclusive || rank > 0 {
-        partial.out.copy_from(if is_inclusive { after.source() } else { before.source() });
+    if rank > 0 {
+        partial.out.copy_from(before.source());
     }
     outcome.finish()
 }

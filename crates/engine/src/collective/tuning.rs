@@ -19,6 +19,8 @@ const ONE_STEP_RANKS: usize = 8;
 const ONE_STEP_BYTES: usize = 96;
 /// Up to this many ranks, a root or a member of an all-to-all talks to everyone itself.
 const FLAT_RANKS: usize = 16;
+/// In a larger crowd, each link of a chain waits for too many turns.
+const CHAINED_RANKS: usize = 32;
 /// The largest block that is worth carrying through other ranks to save messages.
 pub const RELAYED_BLOCK: usize = 256;
 /// From this share per rank, bandwidth counts for more than a step per rank.
@@ -188,6 +190,11 @@ impl Shape {
         } else {
             ReduceScatter::Tree
         }
+    }
+
+    /// A chain takes the fewest copies, and ranks that share cores gain nothing by working at once.
+    pub fn chains_scan(self) -> bool {
+        self.crowded && self.size <= CHAINED_RANKS
     }
 
     /// With a user's operation, ranks may disagree on where an item ends, so its vectors stay whole.

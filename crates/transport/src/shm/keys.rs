@@ -18,13 +18,16 @@ const DEVICE: u8 = 1;
 const HEAP: u8 = 2;
 /// With the address, and the key of the sender's process.
 const PRIVATE: u8 = 3;
+/// Added to a kind if the sender has keys out with `MANY_RECEIVERS` others.
+const AMONG_MANY: u8 = 0x80;
+const MANY_RECEIVERS: usize = 2;
 /// A synchronous send is offered however short it is. Up to here, the way through the host takes as few copies.
 const LONGEST_WITHOUT_KEY: usize = 128 << 10;
 
 #[derive(Default)]
 pub struct Keys {
-    /// By send.
-    out: FxHashMap<u32, (&'static AtomicU32, Option<Export>)>,
+    /// By send, each with its receiver.
+    out: FxHashMap<u32, (Peer, &'static AtomicU32, Option<Export>)>,
     made: u32,
     host_memory: Option<HostMemory>,
 }
@@ -48,8 +51,10 @@ impl HostMemory {
 
     /// A sender that is at hand makes one of two copies while the receiver makes the other. That beats the kernel's one
     /// copy, and between the cache complexes of AMD processors a plain one too.
-    fn suits(&self, kind: u8, slot: usize) -> bool {
-        self.doorbells[slot].is_away() || kind == HEAP && (self.is_crowded || !ferry_datatype::rewrites_slowly())
+    /// One that feeds many would have to make all their first copies in turn.
+    fn suits(&self, kind: u8, slot: usize, is_fanning_out: bool) -> bool {
+        is_fanning_out || self.doorbells[slot].is_away()
+            || kind == HEAP && (self.is_crowded || !ferry_datatype::rewrites_slowly())
     }
 
     /// # Safety
@@ -73,6 +78,14 @@ impl HostMemory {
 }
 
 impl Keys {
+    fn has_many_besides(&self, to: Peer) -> bool {
+        let mut others = SmallVec::<[Peer; MANY_RECEIVERS]>::new();
+        self.out.values().any(|&(receiver, ..)| {
+            others.extend((receiver != to && !others.contains(&receiver)).then_some(receiver));
+            others.len() == MANY_RECEIVERS
+        })
+    }
+
     /// A number that is not zero, and whose place among `shown` is free.
     fn next_serial(&mut self, shown: &[AtomicU32; KEYS]) -> Option<u32> {
         let numbers = std::iter::repeat_with(|| {
@@ -109,19 +122,20 @@ impl SharedMemory {
                     .map(|(kind, words)| (kind, words, None)),
             }
         {
+            let kind = if self.keys.has_many_besides(to) { kind | AMONG_MANY } else { kind };
             payload.extend([kind].into_iter().chain(serial.to_le_bytes()));
             payload.extend(words.into_iter().flat_map(u64::to_le_bytes).chain(export.iter().flat_map(|it| it.key)));
             let place = &shown[serial as usize % KEYS];
             // The frame's stamp publishes it.
             place.store(serial, Relaxed);
-            self.keys.out.insert(send, (place, export));
+            self.keys.out.insert(send, (to, place, export));
         }
         assert!(!payload.spilled(), "a key fits a cell, so it goes whole");
         self.send(to, header, payload.len(), |out| out.copy_from_slice(&payload)).map(|len| len > size_of::<u32>())
     }
 
     pub fn take_back_key(&mut self, send: u32) {
-        if let Some((place, _export)) = self.keys.out.remove(&send) {
+        if let Some((_, place, _export)) = self.keys.out.remove(&send) {
             place.store(0, Relaxed);
             fence(SeqCst); // Partner: `fetch_by_key`. The memory changes only after this.
         }
@@ -130,12 +144,14 @@ impl SharedMemory {
     pub fn fetch_by_key(&mut self, from: Peer, key: &[u8], mut into: Target<'_>, len: usize) -> Fetch {
         let Some((&[kind, ref serial @ ..], rest)) = key.split_first_chunk::<5>() else { return Fetch::Refused };
         let (serial, shown) = (u32::from_le_bytes(*serial), self.segment.ring(from.index(), self.me).keys());
+        // In an exchange, both have as much to do.
+        let (kind, is_fanning_out) = (kind & !AMONG_MANY, kind & AMONG_MANY != 0 && self.keys.out.is_empty());
         let is_valid = || shown[serial as usize % KEYS].load(Acquire) == serial;
         // SAFETY: the sender made the key for at least so many bytes.
         let has_copied = unsafe {
             match &self.keys.host_memory {
                 _ if kind == DEVICE => is_valid() && into.fetch(from.index(), rest, len),
-                Some(host) if host.suits(kind, from.index()) && is_valid() => {
+                Some(host) if host.suits(kind, from.index(), is_fanning_out) && is_valid() => {
                     host.fetch(kind, from.index(), rest, into, len).is_some()
                 }
                 _ => false,
