@@ -3,6 +3,7 @@
 pub mod adapter;
 mod burst;
 mod parting;
+mod respite;
 mod route;
 mod shm;
 pub mod stream;

@@ -1,11 +1,14 @@
 //! Picks the way to each peer.
 
+use std::time::Instant;
+
 use ferry_datatype::{Source, Target};
 use ferry_engine::{Fetch, Header, Peer, Sink, Waiting, Wire};
 use ferry_os::out_of_line;
 
 use crate::SharedMemory;
 use crate::adapter::Adapter;
+use crate::respite::Respite;
 use crate::stream::Streams;
 
 pub struct Transport {
@@ -17,6 +20,7 @@ pub struct Transport {
     scattered: Box<[(Peer, Peer)]>,
     /// There before any other peer is addressed.
     streams: Option<Streams>,
+    respite: Respite,
     /// Only beside the streams, which take the peers that it does not serve.
     adapter: Option<Adapter>,
 }
@@ -34,6 +38,7 @@ impl Transport {
             first_sharing: if is_run { first } else { 1 << 31 },
             scattered: slots.into(),
             streams: None,
+            respite: Respite::default(),
             adapter: None,
         }
     }
@@ -122,7 +127,7 @@ impl Transport {
         match self.scattered_slot(to) {
             Some(slot) => self.shared.send(slot, header, len, fill),
             None if let Some(adapter) = self.adapter_to(to) => adapter.send(to, header, len, fill),
-            None => self.streams().send(to, header, len, fill),
+            None => self.streams_to_write().send(to, header, len, fill),
         }
     }
 
@@ -132,8 +137,15 @@ impl Transport {
     }
 
     #[inline(never)]
-    fn poll_network(&self, sink: &mut dyn Sink) -> bool {
-        self.streams().poll(sink) | self.adapter.as_ref().is_some_and(|adapter| adapter.poll(sink))
+    fn poll_network(&mut self, sink: &mut dyn Sink, has_local_frames: bool) -> bool {
+        let skips_streams = !self.streams().is_used()
+            || !self.shared.is_armed() && self.respite.skips_poll(has_local_frames, Instant::now);
+        (!skips_streams && self.streams().poll(sink)) | self.adapter.as_ref().is_some_and(|adapter| adapter.poll(sink))
+    }
+
+    fn streams_to_write(&mut self) -> &Streams {
+        self.respite.end();
+        self.streams()
     }
 
     fn streams(&self) -> &Streams {
@@ -153,7 +165,7 @@ impl Transport {
             None if let Some(adapter) = self.adapter_to(to) => {
                 adapter.send(to, header, len, |out| data.pack(offset, out))
             }
-            None => self.streams().send_from(to, header, data, offset, len),
+            None => self.streams_to_write().send_from(to, header, data, offset, len),
         }
     }
 }
@@ -217,7 +229,8 @@ impl Wire for Transport {
 
     #[inline(always)]
     fn poll_into(&mut self, sink: &mut impl Sink) -> bool {
-        self.shared.poll_into(sink) | (self.streams.is_some() && self.poll_network(sink))
+        let has_local_frames = self.shared.poll_into(sink);
+        has_local_frames | (self.streams.is_some() && self.poll_network(sink, has_local_frames))
     }
 
     #[inline(always)]

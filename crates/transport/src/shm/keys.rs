@@ -53,7 +53,8 @@ impl HostMemory {
     /// copy, and between the cache complexes of AMD processors a plain one too.
     /// One that feeds many would have to make all their first copies in turn.
     fn suits(&self, kind: u8, slot: usize, is_fanning_out: bool) -> bool {
-        is_fanning_out || self.doorbells[slot].is_away()
+        is_fanning_out
+            || self.doorbells[slot].is_away()
             || kind == HEAP && (self.is_crowded || !ferry_datatype::rewrites_slowly())
     }
 

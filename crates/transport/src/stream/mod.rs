@@ -237,13 +237,13 @@ impl Streams {
     }
 
     #[inline(always)]
-    pub(crate) fn poll(&self, sink: &mut dyn Sink) -> bool {
+    pub(crate) fn is_used(&self) -> bool {
         // A thread that is about to sleep has taken the lock in `prepare_to_sleep`, and any later change rings for it.
-        self.is_used.load(Relaxed) && self.poll_links(sink)
+        self.is_used.load(Relaxed)
     }
 
     #[inline(never)]
-    fn poll_links(&self, sink: &mut dyn Sink) -> bool {
+    pub(crate) fn poll(&self, sink: &mut dyn Sink) -> bool {
         let mut hub = self.hub();
         let moved = hub.poll(sink);
         let (losses, on_loss) = (std::mem::take(&mut hub.losses), hub.owner.on_loss);
