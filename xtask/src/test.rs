@@ -62,7 +62,7 @@ fn headers_are_clean(sh: &Shell, prefix: &Path) -> Result<()> {
 
 fn benchmarks_compile(prefix: &Path) -> Result<()> {
     let program = target().join("programs/benchmark");
-    let sources = ["collectives", "instructions", "machine", "scaling", "survey", "sweep"]
+    let sources = ["collectives", "idioms", "instructions", "machine", "scaling", "survey", "sweep"]
         .map(|name| root().join(format!("bench/{name}.c")));
     sources.iter().try_for_each(|source| programs::compile(prefix, source, &program, &["-Wall", "-Werror"]))?;
     if fortran::has_compiler(&shell()?) {

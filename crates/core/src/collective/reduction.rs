@@ -153,13 +153,18 @@ impl Collective for ReduceScatter {
 
     #[inline(always)]
     fn needs_only_board(&self, way: Way, _: &Comm) -> bool {
-        way == Way::Wide && self.1.is_none() && self.0.send.is_some() && !self.0.receive.is_empty()
+        way == Way::Wide && self.0.send.is_some() && !self.0.receive.is_empty()
     }
 
     #[inline(always)]
-    fn run_on_board<'a>(&'a mut self, local: Local<'a, impl Board>, _: Run<'a>) -> impl Future<Output = Result> + Send {
-        let (send, receive, reduction) = self.0.parts();
-        local.reduce_scatter(send.unwrap_or_default(), receive, reduction)
+    fn run_on_board<'a>(
+        &'a mut self,
+        local: Local<'a, impl Board>,
+        run: Run<'a>,
+    ) -> impl Future<Output = Result> + Send {
+        let (rank, (send, receive, reduction)) = (run.comm.rank(), self.0.parts());
+        let first = self.1.as_ref().map_or(rank * receive.count(), |counts| counts[..rank].iter().sum());
+        local.reduce_scatter(send.unwrap_or_default(), first, receive, reduction)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicIsize, AtomicU64};
 
-use ferry_datatype::{Buffer, Datatype, Run, Source, Target};
+use ferry_datatype::{Buffer, Datatype, Run, Source, Stride, Target};
 
 use super::outbox::{Data, Outbox};
 use super::record::{ANSWER_HEAD, Action, EncodedStrip, Header, PIECE, Runs, STRIPS, Strip};
@@ -77,16 +77,21 @@ impl Operation {
 
     /// The strips of up to `limit` bytes, and how many they hold.
     fn describe(&self, count: usize, datatype: &Datatype, mut limit: usize) -> (Vec<EncodedStrip>, usize) {
-        let (mut runs, mut strips, mut len) = (datatype.runs(count, self.done), Vec::<Strip>::new(), 0);
+        let (mut strides, mut strips, mut len) = (datatype.strides(count, self.done), Vec::<Strip>::new(), 0);
         while len < limit
-            && let Some(run) = runs.next()
+            && let Some(stride) = strides.next()
         {
-            let run = Run { offset: self.base.wrapping_add(run.offset), len: run.len.min(limit - len) };
-            len += run.len;
-            if !strips.last_mut().is_some_and(|strip| strip.extend(run)) {
-                strips.push(Strip::of(run));
+            let stride = Stride { offset: self.base.wrapping_add(stride.offset), ..stride };
+            let whole = Stride { count: stride.count.min((limit - len) / stride.len), ..stride };
+            let cut = if whole.count < stride.count { (limit - len) % stride.len } else { 0 };
+            for part in [whole, Stride::once(stride.run(whole.count).offset, cut)] {
+                len += part.count * part.len;
+                let joins = |last: &mut Strip| part.count == 1 && last.extend(part.run(0));
+                if part.count * part.len > 0 && !strips.last_mut().is_some_and(joins) {
+                    strips.push(Strip(part));
+                }
             }
-            if strips.len() == STRIPS {
+            if strips.len() >= STRIPS {
                 limit = limit.min(len.next_multiple_of(self.action.element_size()));
             }
         }

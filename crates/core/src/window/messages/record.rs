@@ -1,6 +1,6 @@
 //! What agents send each other. A record is a header, then the runs of target memory, then packed data.
 
-use ferry_datatype::{BuiltinOp, Predefined, Run};
+use ferry_datatype::{BuiltinOp, Predefined, Run, Stride};
 
 use super::outbox::Outbox;
 use crate::window::LockType;
@@ -82,50 +82,32 @@ impl Action {
     }
 }
 
-/// `count` runs of `len` bytes, `stride` bytes apart.
+/// A stride whose length and count take 32 bits.
 #[derive(Clone, Copy)]
-pub(super) struct Strip {
-    offset: isize,
-    stride: isize,
-    len: u32,
-    count: u32,
-}
+pub(super) struct Strip(pub Stride);
 
 pub(super) type EncodedStrip = [[u8; 8]; 3];
 
 impl Strip {
     pub fn encode(self) -> EncodedStrip {
-        [self.offset as u64, self.stride as u64, u64::from(self.len) << 32 | u64::from(self.count)]
-            .map(u64::to_le_bytes)
+        let Stride { offset, len, count, step } = self.0;
+        [offset as u64, step as u64, (len as u64) << 32 | count as u64].map(u64::to_le_bytes)
     }
 
     pub fn decode(words: &EncodedStrip) -> Self {
-        let [offset, stride, sizes] = words.map(u64::from_le_bytes);
-        Self { offset: offset as isize, stride: stride as isize, len: (sizes >> 32) as u32, count: sizes as u32 }
-    }
-
-    #[inline(always)]
-    pub fn of(run: Run) -> Self {
-        Self { offset: run.offset, stride: 0, len: run.len as u32, count: 1 }
-    }
-
-    #[inline(always)]
-    fn run(self, nth: u32) -> Run {
-        Run { offset: self.offset.wrapping_add(self.stride.wrapping_mul(nth as isize)), len: self.len as usize }
-    }
-
-    #[inline(always)]
-    pub fn runs(self) -> impl Iterator<Item = Run> {
-        (0..self.count).map(move |nth| self.run(nth))
+        let [offset, step, sizes] = words.map(u64::from_le_bytes);
+        let (len, count) = ((sizes >> 32) as usize, sizes as u32 as usize);
+        Self(Stride { offset: offset as isize, len, count, step: step as isize })
     }
 
     /// Takes the run in if it continues the pattern.
     pub fn extend(&mut self, run: Run) -> bool {
-        if self.count == 1 {
-            self.stride = run.offset.wrapping_sub(self.offset);
+        let Self(stride) = self;
+        if stride.count == 1 {
+            stride.step = run.offset.wrapping_sub(stride.offset);
         }
-        let continues = self.run(self.count) == run;
-        self.count += u32::from(continues);
+        let continues = stride.run(stride.count) == run;
+        stride.count += usize::from(continues);
         continues
     }
 }

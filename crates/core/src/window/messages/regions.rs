@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use ferry_datatype::{BYTE, Buffer, BuiltinOp, Reduction, Run, Shared, Side, Source, Target};
+use ferry_datatype::{BYTE, Buffer, BuiltinOp, Datatype, Reduction, Run, Shared, Side, Source, Stride, Target};
 
 use super::record::{Action, Runs, Strip};
 use crate::ensure;
 use crate::error::Result;
+
+/// So many runs take longer one by one than making a datatype for them does.
+const MANY_RUNS: usize = 12;
 
 #[derive(Default)]
 pub(in crate::window) struct Regions {
@@ -58,21 +61,37 @@ impl Regions {
     /// The memory of the runs, or else the first of them that is not exposed.
     pub(super) fn resolve(&self, runs: Runs<'_>) -> Result<Parts<'_>, Run> {
         let mut parts = Parts::default();
-        let mut add = |mut run: Run| {
-            while run.len > 0 {
-                let (region, at) = self.region_of(run).ok_or(run)?;
-                let len = region.size().checked_sub(at).filter(|&left| left > 0).ok_or(run)?.min(run.len);
-                parts.list.push((region, at, len));
-                (parts.len, run) = (parts.len + len, Run { offset: run.offset + len as isize, len: run.len - len });
-            }
-            Ok(())
-        };
         match runs {
-            Runs::None => Ok(()),
-            Runs::One(run) => add(run),
-            Runs::Strips(strips) => strips.iter().map(Strip::decode).flat_map(Strip::runs).try_for_each(add),
-        }?;
+            Runs::None => {}
+            Runs::One(run) => self.add_run(run, &mut parts)?,
+            Runs::Strips(strips) => {
+                for Strip(stride) in strips.iter().map(Strip::decode) {
+                    match self.spaced(stride) {
+                        Some(part) => parts.push(part),
+                        None => stride.runs().try_for_each(|run| self.add_run(run, &mut parts))?,
+                    }
+                }
+            }
+        }
         Ok(parts)
+    }
+
+    fn add_run<'a>(&'a self, mut run: Run, parts: &mut Parts<'a>) -> Result<(), Run> {
+        while run.len > 0 {
+            let (region, at) = self.region_of(run).ok_or(run)?;
+            let len = region.size().checked_sub(at).filter(|&left| left > 0).ok_or(run)?.min(run.len);
+            parts.push(Part { region, at, len, layout: None });
+            run = Run { offset: run.offset + len as isize, len: run.len - len };
+        }
+        Ok(())
+    }
+
+    /// If it has many runs, and all lie in one region.
+    fn spaced(&self, stride: Stride) -> Option<Part<'_>> {
+        let (region, at) = (stride.count >= MANY_RUNS).then(|| self.region_of(stride.run(0)))??;
+        let layout = Datatype::hvector(stride.count, stride.len, stride.step, BYTE).ok()?;
+        region.target().cast(at as isize, 1, &layout)?;
+        Some(Part { region, at, len: layout.size(), layout: Some(layout) })
     }
 }
 
@@ -90,29 +109,50 @@ pub(super) fn apply(action: Action, data: Source<'_>, mut items: Target<'_>) {
     }
 }
 
-/// Ranges of regions, in the order of their packed data.
+/// So many bytes of a region, which have gaps if there is a layout.
+struct Part<'a> {
+    region: &'a Shared,
+    at: usize,
+    len: usize,
+    layout: Option<Datatype>,
+}
+
+impl Part<'_> {
+    fn items(&self) -> Target<'_> {
+        match &self.layout {
+            Some(layout) => self.region.target().cast(self.at as isize, 1, layout).expect("it lies in the region"),
+            None => self.region.target().items(self.at..self.at + self.len),
+        }
+    }
+}
+
+/// In the order of their packed data.
 #[derive(Default)]
 pub(super) struct Parts<'a> {
-    list: Vec<(&'a Shared, usize, usize)>,
+    list: Vec<Part<'a>>,
     pub len: usize,
 }
 
-impl Parts<'_> {
+impl<'a> Parts<'a> {
+    fn push(&mut self, part: Part<'a>) {
+        self.len += part.len;
+        self.list.push(part);
+    }
+
+    /// For those of one run.
     pub fn each(&self) -> impl Iterator<Item = Shared> {
-        self.list.iter().filter_map(|&(region, at, len)| region.part(at, len))
+        self.list.iter().filter_map(|part| part.region.part(part.at, part.len))
     }
 
     pub fn gather(&self, mut into: Target<'_>) {
-        self.list
-            .iter()
-            .for_each(|&(region, at, len)| into.split_off(len).copy_from(region.source().items(at..at + len)));
+        self.list.iter().for_each(|part| into.split_off(part.len).copy_from(part.items().source()));
     }
 
     fn scatter(&self, data: Source<'_>) {
         let mut offset = 0;
-        for &(region, at, len) in &self.list {
-            let len = len.min(data.len() - offset);
-            region.target().items(at..at + len).copy_from(data.items(offset..offset + len));
+        for part in &self.list {
+            let len = part.len.min(data.len() - offset);
+            part.items().copy_from(data.items(offset..offset + len));
             offset += len;
         }
     }

@@ -34,16 +34,16 @@ impl<'a, B: Board> Local<'a, B> {
         whole::reduce(self, &self.site.wide, Partial { reduction, input, out }, takers)
     }
 
-    /// For [`Way::Wide`], and blocks that are all as long as `out`.
+    /// For [`Way::Wide`], and an `out` that takes the result from item `first` on.
     #[inline(always)]
     pub fn reduce_scatter(
         self,
         input: Source<'a>,
+        first: usize,
         out: Target<'a>,
         reduction: &'a Reduction,
     ) -> impl Future<Output = Result> {
-        let (rank, count) = (self.site.rank_of(self.site.own()), out.count());
-        let (partial, items) = (Partial { reduction, input: Some(input), out }, rank * count..(rank + 1) * count);
+        let (items, partial) = (first..first + out.count(), Partial { reduction, input: Some(input), out });
         whole::reduce(self, &self.site.wide, partial, Takers::Each(items))
     }
 
