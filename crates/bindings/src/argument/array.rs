@@ -8,6 +8,8 @@ use ferry_core::error::{Error, Result};
 use super::{Argument, Decode, Encode, Name, Pointer};
 use crate::abi::{Constant, trim_handle};
 
+const SKIPPED_AT_ONCE: usize = 8;
+
 /// Its length comes from other arguments. It may be null as long as no item is touched.
 #[derive(Clone, Copy)]
 pub struct Array<T>(pub(super) Pointer, pub(super) PhantomData<T>);
@@ -29,8 +31,15 @@ impl<T> Array<T> {
     #[inline(always)]
     pub fn skip_all(&self, handle: Constant, Range { start, end }: Range<usize>) -> usize {
         // SAFETY: the body keeps to the length that the standard gives this array.
-        let differs = |&index: &usize| trim_handle(unsafe { self.0.load(index) }) != handle.value();
-        if self.0.address.is_null() { start } else { (start..end).find(differs).unwrap_or(end) }
+        let difference = |index: usize| trim_handle(unsafe { self.0.load(index) }) ^ handle.value();
+        if self.0.address.is_null() || start >= end || difference(start) != 0 {
+            return start.min(end);
+        }
+        let mut at = start;
+        while end - at >= SKIPPED_AT_ONCE && (0..SKIPPED_AT_ONCE).fold(0, |all, nth| all | difference(at + nth)) == 0 {
+            at += SKIPPED_AT_ONCE;
+        }
+        (at..end).find(|&index| difference(index) != 0).unwrap_or(end)
     }
 
     /// Tells the compiler the width of the items, where it cannot see that.
@@ -78,7 +87,9 @@ impl<T: Decode> Array<T> {
     }
 
     pub fn read(&self, len: usize) -> Result<Vec<T>> {
-        (0..len).map(|index| self.get(index)).collect()
+        // A wild length must not allocate before a wrong item is found.
+        let mut items = Vec::with_capacity(len.min(1 << 12));
+        (0..len).try_for_each(|index| self.get(index).map(|item| items.push(item))).map(|()| items)
     }
 }
 

@@ -93,8 +93,11 @@ impl Persistent for Repeated {
         let number = self.starts.load(Relaxed);
         self.starts.store(number.wrapping_add(1), Relaxed);
         self.comm.advance_now_and_then(number);
-        if !self.is_complete() {
-            self.comm.runtime.progress.want_background();
+        match self.spell.state.load(Acquire) {
+            STARTED => self.comm.runtime.progress.want_background(),
+            // Under `--check` it must refuse to be freed.
+            SUCCEEDED if !ferry_settings::CHECK.get() => return Ok(Activity::Done),
+            _ => {}
         }
         Ok(Activity::Other(self))
     }

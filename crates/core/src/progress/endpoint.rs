@@ -37,6 +37,7 @@ pub(super) struct Attention {
     pub yielding: Yielding,
     /// When all other endpoints are next helped.
     pub next_round: AtomicU64,
+    pub untimed_calls: AtomicU32,
 }
 
 /// All that an endpoint's lock guards.

@@ -13,6 +13,8 @@ use super::{Endpoint, Progress};
 const POLLS_PER_HELP: u32 = 4;
 const POLLS_PER_CLOCK_READING: u32 = 64;
 const MICROSECONDS_PER_ROUND: u64 = 20;
+/// While calls come faster than rounds, so many in a row do not read the clock, which takes longer than they do.
+const UNTIMED_CALLS: u32 = 7;
 const MICROSECONDS_PER_SWEEP: u64 = 200;
 /// An endpoint that had nothing to do may have got a backlog since, which shows only under its lock.
 const SWEEPS_PER_ROUTINE_VISIT: u32 = 32;
@@ -54,8 +56,13 @@ impl Endpoint {
     /// For a call that found nothing and does not wait. A program may compute long between such calls.
     #[inline(never)]
     pub(super) fn help_all_if_due(&self) {
+        if let Some(left) = self.attention.untimed_calls.load(Relaxed).checked_sub(1) {
+            return self.attention.untimed_calls.store(left, Relaxed);
+        }
         let now = microseconds();
-        if now >= self.attention.next_round.load(Relaxed) {
+        if now < self.attention.next_round.load(Relaxed) {
+            self.attention.untimed_calls.store(UNTIMED_CALLS, Relaxed);
+        } else {
             let others = self.progress.endpoints_in_use().without(self.alone()).filter(|other| other.local.is_own());
             let moved = others.iter().fold(self.progress.sweep(), |moved, other| other.poll(Runner::Program) | moved);
             self.attention.next_round.store(if moved { now } else { now + MICROSECONDS_PER_ROUND }, Relaxed);

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Progress;
+use super::{Endpoint, Progress};
 
 /// All times are in microseconds.
 const SLOW: u64 = 1000;
@@ -49,6 +49,15 @@ impl Yielding {
             self.resume_at.store(after + pause, Relaxed);
         }
         true
+    }
+}
+
+impl Endpoint {
+    /// For a wait that is likely to be long: where ranks share cores, yielding would only hold up the others.
+    pub(crate) fn prefer_sleep(&self) {
+        if self.progress.shares_cores() {
+            self.attention.yielding.resume_at.store(microseconds() + LONGEST_PAUSE, Relaxed);
+        }
     }
 }
 

@@ -102,24 +102,31 @@ impl Requests {
 
     #[inline(never)]
     fn start_other(&self, request: Request) -> Result<()> {
-        let persistent = self.with_slot(request, |slot| {
-            let is_message = matches!(slot.role, Role::PersistentSend | Role::PersistentReceive);
-            ensure!(is_message || slot.persistent.is_some(), Request, "request is not persistent");
-            slot.persistent
-                .clone()
-                .filter(|_| slot.activity.is_none())
-                .ok_or_else(|| error!(Request, "request is already active"))
+        ensure!(request != Request::SENT, Request, "request is not persistent");
+        let persistent = self.with_entry(request, |entry| {
+            let (is_idle, slot) = (entry.is_idle(), entry.tenant());
+            ensure!(slot.is_persistent(), Request, "request is not persistent");
+            let persistent = slot.persistent.clone().filter(|_| is_idle && slot.activity.is_none());
+            persistent.ok_or_else(|| error!(Request, "request is already active"))
         })??;
         let mut activity = Some(persistent.start()?);
-        self.with_slot(request, |slot| slot.activity = activity.take())
+        self.with_entry(request, |entry| match activity {
+            // It then completes as quickly as a message does.
+            Some(Activity::Done) => entry.deliver(Outcome::SENT),
+            _ => entry.tenant().activity = activity.take(),
+        })
+    }
+
+    fn with_entry<R>(&self, request: Request, work: impl FnOnce(&mut Entry<'_, Slot>) -> R) -> Result<R> {
+        let (endpoint, id) = self.locate(request);
+        Ok(work(&mut request.entry(&mut endpoint.lock(), id)?))
     }
 
     fn with_slot<R>(&self, request: Request, work: impl FnOnce(&mut Slot) -> R) -> Result<R> {
         if request == Request::SENT {
             return Ok(work(&mut Slot::default()));
         }
-        let (endpoint, id) = self.locate(request);
-        Ok(work(request.entry(&mut endpoint.lock(), id)?.tenant()))
+        self.with_entry(request, |entry| work(entry.tenant()))
     }
 
     pub fn is_persistent(&self, request: Request) -> bool {

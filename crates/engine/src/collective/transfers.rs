@@ -66,6 +66,7 @@ impl<'t, T: Team> Batch<'t, T> {
         Self { team, unfinished: SmallVec::new() }
     }
 
+    #[inline(always)]
     pub fn send(&mut self, to: usize, data: Source<'t>) -> Result {
         let mut sending = self.team.send(to, data);
         finished(&mut sending).unwrap_or_else(|| {
@@ -74,6 +75,7 @@ impl<'t, T: Team> Batch<'t, T> {
         })
     }
 
+    #[inline(always)]
     pub fn receive(&mut self, from: usize, into: Target<'t>) {
         self.unfinished.push(self.team.receive(from, into));
     }

@@ -166,6 +166,12 @@ impl<X> Entry<'_, X> {
         std::mem::take(&mut self.operation.buffer)
     }
 
+    /// For an idle slot, whose tenant's work was over at once.
+    pub fn deliver(&mut self, outcome: Outcome) {
+        self.operation.set_result(outcome);
+        self.operation.stage = Stage::Done;
+    }
+
     /// Lets an operation that has ended be started again.
     #[inline(always)]
     pub fn rest(self) {

@@ -176,7 +176,7 @@ impl Remote {
         let mut hub = self.adapter.hub();
         // SAFETY: the task owns the buffer, and `drop` keeps the key until it has ended.
         match unsafe { hub.start_task(self.peer, action, (start.cast_mut(), len, None), Task::Access(task)) } {
-            Ok(()) => hub.tasks.expect_answer(self.peer),
+            Ok(()) => hub.tasks.expect_answer(self.peer, len),
             Err(cause) => hub.give_up(self.peer, cause.to_string()),
         }
     }

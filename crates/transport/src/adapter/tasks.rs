@@ -60,8 +60,9 @@ impl Tasks {
         self.fetched.drain(..).map(|(receive, has_succeeded)| sink.fetched(receive, has_succeeded)).count() > 0
     }
 
-    pub fn expect_answer(&mut self, target: Peer) {
-        self.nudges.insert(target, Instant::now() + FIRST_NUDGE);
+    /// A nudge amid a long access that is going well slows it by half again.
+    pub fn expect_answer(&mut self, target: Peer, len: usize) {
+        self.nudges.insert(target, Instant::now() + NUDGE_GAP.min(FIRST_NUDGE + Duration::from_nanos(len as u64)));
     }
 }
 

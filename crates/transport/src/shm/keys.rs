@@ -145,8 +145,9 @@ impl SharedMemory {
     pub fn fetch_by_key(&mut self, from: Peer, key: &[u8], mut into: Target<'_>, len: usize) -> Fetch {
         let Some((&[kind, ref serial @ ..], rest)) = key.split_first_chunk::<5>() else { return Fetch::Refused };
         let (serial, shown) = (u32::from_le_bytes(*serial), self.segment.ring(from.index(), self.me).keys());
-        // In an exchange, both have as much to do.
-        let (kind, is_fanning_out) = (kind & !AMONG_MANY, kind & AMONG_MANY != 0 && self.keys.out.is_empty());
+        // In an exchange both have as much to do, unless they would wait for each other's turns on a core.
+        let is_free = self.keys.out.is_empty() || self.keys.host_memory.as_ref().is_some_and(|host| host.is_crowded);
+        let (kind, is_fanning_out) = (kind & !AMONG_MANY, kind & AMONG_MANY != 0 && is_free);
         let is_valid = || shown[serial as usize % KEYS].load(Acquire) == serial;
         // SAFETY: the sender made the key for at least so many bytes.
         let has_copied = unsafe {

@@ -18,7 +18,7 @@ fn report_any(
 #[inline(always)]
 pub fn waitany(Count(count): Count, requests: Requests, index: Out<Option<usize>>, status: StatusOut) -> Result<()> {
     let first = requests.skip_all(c::REQUEST_NULL, 0..count);
-    if first < count && finish_if_delivered(Look::Test, requests.skip(first), status) {
+    if first < count && take_delivered(0, 1, requests.skip(first), status) == 1 {
         return index.write(Some(first));
     }
     report_any(await_any(count, &requests)?, &requests, Look::Wait, index, status)
