@@ -138,7 +138,6 @@ impl Library {
         // Asked again, since a callback may have finalized.
         let (World { comm_world, .. }, runtime) = (self.world()?, self.runtime());
         // Peers may still need us to move data for them, such as that of a send whose request was freed.
-        comm_world.endpoint().prefer_sleep();
         let outcome = comm_world.block_on(async {
             let flushed = runtime.send_buffer.flush(comm_world.endpoint()).await;
             ferry_datatype::close_mappings();

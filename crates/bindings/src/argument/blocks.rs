@@ -35,7 +35,11 @@ impl Items {
         let datatype = self.1.get()?;
         self.0.lend(Count(stride).times(blocks)?, &datatype)?;
         let offset = |block: usize| ((block * stride) as isize).wrapping_mul(datatype.map().extent());
-        each(blocks, #[inline(always)] |block| self.0.holding_at(offset(block), count, &datatype))
+        each(
+            blocks,
+            #[inline(always)]
+            |block| self.0.holding_at(offset(block), count, &datatype),
+        )
     }
 
     /// Blocks at displacements that count in extents.

@@ -69,6 +69,8 @@ pub struct Progress {
     has_threads: AtomicBool,
     /// The unfinished work of the library's threads for files, which need a core that a waiting thread may be on.
     pub(crate) errands: AtomicUsize,
+    /// In microseconds of the monotonic clock.
+    launch_ends_by: u64,
     background: Background,
     sweeps: Sweeps,
 }
@@ -122,6 +124,7 @@ impl Progress {
             on_failure: OnceLock::new(),
             has_threads: AtomicBool::new(has_threads),
             errands: AtomicUsize::new(0),
+            launch_ends_by: yielding::microseconds() + yielding::LONGEST_LAUNCH,
             background: Background::default(),
             sweeps: Sweeps::default(),
         }));

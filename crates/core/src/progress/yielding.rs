@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Endpoint, Progress};
+use super::Progress;
 
 /// All times are in microseconds.
 const SLOW: u64 = 1000;
@@ -16,6 +16,8 @@ const SLOW: u64 = 1000;
 const TURN: u64 = 100;
 const SHORTEST_PAUSE: u64 = 2000;
 const LONGEST_PAUSE: u64 = 500_000;
+/// The last rank may never start MPI.
+pub(super) const LONGEST_LAUNCH: u64 = 500_000;
 const HOMING_INTERVAL: u64 = 50_000;
 /// So many quick yields in a row show that nothing else wants the core. Any machine has a slow one now and then.
 const ALL_CLEAR: u64 = 16;
@@ -32,7 +34,7 @@ impl Yielding {
     /// Returns false if the caller had better sleep.
     pub fn try_yield(&self, progress: &Progress) -> bool {
         let before = microseconds();
-        if before < self.resume_at.load(Relaxed) {
+        if before < self.resume_at.load(Relaxed) || before < progress.launch_ends_by && progress.is_launching() {
             return false;
         }
         if before > self.next_homing.load(Relaxed) {
@@ -52,16 +54,12 @@ impl Yielding {
     }
 }
 
-impl Endpoint {
-    /// For a wait that is likely to be long: where ranks share cores, yielding would only hold up the others.
-    pub(crate) fn prefer_sleep(&self) {
-        if self.progress.shares_cores() {
-            self.attention.yielding.resume_at.store(microseconds() + LONGEST_PAUSE, Relaxed);
-        }
-    }
-}
-
 impl Progress {
+    /// Whether ranks that need this core are still to start. Launchers start them in order.
+    fn is_launching(&self) -> bool {
+        self.shares_cores() && !self.host.doorbell_of(self.locals.len() - 1).is_claimed()
+    }
+
     /// For a routine that programs call in a loop, and that must not sleep.
     #[inline(never)]
     pub(super) fn yield_core(&self) {

@@ -165,6 +165,11 @@ impl Doorbell {
         &self.0.work
     }
 
+    /// Whether its rank has started MPI.
+    pub fn is_claimed(self) -> bool {
+        self.0.claimed.load(Relaxed) != 0
+    }
+
     pub fn set_away(self, is_away: bool) {
         self.0.is_away.store(is_away.into(), Relaxed);
     }
