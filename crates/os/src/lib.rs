@@ -46,7 +46,7 @@ pub use mapping::{
 };
 pub use process::{
     at_exit, clock_resolution, exit_at_once, flush_c_output, host_name, library_path, line_buffer_c_output,
-    monotonic_seconds, random_bits, reserve_standard_descriptors,
+    monotonic_seconds, processor_time, random_bits, reserve_standard_descriptors,
 };
 #[cfg(not(loom))]
 pub use recycler::Recycler;

@@ -71,6 +71,11 @@ pub fn monotonic_seconds() -> f64 {
     now.tv_sec as f64 + now.tv_nsec as f64 * 1e-9
 }
 
+/// What all threads of this process have used.
+pub fn processor_time() -> std::time::Duration {
+    rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime).try_into().unwrap_or_default()
+}
+
 /// The monotonic clock's resolution in seconds.
 pub fn clock_resolution() -> f64 {
     let step = rustix::time::clock_getres(rustix::time::ClockId::Monotonic);

@@ -32,6 +32,9 @@ pub fn cancel(request: InOut<Request>) -> Result<()> {
 
 pub fn request_free(request: InOut<Request>) -> Result<()> {
     let freed = request.read()?;
+    if runtime().requests.free_message(freed) {
+        return request.write(None::<Request>);
+    }
     runtime().requests.check_freeable(freed)?;
     request.write(None::<Request>)?;
     runtime().requests.free(freed)

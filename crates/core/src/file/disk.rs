@@ -12,7 +12,7 @@ use ferry_datatype::{Source, Target};
 use ferry_os::file::{RangeLock, finds_notice, post_notice, withdraw_notice};
 use ferry_os::file_system::{self, FileSystem, LockScope};
 use ferry_os::lustre::Stripes;
-use ferry_os::size_limit::{Shield, SizeLimit};
+use ferry_os::size_limit::SizeLimit;
 
 use super::agreement::Meeting;
 use super::hints::{Hints, Switch, wanted_stripes};
@@ -34,7 +34,7 @@ enum Writing {
     /// By a lock each for so many more writes, and then by a notice.
     LockedFor(u32),
     /// Nobody sieves while the notice stands.
-    UnderNotice(Option<Shield>),
+    UnderNotice,
 }
 
 pub(super) struct Disk {
@@ -170,7 +170,7 @@ impl Disk {
     pub fn resume_locking(&self, may_sieve: bool) {
         let next = if may_sieve { Writing::Locked } else { Writing::LockedFor(WRITES_BEFORE_NOTICE) };
         let mut writing = self.turn.lock();
-        if let Writing::UnderNotice(_) = std::mem::replace(&mut *writing, next) {
+        if std::mem::replace(&mut *writing, next) == Writing::UnderNotice {
             withdraw_notice(&self.file);
         }
     }
@@ -194,34 +194,26 @@ impl Disk {
     ) -> Result<T> {
         let writes = direction == Direction::Write;
         let needs_lock = !bytes.is_empty() && (is_atomic || if writes { self.locks_writes } else { self.locks_reads });
+        if writes && self.is_regular {
+            self.size_limit.store(SizeLimit::current().0, Relaxed);
+        }
         if !needs_lock {
-            self.read_size_limit(writes);
             return work();
         }
-        let (mut writing, may_go_unlocked) = (self.turn.lock(), writes && !is_atomic && self.is_local());
-        if may_go_unlocked && let Writing::UnderNotice(Some(shield)) = *writing {
-            return shield.over(work);
-        }
-        self.read_size_limit(writes);
-        if may_go_unlocked {
+        let mut writing = self.turn.lock();
+        if writes && !is_atomic && self.is_local() {
             *writing = match *writing {
-                Writing::LockedFor(0) if post_notice(&self.file) => Writing::UnderNotice(Shield::raise()),
+                Writing::LockedFor(0) if post_notice(&self.file) => Writing::UnderNotice,
                 Writing::LockedFor(left) => Writing::LockedFor(left.checked_sub(1).unwrap_or(WRITES_BEFORE_NOTICE)),
                 same => same,
             };
-            if let Writing::UnderNotice(_) = *writing {
+            if *writing == Writing::UnderNotice {
                 return work();
             }
         }
         let lock = self.checked("lock", RangeLock::new(&self.file, bytes.start as i64..bytes.end as i64, writes))?;
         let result = work()?;
         self.checked("unlock", lock.release()).map(|()| result)
-    }
-
-    fn read_size_limit(&self, is_needed: bool) {
-        if is_needed && self.is_regular {
-            self.size_limit.store(SizeLimit::current().0, Relaxed);
-        }
     }
 
     /// Returns the bytes read, which are too few only at the end of the file.
@@ -295,8 +287,6 @@ impl Disk {
     }
 
     fn admit(&self, verb: &str, end: usize) -> Result<()> {
-        // It may have been raised.
-        self.read_size_limit(end as u64 > self.size_limit.load(Relaxed));
         self.checked(verb, SizeLimit(self.size_limit.load(Relaxed)).admit(end as u64))
     }
 

@@ -18,6 +18,7 @@ const SHORTEST_PAUSE: u64 = 2000;
 const LONGEST_PAUSE: u64 = 500_000;
 /// The last rank may never start MPI.
 pub(super) const LONGEST_LAUNCH: u64 = 500_000;
+const LONGEST_SPELL: u64 = 50_000;
 const HOMING_INTERVAL: u64 = 50_000;
 /// So many quick yields in a row show that nothing else wants the core. Any machine has a slow one now and then.
 const ALL_CLEAR: u64 = 16;
@@ -71,8 +72,9 @@ impl Progress {
     pub(super) fn idle_from(&self, before: u64, give_up: impl FnOnce()) -> u64 {
         let work = self.shares_cores().then(|| self.doorbell.work());
         if let Some(work) = work {
-            if (1..before.saturating_sub(TURN)).contains(&work.since.load(Relaxed)) {
-                work.until.store(before, Relaxed);
+            let since = work.since.load(Relaxed);
+            if (1..before.saturating_sub(TURN)).contains(&since) {
+                self.note_spell(since..before);
             }
             work.since.store(0, Relaxed);
         }
@@ -82,11 +84,22 @@ impl Progress {
         after
     }
 
-    /// Whether any that may share this core has taken a long turn in that time.
+    #[inline(never)]
+    fn note_spell(&self, spell: Range<u64>) {
+        let (work, used) = (self.doorbell.work(), ferry_os::processor_time().as_micros() as u64);
+        let fair_share = (spell.end - spell.start) / (self.ranks_per_core() as u64 + 1);
+        work.computes.store((used.saturating_sub(work.used.swap(used, Relaxed)) > fair_share / 2).into(), Relaxed);
+        work.until.store(spell.end, Relaxed);
+    }
+
+    /// Whether any that may share this core has taken a long turn in that time. One that is still away is taken to do
+    /// what it did last time, for a while.
     #[cold]
     fn ranks_have_worked(&self, during: Range<u64>) -> bool {
+        let recent = during.start.saturating_sub(LONGEST_SPELL).max(1)..during.end - TURN;
         (0..self.locals.len()).map(|slot| self.host.doorbell_of(slot).work()).any(|work| {
-            work.until.load(Relaxed) > during.start || (1..during.end - TURN).contains(&work.since.load(Relaxed))
+            work.computes.load(Relaxed) != 0
+                && (work.until.load(Relaxed) > during.start || recent.contains(&work.since.load(Relaxed)))
         })
     }
 }

@@ -172,6 +172,22 @@ impl Requests {
         activity.as_ref().and_then(Activity::pending).map_or(Ok(()), |pending| pending.check_freeable())
     }
 
+    /// [`Requests::free`] under one hold of the lock, if the request is that of a message. Returns whether it is.
+    #[inline]
+    pub fn free_message(&self, request: Request) -> bool {
+        let mut is_freed = request == Request::SENT;
+        self.in_turn(request, |local, request, id| {
+            let mut entry = request.find(local, id)?;
+            is_freed = entry.tenant().role != Role::Other;
+            if is_freed {
+                request.retire(entry.tenant());
+                entry.detach();
+            }
+            None
+        });
+        is_freed
+    }
+
     /// An operation that is under way runs to its end.
     pub fn free(&self, request: Request) -> Result<()> {
         self.remove(request)?.as_ref().and_then(Activity::pending).map_or(Ok(()), |pending| pending.release())

@@ -35,6 +35,10 @@ pub struct Work {
     pub since: AtomicU64,
     /// The end of its latest long spell.
     pub until: AtomicU64,
+    /// Its processor time by then.
+    pub used: AtomicU64,
+    /// Whether it computed in that spell, rather than slept outside MPI.
+    pub computes: AtomicU32,
 }
 
 // The launcher wakes ranks through their epochs.
