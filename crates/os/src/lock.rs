@@ -118,6 +118,11 @@ impl<T> BiasedLock<T> {
         self.biased_user().is_some_and(|user| user.thread == thread_id())
     }
 
+    /// Whether another thread has the bias.
+    pub fn is_foreign(&self) -> bool {
+        self.biased_user().is_some_and(|user| user.thread != thread_id())
+    }
+
     /// Whether several threads have used the lock of late.
     #[inline]
     pub fn is_contended(&self) -> bool {

@@ -165,14 +165,16 @@ impl Transfer {
 
 #[inline(never)]
 fn wait_for(endpoint: &'static Endpoint, id: OperationId) -> Outcome {
-    let _turn = endpoint.await_turn(|local, waker| local.engine.entry(id).offer_waker(waker));
-    endpoint.wait_until(|| {
-        let mut local = endpoint.lock();
-        let entry = local.engine.give_up_if_stalled(id);
-        let outcome = entry.outcome()?;
-        entry.remove();
-        Some(outcome)
-    })
+    endpoint.await_message(
+        |local: &mut Local| Some(local.engine.entry(id)),
+        || {
+            let mut local = endpoint.lock();
+            let entry = local.engine.give_up_if_stalled(id);
+            let outcome = entry.outcome()?;
+            entry.remove();
+            Some(outcome)
+        },
+    )
 }
 
 #[inline(never)]

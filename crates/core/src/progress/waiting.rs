@@ -12,6 +12,8 @@ use super::{Endpoint, Endpoints, Progress};
 
 /// Polls before the first yield: some tens of microseconds.
 const SPINS: u32 = 2000;
+/// The same while another thread wants the lock: about as long as a yield would take.
+const CONTENDED_SPINS: u32 = 24;
 const CROWDED_YIELDS: u32 = 48;
 /// Short, since a frame can slip past the doorbell just as the first nap begins.
 const FIRST_NAP: Duration = Duration::from_millis(1);
@@ -28,7 +30,7 @@ impl Progress {
         loop {
             match look() {
                 ControlFlow::Break(value) => return value,
-                ControlFlow::Continue(endpoints) => patience.step(endpoints),
+                ControlFlow::Continue(endpoints) => _ = patience.step(endpoints),
             }
         }
     }
@@ -57,7 +59,7 @@ impl Endpoint {
     }
 }
 
-enum Patience {
+pub(super) enum Patience {
     /// How many polls have found nothing.
     Polling(u32),
     Yielding {
@@ -69,7 +71,7 @@ enum Patience {
 }
 
 #[derive(Clone, Copy)]
-struct Sleep {
+pub(super) struct Sleep {
     epoch: u32,
     nap: Duration,
     /// When the latest first nap began.
@@ -80,26 +82,35 @@ struct Sleep {
 }
 
 impl Patience {
+    /// Returns whether there has been traffic.
     #[inline(never)]
-    fn step(&mut self, own: Endpoints) {
+    pub fn step(&mut self, own: Endpoints) -> bool {
+        let was_rung = matches!(self, Patience::Woken(sleep) if !own.progress.doorbell.is_armed_for(sleep.epoch));
         let moved = match self {
             Patience::Polling(_) | Patience::Yielding { .. } => own.advance() || own.poll_handlers(),
             Patience::Armed(sleep) | Patience::Woken(sleep) => sleep.poll(own),
         };
-        if moved { *self = Patience::Polling(0) } else { self.relax(own) }
+        if moved {
+            *self = Patience::Polling(0)
+        } else {
+            self.relax(own)
+        }
+        moved || was_rung
     }
 
     #[inline(always)]
     fn relax(&mut self, own: Endpoints) {
         let (progress, home) = (own.progress, own.progress.endpoint(own.bits.trailing_zeros() as usize));
         let try_yield = || home.attention.yielding.try_yield(progress);
-        let may_spin = || !home.local.is_contended() && progress.errands.load(Relaxed) == 0;
+        let spins = || if home.local.is_contended() { CONTENDED_SPINS } else { SPINS };
         *self = match *self {
             Patience::Polling(polls) if progress.is_crowded() => match polls < CROWDED_YIELDS && try_yield() {
                 true => Patience::Polling(polls + 1),
                 false => Patience::Armed(Sleep::arm(own, None)),
             },
-            Patience::Polling(polls) if polls < SPINS && may_spin() => Patience::Polling(polls + 1),
+            Patience::Polling(polls) if polls < spins() && progress.errands.load(Relaxed) == 0 => {
+                Patience::Polling(polls + 1)
+            }
             Patience::Polling(_) => Patience::Yielding { since: Instant::now() },
             Patience::Yielding { since } if since.elapsed() < ferry_settings::SPIN_TIME.get() && try_yield() => return,
             Patience::Yielding { .. } => Patience::Armed(Sleep::arm(own, None)),

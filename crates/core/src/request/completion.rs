@@ -134,11 +134,9 @@ impl Requests {
             return;
         }
         let (endpoint, id) = self.locate(request);
-        let _turn =
-            endpoint.await_turn(|local, waker| request.find(local, id).is_some_and(|mut it| it.offer_waker(waker)));
         let is_pending =
             || matches!(request.state(endpoint, &mut endpoint.lock(), id), Some((State::Pending(_), false)));
-        endpoint.wait_until(|| (!is_pending()).then_some(()));
+        endpoint.await_message(|local: &mut Local| request.find(local, id), || (!is_pending()).then_some(()));
     }
 
     /// The first step of `test` and `wait`: completes requests for as long as they are those of messages that have ended
