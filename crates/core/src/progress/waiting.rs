@@ -12,8 +12,8 @@ use super::{Endpoint, Endpoints, Progress};
 
 /// Polls before the first yield: some tens of microseconds.
 const SPINS: u32 = 2000;
-/// The same while another thread wants the lock: about as long as a yield would take.
-const CONTENDED_SPINS: u32 = 24;
+/// The same while another thread wants the lock: about as long as yielding and getting the core back would take.
+const CONTENDED_SPINS: u32 = 100;
 const CROWDED_YIELDS: u32 = 48;
 /// Short, since a frame can slip past the doorbell just as the first nap begins.
 const FIRST_NAP: Duration = Duration::from_millis(1);
