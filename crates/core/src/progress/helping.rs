@@ -63,10 +63,15 @@ impl Endpoint {
         if now < self.attention.next_round.load(Relaxed) {
             self.attention.untimed_calls.store(UNTIMED_CALLS, Relaxed);
         } else {
-            let others = self.progress.endpoints_in_use().without(self.alone()).filter(|other| other.local.is_own());
-            let moved = others.iter().fold(self.progress.sweep(), |moved, other| other.poll(Runner::Program) | moved);
-            self.attention.next_round.store(if moved { now } else { now + MICROSECONDS_PER_ROUND }, Relaxed);
+            let pause = if self.help_all() { 0 } else { MICROSECONDS_PER_ROUND };
+            self.attention.next_round.store(now + pause, Relaxed);
         }
+    }
+
+    /// Returns whether anything happened.
+    pub(super) fn help_all(&self) -> bool {
+        let others = self.progress.endpoints_in_use().without(self.alone()).filter(|other| other.local.is_own());
+        others.iter().fold(self.progress.sweep(), |moved, other| other.poll(Runner::Program) | moved)
     }
 
     /// Runs `work`, which may take the lock, and leaves the lock's bias to the thread that had it.

@@ -141,7 +141,9 @@ impl Endpoint {
                 return;
             }
             self.visit(|| self.poll(Runner::Program));
-            self.progress.sweep();
+            if self.help_all() {
+                return;
+            }
         }
     }
 }

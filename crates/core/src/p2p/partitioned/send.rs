@@ -5,11 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Poll, Waker};
-use std::time::{Duration, Instant};
 
 use ferry_datatype::Buffer;
 use ferry_engine::{Envelope, Manner};
-use smallvec::SmallVec;
 
 use super::{Plan, cannot_be_cancelled, index_of, lend, message_of, one_for_each};
 use crate::comm::Comm;
@@ -20,10 +18,6 @@ use crate::request::Request;
 use crate::status::{Completion, Rank, Tag};
 use crate::sync::Mutex;
 use crate::{ensure, error};
-
-/// Short partitions that become ready so soon after their neighbour, or after the start, go together with those that follow.
-const BURST_GAP: Duration = Duration::from_micros(2);
-const LONGEST_GATHERED: usize = 32 << 10;
 
 pub struct PartitionedSend {
     comm: Arc<Comm>,
@@ -41,11 +35,7 @@ struct Round {
     awaited: Vec<bool>,
     awaited_count: usize,
     transfers: Vec<Transfer>,
-    /// Ready, and not yet sent.
-    gathered: Range<usize>,
-    /// Of the start, or of the latest call that marked partitions.
-    latest: Option<Instant>,
-    /// The task that sends what is gathered, and waits for the last partition.
+    /// The task that waits for the last partition.
     waker: Option<Waker>,
 }
 
@@ -65,58 +55,33 @@ impl PartitionedSend {
 
     /// Sends runs of partitions, each given by its first and its last. After an error, none has been marked.
     pub fn mark_ready(&self, runs: &[(i64, i64)]) -> Result<()> {
-        if self.send_runs(runs).map_err(|error| error.raised_on(self.comm.clone()))? {
-            // Earlier partitions may have been accepted by now.
-            self.comm.endpoint().advance();
-        }
+        self.send_runs(runs).map_err(|error| error.raised_on(self.comm.clone()))?;
+        // Earlier partitions may have been accepted by now.
+        self.comm.endpoint().advance();
         self.comm.runtime.progress.want_background();
         Ok(())
     }
 
-    /// Returns false if some wait for more, or else for the next progress.
-    fn send_runs(&self, given: &[(i64, i64)]) -> Result<bool> {
-        let mut runs = SmallVec::<[_; 1]>::new();
-        given.iter().try_for_each(|&(low, high)| self.range(low, high).map(|run| runs.push(run)))?;
-        if self.route.is_none() {
-            return Ok(true);
-        }
+    fn send_runs(&self, runs: &[(i64, i64)]) -> Result<()> {
+        let runs = runs.iter().map(|&(low, high)| self.range(low, high)).collect::<Result<Vec<_>>>()?;
+        let Some(route) = self.route else { return Ok(()) };
         let mut round = self.round.lock();
         round.mark(runs.iter().cloned().flatten())?;
         for run in runs {
-            if run.start != round.gathered.end {
-                self.send_gathered(&mut round);
-                round.gathered.start = run.start;
-            }
-            round.gathered.end = run.end;
+            let items = self.data.source().count() / self.partitions;
+            round.transfers.push(route.send_owned(message_of([run.start, run.len()])));
+            // SAFETY: marking has shown that no other run holds these partitions.
+            #[allow(unsafe_code)]
+            let part = unsafe { lend(self.data.source().items(run.start * items..run.end * items)) };
+            round.transfers.push(route.send_lent(part, Manner::Standard));
         }
-        let now = Instant::now();
-        let waits = round.latest.replace(now).is_some_and(|before| now - before < BURST_GAP)
-            && round.awaited_count > 0
-            && round.gathered.len() * (self.data.len() / self.partitions) < LONGEST_GATHERED
-            && ferry_settings::BACKGROUND_PROGRESS.get();
-        if !waits {
-            self.send_gathered(&mut round);
-            round.latest = Some(Instant::now());
-        }
-        if (waits || round.awaited_count == 0)
+        if round.awaited_count == 0
             && let Some(waker) = round.waker.take()
         {
             waker.wake();
             self.comm.runtime.progress.wake_waiters();
         }
-        Ok(!waits)
-    }
-
-    fn send_gathered(&self, round: &mut Round) {
-        let run = round.gathered.clone();
-        let Some(route) = self.route.filter(|_| !run.is_empty()) else { return };
-        let items = self.data.source().count() / self.partitions;
-        round.gathered.start = run.end;
-        round.transfers.push(route.send_owned(message_of([run.start, run.len()])));
-        // SAFETY: marking has shown that no other run holds these partitions.
-        #[allow(unsafe_code)]
-        let part = unsafe { lend(self.data.source().items(run.start * items..run.end * items)) };
-        round.transfers.push(route.send_lent(part, Manner::Standard));
+        Ok(())
     }
 
     fn range(&self, low: i64, high: i64) -> Result<Range<usize>> {
@@ -127,7 +92,6 @@ impl PartitionedSend {
     async fn finish_round(self: Arc<Self>) -> Result<()> {
         let all_ready = poll_fn(|context| {
             let mut round = self.round.lock();
-            self.send_gathered(&mut round);
             if round.awaited_count == 0 {
                 return Poll::Ready(std::mem::take(&mut round.transfers));
             }
@@ -163,7 +127,7 @@ impl Persistent for PartitionedSend {
         }
         let mut round = self.round.lock();
         round.awaited.fill(true);
-        (round.awaited_count, round.latest) = (self.partitions, Some(Instant::now()));
+        round.awaited_count = self.partitions;
         drop(round);
         Ok(self.comm.endpoint().spawn(Runner::AnyThread, self.finish_round()).into())
     }
